@@ -1,0 +1,8 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "include",
+    hdrs = glob(["opmatch/*.h"]),
+    includes = ["."],
+    visibility = ["//visibility:public"],
+)

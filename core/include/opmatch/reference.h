@@ -1,0 +1,42 @@
+/* The extra table of the backend that the others are judged by. Other plugins can ignore it. */
+#ifndef OPMATCH_REFERENCE_H
+#define OPMATCH_REFERENCE_H
+
+#include "plugin.h"
+
+enum {
+  OM_TRUNCATING = 1 << 0,
+  OM_TF32 = 1 << 1,
+  OM_TRANSFORM = 1 << 2,
+  OM_HALF_PARTIALS = 1 << 3,
+  OM_HALF_INTERMEDIATES = 1 << 4,
+  OM_DROPS_NAN = 1 << 5,
+  OM_NONDETERMINISTIC = 1 << 6
+};
+
+/* What an algorithm declares, parsed. */
+typedef struct om_declarations {
+  uint32_t flags;
+  uint32_t reserved;
+  double transform;     /* G, with OM_TRANSFORM */
+  double half_partials; /* K, with OM_HALF_PARTIALS */
+} om_declarations;
+
+/* Each array has an entry for each of the problem's tensors, NULL where it does not apply. The
+ * doubles are dense and in logical order, whatever the problem's strides say. */
+typedef struct om_evaluation {
+  uint32_t size;      /* sizeof(om_evaluation), as the caller knows it */
+  int32_t correlated; /* the inputs are constant or recorded, so rounding errors may line up */
+  const om_problem *problem;
+  const om_declarations *declared;
+  const double *const *inputs;
+  double *const *values;
+  double *const *errors; /* the scale of a right backend's error; infinite where unspecified */
+} om_evaluation;
+
+typedef struct om_reference {
+  uint32_t size; /* sizeof(om_reference) */
+  om_status (*evaluate)(const om_evaluation *evaluation, om_message *why);
+} om_reference;
+
+#endif
