@@ -1,0 +1,142 @@
+#include "core/case/case.h"
+
+#include "core/base/text.h"
+#include "core/case/storage.h"
+#include "core/case/value.h"
+
+GStrv om_op_all_keys(const om_op *op) {
+  g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+  for (int i = 0; op->keys[i]; i++)
+    g_strv_builder_add(keys, op->keys[i]->name);
+  g_strv_builder_add_many(keys, "name", "count", NULL);
+  for (const om_key_rule *key = om_storage_keys; key->name; key++)
+    if (key->name[0] != 'T')
+      g_strv_builder_add(keys, key->name);
+    else
+      for (const om_tensor_rule *tensor = op->tensors; tensor->name; tensor++)
+        g_strv_builder_take(keys, g_strconcat(tensor->name, key->name + 1, NULL));
+  return g_strv_builder_end(keys);
+}
+
+static bool refuse_unknown_keys(const om_line *line, GError **error) {
+  g_auto(GStrv) known = NULL;
+  for (guint i = 0; i < line->settings->len; i++) {
+    const om_setting *setting = &g_array_index(line->settings, om_setting, i);
+    if (setting->taken)
+      continue;
+    known = known ? known : om_op_all_keys(line->op);
+    if (g_strv_contains((const char *const *)known, setting->key))
+      continue;
+    const char *near = om_nearest(setting->key, (const char *const *)known);
+    om_set_error(error, "%s has no key '%s'; ", line->op->name, setting->key);
+    if (near)
+      om_extend_error(error, "did you mean %s?", near);
+    else
+      om_extend_error(error, "`opmatch ops %s` lists its keys", line->op->name);
+    return false;
+  }
+  return true;
+}
+
+static bool resolve_keys(om_case *c, om_line *line, GError **error) {
+  for (int i = 0; c->op->keys[i]; i++) {
+    const om_key_rule *rule = c->op->keys[i];
+    const char *text = om_line_take(line, rule->name);
+    if (!text && !rule->fallback)
+      return om_fail(error, "%s needs %s= (%s), as in \"%s\"", c->op->name, rule->name, rule->help,
+                     c->op->example);
+    if (!text)
+      c->values[i] = om_value_default(rule, c);
+    else if (!om_value_parse(rule, c, text, &c->values[i], error))
+      return false;
+  }
+  return !c->op->check || c->op->check(c, error);
+}
+
+static bool resolve_shapes(om_case *c, GError **error) {
+  for (const om_tensor_rule *rule = c->op->tensors; rule->name; rule++) {
+    if (rule->only_with && om_case_number(c, rule->only_with, 0) == 0)
+      continue;
+    om_shape shape = rule->shape ? rule->shape(c) : om_case_shape(c, rule->shaped_by);
+    double elements = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+      elements *= (double)shape.dims[axis];
+    if (elements > OM_MOST_ELEMENTS)
+      return om_fail(error, "the size of %s overflows: a tensor holds at most 2^48 elements",
+                     rule->name);
+
+    c->rules[c->tensor_count] = rule;
+    om_tensor *tensor = &c->tensors[c->tensor_count++];
+    bool accumulates = rule->read_with && om_case_number(c, rule->read_with, 0) != 0;
+    *tensor = (om_tensor){.access = rule->access | (accumulates ? OM_READ : 0), .rank = shape.rank};
+    g_strlcpy(tensor->name, rule->name, sizeof tensor->name);
+    memcpy(tensor->dims, shape.dims, shape.rank * sizeof *shape.dims);
+  }
+  return true;
+}
+
+static char *spell(const om_case *c) {
+  GString *text = g_string_new(c->op->name);
+  for (int i = 0; c->op->keys[i]; i++) {
+    const om_key_rule *rule = c->op->keys[i];
+    if (!om_value_is_default(rule, c, &c->values[i])) {
+      g_string_append_printf(text, " %s=", rule->name);
+      om_value_append(text, rule, &c->values[i]);
+    }
+  }
+  om_storage_append(text, c);
+  return g_string_free(text, FALSE);
+}
+
+om_case *om_case_resolve(om_line *line, GError **error) {
+  g_autoptr(om_case) c = g_new0(om_case, 1);
+  g_autoptr(GError) cause = NULL;
+  c->op = line->op;
+  bool ok = resolve_keys(c, line, &cause) && resolve_shapes(c, &cause) &&
+            om_storage_resolve(c, line, &cause);
+  /* A mistyped key comes first, as the likely cause of any other complaint. */
+  if (!refuse_unknown_keys(line, error))
+    return NULL;
+  if (!ok) {
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+  }
+  c->work = c->op->work(c);
+  c->text = spell(c);
+  return g_steal_pointer(&c);
+}
+
+om_case *om_case_parse(const char *text, GError **error) {
+  g_autoptr(om_line) line = om_line_parse(text, error);
+  return line ? om_case_resolve(line, error) : NULL;
+}
+
+void om_case_free(om_case *c) {
+  for (int i = 0; i < OM_MAX_KEYS; i++)
+    om_value_clear(&c->values[i]);
+  g_free(c->text);
+  g_free(c);
+}
+
+om_case *om_case_forward(const om_case *c) {
+  g_autoptr(om_line) line = om_line_new(c->op->forward);
+  om_line_set(line, "dtype", om_format_of(c->dtype)->name);
+  for (int i = 0; c->op->keys[i]; i++) {
+    g_autoptr(GString) value = g_string_new(NULL);
+    om_value_append(value, c->op->keys[i], &c->values[i]);
+    if (om_op_key_index(line->op, c->op->keys[i]->name) >= 0)
+      om_line_set(line, c->op->keys[i]->name, value->str);
+  }
+  return om_case_resolve(line, NULL);
+}
+
+double om_case_traffic(const om_case *c) {
+  double bytes = 0;
+  for (int i = 0; i < c->tensor_count; i++) {
+    const om_tensor *tensor = &c->tensors[i];
+    int passes = tensor->access == (OM_READ | OM_WRITE) ? 2 : 1;
+    bytes += passes * fmin((double)om_element_count(tensor), om_tensor_span(tensor)) *
+             om_format_of(tensor->dtype)->size;
+  }
+  return bytes;
+}

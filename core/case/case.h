@@ -1,0 +1,19 @@
+/* Turning a line into a case, which has one canonical spelling. */
+#pragma once
+
+#include "core/case/line.h"
+
+/* Fails on any setting that neither it nor an earlier reader of the line has taken. */
+om_case *om_case_resolve(om_line *line, GError **error);
+om_case *om_case_parse(const char *text, GError **error);
+void om_case_free(om_case *c);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_case, om_case_free)
+
+/* Every key that the op's cases can have, `name` and `count` among them. The caller frees them. */
+GStrv om_op_all_keys(const om_op *op);
+
+/* The case of the forward op that matches a backward one, in dense tensors of the case's type. */
+om_case *om_case_forward(const om_case *c);
+
+/* The bytes that a run must at least read and write. */
+double om_case_traffic(const om_case *c);

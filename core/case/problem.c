@@ -1,0 +1,45 @@
+#include "core/case/problem.h"
+
+#include "core/case/value.h"
+
+/* Returns where the bytes went, which is a multiple of 8. */
+static uint32_t append(GByteArray *block, const void *bytes, size_t size) {
+  static const guint8 padding[8];
+  uint32_t at = block->len;
+  g_byte_array_append(block, bytes, size);
+  g_byte_array_append(block, padding, -size % sizeof padding);
+  return at;
+}
+
+om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
+  om_problem head = {.revision = 1,
+                     .dtype = c->dtype,
+                     .key_size = sizeof(om_key),
+                     .tensor_count = c->tensor_count,
+                     .tensor_size = sizeof(om_tensor)};
+  g_strlcpy(head.op, c->op->name, sizeof head.op);
+  GByteArray *block = g_byte_array_new();
+  append(block, &head, sizeof head);
+
+  om_key keys[OM_MAX_KEYS] = {0};
+  for (int i = 0; c->op->keys[i]; i++) {
+    const om_key_rule *rule = c->op->keys[i];
+    const om_value *value = &c->values[i];
+    if (rule->since > head.revision && !om_value_is_default(rule, c, value))
+      head.revision = rule->since;
+    if (rule->kind == OM_SHAPE_KEY)
+      continue;
+    om_key *key = &keys[head.key_count++];
+    if (rule->kind == OM_REAL_KEY)
+      *key = (om_key){"", OM_KEY_REAL, 1, append(block, &value->real, sizeof value->real)};
+    else
+      *key = (om_key){"", OM_KEY_INTEGERS, value->count,
+                      append(block, value->integers, value->count * sizeof *value->integers)};
+    g_strlcpy(key->name, rule->name, sizeof key->name);
+  }
+  head.keys_at = append(block, keys, head.key_count * sizeof *keys);
+  head.tensors_at = append(block, tensors, c->tensor_count * sizeof *tensors);
+  head.size = block->len;
+  memcpy(block->data, &head, sizeof head);
+  return (om_problem *)g_byte_array_free(block, FALSE);
+}

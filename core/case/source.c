@@ -1,0 +1,208 @@
+#include "core/case/source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "core/base/machine.h"
+#include "core/base/text.h"
+#include "core/case/line.h"
+#include "core/ops/catalogue.h"
+
+enum { MOST_BYTES = 256 << 20, MOST_FILES = 10000, DEEPEST_INCLUDE = 64 };
+
+static const char SUITES[] = "share/opmatch/suites", ENDING[] = ".suite";
+
+typedef struct {
+  GArray *overrides, *lines;
+  GHashTable *lets;
+  guint64 overridden_lets;
+  struct stat open_files[DEEPEST_INCLUDE];
+  int depth, files;
+  size_t bytes;
+} reader;
+
+void om_source_line_clear(void *line) {
+  g_free(((om_source_line *)line)->place);
+  om_sweep_unref(((om_source_line *)line)->sweep);
+}
+
+static void cut_comment(char *line) {
+  for (const char *at = line; *at; at = om_opens_quotes(line, at) ? om_skip_quoted(at) : at + 1)
+    if (*at == '#') {
+      line[at - line] = '\0';
+      return;
+    }
+}
+
+/* The rest of the line, if it starts with this word. */
+static const char *after_word(const char *line, const char *word) {
+  size_t length = strlen(word);
+  if (g_ascii_strncasecmp(line, word, length) != 0)
+    return NULL;
+  const char *rest = om_skip_space(line + length);
+  return rest > line + length || !*rest ? rest : NULL;
+}
+
+/* Marks each override that the text refers to as one that stands for a let. */
+static bool meet_overrides(reader *r, const char *text) {
+  bool met = false;
+  for (guint i = 0; i < r->overrides->len; i++) {
+    om_override *override = &g_array_index(r->overrides, om_override, i);
+    g_autofree char *reference = g_strdup_printf("${%s}", override->key);
+    if (strcasestr(text, reference)) {
+      met = override->used = true;
+      r->overridden_lets |= 1ULL << i;
+    }
+  }
+  return met;
+}
+
+static bool read_let(reader *r, const char *text, GError **error) {
+  size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+  const char *equals = om_skip_space(text + length);
+  if (!length || *equals != '=' || !*om_skip_space(equals + 1))
+    return om_fail(error, "expected let NAME=VALUE, with letters, digits and _ in the name");
+  g_autofree char *name = g_ascii_strdown(text, (gssize)length);
+  g_autofree char *reference = g_strdup_printf("${%s}", name);
+  if (meet_overrides(r, reference))
+    return true;
+  om_sweep *value = om_sweep_parse(om_skip_space(equals + 1), r->lets, error);
+  if (value)
+    g_hash_table_replace(r->lets, g_steal_pointer(&name), value);
+  return value != NULL;
+}
+
+static bool read_case(reader *r, const char *text, const char *place, GError **error) {
+  if (r->lines->len >= OM_MOST_CASES)
+    return om_fail(error, "there are more than a million cases, which is the limit");
+  om_sweep *sweep = om_sweep_parse(text, r->lets, error);
+  if (sweep)
+    g_array_append_vals(r->lines, &(om_source_line){g_strdup(place), sweep, r->overridden_lets}, 1);
+  return sweep != NULL;
+}
+
+static bool read_file(reader *r, const char *path, const char *place, GError **error);
+
+static bool read_include(reader *r, const char *name, const char *from, const char *place,
+                         GError **error) {
+  g_autofree char *unquoted = om_opens_quotes(name, name) ? g_shell_unquote(name, NULL) : NULL;
+  name = unquoted ? unquoted : name;
+  if (!*name)
+    return om_fail(error, "%s: expected include FILE", place);
+  g_autofree char *folder = g_path_get_dirname(from);
+  bool as_it_is = g_path_is_absolute(name) || om_same(folder, ".");
+  g_autofree char *path = g_build_filename(as_it_is ? "" : folder, name, NULL);
+  return read_file(r, path, place, error);
+}
+
+static bool read_line(reader *r, char *line, const char *file, const char *place, GError **error) {
+  cut_comment(line);
+  if (!g_utf8_validate(line, -1, NULL))
+    return om_fail(error, "%s: the line is not UTF-8 text", place);
+  const char *text = om_skip_space(g_strchomp(line));
+  const char *included = after_word(text, "include"), *let = after_word(text, "let");
+  if (!*text)
+    return true;
+  if (included)
+    return read_include(r, included, file, place, error);
+  meet_overrides(r, text);
+  return (let ? read_let(r, let, error) : read_case(r, text, place, error)) ||
+         om_fail_at(error, "%s: ", place);
+}
+
+static bool read_text(reader *r, GString *text, const char *file, GError **error) {
+  static const char mark[] = "\xef\xbb\xbf";
+  if (strlen(text->str) != text->len)
+    return om_fail(error, "%s:1: not UTF-8 text; if it is UTF-16, save it as UTF-8", file);
+  int number = 1;
+  for (char *line = text->str, *next; *line; line = next, number++) {
+    char *end = line + strcspn(line, "\r\n");
+    next = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
+    *end = '\0';
+    line += g_str_has_prefix(line, mark) ? strlen(mark) : 0;
+    g_autofree char *place = *line ? g_strdup_printf("%s:%d", file, number) : NULL;
+    if (place && !read_line(r, line, file, place, error))
+      return false;
+  }
+  return true;
+}
+
+static bool slurp(reader *r, FILE *stream, GString *text, GError **error) {
+  struct stat status;
+  if (!stream || fstat(fileno(stream), &status) != 0)
+    return om_fail(error, "%s", g_strerror(errno));
+  for (int i = 0; i < r->depth; i++)
+    if (r->open_files[i].st_dev == status.st_dev && r->open_files[i].st_ino == status.st_ino)
+      return om_fail(error, "it is already being read, so this is an include loop");
+  if (r->depth == DEEPEST_INCLUDE || ++r->files > MOST_FILES)
+    return om_fail(error, "too many includes: the limit is %d, %d deep", MOST_FILES,
+                   DEEPEST_INCLUDE);
+  r->open_files[r->depth] = status;
+
+  char block[BUFSIZ];
+  while (!feof(stream) && !ferror(stream) && r->bytes + text->len <= MOST_BYTES)
+    g_string_append_len(text, block, (gssize)fread(block, 1, sizeof block, stream));
+  r->bytes += text->len;
+  if (r->bytes > MOST_BYTES)
+    return om_fail(error, "a suite may hold at most %d MiB", MOST_BYTES >> 20);
+  return !ferror(stream) || om_fail(error, "%s", g_strerror(errno));
+}
+
+/* `place` is that of the include, or NULL. */
+static bool read_file(reader *r, const char *path, const char *place, GError **error) {
+  bool piped = !place && om_same(path, "-");
+  g_autoptr(GString) text = g_string_new(NULL);
+  FILE *stream = piped ? stdin : fopen(path, "re");
+  bool ok = slurp(r, stream, text, error);
+  if (stream && !piped)
+    fclose(stream);
+  if (!ok)
+    return place ? om_fail_at(error, "%s: cannot include %s: ", place, path)
+                 : om_fail_at(error, "%s: ", path);
+  r->depth++;
+  ok = read_text(r, text, piped ? "<stdin>" : path, error);
+  r->depth--;
+  return ok;
+}
+
+GStrv om_shipped_suites(void) {
+  g_autofree char *folder = om_installed(SUITES);
+  return om_files_ending(folder, ENDING);
+}
+
+static bool read_input(reader *r, const char *input, GError **error) {
+  bool is_folder = g_file_test(input, G_FILE_TEST_IS_DIR);
+  if (om_same(input, "-") || (g_file_test(input, G_FILE_TEST_EXISTS) && !is_folder))
+    return read_file(r, input, NULL, error);
+
+  g_auto(GStrv) shipped = om_shipped_suites();
+  g_autofree char *name = g_ascii_strdown(input, -1);
+  if (g_strv_contains((const char *const *)shipped, name)) {
+    g_autofree char *folder = om_installed(SUITES);
+    g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
+    return read_file(r, path, NULL, error);
+  }
+  if (strchr(input, '=')) {
+    g_autofree char *place = g_strdup_printf("\"%s\"", input);
+    g_autofree char *line = g_strdup(input);
+    return read_line(r, line, ".", place, error);
+  }
+  const om_op *op = om_op_named(input, NULL);
+  if (op)
+    return om_fail(error, "%s: a case is one argument, in quotes, as in \"%s\"", input,
+                   op->example);
+  g_autofree char *hint = om_suggest(name, (const char *const *)shipped);
+  return is_folder ? om_fail(error, "%s: a folder, not a suite", input)
+                   : om_fail(error, "%s: no such file, and no such shipped suite; %s", input, hint);
+}
+
+bool om_source_read(const char *input, GArray *overrides, GArray *lines, GError **error) {
+  g_autoptr(GHashTable) lets =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, om_sweep_unref);
+  for (guint i = 0; i < overrides->len; i++) {
+    const om_override *override = &g_array_index(overrides, om_override, i);
+    g_hash_table_replace(lets, g_strdup(override->key), om_sweep_ref(override->value));
+  }
+  return read_input(&(reader){overrides, lines, lets}, input, error);
+}

@@ -1,0 +1,175 @@
+#include "core/case/storage.h"
+
+#include "core/base/text.h"
+#include "core/case/value.h"
+
+const om_key_rule om_storage_keys[] = {
+    {"dtype", .fallback = "f32", .help = "f64, f32, f16 or bf16"},
+    {"layout", .fallback = "nchw", .help = "nhwc stores axis 1 last, in tensors of rank 3 or more"},
+    {"T.dtype", .fallback = "dtype", .help = "the type of tensor T alone"},
+    {"T.layout", .fallback = "layout", .help = "the layout of T alone"},
+    {"T.strides", .fallback = "dense", .help = "T's strides in elements; only inputs may overlap"},
+    {"T.offset", .fallback = "0", .help = "where T starts, in elements past a 256-byte boundary"},
+    {0},
+};
+
+static const char *const layout_names[] = {[OM_NCHW] = "nchw", [OM_NHWC] = "nhwc", NULL};
+static const char *const dtype_names[] = {"f64", "f32", "f16", "bf16", NULL};
+
+static om_dtype dtype_under(const om_tensor_rule *rule, om_dtype case_type) {
+  return rule->type == OM_WIDE_TYPE && case_type != OM_F64 ? OM_F32 : case_type;
+}
+
+static om_tensor laid_out(om_tensor tensor, om_layout layout) {
+  om_tensor_lay_out(&tensor, layout);
+  return tensor;
+}
+
+static om_tensor transposed(om_tensor tensor) {
+  om_tensor_lay_out(&tensor, OM_NCHW);
+  tensor.strides[tensor.rank - 1] = tensor.dims[tensor.rank - 2];
+  tensor.strides[tensor.rank - 2] = 1;
+  return tensor;
+}
+
+/* Axes of size 1 count too: libraries guess the layout from their strides, and can guess wrong. */
+static bool same_strides(const om_tensor *a, om_tensor b) {
+  return memcmp(a->strides, b.strides, a->rank * sizeof *b.strides) == 0;
+}
+
+/* Tensor `index` as it is stored if no key names it. */
+static om_tensor stored_under(const om_case *c, int index, om_layout layout) {
+  const om_tensor_rule *rule = c->rules[index];
+  if (rule->transposed_by && om_case_integer(c, rule->transposed_by))
+    return transposed(c->tensors[index]);
+  return laid_out(c->tensors[index], rule->ignores_layout ? OM_NCHW : layout);
+}
+
+static const char *key_for(char key[static 2 * OM_NAME_SIZE], const om_tensor *tensor,
+                           const char *suffix) {
+  g_snprintf(key, 2UL * OM_NAME_SIZE, "%s.%s", tensor->name, suffix);
+  return key;
+}
+
+/* Leaves `choice` alone if the line lacks the key. */
+static bool take_choice(om_line *line, const char *key, const char *const *names, int *choice,
+                        GError **error) {
+  const char *text = om_line_take(line, key);
+  if (!text)
+    return true;
+  for (*choice = 0; names[*choice]; ++*choice)
+    if (g_ascii_strcasecmp(text, names[*choice]) == 0)
+      return true;
+  g_autofree char *all = g_strjoinv(", ", (char **)names);
+  return om_fail(error, "%s=%s: the choices are %s", key, text, all);
+}
+
+static bool take_dtype(om_line *line, const char *key, int32_t *dtype, GError **error) {
+  int choice = *dtype - OM_F64;
+  bool ok = take_choice(line, key, dtype_names, &choice, error);
+  *dtype = OM_F64 + choice;
+  return ok;
+}
+
+static bool take_sizes(om_line *line, const char *key, int count, int64_t *sizes, GError **error) {
+  const char *text = om_line_take(line, key);
+  if (!text)
+    return true;
+  g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+  if ((int)g_strv_length(parts) != count)
+    return om_fail(error, "%s=%s: expected %d value%s", key, text, count, om_plural(count));
+  for (int i = 0; i < count; i++)
+    if (!g_ascii_string_to_signed(parts[i], 10, 0, (int64_t)OM_MOST_ELEMENTS, &sizes[i], NULL))
+      return om_fail(error, "%s=%s: expected whole numbers from 0 to 2^48", key, text);
+  return true;
+}
+
+static bool resolve_tensor(om_case *c, int index, om_layout layout, om_line *line, GError **error) {
+  om_tensor *tensor = &c->tensors[index];
+  char key[2 * OM_NAME_SIZE];
+  int own_layout = -1;
+  *tensor = stored_under(c, index, layout);
+  tensor->dtype = dtype_under(c->rules[index], c->dtype);
+  if (!take_dtype(line, key_for(key, tensor, "dtype"), &tensor->dtype, error) ||
+      !take_choice(line, key_for(key, tensor, "layout"), layout_names, &own_layout, error))
+    return false;
+  if (own_layout >= 0)
+    om_tensor_lay_out(tensor, own_layout);
+  if (!take_sizes(line, key_for(key, tensor, "offset"), 1, &tensor->offset, error) ||
+      !take_sizes(line, key_for(key, tensor, "strides"), tensor->rank, tensor->strides, error))
+    return false;
+  if (om_tensor_span(tensor) > OM_MOST_ELEMENTS)
+    return om_fail(error, "%s: the size overflows: a tensor spans at most 2^48 elements", key);
+  if (tensor->access & OM_WRITE && om_tensor_overlaps(tensor))
+    return om_fail(error, "%s makes elements of %s overlap, and only an input may", key,
+                   tensor->name);
+  return true;
+}
+
+static int type_exceptions(const om_case *c, om_dtype dtype) {
+  int count = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    count += c->tensors[i].dtype != (int32_t)dtype_under(c->rules[i], dtype);
+  return count;
+}
+
+bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
+  int32_t dtype = OM_F32;
+  int layout = OM_NCHW;
+  if (!take_dtype(line, "dtype", &dtype, error) ||
+      !take_choice(line, "layout", layout_names, &layout, error))
+    return false;
+  c->dtype = dtype;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (!resolve_tensor(c, i, layout, line, error))
+      return false;
+
+  c->dtype = c->tensors[0].dtype;
+  for (int i = 0; i < c->tensor_count; i++) {
+    const om_tensor *tensor = &c->tensors[i];
+    if (type_exceptions(c, tensor->dtype) < type_exceptions(c, c->dtype))
+      c->dtype = tensor->dtype;
+    if (c->rules[i]->transposed_by)
+      om_case_value(c, c->rules[i]->transposed_by)->integers[0] =
+          same_strides(tensor, transposed(*tensor)) &&
+          !same_strides(tensor, laid_out(*tensor, OM_NCHW));
+  }
+  return true;
+}
+
+static om_layout commoner_layout(const om_case *c) {
+  int lead = 0, first = 0;
+  for (int i = 0; i < c->tensor_count; i++) {
+    lead += same_strides(&c->tensors[i], stored_under(c, i, OM_NHWC)) -
+            same_strides(&c->tensors[i], stored_under(c, i, OM_NCHW));
+    first = first ? first : lead;
+  }
+  return (lead ? lead : first) > 0 ? OM_NHWC : OM_NCHW;
+}
+
+static void append_strides(GString *out, const om_tensor *tensor) {
+  for (int layout = 0; layout_names[layout]; layout++)
+    if (same_strides(tensor, laid_out(*tensor, layout))) {
+      g_string_append_printf(out, " %s.layout=%s", tensor->name, layout_names[layout]);
+      return;
+    }
+  g_string_append_printf(out, " %s.strides=", tensor->name);
+  om_append_integers(out, tensor->strides, tensor->rank, ",");
+}
+
+void om_storage_append(GString *out, const om_case *c) {
+  om_layout layout = commoner_layout(c);
+  if (c->dtype != OM_F32)
+    g_string_append_printf(out, " dtype=%s", om_format_of(c->dtype)->name);
+  if (layout != OM_NCHW)
+    g_string_append_printf(out, " layout=%s", layout_names[layout]);
+  for (int i = 0; i < c->tensor_count; i++) {
+    const om_tensor *tensor = &c->tensors[i];
+    if (tensor->dtype != (int32_t)dtype_under(c->rules[i], c->dtype))
+      g_string_append_printf(out, " %s.dtype=%s", tensor->name, om_format_of(tensor->dtype)->name);
+    if (!same_strides(tensor, stored_under(c, i, layout)))
+      append_strides(out, tensor);
+    if (tensor->offset)
+      g_string_append_printf(out, " %s.offset=%" G_GINT64_FORMAT, tensor->name, tensor->offset);
+  }
+}

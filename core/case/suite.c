@@ -1,0 +1,193 @@
+#include "core/case/suite.h"
+
+#include "core/base/text.h"
+#include "core/case/source.h"
+#include "core/ops/catalogue.h"
+
+/* A million of these still add up to less than 2^53, which JSON's readers hold exactly. */
+#define LARGEST_COUNT 1000000000
+
+om_entry *om_entry_new(om_line *line, const char *place, GError **error) {
+  const char *name = om_line_take(line, "name"), *count_text = om_line_take(line, "count");
+  gint64 count = 1;
+  if (count_text && !g_ascii_string_to_signed(count_text, 10, 1, LARGEST_COUNT, &count, NULL)) {
+    om_set_error(error, "count=%s: expected a whole number from 1 to %d", count_text,
+                 LARGEST_COUNT);
+    return NULL;
+  }
+  g_autoptr(om_case) c = om_case_resolve(line, error);
+  if (!c)
+    return NULL;
+  om_entry entry = {g_strdup(c->text), g_strdup(name), count, g_strdup(place)};
+  return g_memdup2(&entry, sizeof entry);
+}
+
+void om_entry_free(void *pointer) {
+  om_entry *entry = pointer;
+  g_free(entry->text);
+  g_free(entry->name);
+  g_free(entry->place);
+  g_free(entry);
+}
+
+char *om_entry_spell(const om_entry *entry) {
+  GString *line = g_string_new(entry->text);
+  if (entry->name)
+    om_append_quoted(g_string_append(line, " name="), entry->name);
+  if (entry->count != 1)
+    g_string_append_printf(line, " count=%" G_GINT64_FORMAT, entry->count);
+  return g_string_free(line, FALSE);
+}
+
+typedef struct {
+  GArray *overrides;
+  GHashTable *keys_of_op; /* the overrides that each op has a key for, as bits */
+  GPtrArray *entries;
+  GHashTable *by_text;
+} loader;
+
+static void clear_override(void *override) {
+  g_free(((om_override *) override)->key);
+  om_sweep_unref(((om_override *) override)->value);
+}
+
+static bool add_override(GArray *overrides, const char *text, GError **error) {
+  const char *equals = strchr(text, '=');
+  if (!equals || equals == text || !equals[1] || !g_utf8_validate(text, -1, NULL))
+    return om_fail(error, "expected KEY=VALUE");
+  if (overrides->len == OM_MOST_OVERRIDES)
+    return om_fail(error, "there may be at most %d of these", OM_MOST_OVERRIDES);
+  g_autofree char *key = g_strstrip(g_ascii_strdown(text, equals - text));
+  for (guint i = 0; i < overrides->len; i++)
+    if (om_same(key, g_array_index(overrides, om_override, i).key))
+      return om_fail(error, "%s is given twice; sweep it with %s={A,B}", key, key);
+  om_sweep *value = om_sweep_parse(om_skip_space(equals + 1), NULL, error);
+  if (value)
+    g_array_append_vals(overrides, &(om_override){g_steal_pointer(&key), value}, 1);
+  return value != NULL;
+}
+
+static void match_overrides_to_ops(loader *l) {
+  for (int i = 0; om_ops[i]; i++) {
+    g_auto(GStrv) keys = om_op_all_keys(om_ops[i]);
+    gsize bits = 0;
+    for (guint o = 0; o < l->overrides->len; o++)
+      if (g_strv_contains((const char *const *)keys,
+                          g_array_index(l->overrides, om_override, o).key))
+        bits |= 1ULL << o;
+    g_hash_table_insert(l->keys_of_op, (void *)om_ops[i], GSIZE_TO_POINTER(bits));
+  }
+}
+
+/* How many cases the overrides in `bits` make of one. */
+static double override_count(const loader *l, guint64 bits) {
+  double count = 1;
+  for (guint o = 0; o < l->overrides->len; o++)
+    if (bits >> o & 1)
+      count *= om_sweep_count(g_array_index(l->overrides, om_override, o).value);
+  return count;
+}
+
+static void apply_overrides(loader *l, guint64 bits, int64_t index, om_line *line) {
+  for (guint o = l->overrides->len; o-- > 0;) {
+    om_override *override = &g_array_index(l->overrides, om_override, o);
+    if (!(bits >> o & 1))
+      continue;
+    int64_t count = (int64_t)om_sweep_count(override->value);
+    g_autofree char *value = om_sweep_line(override->value, index % count);
+    om_line_set(line, override->key, value);
+    override->used = true;
+    index /= count;
+  }
+}
+
+static bool add_case(loader *l, om_line *line, const char *place, GError **error) {
+  g_autoptr(om_entry) entry = om_entry_new(line, place, error);
+  if (!entry)
+    return false;
+  om_entry *twin = g_hash_table_lookup(l->by_text, entry->text);
+  if (twin) {
+    twin->count += entry->count;
+    twin->name = twin->name ? twin->name : g_steal_pointer(&entry->name);
+  } else {
+    g_hash_table_insert(l->by_text, entry->text, entry);
+    g_ptr_array_add(l->entries, g_steal_pointer(&entry));
+  }
+  return true;
+}
+
+static guint64 key_overrides(const loader *l, const om_source_line *source, const om_op *op) {
+  return GPOINTER_TO_SIZE(g_hash_table_lookup(l->keys_of_op, op)) & ~source->overridden_lets;
+}
+
+/* Adds the line's cases to `total`, and stops once that is past the limit. */
+static bool count_cases(const loader *l, const om_source_line *source, double *total,
+                        GError **error) {
+  double lines = om_sweep_count(source->sweep);
+  bool overrides_sweep = override_count(l, ~source->overridden_lets) > 1;
+  *total += lines;
+  for (int64_t i = 0; overrides_sweep && *total <= OM_MOST_CASES && i < (int64_t)lines; i++) {
+    g_autofree char *text = om_sweep_line(source->sweep, i);
+    g_autoptr(om_line) line = om_line_parse(text, error);
+    if (!line)
+      return false;
+    *total += override_count(l, key_overrides(l, source, line->op)) - 1;
+  }
+  return *total <= OM_MOST_CASES ||
+         om_fail(error, "this sweep takes the number of cases past the limit of a million");
+}
+
+static bool add_cases(loader *l, const om_source_line *source, GError **error) {
+  int64_t lines = (int64_t)om_sweep_count(source->sweep);
+  for (int64_t i = 0; i < lines; i++) {
+    g_autofree char *text = om_sweep_line(source->sweep, i);
+    g_autoptr(om_line) line = om_line_parse(text, error);
+    if (!line)
+      return false;
+    guint64 bits = key_overrides(l, source, line->op);
+    for (int64_t j = 0, count = (int64_t)override_count(l, bits); j < count; j++) {
+      apply_overrides(l, bits, j, line);
+      if (!add_case(l, line, source->place, error))
+        return false;
+    }
+  }
+  return true;
+}
+
+static bool load(loader *l, char **inputs, char **withs, GError **error) {
+  for (; withs && *withs; withs++)
+    if (!add_override(l->overrides, *withs, error))
+      return om_fail_at(error, "--with %s: ", *withs);
+  match_overrides_to_ops(l);
+
+  g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
+  g_array_set_clear_func(lines, om_source_line_clear);
+  for (; *inputs; inputs++)
+    if (!om_source_read(*inputs, l->overrides, lines, error))
+      return false;
+
+  const om_source_line *sources = (const om_source_line *)lines->data;
+  double total = 0;
+  for (guint i = 0; i < lines->len; i++)
+    if (!count_cases(l, &sources[i], &total, error))
+      return om_fail_at(error, "%s: ", sources[i].place);
+  for (guint i = 0; i < lines->len; i++)
+    if (!add_cases(l, &sources[i], error))
+      return om_fail_at(error, "%s: ", sources[i].place);
+
+  for (guint o = 0; o < l->overrides->len; o++)
+    if (!g_array_index(l->overrides, om_override, o).used)
+      return om_fail(error, "--with %s: no let has that name, and no case's op has that key",
+                     g_array_index(l->overrides, om_override, o).key);
+  return l->entries->len > 0 || om_fail(error, "the input holds no cases");
+}
+
+GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {
+  g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
+  g_array_set_clear_func(overrides, clear_override);
+  g_autoptr(GHashTable) keys_of_op = g_hash_table_new(NULL, NULL);
+  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
+  g_autoptr(GHashTable) by_text = g_hash_table_new(g_str_hash, g_str_equal);
+  bool ok = load(&(loader){overrides, keys_of_op, entries, by_text}, inputs, withs, error);
+  return ok ? g_steal_pointer(&entries) : NULL;
+}

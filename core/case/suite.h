@@ -1,0 +1,23 @@
+/* The cases that a command's inputs stand for: swept, overridden, canonical and merged. */
+#pragma once
+
+#include "core/case/case.h"
+
+/* A case is kept as text, since there may be a million of them. */
+typedef struct om_entry {
+  char *text;    /* canonical */
+  char *name;    /* the first that it was given, or NULL */
+  int64_t count; /* how often a model runs it */
+  char *place;   /* where it first stands, for messages */
+} om_entry;
+
+/* `inputs` and `withs`, which are KEY=VALUE, end with NULL. Returns om_entry pointers, in order. */
+GPtrArray *om_suite_load(char **inputs, char **withs, GError **error);
+
+/* Takes the line's `name` and `count`, and resolves the rest. */
+om_entry *om_entry_new(om_line *line, const char *place, GError **error);
+void om_entry_free(void *entry);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_entry, om_entry_free)
+
+/* A line of a suite that gives the entry back. The caller frees it. */
+char *om_entry_spell(const om_entry *entry);

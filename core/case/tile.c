@@ -1,0 +1,89 @@
+#include "core/case/tile.h"
+
+om_tile om_tile_whole(const om_case *c) {
+  return (om_tile){{0, 0}, {c->work.extents[0], c->work.extents[1]}};
+}
+
+void om_tile_halve(om_tile tile, om_tile halves[2]) {
+  int longer = tile.count[1] > tile.count[0];
+  halves[0] = halves[1] = tile;
+  halves[0].count[longer] /= 2;
+  halves[1].first[longer] += halves[0].count[longer];
+  halves[1].count[longer] -= halves[0].count[longer];
+}
+
+double om_tile_flops(const om_case *c, om_tile tile) {
+  return c->work.flops * ((double)tile.count[0] / (double)c->work.extents[0]) *
+         ((double)tile.count[1] / (double)c->work.extents[1]);
+}
+
+double om_tile_elements(const om_case *c, om_tile tile) {
+  double elements = 0;
+  for (int i = 0; i < c->tensor_count; i++) {
+    om_tensor tensor = om_tile_tensor(c, tile, i);
+    elements += (double)om_element_count(&tensor);
+  }
+  return elements;
+}
+
+bool om_has_free_axis(const om_case *c, int index, int free_axis) {
+  return c->rules[index]->free_axes[free_axis] != 0;
+}
+
+static int axis_of(const om_case *c, int index, int free_axis) {
+  int code = c->rules[index]->free_axes[free_axis];
+  return code < 0 ? c->tensors[index].rank + code : code - 1;
+}
+
+om_tensor om_tile_tensor(const om_case *c, om_tile tile, int index) {
+  om_tensor tensor = c->tensors[index];
+  for (int f = 0; f < 2; f++)
+    if (om_has_free_axis(c, index, f)) {
+      int64_t *size = &tensor.dims[axis_of(c, index, f)];
+      *size = *size / c->work.extents[f] * tile.count[f];
+    }
+  tensor.offset = 0;
+  om_tensor_lay_out(&tensor, OM_NCHW);
+  return tensor;
+}
+
+/* Moves the free axes to the front. Where an axis holds groups, they stay in its place. */
+static om_view split(const om_case *c, int index, const om_view *view, const int64_t extents[2]) {
+  om_view out = {view->data, view->dtype, view->rank + 2, {1, 1}};
+  memcpy(out.dims + 2, view->dims, view->rank * sizeof *out.dims);
+  memcpy(out.strides + 2, view->strides, view->rank * sizeof *out.strides);
+  for (int f = 0; f < 2; f++)
+    if (om_has_free_axis(c, index, f)) {
+      int axis = 2 + axis_of(c, index, f);
+      out.dims[f] = extents[f];
+      out.strides[f] = out.strides[axis];
+      out.dims[axis] /= extents[f];
+      out.strides[axis] *= extents[f];
+    }
+  return out;
+}
+
+om_view om_tile_within(const om_case *c, om_tile tile, int index, const om_view *whole) {
+  om_view view = split(c, index, whole, c->work.extents);
+  for (int f = 0; f < 2; f++)
+    if (om_has_free_axis(c, index, f))
+      view = om_view_narrow(view, f, tile.first[f], tile.count[f]);
+  return view;
+}
+
+om_view om_tile_over(const om_case *c, om_tile tile, int index, const double *dense) {
+  om_tensor tensor = om_tile_tensor(c, tile, index);
+  om_view view = om_view_dense(&tensor, OM_F64, dense);
+  return split(c, index, &view, tile.count);
+}
+
+void om_tile_coordinates(const om_case *c, om_tile tile, int index, int64_t element,
+                         int64_t *coordinates) {
+  om_tensor tensor = om_tile_tensor(c, tile, index);
+  om_element_coordinates(&tensor, element, coordinates);
+  for (int f = 0; f < 2; f++)
+    if (om_has_free_axis(c, index, f)) {
+      int64_t *at = &coordinates[axis_of(c, index, f)];
+      *at = *at / tile.count[f] * c->work.extents[f] + tile.first[f] + *at % tile.count[f];
+    }
+}

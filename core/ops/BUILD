@@ -1,0 +1,10 @@
+load("//tools/bazel:rules.bzl", "part")
+
+part(
+    name = "ops",
+    users = ["case"],
+    deps = [
+        "//core/base",
+        "//core/tensor",
+    ],
+)

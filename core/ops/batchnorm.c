@@ -1,0 +1,103 @@
+/* Batch normalisation: training, inference and the backward pass. */
+#include "core/ops/catalogue.h"
+
+static om_shape channels(const om_case *c) {
+  return (om_shape){1, {om_case_list(c, "x")[1]}};
+}
+
+static bool check_training(const om_case *c, GError **error) {
+  om_shape x = om_case_shape(c, "x");
+  return om_shape_count(x, 0) > x.dims[1] ||
+         om_fail(error, "x has one value per channel, and a variance needs two");
+}
+
+static om_work work(const om_case *c) {
+  om_shape x = om_case_shape(c, "x");
+  double per_element = c->op == &om_batchnorm_infer ? 2 : 8;
+  return (om_work){per_element * (double)om_shape_count(x, 0), {x.dims[1], 1}};
+}
+
+#define BF16 OM_TYPE_BIT(OM_BF16)
+
+static const om_probe_rule probes[] = {
+    {"positive", {{"x", OM_UNIFORM(0, 1)}, {"dy", OM_UNIFORM(0, 1)}}},
+    {"large mean", {{"x", OM_NORMAL(1000, 1)}}, .types = ~BF16},
+    {"large mean", {{"x", OM_NORMAL(64, 1)}}, .types = BF16},
+    {"small variance", {{"x", OM_NORMAL(0, 0.003)}, {"running_var", OM_UNIFORM(1e-6, 2e-5)}}},
+    {"constant", {{"x", OM_CONSTANT(1.7)}}, .correlated = true},
+    {"NaN", {{"x", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
+    {"infinity", {{"x", {OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES}}}},
+    {0},
+};
+
+static const om_key_rule x = {
+    "x", OM_SHAPE_KEY, NULL, "NxC and any spatial axes", {2, OM_MAX_RANK}};
+static const om_key_rule eps = {"eps", OM_REAL_KEY, "1e-5", "added to the variance", {0, 1e30}};
+static const om_key_rule momentum = {
+    "momentum", OM_REAL_KEY, "0.1", "the batch's weight in the running statistics", {0, 1}};
+
+#define LIKE_X .shaped_by = "x", .free_axes = {OM_AXIS(1)}
+#define PER_CHANNEL .shape = channels, .type = OM_WIDE_TYPE, .free_axes = {OM_AXIS(0)}
+
+const om_op om_batchnorm_fwd = {
+    .name = "batchnorm.fwd",
+    .summary = "batch norm in training; rstd is 1/sqrt(var + eps), and running_var is unbiased",
+    .example = "batchnorm.fwd x=8x64x56x56",
+    .keys = (const om_key_rule *const[]){&x, &eps, &momentum, NULL},
+    .tensors =
+        (const om_tensor_rule[]){
+            {"x", OM_READ, LIKE_X},
+            {"scale", OM_READ, PER_CHANNEL},
+            {"shift", OM_READ, PER_CHANNEL},
+            {"running_mean", OM_READ | OM_WRITE, PER_CHANNEL},
+            {"running_var", OM_READ | OM_WRITE, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
+            {"y", OM_WRITE, LIKE_X},
+            {"mean", OM_WRITE, PER_CHANNEL},
+            {"rstd", OM_WRITE, PER_CHANNEL},
+            {0},
+        },
+    .check = check_training,
+    .work = work,
+    .probes = probes,
+};
+
+const om_op om_batchnorm_infer = {
+    .name = "batchnorm.infer",
+    .summary = "batch norm with the running statistics",
+    .example = "batchnorm.infer x=1x64x56x56 layout=nhwc",
+    .keys = (const om_key_rule *const[]){&x, &eps, NULL},
+    .tensors =
+        (const om_tensor_rule[]){
+            {"x", OM_READ, LIKE_X},
+            {"scale", OM_READ, PER_CHANNEL},
+            {"shift", OM_READ, PER_CHANNEL},
+            {"running_mean", OM_READ, PER_CHANNEL},
+            {"running_var", OM_READ, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
+            {"y", OM_WRITE, LIKE_X},
+            {0},
+        },
+    .work = work,
+    .probes = probes,
+};
+
+const om_op om_batchnorm_bwd = {
+    .name = "batchnorm.bwd",
+    .summary = "batch norm's gradients, taking the mean and rstd that it is given as exact",
+    .example = "batchnorm.bwd x=8x64x56x56",
+    .keys = (const om_key_rule *const[]){&x, &eps, &om_beta_key, NULL},
+    .tensors =
+        (const om_tensor_rule[]){
+            {"x", OM_READ, LIKE_X},
+            {"dy", OM_READ, LIKE_X},
+            {"scale", OM_READ, PER_CHANNEL},
+            {"mean", OM_READ, PER_CHANNEL},
+            {"rstd", OM_READ, PER_CHANNEL},
+            {"dx", OM_WRITE, LIKE_X, .read_with = "beta"},
+            {"dscale", OM_WRITE, PER_CHANNEL},
+            {"dshift", OM_WRITE, PER_CHANNEL},
+            {0},
+        },
+    .work = work,
+    .probes = probes,
+    .forward = &om_batchnorm_fwd,
+};

@@ -1,0 +1,20 @@
+#include "core/ops/catalogue.h"
+
+#include "core/base/text.h"
+
+const om_op *const om_ops[] = {
+    &om_gemm,          &om_conv_fwd,        &om_conv_dgrad,    &om_conv_wgrad,
+    &om_batchnorm_fwd, &om_batchnorm_infer, &om_batchnorm_bwd, NULL,
+};
+
+const om_op *om_op_named(const char *name, GError **error) {
+  const char *names[G_N_ELEMENTS(om_ops)] = {NULL};
+  for (int i = 0; om_ops[i]; i++) {
+    names[i] = om_ops[i]->name;
+    if (g_ascii_strcasecmp(name, names[i]) == 0)
+      return om_ops[i];
+  }
+  g_autofree char *hint = om_suggest(name, names);
+  om_set_error(error, "there is no op '%s'; %s", name, hint);
+  return NULL;
+}

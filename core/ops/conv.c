@@ -1,0 +1,216 @@
+/* Convolution, as cross-correlation over one to three spatial axes, in its three passes. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+
+static int spatial_rank(const om_case *c) {
+  return om_case_value(c, "x")->count - 2;
+}
+
+static int64_t padded_size(const om_case *c, int axis) {
+  return om_case_list(c, "x")[2 + axis] + om_case_list(c, "pad")[axis] +
+         om_case_list(c, "pad_end")[axis];
+}
+
+/* A double, since it may overflow until `check` has passed. */
+static double window_size(const om_case *c, int axis) {
+  return (double)(om_case_list(c, "w")[2 + axis] - 1) * (double)om_case_list(c, "dilation")[axis] +
+         1;
+}
+
+static bool check(const om_case *c, GError **error) {
+  om_shape x = om_case_shape(c, "x"), w = om_case_shape(c, "w");
+  int64_t groups = om_case_integer(c, "groups"), channels = x.dims[1];
+  if (x.rank != w.rank)
+    return om_fail(error, "x has %d axes but w has %d", x.rank, w.rank);
+  if (channels % groups || channels / groups != w.dims[1]) {
+    om_set_error(error, "w has %" PRId64 " input channels but x has %" PRId64, w.dims[1], channels);
+    if (groups > 1)
+      om_extend_error(error, " in %" PRId64 " groups", groups);
+    if (channels % w.dims[1] == 0)
+      om_extend_error(error, "; did you mean groups=%" PRId64 "?", channels / w.dims[1]);
+    return false;
+  }
+  if (w.dims[0] % groups)
+    return om_fail(error, "groups=%" PRId64 " does not divide w's %" PRId64 " output channels",
+                   groups, w.dims[0]);
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    if (window_size(c, axis) > (double)padded_size(c, axis))
+      return om_fail(error,
+                     "along axis %d, w spans %.0f with its dilation, but x has only %" PRId64
+                     " with its padding",
+                     2 + axis, window_size(c, axis), padded_size(c, axis));
+  return true;
+}
+
+static om_shape y_shape(const om_case *c) {
+  om_shape y = om_case_shape(c, "x");
+  y.dims[1] = om_case_list(c, "w")[0];
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    y.dims[2 + axis] =
+        (padded_size(c, axis) - (int64_t)window_size(c, axis)) / om_case_list(c, "stride")[axis] +
+        1;
+  return y;
+}
+
+static om_shape bias_shape(const om_case *c) {
+  return (om_shape){1, {om_case_list(c, "w")[0]}};
+}
+
+typedef struct {
+  int64_t batch, groups, in, out; /* channels are per group */
+  int64_t x_area, y_area, taps;
+  om_shape x, w, y;
+  const int64_t *stride, *pad, *dilation;
+  double flops;
+} geometry;
+
+static geometry geometry_of(const om_case *c) {
+  om_shape x = om_case_shape(c, "x"), w = om_case_shape(c, "w"), y = y_shape(c);
+  int64_t groups = om_case_integer(c, "groups");
+  return (geometry){x.dims[0],
+                    groups,
+                    w.dims[1],
+                    w.dims[0] / groups,
+                    om_shape_count(x, 2),
+                    om_shape_count(y, 2),
+                    om_shape_count(w, 2),
+                    x,
+                    w,
+                    y,
+                    om_case_list(c, "stride"),
+                    om_case_list(c, "pad"),
+                    om_case_list(c, "dilation"),
+                    2 * (double)om_shape_count(y, 0) * (double)om_shape_count(w, 1)};
+}
+
+static om_work fwd_work(const om_case *c) {
+  geometry g = geometry_of(c);
+  return (om_work){g.flops, {g.batch, g.out}, g.in * g.taps};
+}
+
+static om_work dgrad_work(const om_case *c) {
+  geometry g = geometry_of(c);
+  return (om_work){g.flops, {g.batch, g.in}, g.out * g.taps};
+}
+
+static om_work wgrad_work(const om_case *c) {
+  geometry g = geometry_of(c);
+  return (om_work){g.flops, {g.out, g.in}, g.batch * g.y_area};
+}
+
+/* The element of x that a tap meets at one position of y, or -1 in the padding. */
+static int64_t x_element(const geometry *g, int64_t n, int64_t k, int64_t channel, int64_t position,
+                         int64_t tap) {
+  int64_t element = (n * g->x.dims[1] + k / g->out * g->in + channel) * g->x_area, stride = 1;
+  for (int axis = g->x.rank - 1; axis >= 2; axis--) {
+    int64_t at = position % g->y.dims[axis] * g->stride[axis - 2] - g->pad[axis - 2] +
+                 tap % g->w.dims[axis] * g->dilation[axis - 2];
+    if (at < 0 || at >= g->x.dims[axis])
+      return -1;
+    element += at * stride;
+    stride *= g->x.dims[axis];
+    position /= g->y.dims[axis];
+    tap /= g->w.dims[axis];
+  }
+  return element;
+}
+
+static void uses_of_weight(const om_case *c, int64_t weight, om_use_function *use, void *data) {
+  geometry g = geometry_of(c);
+  int64_t tap = weight % g.taps, channel = weight / g.taps % g.in, k = weight / g.taps / g.in;
+  for (int64_t n = 0; n < g.batch; n++)
+    for (int64_t position = 0; position < g.y_area; position++) {
+      int64_t x = x_element(&g, n, k, channel, position, tap);
+      int64_t y = (n * g.y.dims[1] + k) * g.y_area + position;
+      if (x >= 0)
+        c->op == &om_conv_fwd ? use(y, x, data) : use(x, y, data);
+    }
+}
+
+static void uses_of_dy(const om_case *c, int64_t dy, om_use_function *use, void *data) {
+  geometry g = geometry_of(c);
+  int64_t position = dy % g.y_area, k = dy / g.y_area % g.y.dims[1],
+          n = dy / g.y_area / g.y.dims[1];
+  for (int64_t channel = 0; channel < g.in; channel++)
+    for (int64_t tap = 0; tap < g.taps; tap++) {
+      int64_t x = x_element(&g, n, k, channel, position, tap);
+      if (x >= 0)
+        use((k * g.in + channel) * g.taps + tap, x, data);
+    }
+}
+
+static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes", {3, 5}};
+static const om_key_rule w = {"w", OM_SHAPE_KEY, NULL, "KxC/groups and the kernel's size", {3, 5}};
+static const om_key_rule stride = {"stride",          OM_LIST_KEY,    "1",
+                                   "between windows", {1, INT32_MAX}, spatial_rank};
+static const om_key_rule pad = {"pad",          OM_LIST_KEY, "0", "zeros before x",
+                                {0, INT32_MAX}, spatial_rank};
+static const om_key_rule pad_end = {"pad_end",       OM_LIST_KEY,    "pad",
+                                    "zeros after x", {0, INT32_MAX}, spatial_rank};
+static const om_key_rule dilation = {"dilation",     OM_LIST_KEY, "1", "between a window's taps",
+                                     {1, INT32_MAX}, spatial_rank};
+static const om_key_rule groups = {
+    "groups", OM_INTEGER_KEY, "1", "of channels, convolved apart", {1, INT32_MAX}};
+
+static const om_key_rule *const keys[] = {&x,        &w,      &stride,      &pad,         &pad_end,
+                                          &dilation, &groups, &om_bias_key, &om_beta_key, NULL};
+
+const om_op om_conv_fwd = {
+    .name = "conv.fwd",
+    .summary = "convolution (cross-correlation)",
+    .example = "conv.fwd x=8x64x56x56 w=64x64x3x3 pad=1",
+    .keys = keys,
+    .tensors =
+        (const om_tensor_rule[]){
+            {"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
+            {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(0)}},
+            {"bias", OM_READ, .shape = bias_shape, .only_with = "bias", .role = OM_ADDEND,
+             .free_axes = {0, OM_AXIS(0)}},
+            {"y", OM_WRITE, .shape = y_shape, .read_with = "beta", .role = OM_SUM,
+             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
+            {0},
+        },
+    .check = check,
+    .work = fwd_work,
+    .uses = uses_of_weight,
+};
+
+const om_op om_conv_dgrad = {
+    .name = "conv.dgrad",
+    .summary = "convolution's gradient for its input; also the transposed convolution",
+    .example = "conv.dgrad x=8x64x56x56 w=128x64x3x3 stride=2 pad=1",
+    .keys = (const om_key_rule *const[]){&x, &w, &stride, &pad, &pad_end, &dilation, &groups,
+                                         &om_beta_key, NULL},
+    .tensors =
+        (const om_tensor_rule[]){
+            {"dy", OM_READ, .shape = y_shape, .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
+            {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(1)}},
+            {"dx", OM_WRITE, "x", .read_with = "beta", .role = OM_SUM,
+             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
+            {0},
+        },
+    .check = check,
+    .work = dgrad_work,
+    .uses = uses_of_weight,
+};
+
+const om_op om_conv_wgrad = {
+    .name = "conv.wgrad",
+    .summary = "convolution's gradients for its weights and bias",
+    .example = "conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128",
+    .keys = keys,
+    .tensors =
+        (const om_tensor_rule[]){
+            {"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {0, OM_AXIS(1)}},
+            {"dy", OM_READ, .shape = y_shape, .role = OM_LEFT, .free_axes = {OM_AXIS(1), 0}},
+            {"dw", OM_WRITE, "w", .read_with = "beta", .role = OM_SUM,
+             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
+            {"dbias", OM_WRITE, .shape = bias_shape, .only_with = "bias",
+             .free_axes = {OM_AXIS(0), 0}},
+            {0},
+        },
+    .check = check,
+    .work = wgrad_work,
+    .uses = uses_of_dy,
+};

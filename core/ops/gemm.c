@@ -1,0 +1,84 @@
+/* The matrix product, with an optional batch axis on either factor. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+
+typedef struct {
+  int64_t a_batch, b_batch; /* 0 where the factor has no batch axis */
+  int64_t m, n, k, b_rows;
+} sizes;
+
+static sizes sizes_of(const om_case *c) {
+  om_shape a = om_case_shape(c, "a"), b = om_case_shape(c, "b");
+  return (sizes){a.rank == 3 ? a.dims[0] : 0, b.rank == 3 ? b.dims[0] : 0,
+                 .m = a.dims[a.rank - 2],     .n = b.dims[b.rank - 1],
+                 .k = a.dims[a.rank - 1],     .b_rows = b.dims[b.rank - 2]};
+}
+
+static bool check(const om_case *c, GError **error) {
+  sizes s = sizes_of(c);
+  if (s.k != s.b_rows)
+    return om_fail(error,
+                   "a has %" PRId64 " columns but b has %" PRId64
+                   " rows; give a as MxK and b as KxN, whatever ta and tb say",
+                   s.k, s.b_rows);
+  if (s.a_batch && s.b_batch && s.a_batch != s.b_batch)
+    return om_fail(error,
+                   "a has a batch of %" PRId64 " but b has one of %" PRId64
+                   "; leave the axis out of a factor that all items share",
+                   s.a_batch, s.b_batch);
+  return true;
+}
+
+static om_shape c_shape(const om_case *c) {
+  sizes s = sizes_of(c);
+  int64_t batch = MAX(s.a_batch, s.b_batch);
+  return batch ? (om_shape){3, {batch, s.m, s.n}} : (om_shape){2, {s.m, s.n}};
+}
+
+static om_shape bias_shape(const om_case *c) {
+  return (om_shape){1, {sizes_of(c).n}};
+}
+
+static om_work work(const om_case *c) {
+  sizes s = sizes_of(c);
+  return (om_work){2 * (double)om_shape_count(c_shape(c), 0) * (double)s.k, {s.m, s.n}, s.k};
+}
+
+static void uses(const om_case *c, int64_t left, om_use_function *use, void *data) {
+  sizes s = sizes_of(c);
+  int64_t k = left % s.k, m = left / s.k % s.m, first = left / s.k / s.m;
+  int64_t end = s.a_batch ? first + 1 : MAX(s.b_batch, 1);
+  for (int64_t item = first; item < end; item++)
+    for (int64_t n = 0; n < s.n; n++)
+      use((item * s.m + m) * s.n + n, ((s.b_batch ? item : 0) * s.k + k) * s.n + n, data);
+}
+
+static const om_key_rule a = {"a", OM_SHAPE_KEY, NULL, "[Bx]MxK", {2, 3}};
+static const om_key_rule b = {"b", OM_SHAPE_KEY, NULL, "[Bx]KxN", {2, 3}};
+static const om_key_rule ta = {"ta", OM_SWITCH_KEY, "0", "a is stored transposed; its shape stays"};
+static const om_key_rule tb = {"tb", OM_SWITCH_KEY, "0", "b is stored transposed; its shape stays"};
+static const om_key_rule alpha = {"alpha", OM_REAL_KEY, "1", "scales the product"};
+
+const om_op om_gemm = {
+    .name = "gemm",
+    .summary = "matrix product: c = alpha * a * b + bias + beta * c",
+    .example = "gemm a=128x768 b=768x3072 tb=1 bias=1",
+    .keys =
+        (const om_key_rule *const[]){&a, &b, &ta, &tb, &alpha, &om_beta_key, &om_bias_key, NULL},
+    .tensors =
+        (const om_tensor_rule[]){
+            {"a", OM_READ, "a", .transposed_by = "ta", .ignores_layout = true, .role = OM_LEFT,
+             .free_axes = {OM_AXIS(-2), 0}},
+            {"b", OM_READ, "b", .transposed_by = "tb", .ignores_layout = true, .role = OM_RIGHT,
+             .free_axes = {0, OM_AXIS(-1)}},
+            {"bias", OM_READ, .shape = bias_shape, .only_with = "bias", .role = OM_ADDEND,
+             .free_axes = {0, OM_AXIS(0)}},
+            {"c", OM_WRITE, .shape = c_shape, .read_with = "beta", .ignores_layout = true,
+             .role = OM_SUM, .free_axes = {OM_AXIS(-2), OM_AXIS(-1)}},
+            {0},
+        },
+    .check = check,
+    .work = work,
+    .uses = uses,
+};

@@ -1,0 +1,151 @@
+/* How an op is declared. Parsing, printing, help and checking are written once over these rules. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/tensor/draw.h"
+
+enum { OM_MAX_KEYS = 12, OM_MAX_TENSORS = 12 };
+
+typedef struct om_case om_case;
+
+typedef struct om_shape {
+  int rank;
+  int64_t dims[OM_MAX_RANK];
+} om_shape;
+
+typedef enum {
+  OM_SHAPE_KEY,   /* 2x3x4 */
+  OM_INTEGER_KEY, /* 3 */
+  OM_SWITCH_KEY,  /* 0 or 1 */
+  OM_REAL_KEY,    /* 1e-5 */
+  OM_LIST_KEY,    /* 1,2, or one value for all */
+} om_key_kind;
+
+typedef struct om_value {
+  int count;
+  int64_t *integers; /* owned; every kind but OM_REAL_KEY */
+  double real;
+} om_value;
+
+typedef struct om_range {
+  double least, most;
+} om_range;
+
+/* Keys are resolved in order, so a rule may depend on the keys before it. */
+typedef struct om_key_rule {
+  const char *name;
+  om_key_kind kind;
+  const char *fallback; /* the default, or the name of the key that gives it; NULL if required */
+  const char *help;
+  om_range range;                  /* of each value, or of a shape's rank; all zero for any */
+  int (*length)(const om_case *c); /* of a list */
+  uint32_t since;                  /* the OM_REVISION that brought it, if not the first */
+} om_key_rule;
+
+typedef enum {
+  OM_CASE_TYPE,
+  OM_WIDE_TYPE, /* f32 when the case's type is narrower */
+} om_type_rule;
+
+/* A tensor's part in a sum of products. */
+typedef enum {
+  OM_NO_ROLE,
+  OM_LEFT,   /* the factor that om_op.uses follows */
+  OM_RIGHT,  /* the other factor */
+  OM_ADDEND, /* added to the sum */
+  OM_SUM,    /* the main output; an addend too, where it is read */
+} om_role;
+
+/* An axis in om_tensor_rule.free_axes, where 0 stands for none. Negative ones count from the end.
+ */
+#define OM_AXIS(axis) ((axis) < 0 ? (axis) : (axis) + 1)
+
+typedef struct om_tensor_rule {
+  const char *name;
+  int access;
+  const char *shaped_by;               /* the key that gives its shape, or else */
+  om_shape (*shape)(const om_case *c); /* the function that does */
+  const char *only_with;               /* it exists only when this key is not 0 */
+  const char *read_with;               /* it is read too, scaled by this key, when that is not 0 */
+  const char *transposed_by;           /* the switch that stores its last two axes swapped */
+  om_type_rule type;
+  bool ignores_layout;
+  om_role role;
+  int free_axes[2]; /* where the op's two free axes lie in it; see om_work.extents */
+  om_draw usual;    /* its values where a probe names no others; standard normal if left out */
+} om_tensor_rule;
+
+typedef struct om_work {
+  double flops;
+  /* Outputs at different places along a free axis are computed apart, so a range of it is a smaller
+   * case of the same op. A tensor's axis may hold several groups of this extent. 1 if unused. */
+  int64_t extents[2];
+  int64_t terms; /* in each sum of products; 0 for other ops */
+} om_work;
+
+#define OM_TYPE_BIT(dtype) (1U << (dtype))
+
+/* One set of inputs that tends to expose a fault. */
+typedef struct om_probe_rule {
+  const char *name;
+  struct {
+    const char *tensor;
+    om_draw draw;
+  } draws[3];
+  unsigned types;  /* OM_TYPE_BIT of each type of the first tensor that it suits; 0 for all */
+  bool correlated; /* rounding errors line up, as they do on constants */
+} om_probe_rule;
+
+/* Told of one product: an element of the sum, and the element of the right factor that it takes.
+ * Elements are numbered in logical order. */
+typedef void om_use_function(int64_t sum, int64_t right, void *data);
+
+/* Every list ends with an empty entry. */
+typedef struct om_op {
+  const char *name, *summary, *example;
+  const om_key_rule *const *keys;
+  const om_tensor_rule *tensors; /* inputs first */
+  /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
+  bool (*check)(const om_case *c, GError **error);
+  om_work (*work)(const om_case *c);
+  /* Beyond the usual inputs. Sums of products get theirs from the tensors' roles. */
+  const om_probe_rule *probes;
+  /* For a backward op: inputs that are named like this op's outputs come from running it. */
+  const struct om_op *forward;
+  /* For a sum of products: reports each product that takes this element of the left factor. */
+  void (*uses)(const om_case *c, int64_t left, om_use_function *use, void *data);
+} om_op;
+
+/* An op with every key and tensor resolved. core/case makes these. */
+struct om_case {
+  const om_op *op;
+  om_value values[OM_MAX_KEYS]; /* in the order of the op's keys */
+  om_dtype dtype;
+  int tensor_count;
+  om_tensor tensors[OM_MAX_TENSORS];
+  const om_tensor_rule *rules[OM_MAX_TENSORS];
+  om_work work;
+  char *text; /* the canonical spelling */
+};
+
+/* -1 if the op has no such key. */
+int om_op_key_index(const om_op *op, const char *name);
+
+/* The key must be one of the op's. */
+const om_value *om_case_value(const om_case *c, const char *key);
+om_shape om_case_shape(const om_case *c, const char *key);
+const int64_t *om_case_list(const om_case *c, const char *key);
+int64_t om_case_integer(const om_case *c, const char *key);
+
+/* An integer or a real, or `absent` if the op has no such key. */
+double om_case_number(const om_case *c, const char *key, double absent);
+
+/* Places in om_case.tensors, or -1. */
+int om_case_tensor(const om_case *c, const char *name);
+int om_case_role(const om_case *c, om_role role);
+
+/* The product of the dims from axis `first` on. */
+int64_t om_shape_count(om_shape shape, int first);
+
+/* Keys that several ops share. */
+extern const om_key_rule om_beta_key, om_bias_key;

@@ -1,0 +1,15 @@
+load("//tools/bazel:rules.bzl", "part")
+
+part(
+    name = "results",
+    users = [
+        "probe",
+        "host",
+        "views",
+    ],
+    deps = [
+        "//core/base",
+        "//core/include",
+        "@toolchain//:jansson",
+    ],
+)

@@ -1,0 +1,12 @@
+/* The words with which an algorithm declares how it departs from plain arithmetic. */
+#pragma once
+
+#include <opmatch/reference.h>
+
+#include "core/base/error.h"
+
+/* Reads words with commas between. NULL declares nothing. */
+bool om_declarations_parse(const char *text, om_declarations *declared, GError **error);
+
+/* The words, in a fixed order. The caller frees them. */
+GStrv om_declarations_spell(const om_declarations *declared);

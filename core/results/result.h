@@ -1,0 +1,63 @@
+/* What was learnt about one algorithm on one case. */
+#pragma once
+
+#include "core/results/declarations.h"
+
+typedef enum {
+  OM_PASS,
+  OM_WRONG,
+  OM_UNSUPPORTED_CASE,
+  OM_CRASH,
+  OM_TIMEOUT,
+  OM_ERROR,
+  OM_VERDICT_COUNT
+} om_verdict;
+
+const char *om_verdict_name(om_verdict verdict);
+
+static inline bool om_is_failure(om_verdict verdict) {
+  return verdict != OM_PASS && verdict != OM_UNSUPPORTED_CASE;
+}
+
+/* Starts as a pass. */
+typedef struct om_outcome {
+  om_verdict verdict;
+  char *reason; /* owned */
+} om_outcome;
+
+/* Replaces the outcome, and is false. The arguments may quote its old reason. */
+bool om_conclude(om_outcome *outcome, om_verdict verdict, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void om_outcome_clear(om_outcome *outcome);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_outcome, om_outcome_clear)
+
+/* Nanoseconds a call. */
+typedef struct om_time {
+  GArray *rounds; /* of double; NULL if it was not timed. A case's results share their rounds */
+  double median, low, high;
+  int64_t calls; /* in each round */
+  bool device_clock;
+} om_time;
+
+/* What all the results of a case share. It owns nothing. */
+typedef struct om_subject {
+  const char *text, *name, *file;
+  int64_t count;
+  double flops, bytes;
+} om_subject;
+
+/* It owns its strings, and those that do not apply are NULL. */
+typedef struct om_result {
+  char *backend, *algorithm;
+  om_outcome outcome;
+  char *note;   /* from the backend */
+  char *repeat; /* a command that shows a failure again */
+  om_declarations declared;
+  uint64_t workspace;
+  double prepare_ns;
+  double error_ratio; /* the worst error, as a share of its bound */
+  om_time time;
+} om_result;
+
+om_result *om_result_new(const char *backend, const char *algorithm);
+void om_result_free(void *result);

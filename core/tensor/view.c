@@ -1,0 +1,169 @@
+#include "core/tensor/view.h"
+
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/tensor/walk.h"
+
+void om_tensor_lay_out(om_tensor *tensor, om_layout layout) {
+  int64_t stride = 1;
+  for (int place = tensor->rank - 1; place >= 0; place--) {
+    int axis = om_stored_axis(layout, tensor->rank, place);
+    tensor->strides[axis] = stride;
+    stride *= MAX(tensor->dims[axis], 1);
+  }
+}
+
+double om_tensor_span(const om_tensor *tensor) {
+  double span = 1;
+  for (int axis = 0; axis < tensor->rank; axis++)
+    span += (double)(tensor->dims[axis] - 1) * (double)tensor->strides[axis];
+  return om_element_count(tensor) ? span : 0;
+}
+
+size_t om_tensor_bytes(const om_tensor *tensor) {
+  return (size_t)om_tensor_span(tensor) * om_format_of(tensor->dtype)->size;
+}
+
+/* Whether each axis steps past all that the axes with smaller strides can reach. */
+static bool axes_nest(const om_tensor *tensor) {
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    int64_t reach = 0;
+    for (int other = 0; other < tensor->rank; other++)
+      if (other != axis && tensor->strides[other] <= tensor->strides[axis])
+        reach += (tensor->dims[other] - 1) * tensor->strides[other];
+    if (tensor->dims[axis] > 1 && tensor->strides[axis] <= reach)
+      return false;
+  }
+  return true;
+}
+
+bool om_tensor_overlaps(const om_tensor *tensor) {
+  enum { LARGEST_TRIED = 1 << 24 };
+  if (axes_nest(tensor))
+    return false;
+  int64_t count = om_element_count(tensor), span = (int64_t)om_tensor_span(tensor);
+  if (count > span || span > LARGEST_TRIED)
+    return true;
+  g_autofree bool *taken = g_new0(bool, span);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t offset = om_element_offset(tensor, i);
+    if (taken[offset])
+      return true;
+    taken[offset] = true;
+  }
+  return false;
+}
+
+char *om_element_name(const om_tensor *tensor, const int64_t *coordinates) {
+  GString *name = g_string_append_c(g_string_new(tensor->name), '[');
+  om_append_integers(name, coordinates, tensor->rank, ",");
+  return g_string_free(g_string_append_c(name, ']'), FALSE);
+}
+
+void om_element_coordinates(const om_tensor *tensor, int64_t index, int64_t *coordinates) {
+  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+    coordinates[axis] = index % tensor->dims[axis];
+    index /= tensor->dims[axis];
+  }
+}
+
+char *om_format_element(int32_t dtype, double value) {
+  int precision = om_format_of(dtype)->precision;
+  int digits = precision ? (int)ceil(precision * log10(2)) + 1 : 17;
+  return isnan(value) ? g_strdup("NaN") : g_strdup_printf("%.*g", digits, value);
+}
+
+om_view om_view_of(const om_tensor *tensor, const void *data) {
+  om_view view = {(char *)data, tensor->dtype, tensor->rank};
+  memcpy(view.dims, tensor->dims, sizeof tensor->dims);
+  memcpy(view.strides, tensor->strides, sizeof tensor->strides);
+  return view;
+}
+
+om_view om_view_dense(const om_tensor *tensor, int32_t dtype, const void *data) {
+  om_tensor dense = *tensor;
+  dense.dtype = dtype;
+  om_tensor_lay_out(&dense, OM_NCHW);
+  return om_view_of(&dense, data);
+}
+
+om_view om_view_narrow(om_view view, int axis, int64_t first, int64_t count) {
+  view.data += first * view.strides[axis] * om_format_of(view.dtype)->size;
+  view.dims[axis] = count;
+  return view;
+}
+
+typedef struct {
+  const om_view *to, *from;
+  const double *const *weights;
+  double grid;
+  int byte;
+} pass;
+
+static void copy_run(const om_run *run, const void *data) {
+  const pass *copy = data;
+  double values[OM_RUN_LENGTH];
+  om_run_load(run, 1, copy->from, values);
+  om_run_store(run, 0, copy->to, values);
+}
+
+void om_view_copy(const om_view *to, const om_view *from) {
+  om_walk_runs(&(om_walk){to, {from->strides}, copy_run, &(pass){to, from}, .parallel = true});
+}
+
+double *om_view_gather(const om_tensor *tensor, const om_view *view) {
+  double *values = g_new(double, om_element_count(tensor));
+  om_view dense = om_view_dense(tensor, OM_F64, values);
+  om_view_copy(&dense, view);
+  return values;
+}
+
+static void set_run(const om_run *run, const void *data) {
+  const pass *set = data;
+  size_t size = om_format_of(set->to->dtype)->size;
+  int64_t together = run->steps[0] == 1 ? run->count : 1;
+  for (int64_t i = 0; i < run->count; i += together)
+    memset(set->to->data + (run->offsets[0] + i * run->steps[0]) * size, set->byte,
+           together * size);
+}
+
+void om_view_set_bytes(const om_view *view, int byte) {
+  om_walk_runs(&(om_walk){view, {0}, set_run, &(pass){view, .byte = byte}, .parallel = true});
+}
+
+enum { FROM, TO, ROW, COLUMN };
+
+OM_VECTORIZED static void fold_run(const om_run *run, const void *data) {
+  const pass *fold = data;
+  double values[OM_RUN_LENGTH];
+  om_run_load(run, FROM, fold->from, values);
+  if (fold->grid != 0)
+    for (int64_t i = 0; i < run->count; i++)
+      values[i] = rint(values[i] / fold->grid);
+
+  const double *row = fold->weights[0] + run->offsets[ROW];
+  const double *column = fold->weights[1] + run->offsets[COLUMN];
+  double *sum = (double *)fold->to->data + run->offsets[TO];
+  if (run->steps[ROW] || run->steps[COLUMN]) {
+    const double *along = run->steps[ROW] ? row : column, *across = run->steps[ROW] ? column : row;
+    double dot = 0;
+#pragma omp simd reduction(+ : dot)
+    for (int64_t i = 0; i < run->count; i++)
+      dot += along[i] * values[i];
+    *sum += *across * dot;
+  } else {
+    double weight = *row * *column;
+    for (int64_t i = 0; i < run->count; i++)
+      sum[i * run->steps[TO]] += weight * values[i];
+  }
+}
+
+void om_view_fold(const om_view *to, const om_view *from, const double *const weights[2],
+                  double grid) {
+  static const int64_t row[OM_VIEW_RANK] = {1, 0}, column[OM_VIEW_RANK] = {0, 1};
+  om_view sums = *to;
+  sums.strides[0] = sums.strides[1] = 0;
+  om_view_set_bytes(to, 0);
+  om_walk_runs(
+      &(om_walk){from, {sums.strides, row, column}, fold_run, &(pass){to, from, weights, grid}});
+}

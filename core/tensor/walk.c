@@ -1,0 +1,111 @@
+#include "core/tensor/walk.h"
+
+#include <glib.h>
+
+#include "core/base/parallel.h"
+
+enum { ELEMENTS_WORTH_A_THREAD = 1 << 16 };
+
+typedef struct {
+  int64_t size, strides[OM_WALK_SETS];
+} axis;
+
+/* Axes run from the innermost outward. */
+typedef struct {
+  const om_walk *walk;
+  int rank;
+  axis axes[OM_VIEW_RANK];
+} route;
+
+static int by_first_stride(const void *a, const void *b) {
+  int64_t left = ((const axis *)a)->strides[0], right = ((const axis *)b)->strides[0];
+  return (left > right) - (left < right);
+}
+
+static bool continues(const axis *inner, const axis *outer) {
+  for (int set = 0; set < OM_WALK_SETS; set++)
+    if (outer->strides[set] != inner->strides[set] * inner->size)
+      return false;
+  return true;
+}
+
+static route plan_route(const om_walk *walk) {
+  axis axes[OM_VIEW_RANK] = {{.size = 1}};
+  int count = 0;
+  for (int i = 0; i < walk->view->rank; i++) {
+    if (walk->view->dims[i] == 1)
+      continue;
+    axes[count] = (axis){walk->view->dims[i], {walk->view->strides[i]}};
+    for (int set = 1; set < OM_WALK_SETS && walk->other_strides[set - 1]; set++)
+      axes[count].strides[set] = walk->other_strides[set - 1][i];
+    count++;
+  }
+  qsort(axes, count, sizeof *axes, by_first_stride);
+
+  route plan = {walk, 1, {axes[0]}};
+  for (int i = 1; i < count; i++)
+    if (continues(&plan.axes[plan.rank - 1], &axes[i]))
+      plan.axes[plan.rank - 1].size *= axes[i].size;
+    else
+      plan.axes[plan.rank++] = axes[i];
+  return plan;
+}
+
+static void move(const route *plan, int64_t *position, om_run *run, int64_t distance) {
+  for (int i = 0; distance && i < plan->rank; i++) {
+    int64_t size = plan->axes[i].size, to = position[i] + distance;
+    distance = to < size ? 0 : to == size ? 1 : to / size;
+    to -= distance * size;
+    for (int set = 0; set < OM_WALK_SETS; set++)
+      run->offsets[set] += (to - position[i]) * plan->axes[i].strides[set];
+    position[i] = to;
+  }
+}
+
+static void follow(int64_t first, int64_t end, void *data) {
+  const route *plan = data;
+  int64_t position[OM_VIEW_RANK] = {0};
+  om_run run = {0};
+  memcpy(run.steps, plan->axes[0].strides, sizeof run.steps);
+  move(plan, position, &run, first);
+  for (; first < end; first += run.count) {
+    run.count = MIN(MIN(plan->axes[0].size - position[0], end - first), OM_RUN_LENGTH);
+    plan->walk->visit(&run, plan->walk->data);
+    move(plan, position, &run, run.count);
+  }
+}
+
+void om_walk_runs(const om_walk *walk) {
+  route plan = plan_route(walk);
+  int64_t count = 1;
+  for (int i = 0; i < plan.rank; i++)
+    count *= plan.axes[i].size;
+  if (count > 0)
+    om_parallel(count, walk->parallel ? ELEMENTS_WORTH_A_THREAD : count, follow, &plan);
+}
+
+/* Dense f32 is nearly all of the work, and gets a loop that the compiler can vectorise. */
+OM_VECTORIZED void om_run_load(const om_run *run, int set, const om_view *view, double *values) {
+  const char *data = view->data;
+  int32_t dtype = view->dtype;
+  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
+  if (dtype == OM_F32 && step == 1)
+    for (int64_t i = 0; i < count; i++)
+      values[i] = om_load(OM_F32, data, offset + i);
+  else
+    for (int64_t i = 0; i < count; i++)
+      values[i] = om_load(dtype, data, offset + i * step);
+}
+
+OM_VECTORIZED void om_run_store(const om_run *run, int set, const om_view *view,
+                                const double *values) {
+  char *data = view->data;
+  int32_t dtype = view->dtype;
+  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
+  if (dtype == OM_F32 && step == 1)
+    for (int64_t i = 0; i < count; i++)
+      om_store(OM_F32, data, offset + i, values[i]);
+  else
+    for (int64_t i = 0; i < count; i++)
+      om_store(dtype, data, offset + i * step, values[i]);
+}
