@@ -1,0 +1,235 @@
+#include "core/host/host.h"
+
+#include <fnmatch.h>
+#include <math.h>
+
+#include "core/base/text.h"
+
+enum { SECONDS_TO_OPEN = 60 };
+
+om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena) {
+  om_host host = {spec, g_canonicalize_filename(path, NULL),
+                  g_strdup(spec->label ? spec->label : spec->plugin), .time_limit = SECONDS_TO_OPEN,
+                  .arena = arena};
+  return g_memdup2(&host, sizeof host);
+}
+
+static void stop(om_host *host) {
+  g_clear_pointer(&host->process, om_process_free);
+  host->generation++;
+}
+
+void om_host_free(void *pointer) {
+  om_host *host = pointer;
+  stop(host);
+  om_spec_free(host->spec);
+  char *strings[] = {host->path,    host->label,   host->name,
+                     host->summary, host->version, host->hardware};
+  for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+    g_free(strings[i]);
+  g_strfreev(host->libraries);
+  g_free(host);
+}
+
+typedef struct {
+  om_reply reply;
+  GStrv strings; /* the plugin's message, then the verb's own */
+} answer;
+
+static void answer_clear(answer *a) {
+  g_strfreev(a->strings);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(answer, answer_clear)
+
+static bool ask(om_host *host, om_request request, const void *payload, answer *a,
+                om_outcome *outcome) {
+  static const struct {
+    const char *name;
+    guint strings;
+  } verbs[] = {
+      [OM_DESCRIBE] = {"loading", 3}, [OM_OPEN] = {"open", 4},       [OM_LIBRARIES] = {"open"},
+      [OM_LIST] = {"list"},           [OM_PREPARE] = {"prepare", 1}, [OM_RUN] = {"run"},
+      [OM_RELEASE] = {"release"},     [OM_EVALUATE] = {"evaluate"},
+  };
+  const char *verb = verbs[request.verb].name;
+  double seconds =
+      request.verb < OM_LIST ? fmax(host->time_limit, SECONDS_TO_OPEN) : host->time_limit;
+  a->strings = om_process_ask(host->process, &request, payload, seconds, &a->reply, outcome);
+  if (!a->strings) {
+    stop(host);
+    return om_conclude(outcome, outcome->verdict, "in %s, %s", verb, outcome->reason);
+  }
+  host->busy_seconds += a->reply.busy_ns / 1e9;
+  om_status status = a->reply.status;
+  if (status == OM_OK && g_strv_length(a->strings) > verbs[request.verb].strings)
+    return true;
+  if (status != OM_UNSUPPORTED && status != OM_FAILED)
+    stop(host);
+  const char *why = *a->strings[0] ? a->strings[0] : "it gave no reason";
+  /* Once it has offered an algorithm and prepared it, a backend can no longer decline. */
+  if (status == OM_UNSUPPORTED && request.verb <= OM_PREPARE)
+    return om_conclude(outcome, OM_UNSUPPORTED_CASE, "%s", why);
+  if (request.verb < OM_LIST)
+    return om_conclude(outcome, OM_ERROR, "%s", why);
+  return om_conclude(outcome, OM_ERROR, "%s failed: %s", verb, why);
+}
+
+static uint64_t number(const char *text) {
+  return g_ascii_strtoull(text, NULL, 10);
+}
+
+bool om_host_load(om_host *host, om_outcome *outcome) {
+  g_auto(GStrv) environment = om_spec_environment(host->spec);
+  g_auto(answer) a = {0};
+  host->generation++;
+  host->process = om_process_start(host->path, environment, host->arena->fd, outcome);
+  if (!host->process || !ask(host, (om_request){OM_DESCRIBE}, NULL, &a, outcome))
+    return false;
+  g_set_str(&host->name, a.strings[1]);
+  g_set_str(&host->summary, a.strings[2]);
+  g_set_str(&host->label, host->spec->label ? host->spec->label : host->name);
+  host->flags = number(a.strings[3]);
+  return true;
+}
+
+/* The loader passes over a folder that lacks the library, and says nothing. */
+static bool note_libraries(om_host *host, om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  if (!ask(host, (om_request){OM_LIBRARIES}, NULL, &a, outcome))
+    return false;
+  const char *libs = om_spec_option(host->spec, "libs");
+  g_autofree char *folder = libs ? g_canonicalize_filename(libs, NULL) : NULL;
+  g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+  bool used = false;
+  for (char **path = a.strings + 1; *path; path++) {
+    g_autofree char *from = g_path_get_dirname(*path), *real = realpath(*path, NULL);
+    used |= om_same(from, folder) && !om_same(*path, host->path);
+    g_strv_builder_add(paths, real ? real : *path);
+  }
+  g_strfreev(host->libraries);
+  host->libraries = g_strv_builder_end(paths);
+  return used || !libs ||
+         om_conclude(outcome, OM_ERROR,
+                     "no library was loaded from libs=%s; name the folder that holds the .so files",
+                     libs);
+}
+
+bool om_host_open(om_host *host, om_outcome *outcome) {
+  g_autoptr(GString) options = g_string_new(NULL);
+  for (int i = 0; host->spec->keys[i]; i++)
+    if (!om_is_common_option(host->spec->keys[i]))
+      g_string_append_printf(options, "%s%c%s%c", host->spec->keys[i], 0, host->spec->values[i], 0);
+  g_auto(answer) a = {0};
+  if (!ask(host, (om_request){OM_OPEN, options->len}, options->str, &a, outcome))
+    return false;
+  g_set_str(&host->version, a.strings[1]);
+  g_set_str(&host->hardware, a.strings[2]);
+  host->on_device = number(a.strings[3]);
+  host->list_only = number(a.strings[4]);
+  return note_libraries(host, outcome);
+}
+
+static bool revive(om_host *host, om_outcome *outcome) {
+  if (host->process || (om_host_load(host, outcome) && om_host_open(host, outcome)))
+    return true;
+  stop(host);
+  return om_conclude(outcome, OM_ERROR, "its worker could not be restarted: %s", outcome->reason);
+}
+
+static void clear_offered(void *offered) {
+  g_free(((om_offered *)offered)->name);
+}
+
+GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  if (!revive(host, outcome) ||
+      !ask(host, (om_request){OM_LIST, problem->size}, problem, &a, outcome))
+    return NULL;
+  g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(om_offered));
+  g_array_set_clear_func(all, clear_offered);
+  g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+  for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3]; field += 4) {
+    g_autoptr(GError) error = NULL;
+    om_offered one = {NULL, number(field[1]), .last_resort = number(field[2]) & OM_LAST_RESORT};
+    if (!*field[0] || !g_hash_table_add(names, field[0]))
+      om_set_error(&error, "each algorithm needs a name of its own");
+    else if (one.workspace > INT64_MAX)
+      om_set_error(&error, "its workspace has a negative size");
+    if (error || !om_declarations_parse(field[3], &one.declared, &error)) {
+      om_conclude(outcome, OM_ERROR, "list offered '%s', but %s", field[0], error->message);
+      return NULL;
+    }
+    one.name = g_strdup(field[0]);
+    g_array_append_val(all, one);
+  }
+  if (all->len)
+    return g_steal_pointer(&all);
+  om_conclude(outcome, OM_UNSUPPORTED_CASE, "%s",
+              *a.strings[0] ? a.strings[0] : "it offers no algorithm");
+  return NULL;
+}
+
+bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome) {
+  const char *glob = om_spec_option(host->spec, "algo"), *top = om_spec_option(host->spec, "top");
+  g_autoptr(GString) names = g_string_new(NULL);
+  bool has_better = false;
+  for (guint i = 0; i < offered->len; i++) {
+    has_better |= !g_array_index(offered, om_offered, i).last_resort;
+    g_string_append_printf(names, "%s%s", i ? ", " : "",
+                           g_array_index(offered, om_offered, i).name);
+  }
+  for (guint i = offered->len; i-- > 0;) {
+    const om_offered *one = &g_array_index(offered, om_offered, i);
+    if (glob ? fnmatch(glob, one->name, 0) != 0 : one->last_resort && has_better)
+      g_array_remove_index(offered, i);
+  }
+  if (top && offered->len > number(top))
+    g_array_set_size(offered, number(top));
+  return offered->len ||
+         om_conclude(outcome, OM_UNSUPPORTED_CASE, "algo=%s matches none of %s", glob, names->str);
+}
+
+bool om_plan_prepare(om_plan *plan, om_outcome *outcome) {
+  om_host *host = plan->host;
+  if (plan->generation == host->generation)
+    return true;
+  g_autoptr(GString) payload = g_string_new_len((const char *)plan->problem, plan->problem->size);
+  g_string_append(payload, plan->algorithm);
+  g_auto(answer) a = {0};
+  if (!revive(host, outcome) ||
+      !ask(host, (om_request){OM_PREPARE, payload->len + 1}, payload->str, &a, outcome))
+    return false;
+  g_set_str(&plan->note, *a.strings[0] ? a.strings[0] : NULL);
+  plan->prepare_ns = a.reply.busy_ns;
+  plan->generation = host->generation;
+  plan->number = number(a.strings[1]);
+  return true;
+}
+
+bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outcome *outcome) {
+  /* A new worker's device holds nothing yet. */
+  bool fresh = job->fresh || plan->generation != plan->host->generation;
+  g_auto(answer) a = {0};
+  if (!om_plan_prepare(plan, outcome))
+    return false;
+  om_request request = {OM_RUN, 0, plan->number, .job = *job};
+  request.job.fresh = fresh;
+  bool ok = ask(plan->host, request, NULL, &a, outcome);
+  *nanoseconds = a.reply.timed_ns;
+  return ok;
+}
+
+bool om_plan_release(om_plan *plan, om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  bool alive = plan->generation == plan->host->generation;
+  plan->generation = 0;
+  return !alive || ask(plan->host, (om_request){OM_RELEASE, 0, plan->number}, NULL, &a, outcome);
+}
+
+bool om_host_evaluate(om_host *host, const om_problem *problem, const om_reference_job *job,
+                      om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  return revive(host, outcome) &&
+         ask(host, (om_request){OM_EVALUATE, problem->size, .reference = *job}, problem, &a,
+             outcome);
+}

@@ -1,0 +1,62 @@
+/* A backend as the harness sees it: a plugin in a worker that is restarted whenever it is lost.
+ * A function with an om_outcome returns false when it has put a verdict there. */
+#pragma once
+
+#include "core/host/arena.h"
+#include "core/host/process.h"
+#include "core/host/spec.h"
+
+typedef struct om_host {
+  om_spec *spec;
+  char *path, *label;
+  char *name, *summary; /* these and the flags come from om_host_load */
+  uint32_t flags;
+  char *version, *hardware; /* these and the rest come from om_host_open */
+  GStrv libraries;
+  bool on_device, list_only;
+
+  double time_limit;   /* seconds for one request */
+  double busy_seconds; /* inside `prepare` and `run` so far */
+
+  const om_arena *arena;
+  om_process *process;
+  unsigned generation; /* of the process, which plans do not outlive */
+} om_host;
+
+/* Takes the spec. The arena must outlive the host. */
+om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena);
+void om_host_free(void *host);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_host, om_host_free)
+
+bool om_host_load(om_host *host, om_outcome *outcome);
+bool om_host_open(om_host *host, om_outcome *outcome);
+
+typedef struct om_offered {
+  char *name;
+  uint64_t workspace;
+  om_declarations declared;
+  bool last_resort;
+} om_offered;
+
+/* All that the backend offers, as om_offered and at least one, or NULL. */
+GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outcome);
+
+/* Leaves those that the spec's algo= and top= keep. False if that is none. */
+bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome);
+
+/* Set the first three fields, and zero the rest. It is prepared when it first runs. */
+typedef struct om_plan {
+  om_host *host;
+  const om_problem *problem;
+  const char *algorithm;
+  char *note; /* owned */
+  double prepare_ns;
+  unsigned generation, number;
+} om_plan;
+
+bool om_plan_prepare(om_plan *plan, om_outcome *outcome);
+bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outcome *outcome);
+bool om_plan_release(om_plan *plan, om_outcome *outcome);
+
+bool om_host_evaluate(om_host *host, const om_problem *problem, const om_reference_job *job,
+                      om_outcome *outcome);

@@ -1,0 +1,19 @@
+/* One worker process. It is paused whenever it is not answering a request, since idle thread pools
+ * spin and would slow the backend whose turn it is. */
+#pragma once
+
+#include "core/results/result.h"
+#include "core/worker/protocol.h"
+
+typedef struct om_process om_process;
+
+om_process *om_process_start(const char *plugin_path, char **environment, int arena_fd,
+                             om_outcome *outcome);
+
+/* Lets it finish, for a moment, and then kills it. */
+void om_process_free(om_process *process);
+
+/* Returns the reply's strings. Returns NULL, with a verdict of crash or timeout, if the process is
+ * gone. `seconds` may be infinite. */
+GStrv om_process_ask(om_process *process, const om_request *request, const void *payload,
+                     double seconds, om_reply *reply, om_outcome *outcome);

@@ -1,0 +1,123 @@
+#include "core/host/roster.h"
+
+#include "core/base/machine.h"
+#include "core/base/text.h"
+
+static const char PLUGINS[] = "lib/opmatch/plugins", ENDING[] = ".so";
+
+/* Fills in the names and paths of the plugins. One on the path hides a shipped one of its name. */
+static void find_plugins(GPtrArray *names, GPtrArray *paths) {
+  g_autofree char *shipped = om_installed(PLUGINS);
+  const char *variable = g_getenv("OPMATCH_PLUGIN_PATH");
+  g_auto(GStrv) extra = g_strsplit(variable ? variable : "", ":", -1);
+  for (guint i = 0, count = g_strv_length(extra); i <= count; i++) {
+    const char *folder = i < count ? extra[i] : shipped;
+    g_auto(GStrv) found = om_files_ending(folder, ENDING);
+    for (char **name = found; *name; name++)
+      if (!g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL)) {
+        g_ptr_array_add(names, g_strdup(*name));
+        g_ptr_array_add(paths, g_strconcat(folder, "/", *name, ENDING, NULL));
+      }
+  }
+}
+
+static const char *locate(const char *plugin, GPtrArray *names, GPtrArray *paths, GError **error) {
+  guint index;
+  if (g_ptr_array_find_with_equal_func(names, plugin, g_str_equal, &index))
+    return paths->pdata[index];
+  if (strchr(plugin, '/') || g_str_has_suffix(plugin, ENDING)) {
+    if (g_file_test(plugin, G_FILE_TEST_EXISTS))
+      return plugin;
+    om_set_error(error, "no such file");
+    return NULL;
+  }
+  g_autofree char *hint = om_suggest(plugin, (const char *const *)names->pdata);
+  om_set_error(error, "there is no plugin '%s'; %s", plugin, hint);
+  return NULL;
+}
+
+static bool open_for(om_host *host, om_purpose purpose, om_outcome *outcome) {
+  return om_host_open(host, outcome) &&
+         (purpose != OM_TO_RUN || !host->list_only ||
+          om_conclude(outcome, OM_UNSUPPORTED_CASE,
+                      "on this machine it can only list its algorithms, which `explain` shows"));
+}
+
+/* Takes the host. */
+static bool enrol(om_roster *roster, om_host *host, GError **error) {
+  bool taken = om_same(host->label, "stored"); /* a recording's own outputs */
+  for (guint i = 0; i < roster->hosts->len; i++)
+    taken |= om_same(((om_host *)roster->hosts->pdata[i])->label, host->label);
+  g_ptr_array_add(roster->hosts, host);
+  return !taken || om_fail(error, "the label %s is taken; give another, as in -b other=%s",
+                           host->label, host->spec->plugin);
+}
+
+static bool add_named(om_roster *roster, const char *text, om_purpose purpose, GPtrArray *names,
+                      GPtrArray *paths, GError **error) {
+  g_autoptr(om_spec) spec = om_spec_parse(text, error);
+  const char *path = spec ? locate(spec->plugin, names, paths, error) : NULL;
+  if (!path)
+    return false;
+  g_autoptr(om_host) host = om_host_new(g_steal_pointer(&spec), path, roster->arena);
+  g_auto(om_outcome) outcome = {0};
+  if (!om_host_load(host, &outcome) || !open_for(host, purpose, &outcome))
+    return om_fail(error, "%s", outcome.reason);
+  return enrol(roster, g_steal_pointer(&host), error);
+}
+
+static bool add_found(om_roster *roster, const char *name, const char *path, om_purpose purpose,
+                      GError **error) {
+  g_autoptr(om_host) host = om_host_new(om_spec_new(name), path, roster->arena);
+  g_auto(om_outcome) outcome = {0};
+  bool loaded = om_host_load(host, &outcome);
+  if (loaded && host->flags & OM_ONLY_WHEN_NAMED && purpose != OM_TO_DESCRIBE)
+    return true;
+  if (loaded && open_for(host, purpose, &outcome))
+    return enrol(roster, g_steal_pointer(&host), error) || om_fail_at(error, "%s: ", path);
+  om_absentee absentee = {g_strdup(host->label), g_steal_pointer(&outcome.reason)};
+  g_array_append_val(roster->absentees, absentee);
+  return true;
+}
+
+static void clear_absentee(void *absentee) {
+  g_free(((om_absentee *)absentee)->label);
+  g_free(((om_absentee *)absentee)->reason);
+}
+
+om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error) {
+  g_autoptr(om_roster) roster = g_new(om_roster, 1);
+  *roster = (om_roster){om_arena_new(error), g_ptr_array_new_with_free_func(om_host_free),
+                        g_array_new(FALSE, FALSE, sizeof(om_absentee))};
+  g_array_set_clear_func(roster->absentees, clear_absentee);
+  g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+  g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+  find_plugins(names, paths);
+
+  bool ok = roster->arena != NULL;
+  for (char **spec = specs; ok && spec && *spec; spec++)
+    ok = add_named(roster, *spec, purpose, names, paths, error) ||
+         om_fail_at(error, "-b %s: ", *spec);
+  for (guint i = 0; ok && !specs && i < names->len; i++)
+    ok = add_found(roster, names->pdata[i], paths->pdata[i], purpose, error);
+  return ok ? g_steal_pointer(&roster) : NULL;
+}
+
+void om_roster_free(om_roster *roster) {
+  g_ptr_array_unref(roster->hosts);
+  g_array_unref(roster->absentees);
+  g_clear_pointer(&roster->arena, om_arena_free);
+  g_free(roster);
+}
+
+om_host *om_open_reference(const om_arena *arena, GError **error) {
+  static const char name[] = "cpu_ref";
+  g_autofree char *folder = om_installed(PLUGINS);
+  g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
+  g_autoptr(om_host) host = om_host_new(om_spec_new(name), path, arena);
+  g_auto(om_outcome) outcome = {0};
+  if (om_host_load(host, &outcome) && om_host_open(host, &outcome))
+    return g_steal_pointer(&host);
+  om_set_error(error, "the reference, %s, cannot run: %s", path, outcome.reason);
+  return NULL;
+}

@@ -1,0 +1,28 @@
+/* The backends of one command: those that -b names, or else all that can be found. */
+#pragma once
+
+#include "core/host/host.h"
+
+typedef enum {
+  OM_TO_RUN,      /* they must be able to run on this machine */
+  OM_TO_LIST,     /* naming their algorithms is enough */
+  OM_TO_DESCRIBE, /* likewise, and those that ask to be named are wanted too */
+} om_purpose;
+
+typedef struct om_absentee {
+  char *label, *reason;
+} om_absentee;
+
+typedef struct om_roster {
+  om_arena *arena;
+  GPtrArray *hosts;  /* of om_host, all open */
+  GArray *absentees; /* of om_absentee: found, but of no use here */
+} om_roster;
+
+/* `specs` ends with NULL, or is NULL. A backend that is named and cannot serve is an error. */
+om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error);
+void om_roster_free(om_roster *roster);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_roster, om_roster_free)
+
+/* The reference, in a worker of its own that no option touches. */
+om_host *om_open_reference(const om_arena *arena, GError **error);

@@ -1,0 +1,238 @@
+#include "core/host/stage.h"
+
+#include <inttypes.h>
+
+enum { ALIGNMENT = 256 };
+
+/* In every floating-point type these read as NaN, which a sum spreads; as a small number, which
+ * shows an addition; and as a huge one, which a maximum cannot swallow. */
+static uint8_t poison(int round) {
+  static const uint8_t bytes[] = {0xff, 0x3c, 0x7b};
+  return bytes[round % 3];
+}
+
+/* Outputs have another byte than inputs, so that copying one element too many shows. */
+static uint8_t guard_byte(const om_stage *stage, int index) {
+  return poison(stage->round + (stage->tensors[index].access & OM_WRITE ? 1 : 0));
+}
+
+static uint64_t round_up(uint64_t size, uint64_t step) {
+  return (size + step - 1) / step * step;
+}
+
+static size_t element_size(const om_tensor *tensor) {
+  return om_format_of(tensor->dtype)->size;
+}
+
+static bool has_gaps(const om_tensor *tensor) {
+  return om_tensor_span(tensor) > (double)om_element_count(tensor);
+}
+
+double om_stage_footprint(const om_tensor *tensors, int count) {
+  double bytes = 0;
+  for (const om_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
+    /* The arena; the master copy or the copy kept for the repeat, or both; one to search for gaps.
+     */
+    int copies = 2 + (tensor->access == (OM_READ | OM_WRITE)) +
+                 (tensor->access & OM_WRITE && has_gaps(tensor));
+    bytes +=
+        copies * (om_tensor_span(tensor) + (double)tensor->offset) * (double)element_size(tensor);
+  }
+  return bytes;
+}
+
+bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_t workspace,
+                   om_arena *arena, om_arena *master, GError **error) {
+  *stage = (om_stage){tensors, arena, master, {.regions.count = count, .calls = 1}};
+  uint64_t at = OM_PAGE;
+  for (int i = 0; i < count; i++) {
+    /* Each starts at its own place in a page, or they would all compete for the same cache sets. */
+    uint64_t lead =
+        OM_GUARD + (2 * i + 1) * ALIGNMENT + tensors[i].offset * element_size(&tensors[i]);
+    uint64_t size = round_up(lead + om_tensor_bytes(&tensors[i]) + OM_GUARD, OM_PAGE);
+    stage->job.regions.tensors[i] = (om_span){at, size};
+    stage->job.data_at[i] = at + lead;
+    at += size + OM_PAGE;
+  }
+  uint64_t size = OM_GUARD + round_up(workspace, OM_PAGE) + OM_GUARD;
+  stage->job.regions.workspace = (om_span){at, size};
+  om_arena_trim(arena, at + size);
+  om_arena_trim(master, at);
+  return om_arena_reserve(arena, at + size + OM_PAGE, error) && om_arena_reserve(master, at, error);
+}
+
+om_view om_stage_input(const om_stage *stage, int index) {
+  return om_view_of(&stage->tensors[index], stage->master->base + stage->job.data_at[index]);
+}
+
+om_view om_stage_output(const om_stage *stage, int index) {
+  return om_view_of(&stage->tensors[index], stage->arena->base + stage->job.data_at[index]);
+}
+
+/* Sets the tensor's guard zones and gaps, and perhaps its elements too. */
+static void set_guards(const om_stage *stage, int index, char *base) {
+  om_span region = stage->job.regions.tensors[index];
+  const om_tensor *tensor = &stage->tensors[index];
+  bool dense = !has_gaps(tensor) && !om_tensor_overlaps(tensor);
+  uint64_t data_at = stage->job.data_at[index],
+           end = data_at + (dense ? om_tensor_bytes(tensor) : 0);
+  memset(base + region.at, guard_byte(stage, index), data_at - region.at);
+  memset(base + end, guard_byte(stage, index), region.at + region.size - end);
+}
+
+void om_stage_begin(om_stage *stage, int round) {
+  stage->round = round;
+  stage->inputs_in_place = false;
+  for (int i = 0; i < (int)stage->job.regions.count; i++)
+    if (stage->tensors[i].access & OM_READ)
+      set_guards(stage, i, stage->master->base);
+}
+
+om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
+  om_job job = stage->job;
+  job.fresh = job.examined = true;
+  job.poison = poison(stage->round + (repeat ? 2 : 0));
+  uint64_t end = job.regions.workspace.at + job.regions.workspace.size - OM_GUARD;
+  job.workspace = (om_span){end - round_up(workspace, ALIGNMENT), workspace};
+
+  char *base = stage->arena->base;
+  for (int i = 0; i < (int)job.regions.count; i++) {
+    om_span region = job.regions.tensors[i];
+    if (stage->tensors[i].access == OM_WRITE) {
+      om_view view = om_stage_output(stage, i);
+      set_guards(stage, i, base);
+      om_view_set_bytes(&view, job.poison);
+    } else if (stage->tensors[i].access & OM_WRITE || !stage->inputs_in_place) {
+      memcpy(base + region.at, stage->master->base + region.at, region.size);
+    }
+  }
+  /* The worker poisons these too, but it may be lost before it does. */
+  om_span guards[] = {om_front_guard(&job), om_back_guard(&job)};
+  for (int i = 0; i < 2; i++)
+    memset(base + guards[i].at, job.poison, guards[i].size);
+  stage->inputs_in_place = false; /* until an inspection finds them unchanged */
+  return job;
+}
+
+/* Both return the size if there is none. */
+static size_t first_difference(const char *a, const char *b, size_t size) {
+  size_t at = memcmp(a, b, size) == 0 ? size : 0;
+  while (at < size && a[at] == b[at])
+    at++;
+  return at;
+}
+
+static size_t first_other_than(const char *bytes, uint8_t byte, size_t size) {
+  return !size || (uint8_t)bytes[0] != byte ? 0 : 1 + first_difference(bytes, bytes + 1, size - 1);
+}
+
+/* The name of the element that holds a byte of the tensor's span, or NULL in a gap. */
+static char *element_at(const om_tensor *tensor, size_t byte) {
+  int64_t coordinates[OM_MAX_RANK], offset = (int64_t)(byte / element_size(tensor));
+  for (int64_t i = 0, count = om_element_count(tensor); i < count; i++)
+    if (om_element_offset(tensor, i) == offset) {
+      om_element_coordinates(tensor, i, coordinates);
+      return om_element_name(tensor, coordinates);
+    }
+  return NULL;
+}
+
+static char *describe_overrun(const char *name, om_span data, uint64_t at) {
+  if (at < data.at)
+    return g_strdup_printf("it wrote before the start of %s, from %" PRIu64 " bytes before it",
+                           name, data.at - at);
+  return g_strdup_printf("it wrote past the end of %s, at byte %" PRIu64 " of a buffer of %" PRIu64,
+                         name, at - data.at, data.size);
+}
+
+/* Where in the arena the tensor's region first differs from what it must hold; 0 if nowhere. */
+static uint64_t first_damage(const om_stage *stage, int index, om_span data) {
+  const om_tensor *tensor = &stage->tensors[index];
+  om_span region = stage->job.regions.tensors[index];
+  const char *bytes = stage->arena->base + region.at;
+  size_t at, lead = data.at - region.at;
+  uint8_t guard = guard_byte(stage, index);
+  if (tensor->access == OM_READ) {
+    at = first_difference(bytes, stage->master->base + region.at, region.size);
+  } else if (has_gaps(tensor)) {
+    g_autofree char *blanked = g_memdup2(bytes, region.size);
+    om_view elements = om_view_of(tensor, blanked + lead);
+    om_view_set_bytes(&elements, guard);
+    at = first_other_than(blanked, guard, region.size);
+  } else {
+    at = first_other_than(bytes, guard, lead);
+    if (at == lead)
+      at +=
+          data.size + first_other_than(bytes + at + data.size, guard, region.size - at - data.size);
+  }
+  return at < region.size ? region.at + at : 0;
+}
+
+static char *inspect_tensor(const om_stage *stage, int index) {
+  const om_tensor *tensor = &stage->tensors[index];
+  om_span data = {stage->job.data_at[index], om_tensor_bytes(tensor)};
+  uint64_t at = first_damage(stage, index, data);
+  if (!at)
+    return NULL;
+  if (at < data.at || at >= data.at + data.size)
+    return describe_overrun(tensor->name, data, at);
+  g_autofree char *element = element_at(tensor, at - data.at);
+  if (element)
+    return g_strdup_printf("it changed an input, at %s", element);
+  return g_strdup_printf("it wrote in a gap between the elements of %s, at offset %" PRIu64,
+                         tensor->name, (at - data.at) / element_size(tensor));
+}
+
+char *om_stage_inspect(om_stage *stage, const om_job *job) {
+  om_span guards[] = {om_back_guard(job), om_front_guard(job)};
+  for (int i = 0; i < 2; i++) {
+    size_t at = first_other_than(stage->arena->base + guards[i].at, job->poison, guards[i].size);
+    if (at < guards[i].size)
+      return describe_overrun("its workspace", job->workspace, guards[i].at + at);
+  }
+  for (int i = 0; i < (int)job->regions.count; i++) {
+    char *damage = inspect_tensor(stage, i);
+    if (damage)
+      return damage;
+  }
+  stage->inputs_in_place = true;
+  return NULL;
+}
+
+bool om_stage_is_poison(const om_stage *stage, const om_job *job, int index,
+                        const int64_t *coordinates) {
+  om_view element = om_stage_output(stage, index);
+  for (int axis = 0; axis < element.rank; axis++)
+    element = om_view_narrow(element, axis, coordinates[axis], 1);
+  size_t size = element_size(&stage->tensors[index]);
+  return stage->tensors[index].access == OM_WRITE &&
+         first_other_than(element.data, job->poison, size) == size;
+}
+
+GPtrArray *om_stage_keep_outputs(const om_stage *stage) {
+  GPtrArray *kept = g_ptr_array_new_with_free_func(g_free);
+  for (int i = 0; i < (int)stage->job.regions.count; i++) {
+    size_t size = stage->tensors[i].access & OM_WRITE ? om_tensor_bytes(&stage->tensors[i]) : 0;
+    g_ptr_array_add(kept, g_memdup2(om_stage_output(stage, i).data, size));
+  }
+  return kept;
+}
+
+char *om_stage_compare_outputs(const om_stage *stage, GPtrArray *kept) {
+  for (int i = 0; i < (int)kept->len; i++) {
+    const om_tensor *tensor = &stage->tensors[i];
+    const char *first = kept->pdata[i], *second = om_stage_output(stage, i).data;
+    size_t size = om_tensor_bytes(tensor),
+           at = first ? first_difference(first, second, size) : size;
+    if (at == size)
+      continue;
+    int64_t offset = (int64_t)(at / element_size(tensor));
+    g_autofree char *element = element_at(tensor, at);
+    g_autofree char *before =
+        om_format_element(tensor->dtype, om_load(tensor->dtype, first, offset));
+    g_autofree char *after =
+        om_format_element(tensor->dtype, om_load(tensor->dtype, second, offset));
+    return g_strdup_printf("%s was %s and then %s", element, before, after);
+  }
+  return NULL;
+}

@@ -1,0 +1,42 @@
+/* A case's tensors laid out in the arena between guard zones, and the master copy of its inputs.
+ * Every algorithm of every backend runs on these same buffers. */
+#pragma once
+
+#include "core/host/arena.h"
+#include "core/tensor/view.h"
+#include "core/worker/protocol.h"
+
+typedef struct om_stage {
+  const om_tensor *tensors;
+  om_arena *arena;
+  om_arena *master; /* the same layout, never shown to a worker */
+  om_job job;
+  int round; /* chooses the poisons */
+  bool inputs_in_place;
+} om_stage;
+
+/* The bytes that a stage for these tensors takes, less the workspace. */
+double om_stage_footprint(const om_tensor *tensors, int count);
+
+bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_t workspace,
+                   om_arena *arena, om_arena *master, GError **error);
+
+/* Starts a new set of inputs, which the caller then writes through om_stage_input. */
+void om_stage_begin(om_stage *stage, int round);
+om_view om_stage_input(const om_stage *stage, int index);
+om_view om_stage_output(const om_stage *stage, int index);
+
+/* Puts the inputs in place and poisons the outputs, in another way for a `repeat`. Returns the job
+ * of one examined call. */
+om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat);
+
+/* Says what the job's run changed that it must not have, or returns NULL. The caller frees it. */
+char *om_stage_inspect(om_stage *stage, const om_job *job);
+
+/* Whether an element of an output has the bytes that it started with. */
+bool om_stage_is_poison(const om_stage *stage, const om_job *job, int index,
+                        const int64_t *coordinates);
+
+/* A copy of the outputs' bytes, and after a repeat, the first element that differs or NULL. */
+GPtrArray *om_stage_keep_outputs(const om_stage *stage);
+char *om_stage_compare_outputs(const om_stage *stage, GPtrArray *kept);

@@ -1,0 +1,318 @@
+#include "core/worker/serve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/worker/memory.h"
+
+typedef struct {
+  char *request; /* the problem, then the algorithm's name; NULL if the slot is free */
+  void *handle;
+} plan;
+
+typedef struct {
+  om_listing listing; /* first, so that `add` finds the rest */
+  om_plugin plugin;
+  om_backend backend;
+  om_memory memory;
+  char *options; /* non-NULL once the backend is open */
+  plan *plans;
+  uint32_t plan_count;
+
+  om_request request;
+  char *payload; /* a verb that keeps it sets this to NULL */
+  om_reply reply;
+  om_message message;
+  FILE *strings;
+} worker;
+
+static void *or_die(void *allocated) {
+  if (!allocated)
+    abort();
+  return allocated;
+}
+
+static double now_ns(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static void put(worker *w, const char *text) {
+  fprintf(w->strings, "%s%c", text ? text : "", 0);
+}
+
+static void put_number(worker *w, uint64_t number) {
+  fprintf(w->strings, "%" PRIu64 "%c", number, 0);
+}
+
+static om_status describe(worker *w) {
+  const om_plugin *plugin = &w->plugin;
+  if (plugin->revision > OM_REVISION)
+    return om_say(&w->message, OM_FAILED,
+                  "it is for revision %u of the plugin interface, and this opmatch has only %d",
+                  plugin->revision, OM_REVISION);
+  const char *missing = !plugin->name   ? "name"
+                        : !plugin->list ? "list"
+                        : !plugin->run  ? "run"
+                                        : NULL;
+  if (missing)
+    return om_say(&w->message, OM_FAILED, "its om_plugin table lacks `%s`",
+                  plugin->size ? missing : "OM_PLUGIN_HEAD");
+  put(w, plugin->name);
+  put(w, plugin->summary);
+  put_number(w, plugin->flags);
+  return OM_OK;
+}
+
+static bool is_complete(const om_device *d) {
+  return d->size >= offsetof(om_device, stop_timer) + sizeof d->stop_timer && d->allocate &&
+         d->free && d->upload && d->download && d->fill && d->synchronize && d->start_timer &&
+         d->stop_timer;
+}
+
+static om_status open_backend(worker *w) {
+  om_option *options = or_die(calloc(w->request.size + 1, sizeof *options));
+  size_t count = 0;
+  for (char *at = w->payload; at < w->payload + w->request.size; count++) {
+    options[count] = (om_option){at, at + strlen(at) + 1};
+    at += strlen(at) + strlen(options[count].value) + 2;
+  }
+  om_status status = OM_OK;
+  if (w->plugin.open)
+    status = w->plugin.open(options, count, &w->backend, &w->message);
+  else if (count)
+    status = om_say(&w->message, OM_FAILED, "it has no option '%s'", options[0].key);
+  free(options);
+  if (status != OM_OK)
+    return status;
+
+  w->options = w->payload;
+  w->payload = NULL;
+  if (w->backend.device && !is_complete(w->backend.device))
+    return om_say(&w->message, OM_FAILED, "its om_device table lacks its size or a function");
+  fprintf(w->strings, "%.*s%c", (int)sizeof w->backend.version, w->backend.version, 0);
+  fprintf(w->strings, "%.*s%c", (int)sizeof w->backend.hardware, w->backend.hardware, 0);
+  put_number(w, w->backend.device != NULL);
+  put_number(w, w->backend.list_only != 0);
+  return OM_OK;
+}
+
+static int put_library(struct dl_phdr_info *library, size_t size, void *w) {
+  (void)size;
+  if (strchr(library->dlpi_name, '/'))
+    put(w, library->dlpi_name);
+  return 0;
+}
+
+static om_status name_libraries(worker *w) {
+  dl_iterate_phdr(put_library, w);
+  return OM_OK;
+}
+
+static void add_algorithm(om_listing *listing, const om_algorithm *algorithm) {
+  worker *w = (worker *)listing;
+  put(w, algorithm->name);
+  put_number(w, algorithm->workspace);
+  put_number(w, algorithm->flags);
+  put(w, algorithm->declares);
+}
+
+static om_status list(worker *w) {
+  const om_problem *problem = (const om_problem *)w->payload;
+  if (problem->revision > w->plugin.revision)
+    return om_say(&w->message, OM_UNSUPPORTED,
+                  "the case sets a key that is newer than the header this plugin was built with");
+  return w->plugin.list(w->backend.state, problem, &w->listing, &w->message);
+}
+
+static const char *algorithm_in(const char *request) {
+  return request + ((const om_problem *)request)->size;
+}
+
+static om_status prepare(worker *w) {
+  void *handle = NULL;
+  double start = now_ns();
+  om_status status = OM_OK;
+  if (w->plugin.prepare)
+    status = w->plugin.prepare(w->backend.state, (const om_problem *)w->payload,
+                               algorithm_in(w->payload), &handle, &w->message);
+  w->reply.busy_ns = now_ns() - start;
+  if (status != OM_OK)
+    return status;
+
+  uint32_t slot = 0;
+  while (slot < w->plan_count && w->plans[slot].request)
+    slot++;
+  if (slot == w->plan_count)
+    w->plans = or_die(realloc(w->plans, ++w->plan_count * sizeof *w->plans));
+  w->plans[slot] = (plan){w->payload, handle};
+  w->payload = NULL;
+  put_number(w, slot);
+  return OM_OK;
+}
+
+static void release_plan(worker *w, plan *p) {
+  if (p->request && w->plugin.release)
+    w->plugin.release(w->backend.state, p->handle);
+  free(p->request);
+  p->request = NULL;
+}
+
+static om_status release(worker *w) {
+  release_plan(w, &w->plans[w->request.plan]);
+  return OM_OK;
+}
+
+static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
+  const om_device *device = w->backend.device;
+  om_status status = device ? device->start_timer(call->state, &w->message) : OM_OK;
+  if (status != OM_OK)
+    return status;
+  double start = now_ns();
+  for (int64_t i = 0; i < calls && status == OM_OK; i++)
+    status = w->plugin.run(call, &w->message);
+  w->reply.timed_ns = now_ns() - start;
+  if (device) {
+    om_message second = {""};
+    om_status stopped = device->stop_timer(call->state, &w->reply.timed_ns, &second);
+    if (stopped == OM_OK)
+      stopped = device->synchronize(call->state, &second);
+    if (status == OM_OK)
+      w->message = second;
+    status = stopped > status ? stopped : status;
+  }
+  w->reply.busy_ns += now_ns() - start;
+  return status;
+}
+
+static om_status run(worker *w) {
+  const om_job *job = &w->request.job;
+  const plan *p = &w->plans[w->request.plan];
+  char *base;
+  om_status status = om_memory_enter(&w->memory, job, &base, &w->message);
+  if (status != OM_OK)
+    return status;
+  void *data[OM_JOB_TENSORS];
+  for (uint64_t i = 0; i < job->regions.count; i++)
+    data[i] = base + job->data_at[i];
+  om_call call = {sizeof call,
+                  w->backend.state,
+                  (const om_problem *)p->request,
+                  algorithm_in(p->request),
+                  p->handle,
+                  data,
+                  base + job->workspace.at,
+                  w->backend.stream};
+  if (job->warm_up)
+    status = time_calls(w, &call, 1);
+  if (status == OM_OK)
+    status = time_calls(w, &call, job->calls);
+  return status == OM_OK ? om_memory_leave(&w->memory, job, &w->message) : status;
+}
+
+static om_status evaluate(worker *w) {
+  const om_reference_job *job = &w->request.reference;
+  const om_problem *problem = (const om_problem *)w->payload;
+  if (!w->plugin.reference)
+    return om_say(&w->message, OM_FAILED, "%s has no reference table", w->plugin.name);
+  om_status status = om_memory_map(&w->memory, job->arena_size, &w->message);
+  if (status != OM_OK)
+    return status;
+  const double *inputs[OM_JOB_TENSORS] = {NULL};
+  double *values[OM_JOB_TENSORS] = {NULL}, *errors[OM_JOB_TENSORS] = {NULL};
+  for (uint32_t i = 0; i < problem->tensor_count; i++) {
+    if (om_tensor_at(problem, i)->access & OM_READ)
+      inputs[i] = (const double *)(w->memory.arena + job->inputs_at[i]);
+    if (om_tensor_at(problem, i)->access & OM_WRITE) {
+      values[i] = (double *)(w->memory.arena + job->values_at[i]);
+      errors[i] = (double *)(w->memory.arena + job->errors_at[i]);
+    }
+  }
+  om_evaluation evaluation = {
+      sizeof evaluation, job->correlated, problem, &job->declared, inputs, values, errors};
+  return w->plugin.reference->evaluate(&evaluation, &w->message);
+}
+
+static om_status (*const verbs[])(worker *w) = {
+    [OM_DESCRIBE] = describe, [OM_OPEN] = open_backend, [OM_LIBRARIES] = name_libraries,
+    [OM_LIST] = list,         [OM_PREPARE] = prepare,   [OM_RUN] = run,
+    [OM_RELEASE] = release,   [OM_EVALUATE] = evaluate,
+};
+
+/* A signal, such as the one that pauses an idle worker, can cut a transfer short. */
+static bool transfer(void *bytes, size_t size, bool sending) {
+  for (char *at = bytes; size;) {
+    ssize_t done =
+        sending ? send(OM_SOCKET_FD, at, size, MSG_NOSIGNAL) : read(OM_SOCKET_FD, at, size);
+    if (done < 0 && errno == EINTR)
+      continue;
+    if (done <= 0)
+      return false;
+    at += done;
+    size -= done;
+  }
+  return true;
+}
+
+static bool answer(worker *w, const char *failure) {
+  char *strings = NULL;
+  size_t size = 0;
+  w->strings = or_die(open_memstream(&strings, &size));
+  w->message.text[0] = '\0';
+  w->reply = (om_reply){0};
+  w->reply.status =
+      failure ? om_say(&w->message, OM_FAILED, "%s", failure) : verbs[w->request.verb](w);
+  fclose(w->strings);
+  fflush(stdout);
+
+  w->message.text[sizeof w->message.text - 1] = '\0';
+  size_t message_size = strlen(w->message.text) + 1;
+  w->reply.size = message_size + size;
+  bool sent = transfer(&w->reply, sizeof w->reply, true) &&
+              transfer(w->message.text, message_size, true) && transfer(strings, size, true);
+  free(strings);
+  return sent;
+}
+
+void om_worker_attach(void) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  fcntl(OM_SOCKET_FD, F_SETFD, FD_CLOEXEC);
+  fcntl(OM_ARENA_FD, F_SETFD, FD_CLOEXEC);
+  /* Idle workers are stopped, and the kernel hangs up on a whole process group that holds a stopped
+   * process when its shell goes away. So keep out of the harness's group. */
+  setpgid(0, 0);
+  signal(SIGTTOU, SIG_IGN);
+  /* If a backend runs the machine out of memory, let that cost its worker and not the run. */
+  FILE *score = fopen("/proc/self/oom_score_adj", "we");
+  if (score) {
+    fputs("1000", score);
+    fclose(score);
+  }
+}
+
+void om_worker_serve(const om_plugin *plugin, const char *failure) {
+  worker w = {{add_algorithm}, .memory.backend = &w.backend};
+  if (plugin)
+    memcpy(&w.plugin, plugin, plugin->size < sizeof *plugin ? plugin->size : sizeof *plugin);
+  for (bool connected = true; connected && transfer(&w.request, sizeof w.request, false);) {
+    w.payload = or_die(malloc(w.request.size + 1));
+    connected = transfer(w.payload, w.request.size, false) && answer(&w, plugin ? NULL : failure);
+    free(w.payload);
+  }
+  for (uint32_t i = 0; i < w.plan_count; i++)
+    release_plan(&w, &w.plans[i]);
+  om_memory_free(&w.memory);
+  if (w.options && w.plugin.close)
+    w.plugin.close(w.backend.state);
+  free(w.plans);
+  free(w.options);
+}
