@@ -1,0 +1,7 @@
+load("//tools/bazel:rules.bzl", "part")
+
+part(
+    name = "judge",
+    users = ["runner"],
+    deps = ["//core/case"],
+)

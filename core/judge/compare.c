@@ -1,0 +1,98 @@
+#include "core/judge/compare.h"
+
+#include <glib.h>
+
+#include "core/base/parallel.h"
+
+#define ERROR_SCALES 4
+
+static inline double half_ulp(const om_format *format, double got, double value) {
+  double larger = fabs(got) > fabs(value) ? got : value;
+  return om_power_of_two(MIN(om_exponent(format, larger), format->max_exponent)) *
+         om_power_of_two(-format->precision);
+}
+
+static bool passes_where_not_finite(const om_standard *standard, double got, double value,
+                                    double error) {
+  if (isfinite(got))
+    return false;
+  if (standard->nan_may_spread || isnan(got) || isnan(value))
+    return standard->nan_may_spread || (isnan(got) && isnan(value));
+  double farthest = value + copysign(standard->exact ? 0 : ERROR_SCALES * error, got);
+  return om_round(standard->dtype, farthest) == got;
+}
+
+/* The share of the bound that the element uses: at most 1 if it passes, and NaN never. */
+static inline double ratio_of(const om_standard *standard, const om_format *format, double got,
+                              double value, double error) {
+  if (error == INFINITY)
+    return 0;
+  if (!isfinite(got) || !isfinite(value))
+    return passes_where_not_finite(standard, got, value, error) ? 0 : INFINITY;
+  if (standard->exact)
+    return got == om_round(standard->dtype, value) ? 0 : INFINITY;
+  double excess = fabs(got - value) - half_ulp(format, got, value);
+  if (excess <= 0)
+    return 0;
+  return error > 0 ? excess / (ERROR_SCALES * error) : INFINITY;
+}
+
+typedef struct {
+  const om_standard *standard;
+  const double *got, *values, *errors;
+  GMutex lock;
+  om_comparison all;
+} comparing;
+
+static void compare_range(int64_t first, int64_t end, void *data) {
+  comparing *c = data;
+  const om_standard standard = *c->standard;
+  const om_format *format = om_format_of(standard.dtype);
+  om_comparison mine = {0, INT64_MAX};
+  for (int64_t i = first; i < end; i++) {
+    double ratio = ratio_of(&standard, format, c->got[i], c->values[i], c->errors[i]);
+    if (ratio <= 1)
+      mine.worst_ratio = MAX(mine.worst_ratio, ratio);
+    else if (mine.wrong++ == 0)
+      mine.first_wrong = i;
+  }
+  g_mutex_lock(&c->lock);
+  c->all = (om_comparison){c->all.wrong + mine.wrong, MIN(c->all.first_wrong, mine.first_wrong),
+                           MAX(c->all.worst_ratio, mine.worst_ratio)};
+  g_mutex_unlock(&c->lock);
+}
+
+om_comparison om_compare(const om_standard *standard, const double *got, const double *values,
+                         const double *errors, int64_t count) {
+  comparing c = {standard, got, values, errors, .all = {0, INT64_MAX}};
+  g_mutex_init(&c.lock);
+  om_parallel(count, 1 << 15, compare_range, &c);
+  g_mutex_clear(&c.lock);
+  return c.all;
+}
+
+om_power om_power_of(const om_standard *standard, const double *values, const double *errors,
+                     int64_t count) {
+  om_power power = OM_ALL_ZERO;
+  for (int64_t i = 0; i < count; i++) {
+    if (!isfinite(values[i]) || errors[i] == INFINITY || om_round(standard->dtype, values[i]) == 0)
+      continue;
+    if (ratio_of(standard, om_format_of(standard->dtype), 0, values[i], errors[i]) > 1)
+      return OM_ZEROS_FAIL;
+    power = OM_ZEROS_PASS;
+  }
+  return power;
+}
+
+char *om_describe_miss(const om_standard *standard, double got, double value, double error) {
+  int32_t dtype = standard->dtype;
+  g_autofree char *came = om_format_element(dtype, got);
+  g_autofree char *expected =
+      om_format_element(dtype, standard->exact ? om_round(dtype, value) : value);
+  if (standard->exact || !isfinite(value))
+    return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
+  double allowed =
+      half_ulp(om_format_of(dtype), isfinite(got) ? got : 0, value) + ERROR_SCALES * error;
+  return g_strdup_printf("is %s, expected %s, off by %.3g with %.3g allowed", came, expected,
+                         fabs(got - value), allowed);
+}

@@ -1,0 +1,33 @@
+/* The rule by which one element passes:  |y - r| <= ulp(max(|y|, |r|)) / 2 + 4 e,  where the
+ * reference gives the value r and the error scale e. */
+#pragma once
+
+#include "core/tensor/view.h"
+
+typedef struct om_standard {
+  int32_t dtype;
+  bool exact;          /* y must be r, rounded once */
+  bool nan_may_spread; /* any element may be NaN or infinite, as after an FFT of one that was */
+} om_standard;
+
+typedef struct om_comparison {
+  int64_t wrong;       /* how many elements */
+  int64_t first_wrong; /* if there is one */
+  double worst_ratio;  /* of the error beyond the half ulp to 4 e, among those that pass */
+} om_comparison;
+
+om_comparison om_compare(const om_standard *standard, const double *got, const double *values,
+                         const double *errors, int64_t count);
+
+typedef enum {
+  OM_ALL_ZERO,   /* or unspecified */
+  OM_ZEROS_PASS, /* although the reference is not all zero: this proves nothing */
+  OM_ZEROS_FAIL,
+} om_power;
+
+/* Whether the comparison could tell a backend that returned zeros. */
+om_power om_power_of(const om_standard *standard, const double *values, const double *errors,
+                     int64_t count);
+
+/* "is 3, expected 4 exactly". The caller frees it. */
+char *om_describe_miss(const om_standard *standard, double got, double value, double error);

@@ -1,0 +1,13 @@
+load("//tools/bazel:rules.bzl", "part")
+
+part(
+    name = "probe",
+    users = [
+        "cli",
+        "runner",
+    ],
+    deps = [
+        "//core/case",
+        "//core/results",
+    ],
+)

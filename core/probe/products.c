@@ -1,0 +1,188 @@
+#include "core/probe/products.h"
+
+#include "core/probe/steer.h"
+
+/* A sum of random signs stays within this many deviations. */
+#define DEVIATIONS 7.0
+
+enum {
+  ACCUMULATOR_BITS = 24, /* of f32, which f64 cases are held to as well */
+  LARGEST_INTEGER = 3,
+  WIDE_TERMS = 48,   /* in a sum of the wide probes, on average */
+  WIDE_SUM_BITS = 8, /* which keeps the sum of their magnitudes under 2^8 */
+};
+
+static const om_draw ZEROS = {OM_DRAW_LATTICE};
+static const om_draw SIGNS = {OM_DRAW_LATTICE, 1, 0, .choices = 1, .density = 1};
+static const om_draw INTEGERS = {OM_DRAW_LATTICE, 1, 1, .choices = LARGEST_INTEGER, .density = 1};
+
+typedef struct {
+  const om_case *c;
+  int left, right, bias, sum; /* tensors; there may be no bias */
+  double terms, alpha, beta;  /* magnitudes */
+  const om_format *format;    /* of the sum */
+  bool overlapping;
+} product;
+
+static product product_of(const om_case *c) {
+  product p = {c,
+               om_case_role(c, OM_LEFT),
+               om_case_role(c, OM_RIGHT),
+               om_case_role(c, OM_ADDEND),
+               om_case_role(c, OM_SUM),
+               (double)c->work.terms,
+               fabs(om_case_number(c, "alpha", 1)),
+               fabs(om_case_number(c, "beta", 0))};
+  p.alpha = p.alpha == 0 ? 1 : p.alpha; /* zeros lie on any grid */
+  p.format = om_format_of(c->tensors[p.sum].dtype);
+  p.overlapping =
+      om_tensor_overlaps(&c->tensors[p.left]) || om_tensor_overlaps(&c->tensors[p.right]);
+  return p;
+}
+
+static bool has_addends(const product *p) {
+  return p->bias >= 0 || p->beta != 0;
+}
+
+static bool is_power_of_two(double value) {
+  return frexp(value, &(int){0}) == 0.5;
+}
+
+/* Whether so many steps of this unit are all normal numbers of the sum's type. */
+static bool in_range(const product *p, double unit, double steps) {
+  return unit >= ldexp(1, 1 - p->format->max_exponent) &&
+         unit * steps <= ldexp(1, p->format->max_exponent);
+}
+
+/* The grid that outputs lie on when all inputs are integers. */
+typedef struct {
+  double unit; /* 0 if there is none */
+  double room; /* the largest sum of products that the type holds on it, scaled and added to */
+  bool exact;  /* if not, scaling rounds, and outputs only lie near it */
+} grid;
+
+static grid grid_of(const product *p, bool with_addends) {
+  double steps = ldexp(1, MIN(p->format->precision, ACCUMULATOR_BITS));
+  bool exact = is_power_of_two(p->alpha);
+  grid g = {p->alpha, exact ? steps : steps / 4, exact};
+  if (with_addends && has_addends(p)) {
+    if (!exact || (p->beta != 0 && !is_power_of_two(p->beta)))
+      return (grid){0};
+    g.unit = fmin(p->alpha, fmin(p->beta != 0 ? p->beta : INFINITY, p->bias >= 0 ? 1 : INFINITY));
+    g.room = (steps * g.unit - LARGEST_INTEGER * (p->beta + (p->bias >= 0))) / p->alpha;
+  }
+  return in_range(p, g.unit, steps) && g.room >= 2 * DEVIATIONS ? g : (grid){0};
+}
+
+static double largest_sum(const product *p, bool signs_only) {
+  double worst = p->terms * (signs_only ? 1 : LARGEST_INTEGER);
+  double mean_square = signs_only ? 1 : (1 + 4 + 9) / 3.0;
+  return p->overlapping ? worst : fmin(worst, DEVIATIONS * sqrt(p->terms * mean_square));
+}
+
+static om_probe integer_probe(const product *p, const char *name, om_draw right, om_draw addends) {
+  om_probe probe = om_usual_probe(p->c, name);
+  for (int i = 0; i < p->c->tensor_count; i++)
+    probe.draws[i] = i == p->left ? SIGNS : i == p->right ? right : addends;
+  probe.inexact_for = OM_TRANSFORM;
+  return probe;
+}
+
+/* For integer inputs whose sums fit the grid's room. */
+static void cover_on_grid(om_probe *probe, const product *p, grid g, double largest) {
+  probe->coverage = g.unit != 0 ? OM_FOLDED : OM_WHOLE;
+  probe->exact = g.exact ? ~0U : 0;
+  probe->folded = ~0U;
+  probe->unit = g.unit;
+  probe->steps = g.unit != 0 ? (largest * p->alpha + LARGEST_INTEGER * (p->beta + 1)) / g.unit : 0;
+  probe->coarse = true;
+}
+
+/* No term is zero, so none can be dropped, doubled or misplaced unseen. */
+static void add_term_probes(GArray *probes, const product *p) {
+  grid g = grid_of(p, true);
+  bool signs_only = g.unit != 0 && largest_sum(p, false) > g.room;
+  double largest = largest_sum(p, signs_only);
+  om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS, INTEGERS);
+  if (largest <= g.room) {
+    cover_on_grid(&probe, p, g, largest);
+    g_array_append_val(probes, probe);
+    return;
+  }
+
+  /* One probe cannot do both, so this one reaches every output and the next every term. */
+  probe.name = "every output";
+  if (g.unit != 0)
+    probe.draws[p->left].density = pow(g.room / DEVIATIONS - 1, 2) / p->terms;
+  cover_on_grid(&probe, p, p->overlapping ? (grid){0} : g, g.room);
+  g_array_append_val(probes, probe);
+
+  /* With nothing added, a sum too large for its type is rounded just once. */
+  g = grid_of(p, false);
+  probe = integer_probe(p, "every term", SIGNS, ZEROS);
+  largest = largest_sum(p, true);
+  if (g.exact && in_range(p, g.unit, largest) && largest <= ldexp(1, ACCUMULATOR_BITS))
+    probe.exact = ~0U;
+  probe.inexact_for |= OM_HALF_PARTIALS;
+  probe.steered = largest > g.room && !p->overlapping && om_steering_pays(p->c);
+  g_array_append_val(probes, probe);
+}
+
+/* One factor has `bits` significant bits and the other is sparse, so that the sum is exact in f32
+ * and in nothing narrower. */
+static om_probe bit_probe(const product *p, int wide, int bits) {
+  bool left = wide == p->left;
+  om_probe probe = integer_probe(p, left ? "every bit, left" : "every bit, right", ZEROS, ZEROS);
+  double least = ldexp(1, -bits);
+  probe.draws[wide] =
+      (om_draw){OM_DRAW_LATTICE, 0.5 + least, 2 * least, .choices = 1 << (bits - 2), .density = 1};
+  probe.draws[left ? p->right : p->left] =
+      (om_draw){OM_DRAW_LATTICE, 1, 2, .choices = 2, .density = WIDE_TERMS / p->terms};
+  probe.inexact_for |= OM_HALF_PARTIALS;
+  probe.unit = p->alpha * least;
+  probe.steps = ldexp(1, WIDE_SUM_BITS + bits);
+  if (is_power_of_two(p->alpha) && in_range(p, probe.unit, probe.steps) && !p->overlapping)
+    probe.exact = probe.folded = 1U << p->sum;
+  if (probe.exact && p->format->precision >= ACCUMULATOR_BITS)
+    probe.coverage = OM_FOLDED;
+  return probe;
+}
+
+static void add_bit_probes(GArray *probes, const product *p, int wide) {
+  int precision = om_format_of(p->c->tensors[wide].dtype)->precision;
+  int tf32_bits = om_format_of(OM_F16)->precision;
+  om_probe probe = bit_probe(p, wide, MIN(precision, ACCUMULATOR_BITS - WIDE_SUM_BITS));
+  probe.not_for = precision > tf32_bits ? OM_TF32 : 0;
+  g_array_append_val(probes, probe);
+  if (probe.not_for) {
+    probe = bit_probe(p, wide, tf32_bits);
+    probe.only_for = OM_TF32;
+    g_array_append_val(probes, probe);
+  }
+}
+
+void om_add_exact_probes(GArray *probes, const om_case *c) {
+  product p = product_of(c);
+  add_term_probes(probes, &p);
+  add_bit_probes(probes, &p, p.left);
+  add_bit_probes(probes, &p, p.right);
+}
+
+void om_add_hard_probes(GArray *probes, const om_case *c, bool large) {
+  product p = product_of(c);
+  /* Never in the weights, which right backends may or may not multiply by the padding's zeros. */
+  om_probe probe = om_usual_probe(c, "NaN");
+  probe.draws[p.right].specials = OM_WITH_NAN;
+  g_array_append_val(probes, probe);
+  if (large)
+    return;
+
+  probe.name = "infinity";
+  probe.draws[p.right].specials = OM_WITH_INFINITIES;
+  g_array_append_val(probes, probe);
+
+  probe = om_usual_probe(c, "positive");
+  probe.draws[p.right] = (om_draw)OM_UNIFORM(0, 1);
+  probe.draws[p.left] = (om_draw)OM_UNIFORM(0, fmin(1, ldexp(1, p.format->max_exponent) / p.terms));
+  g_array_append_val(probes, probe);
+}

@@ -1,0 +1,97 @@
+#include "core/probe/recording.h"
+
+#include "core/base/text.h"
+
+static const char OUTPUT[] = "out.";
+
+static bool check_tensors(om_recording *recording, GError **error) {
+  const om_case *c = recording->c;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (c->tensors[i].access & OM_READ &&
+        !om_safetensors_expect(recording->file, c->tensors[i].name, &c->tensors[i], error))
+      return false;
+
+  /* A mistyped output would otherwise go unjudged, and look like a pass. */
+  g_auto(GStrv) names = om_safetensors_names(recording->file);
+  for (char **name = names; *name; name++) {
+    bool is_output = g_str_has_prefix(*name, OUTPUT);
+    int index = om_case_tensor(c, *name + (is_output ? strlen(OUTPUT) : 0));
+    if (index < 0 || !(c->tensors[index].access & (is_output ? OM_WRITE : OM_READ)))
+      return om_fail(error, "tensor %s is no input of \"%s\", nor %sNAME for an output", *name,
+                     c->text, OUTPUT);
+    if (!om_safetensors_expect(recording->file, *name, &c->tensors[index], error))
+      return false;
+    recording->outputs |= is_output ? 1U << index : 0;
+  }
+  return true;
+}
+
+static bool read_header(om_recording *recording, const char *path, GError **error) {
+  recording->file = om_safetensors_open(path, error);
+  if (!recording->file)
+    return false;
+  const char *text = om_safetensors_metadata(recording->file, "case");
+  if (!text)
+    return om_fail(error, "its metadata has no `case`, the line that says what it recorded");
+  g_autoptr(om_line) line = om_line_parse(text, error);
+  recording->entry = line ? om_entry_new(line, path, error) : NULL;
+  if (!recording->entry)
+    return om_fail_at(error, "in its metadata `case`: ");
+  recording->c = om_case_parse(recording->entry->text, error);
+  return recording->c &&
+         om_declarations_parse(om_safetensors_metadata(recording->file, "declares"),
+                               &recording->declared, error) &&
+         check_tensors(recording, error);
+}
+
+om_recording *om_recording_open(const char *path, GError **error) {
+  g_autoptr(om_recording) recording = g_new0(om_recording, 1);
+  if (read_header(recording, path, error))
+    return g_steal_pointer(&recording);
+  g_prefix_error(error, "%s: ", path);
+  return NULL;
+}
+
+void om_recording_free(om_recording *recording) {
+  g_clear_pointer(&recording->file, om_safetensors_free);
+  g_clear_pointer(&recording->entry, om_entry_free);
+  g_clear_pointer(&recording->c, om_case_free);
+  g_free(recording);
+}
+
+static bool load_input(const om_recording *recording, int index, const om_view *input,
+                       om_probe *probe, GError **error) {
+  const om_tensor *tensor = &recording->c->tensors[index];
+  g_autofree void *data = om_safetensors_read(recording->file, tensor->name, error);
+  if (!data)
+    return false;
+  om_view dense = om_view_dense(tensor, tensor->dtype, data);
+  om_view_copy(input, &dense);
+  bool overlaps = om_tensor_overlaps(tensor);
+  for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {
+    double value = om_load(tensor->dtype, data, i);
+    double kept =
+        overlaps ? om_load(tensor->dtype, input->data, om_element_offset(tensor, i)) : value;
+    if (kept != value && !(isnan(kept) && isnan(value)))
+      return om_fail(error, "%s.strides overlap elements of %s that hold different values",
+                     tensor->name, tensor->name);
+    probe->nonfinite |= !isfinite(value);
+  }
+  return true;
+}
+
+bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,
+                       GError **error) {
+  *probe = (om_probe){"recorded", .correlated = true, .repeated = true, .coverage = OM_WHOLE};
+  for (int i = 0; i < recording->c->tensor_count; i++)
+    if (recording->c->tensors[i].access & OM_READ &&
+        !load_input(recording, i, &inputs[i], probe, error))
+      return false;
+  probe->not_for = probe->nonfinite ? OM_DROPS_NAN : 0;
+  return true;
+}
+
+void *om_recording_output(const om_recording *recording, int index, GError **error) {
+  g_autofree char *name = g_strconcat(OUTPUT, recording->c->tensors[index].name, NULL);
+  return om_safetensors_read(recording->file, name, error);
+}

@@ -1,0 +1,27 @@
+/* A case with real inputs, and perhaps the outputs that someone got, from a safetensors file. */
+#pragma once
+
+#include "core/case/suite.h"
+#include "core/probe/probe.h"
+#include "core/results/declarations.h"
+#include "core/tensor/safetensors.h"
+
+typedef struct om_recording {
+  om_safetensors *file;
+  om_entry *entry; /* its place is the file's path */
+  om_case *c;
+  om_declarations declared; /* by whatever made the outputs */
+  unsigned outputs;         /* a bit for each tensor whose output it holds */
+} om_recording;
+
+/* Validates the file against its case, and reads no data. */
+om_recording *om_recording_open(const char *path, GError **error);
+void om_recording_free(om_recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_recording, om_recording_free)
+
+/* Lays the inputs out in these views, and says how they can be judged. */
+bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,
+                       GError **error);
+
+/* One output: dense, in logical order. The caller frees it. */
+void *om_recording_output(const om_recording *recording, int index, GError **error);

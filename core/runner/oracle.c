@@ -1,0 +1,224 @@
+#include "core/runner/oracle.h"
+
+#include "core/base/random.h"
+#include "core/case/case.h"
+#include "core/case/problem.h"
+#include "core/host/roster.h"
+#include "core/probe/probe.h"
+
+G_STATIC_ASSERT((int)OM_MAX_TENSORS == (int)OM_JOB_TENSORS);
+
+/* A tile takes some tens of milliseconds. */
+#define TILE_FLOPS 0x1p25
+#define TILE_ELEMENTS 0x1p21
+
+enum { KEPT_BYTES = 128 << 20 };
+
+/* Compared as bytes, so it has no padding. */
+typedef struct {
+  om_tile tile;
+  om_declarations declared;
+  int64_t folded;
+} question;
+
+typedef struct {
+  question asked;
+  om_reference_job job;
+} kept_answer;
+
+struct om_oracle {
+  om_arena *arena;
+  om_host *host;
+  const om_case *c;
+  const om_view *inputs;
+  bool correlated;
+  GArray *kept;
+  uint64_t kept_size; /* they lie at the start of the arena */
+};
+
+om_oracle *om_oracle_new(GError **error) {
+  g_autoptr(om_arena) arena = om_arena_new(error);
+  om_host *host = arena ? om_open_reference(arena, error) : NULL;
+  if (!host)
+    return NULL;
+  host->time_limit = INFINITY;
+  om_oracle oracle = {g_steal_pointer(&arena), host,
+                      .kept = g_array_new(0, 0, sizeof(kept_answer))};
+  return g_memdup2(&oracle, sizeof oracle);
+}
+
+void om_oracle_free(om_oracle *oracle) {
+  om_host_free(oracle->host);
+  om_arena_free(oracle->arena);
+  g_array_unref(oracle->kept);
+  g_free(oracle);
+}
+
+const om_host *om_oracle_host(const om_oracle *oracle) {
+  return oracle->host;
+}
+
+bool om_oracle_takes(const om_case *c, om_tile tile) {
+  return (tile.count[0] == 1 && tile.count[1] == 1) ||
+         (om_tile_flops(c, tile) <= TILE_FLOPS && om_tile_elements(c, tile) <= TILE_ELEMENTS);
+}
+
+double om_oracle_footprint(const om_case *c) {
+  /* An element may be an input, a value, an error, and the backend's answer. */
+  return KEPT_BYTES + 4 * sizeof(double) * fmax(TILE_ELEMENTS, om_tile_elements(c, OM_FOLDED_TILE));
+}
+
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, bool correlated) {
+  om_arena_trim(oracle->arena, (size_t)om_oracle_footprint(c));
+  oracle->c = c;
+  oracle->inputs = inputs;
+  oracle->correlated = correlated;
+  oracle->kept_size = 0;
+  g_array_set_size(oracle->kept, 0);
+}
+
+static double *doubles_at(const om_oracle *oracle, uint64_t at) {
+  return (double *)(oracle->arena->base + at);
+}
+
+static bool reserve(om_oracle *oracle, uint64_t size, om_outcome *outcome) {
+  g_autoptr(GError) error = NULL;
+  return om_arena_reserve(oracle->arena, size, &error) ||
+         om_conclude(outcome, OM_ERROR, "%s", error->message);
+}
+
+/* Puts the outputs after the kept answers, and the inputs after those. Returns where the outputs
+ * end. */
+static uint64_t lay_out(const om_oracle *oracle, const om_tensor *tensors, om_reference_job *job) {
+  uint64_t at = oracle->kept_size;
+  for (int i = 0; i < oracle->c->tensor_count; i++) {
+    uint64_t size =
+        tensors[i].access & OM_WRITE ? om_element_count(&tensors[i]) * sizeof(double) : 0;
+    job->values_at[i] = at;
+    job->errors_at[i] = at + size;
+    at += 2 * size;
+  }
+  uint64_t outputs_end = at;
+  for (int i = 0; i < oracle->c->tensor_count; i++) {
+    job->inputs_at[i] = at;
+    at += tensors[i].access & OM_READ ? om_element_count(&tensors[i]) * sizeof(double) : 0;
+  }
+  job->arena_size = at;
+  return outputs_end;
+}
+
+static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om_outcome *outcome) {
+  const om_case *c = oracle->c;
+  om_tile tile = fold ? OM_FOLDED_TILE : new->asked.tile;
+  om_tensor tensors[OM_MAX_TENSORS];
+  for (int i = 0; i < c->tensor_count; i++)
+    tensors[i] = om_tile_tensor(c, tile, i);
+  new->job = (om_reference_job){.declared = new->asked.declared, .correlated = oracle->correlated};
+  uint64_t outputs_end = lay_out(oracle, tensors, &new->job);
+  if (!reserve(oracle, new->job.arena_size, outcome))
+    return false;
+
+  for (int i = 0; i < c->tensor_count; i++) {
+    double *dense = doubles_at(oracle, new->job.inputs_at[i]);
+    if (!(tensors[i].access & OM_READ))
+      continue;
+    if (fold) {
+      om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
+    } else {
+      om_view to = om_tile_over(c, tile, i, dense);
+      om_view from = om_tile_within(c, tile, i, &oracle->inputs[i]);
+      om_view_copy(&to, &from);
+    }
+  }
+  g_autofree om_problem *problem = om_problem_new(c, tensors);
+  if (!om_host_evaluate(oracle->host, problem, &new->job, outcome))
+    return om_conclude(outcome, OM_ERROR, "the reference failed: %s", outcome->reason);
+  if (outputs_end <= KEPT_BYTES && oracle->kept->len < 4096) {
+    g_array_append_val(oracle->kept, *new);
+    oracle->kept_size = outputs_end;
+  }
+  return true;
+}
+
+static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answer *answer,
+                om_outcome *outcome) {
+  kept_answer found = {asked};
+  guint i = 0;
+  while (i < oracle->kept->len &&
+         memcmp(&g_array_index(oracle->kept, kept_answer, i).asked, &asked, sizeof asked) != 0)
+    i++;
+  if (i < oracle->kept->len)
+    found = g_array_index(oracle->kept, kept_answer, i);
+  else if (!compute(oracle, &found, fold, outcome))
+    return false;
+
+  uint64_t largest = 0, spare_at = MAX(oracle->kept_size, found.job.inputs_at[0]);
+  for (int t = 0; t < oracle->c->tensor_count; t++)
+    largest = MAX(largest, found.job.errors_at[t] - found.job.values_at[t]);
+  if (!reserve(oracle, spare_at + largest, outcome))
+    return false;
+  answer->spare = doubles_at(oracle, spare_at);
+  for (int t = 0; t < oracle->c->tensor_count; t++) {
+    answer->values[t] = doubles_at(oracle, found.job.values_at[t]);
+    answer->errors[t] = doubles_at(oracle, found.job.errors_at[t]);
+  }
+  return true;
+}
+
+bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+                   om_answer *answer, om_outcome *outcome) {
+  question asked = {tile, *declared};
+  asked.declared.flags &= ~(OM_DROPS_NAN | OM_NONDETERMINISTIC); /* these change no bound */
+  return ask(oracle, asked, NULL, answer, outcome);
+}
+
+bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
+                          om_outcome *outcome) {
+  return ask(oracle, (question){fold->tile, .folded = true}, fold, answer, outcome);
+}
+
+/* Stores the tile's outputs in those of the views that have data. */
+static bool store_answers(om_oracle *oracle, om_tile tile, const om_view *outputs,
+                          om_outcome *outcome) {
+  const om_case *c = oracle->c;
+  if (!om_oracle_takes(c, tile)) {
+    om_tile halves[2];
+    om_tile_halve(tile, halves);
+    return store_answers(oracle, halves[0], outputs, outcome) &&
+           store_answers(oracle, halves[1], outputs, outcome);
+  }
+  om_answer answer;
+  if (!om_oracle_ask(oracle, tile, &(om_declarations){0}, &answer, outcome))
+    return false;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (outputs[i].data) {
+      om_view to = om_tile_within(c, tile, i, &outputs[i]);
+      om_view from = om_tile_over(c, tile, i, answer.values[i]);
+      om_view_copy(&to, &from);
+    }
+  return true;
+}
+
+bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *inputs,
+                           uint64_t seed, om_outcome *outcome) {
+  g_autoptr(om_case) forward = om_case_forward(c);
+  if (!forward)
+    return om_conclude(outcome, OM_ERROR, "%s has no forward pass to take its inputs from",
+                       c->text);
+  g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
+  om_view reads[OM_MAX_TENSORS] = {0}, writes[OM_MAX_TENSORS] = {0};
+  om_probe usual = om_usual_probe(forward, NULL);
+  for (int i = 0; i < forward->tensor_count; i++) {
+    const om_tensor *tensor = &forward->tensors[i];
+    int twin = om_case_tensor(c, tensor->name);
+    if (twin >= 0) {
+      (tensor->access & OM_READ ? reads : writes)[i] = inputs[twin];
+    } else if (tensor->access & OM_READ) {
+      reads[i] = om_view_of(tensor, g_malloc(om_tensor_bytes(tensor)));
+      g_ptr_array_add(buffers, reads[i].data);
+      om_draw_into(&usual.draws[i], om_seed_for(seed, tensor->name), tensor, reads[i].data);
+    }
+  }
+  om_oracle_begin(oracle, forward, reads, false);
+  return store_answers(oracle, om_tile_whole(forward), writes, outcome);
+}

@@ -1,0 +1,38 @@
+/* The reference's answers for one set of inputs, computed a tile at a time so that memory stays
+ * bounded, and kept for the next algorithm that asks. */
+#pragma once
+
+#include "core/host/host.h"
+#include "core/judge/fold.h"
+
+typedef struct om_oracle om_oracle;
+
+/* Dense doubles for each output of the tile. They last until the next question. */
+typedef struct om_answer {
+  const double *values[OM_MAX_TENSORS], *errors[OM_MAX_TENSORS];
+  double *spare; /* room for any one of the outputs */
+} om_answer;
+
+om_oracle *om_oracle_new(GError **error);
+void om_oracle_free(om_oracle *oracle);
+const om_host *om_oracle_host(const om_oracle *oracle);
+
+/* Whether the reference takes this tile in one go. */
+bool om_oracle_takes(const om_case *c, om_tile tile);
+
+/* The most bytes that it needs for this case. */
+double om_oracle_footprint(const om_case *c);
+
+/* Forgets all answers. The case and the views must last until the next call. */
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, bool correlated);
+
+bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+                   om_answer *answer, om_outcome *outcome);
+
+/* Within one set of inputs, a tile must always be folded with the same weights. */
+bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
+                          om_outcome *outcome);
+
+/* Replaces the inputs of a backward op that its forward op gives with what that really gives. */
+bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *inputs,
+                           uint64_t seed, om_outcome *outcome);

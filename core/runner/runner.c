@@ -1,0 +1,203 @@
+#include "core/runner/runner.h"
+
+#include "core/base/machine.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+#include "core/case/problem.h"
+#include "core/runner/trial.h"
+
+/* The default time limit allows for a first call that compiles, and then for plain loops. */
+#define SECONDS_FOR_ANY_CALL 30
+#define SLOWEST_FLOPS 1e8
+
+/* Whether a device has room shows only when it is asked. */
+#define MOST_DEVICE_WORKSPACE 0x1p40
+
+struct om_runner {
+  GPtrArray *hosts;
+  om_arena *arena, *master;
+  om_oracle *oracle;
+  om_run_options options;
+  double memory; /* free before the first case */
+};
+
+om_runner *om_runner_new(GPtrArray *hosts, om_arena *arena, const om_run_options *options,
+                         GError **error) {
+  g_autoptr(om_arena) master = om_arena_new(error);
+  om_oracle *oracle = master ? om_oracle_new(error) : NULL;
+  if (!oracle)
+    return NULL;
+  om_runner runner = {hosts,  arena,    g_steal_pointer(&master),
+                      oracle, *options, om_available_memory()};
+  return g_memdup2(&runner, sizeof runner);
+}
+
+void om_runner_free(om_runner *runner) {
+  om_oracle_free(runner->oracle);
+  om_arena_free(runner->master);
+  g_free(runner);
+}
+
+const om_host *om_runner_reference(const om_runner *runner) {
+  return om_oracle_host(runner->oracle);
+}
+
+static double footprint(const om_case *c) {
+  return om_stage_footprint(c->tensors, c->tensor_count) + om_oracle_footprint(c);
+}
+
+bool om_case_fits(const om_case *c, double memory, GError **error) {
+  if (footprint(c) <= memory)
+    return true;
+  g_autofree char *needed = om_format_bytes(footprint(c)), *free = om_format_bytes(memory);
+  return om_fail(error, "checking \"%s\" takes %s of memory, and only %s is free", c->text, needed,
+                 free);
+}
+
+/* Adds a result for each of the backend's algorithms, and a candidate for each that can run. */
+static void enlist(const om_runner *runner, om_host *host, const om_case *c,
+                   const om_problem *problem, GPtrArray *results, GArray *candidates) {
+  host->time_limit =
+      runner->options.time_limit > 0
+          ? runner->options.time_limit
+          : ceil(SECONDS_FOR_ANY_CALL + (c->work.flops + om_case_traffic(c)) / SLOWEST_FLOPS);
+  om_outcome refusal = {0};
+  g_autoptr(GArray) offered = om_host_list(host, problem, &refusal);
+  if (!offered || !om_host_choose(host, offered, &refusal)) {
+    om_result *result = om_result_new(host->label, NULL);
+    result->outcome = refusal;
+    g_ptr_array_add(results, result);
+    return;
+  }
+  double room = host->on_device ? MOST_DEVICE_WORKSPACE : runner->memory - footprint(c);
+  for (guint i = 0; i < offered->len; i++) {
+    const om_offered *algorithm = &g_array_index(offered, om_offered, i);
+    om_result *result = om_result_new(host->label, algorithm->name);
+    result->declared = algorithm->declared;
+    result->workspace = algorithm->workspace;
+    g_ptr_array_add(results, result);
+    if ((double)result->workspace <= room) {
+      g_array_append_vals(candidates, &(om_candidate){result, {host, problem, result->algorithm}},
+                          1);
+    } else {
+      g_autofree char *wanted = om_format_bytes((double)result->workspace);
+      g_autofree char *left = om_format_bytes(fmax(room, 0));
+      om_conclude(&result->outcome, OM_UNSUPPORTED_CASE,
+                  "it wants %s of workspace, and only %s is free", wanted, left);
+    }
+  }
+}
+
+static bool takes_part(const om_candidate *candidate, const om_probe *probe) {
+  return om_is_standing(candidate) && om_probe_suits(probe, candidate->result->declared.flags);
+}
+
+static void run_probes(om_trial *trial) {
+  bool large = !trial->full && !om_oracle_takes(trial->c, om_tile_whole(trial->c));
+  g_autoptr(GArray) probes = om_probes_for(trial->c, large);
+  for (guint p = 0; p < probes->len; p++) {
+    const om_probe *probe = &g_array_index(probes, om_probe, p);
+    /* A probe's inputs must not depend on who else is there, or a failure would not repeat. */
+    trial->probes_begun = (int)p;
+    bool drawn = false;
+    for (int i = 0; i < trial->count; i++)
+      if (takes_part(&trial->candidates[i], probe) &&
+          (drawn || (drawn = om_trial_draw(trial, probe))))
+        om_trial_examine(trial, &trial->candidates[i], probe, 1);
+  }
+  trial->probes_begun = (int)probes->len;
+}
+
+static bool suits_recording(const om_probe *probe, om_result *result) {
+  return om_probe_suits(probe, result->declared.flags) ||
+         om_conclude(&result->outcome, OM_UNSUPPORTED_CASE,
+                     "it declares drops_nan, and the recorded inputs are not all finite");
+}
+
+static bool judge_stored(om_trial *trial, const om_recording *recording, const om_probe *probe,
+                         om_result *result, GError **error) {
+  g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
+  om_view outputs[OM_MAX_TENSORS] = {0};
+  for (int i = 0; i < trial->c->tensor_count; i++) {
+    if (!(recording->outputs >> i & 1))
+      continue;
+    void *data = om_recording_output(recording, i, error);
+    if (!data)
+      return false;
+    g_ptr_array_add(buffers, data);
+    outputs[i] = om_view_dense(&trial->c->tensors[i], trial->c->tensors[i].dtype, data);
+  }
+  om_evidence evidence = {0};
+  result->declared = recording->declared;
+  om_inquiry inquiry = {trial->oracle, trial->c,          probe,    0, true,
+                        outputs,       &result->declared, &evidence};
+  if (suits_recording(probe, result) && om_verify(&inquiry, &result->outcome))
+    om_verify_power(trial->c, &evidence, false, &result->outcome);
+  result->error_ratio = evidence.worst_ratio;
+  return true;
+}
+
+static bool run_recording(om_trial *trial, const om_recording *recording, GPtrArray *results,
+                          GError **error) {
+  om_probe probe;
+  om_trial_begin(trial);
+  if (!om_recording_load(recording, trial->inputs, &probe, error))
+    return false;
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe.correlated);
+  if (recording->outputs) {
+    g_ptr_array_insert(results, 0, om_result_new("stored", NULL));
+    if (!judge_stored(trial, recording, &probe, results->pdata[0], error))
+      return false;
+  }
+  for (int i = 0; i < trial->count; i++)
+    if (suits_recording(&probe, trial->candidates[i].result))
+      om_trial_examine(trial, &trial->candidates[i], &probe, 1);
+  return true;
+}
+
+static void dismiss(om_candidate *candidate) {
+  om_result *result = candidate->result;
+  om_outcome late = {0};
+  if (!om_plan_release(&candidate->plan, &late) && om_is_standing(candidate)) {
+    om_conclude(&result->outcome, late.verdict, "%s", late.reason);
+    g_clear_pointer(&result->time.rounds, g_array_unref);
+  }
+  om_outcome_clear(&late);
+  result->note = candidate->plan.note;
+  result->prepare_ns = candidate->plan.prepare_ns;
+  result->error_ratio = candidate->evidence.worst_ratio;
+}
+
+GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording *recording,
+                         GError **error) {
+  g_autofree om_problem *problem = om_problem_new(c, c->tensors);
+  g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(om_result_free);
+  g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(om_candidate));
+  for (guint i = 0; i < runner->hosts->len; i++)
+    enlist(runner, runner->hosts->pdata[i], c, problem, results, candidates);
+
+  om_trial trial = {c,
+                    runner->oracle,
+                    om_seed_for(runner->options.seed, c->text),
+                    runner->options.full,
+                    .candidates = (om_candidate *)candidates->data,
+                    .count = (int)candidates->len};
+  uint64_t workspace = 0;
+  for (int i = 0; i < trial.count; i++)
+    workspace = MAX(workspace, trial.candidates[i].result->workspace);
+  bool ok = om_stage_init(&trial.stage, c->tensors, c->tensor_count, workspace, runner->arena,
+                          runner->master, error);
+  if (ok && recording)
+    ok = run_recording(&trial, recording, results, error);
+  else if (ok)
+    run_probes(&trial);
+
+  for (om_candidate *each = trial.candidates; each && each < trial.candidates + trial.count; each++)
+    if (om_is_standing(each))
+      om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
+  if (ok && runner->options.budget > 0)
+    om_trial_time(&trial, runner->options.budget);
+  for (int i = 0; i < trial.count; i++)
+    dismiss(&trial.candidates[i]);
+  return ok ? g_steal_pointer(&results) : NULL;
+}

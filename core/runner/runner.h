@@ -1,0 +1,31 @@
+/* A case, and its inputs if they were recorded, in; results out. Only this part joins the probes,
+ * the workers and the judge. */
+#pragma once
+
+#include "core/host/host.h"
+#include "core/probe/recording.h"
+
+typedef struct om_run_options {
+  uint64_t seed;
+  bool full;         /* judge every element of every probe against the reference, however large */
+  double budget;     /* seconds of timing for a case; 0 for none */
+  double time_limit; /* seconds for one call; 0 for one that grows with the case */
+} om_run_options;
+
+typedef struct om_runner om_runner;
+
+/* The hosts share the arena. Both must outlive the runner. */
+om_runner *om_runner_new(GPtrArray *hosts, om_arena *arena, const om_run_options *options,
+                         GError **error);
+void om_runner_free(om_runner *runner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_runner, om_runner_free)
+
+const om_host *om_runner_reference(const om_runner *runner);
+
+/* Fails if checking the case would take more than this many bytes. */
+bool om_case_fits(const om_case *c, double memory, GError **error);
+
+/* Returns om_result pointers, a backend's together. Whatever a backend does, that is a result: an
+ * error means that the harness itself cannot go on. `recording` may be NULL. */
+GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording *recording,
+                         GError **error);

@@ -1,0 +1,69 @@
+/* The timed part of a trial. */
+#include "core/runner/trial.h"
+#include "core/timing/race.h"
+
+typedef struct {
+  om_trial *trial;
+  om_candidate **candidates;
+  om_job *jobs;  /* each one's, once it has had a turn */
+  bool in_place; /* the op changes its own inputs */
+} track;
+
+static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, void *data) {
+  track *t = data;
+  om_result *result = t->candidates[i]->result;
+  om_job *job = &t->jobs[i];
+  /* Left alone, an output that accumulates would drift to infinity or to slow subnormals. */
+  bool fresh = !job->calls || t->in_place;
+  if (fresh)
+    *job = om_stage_arm(&t->trial->stage, result->workspace, false);
+  job->fresh = fresh;
+  job->examined = false;
+  job->calls = calls;
+  job->warm_up = warm_up;
+  if (om_plan_run(&t->candidates[i]->plan, job, nanoseconds, &result->outcome))
+    return true;
+  memset(t->jobs, 0, t->trial->count * sizeof *t->jobs); /* it may have spoilt the inputs */
+  return om_conclude(&result->outcome, result->outcome.verdict, "while it was timed: %s",
+                     result->outcome.reason);
+}
+
+static om_time time_of(om_contender *contender, const om_host *host) {
+  om_estimate estimate = om_estimate_of(contender->rounds);
+  return (om_time){g_array_ref(contender->rounds),
+                   estimate.median,
+                   estimate.low,
+                   estimate.high,
+                   contender->calls,
+                   host->on_device};
+}
+
+void om_trial_time(om_trial *trial, double budget) {
+  g_autofree om_candidate **candidates = g_new(om_candidate *, trial->count);
+  g_autofree om_contender *contenders = g_new(om_contender, trial->count);
+  g_autofree om_job *jobs = g_new0(om_job, trial->count);
+  track t = {trial, candidates, jobs};
+  for (int i = 0; i < trial->c->tensor_count; i++)
+    t.in_place |= trial->c->tensors[i].access == (OM_READ | OM_WRITE);
+  int count = 0;
+  for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
+    if (om_is_standing(each) && !(each->plan.host->flags & OM_NEVER_TIMED)) {
+      candidates[count] = each;
+      contenders[count++] = (om_contender){each->plan.host};
+    }
+
+  om_probe probe = om_usual_probe(trial->c, "after timing");
+  if (!count || !om_trial_draw(trial, &probe))
+    return;
+  om_race(contenders, count, budget, trial->seed, take_turn, &t);
+
+  /* To a backend this is one more turn, but the inputs are new and the outputs are judged. */
+  om_trial_draw(trial, &probe);
+  for (int i = 0; i < count; i++) {
+    if (om_is_standing(candidates[i]))
+      om_trial_examine(trial, candidates[i], &probe, t.in_place ? 1 : contenders[i].calls);
+    if (om_is_standing(candidates[i]))
+      candidates[i]->result->time = time_of(&contenders[i], candidates[i]->plan.host);
+    g_clear_pointer(&contenders[i].rounds, g_array_unref);
+  }
+}

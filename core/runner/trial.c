@@ -1,0 +1,95 @@
+#include "core/runner/trial.h"
+
+#include "core/base/random.h"
+
+void om_trial_begin(om_trial *trial) {
+  om_stage_begin(&trial->stage, trial->probes_begun);
+  trial->probe_seed = om_random(trial->seed, trial->probes_begun++);
+  for (int i = 0; i < trial->c->tensor_count; i++)
+    trial->inputs[i] = om_stage_input(&trial->stage, i);
+}
+
+void om_trial_abandon(om_trial *trial, const om_outcome *outcome) {
+  for (int i = 0; i < trial->count; i++)
+    if (om_is_standing(&trial->candidates[i]))
+      om_conclude(&trial->candidates[i].result->outcome, outcome->verdict, "%s", outcome->reason);
+}
+
+bool om_trial_draw(om_trial *trial, const om_probe *probe) {
+  g_auto(om_outcome) outcome = {0};
+  om_trial_begin(trial);
+  om_probe_draw(probe, trial->c, trial->probe_seed, trial->inputs);
+  if (trial->c->op->forward &&
+      !om_oracle_run_forward(trial->oracle, trial->c, trial->inputs, trial->probe_seed, &outcome)) {
+    om_trial_abandon(trial, &outcome);
+    return false;
+  }
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe->correlated);
+  return true;
+}
+
+/* Runs it, and holds it to its own memory. */
+static bool run(om_trial *trial, om_candidate *candidate, const om_job *job) {
+  om_outcome *outcome = &candidate->result->outcome;
+  double nanoseconds;
+  bool ran = om_plan_run(&candidate->plan, job, &nanoseconds, outcome);
+  g_autofree char *damage = om_stage_inspect(&trial->stage, job);
+  /* A long overrun ends at an inaccessible page, and the overrun is the news. */
+  if (damage && outcome->verdict == OM_CRASH)
+    return om_conclude(outcome, OM_WRONG, "%s; then, %s", damage, outcome->reason);
+  return ran && (!damage || om_conclude(outcome, OM_WRONG, "%s", damage));
+}
+
+static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                  const om_job *job) {
+  om_view outputs[OM_MAX_TENSORS] = {0};
+  for (int i = 0; i < trial->c->tensor_count; i++)
+    if (trial->c->tensors[i].access & OM_WRITE)
+      outputs[i] = om_stage_output(&trial->stage, i);
+  om_outcome *outcome = &candidate->result->outcome;
+  om_evidence *evidence = &candidate->evidence;
+  om_inquiry inquiry = {trial->oracle,
+                        trial->c,
+                        probe,
+                        trial->probe_seed,
+                        trial->full,
+                        outputs,
+                        &candidate->result->declared,
+                        evidence};
+  if (om_verify(&inquiry, outcome))
+    return true;
+  if (outcome->verdict == OM_WRONG &&
+      om_stage_is_poison(&trial->stage, job, evidence->wrong_tensor, evidence->wrong_at))
+    om_conclude(outcome, OM_WRONG,
+                "%s; that is the poison, so it was never written or it came from unwritten memory",
+                outcome->reason);
+  return false;
+}
+
+static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *probe) {
+  om_result *result = candidate->result;
+  bool bitwise = !(result->declared.flags & OM_NONDETERMINISTIC);
+  g_autoptr(GPtrArray) first = bitwise ? om_stage_keep_outputs(&trial->stage) : NULL;
+  om_job job = om_stage_arm(&trial->stage, result->workspace, true);
+  if (!run(trial, candidate, &job))
+    return false;
+  if (!bitwise)
+    return judge(trial, candidate, probe, &job);
+  g_autofree char *change = om_stage_compare_outputs(&trial->stage, first);
+  return !change || om_conclude(&result->outcome, OM_WRONG,
+                                "a second run on the same inputs gave other bits, and it does not "
+                                "declare nondeterministic: %s",
+                                change);
+}
+
+void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                      int64_t calls) {
+  om_outcome *outcome = &candidate->result->outcome;
+  if (!om_plan_prepare(&candidate->plan, outcome))
+    return;
+  om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
+  job.calls = calls;
+  if (!run(trial, candidate, &job) || !judge(trial, candidate, probe, &job) ||
+      (probe->repeated && !repeat(trial, candidate, probe)))
+    om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
+}

@@ -1,0 +1,44 @@
+/* One case on its stage, with every algorithm that is tried on it. */
+#pragma once
+
+#include "core/host/stage.h"
+#include "core/runner/verify.h"
+
+typedef struct om_candidate {
+  om_result *result; /* not owned */
+  om_plan plan;
+  om_evidence evidence;
+} om_candidate;
+
+typedef struct om_trial {
+  const om_case *c;
+  om_oracle *oracle;
+  uint64_t seed;
+  bool full;
+  om_stage stage;
+  om_view inputs[OM_MAX_TENSORS];
+  om_candidate *candidates;
+  int count;
+  int probes_begun;
+  uint64_t probe_seed;
+} om_trial;
+
+static inline bool om_is_standing(const om_candidate *candidate) {
+  return candidate->result->outcome.verdict == OM_PASS;
+}
+
+/* Clears the stage for new inputs, which the caller then writes through `inputs`. */
+void om_trial_begin(om_trial *trial);
+
+/* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
+bool om_trial_draw(om_trial *trial, const om_probe *probe);
+
+/* Runs the candidate on the present inputs, that many times in a row, and judges what it leaves. */
+void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                      int64_t calls);
+
+/* Gives the verdict to every candidate that still stands. */
+void om_trial_abandon(om_trial *trial, const om_outcome *outcome);
+
+/* Times the candidates that still stand, and then examines them once more. */
+void om_trial_time(om_trial *trial, double budget);

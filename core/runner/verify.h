@@ -1,0 +1,30 @@
+/* Judging the outputs of one run: in whole, by folding or by samples. */
+#pragma once
+
+#include "core/judge/compare.h"
+#include "core/probe/probe.h"
+#include "core/runner/oracle.h"
+
+/* What an algorithm's runs have shown so far. Starts as zeros. */
+typedef struct om_evidence {
+  double worst_ratio;
+  om_power power[OM_MAX_TENSORS];
+  int wrong_tensor; /* these two are set with a verdict of `wrong` */
+  int64_t wrong_at[OM_MAX_RANK];
+} om_evidence;
+
+typedef struct om_inquiry {
+  om_oracle *oracle; /* which has begun on the probe's inputs */
+  const om_case *c;
+  const om_probe *probe;
+  uint64_t seed;
+  bool full;
+  const om_view *outputs; /* one with no data is not judged */
+  const om_declarations *declared;
+  om_evidence *evidence;
+} om_inquiry;
+
+bool om_verify(const om_inquiry *inquiry, om_outcome *outcome);
+
+/* Fails if zeros would have passed in `each` output's place, or else in place of all together. */
+bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each, om_outcome *outcome);

@@ -1,0 +1,109 @@
+#include "core/timing/race.h"
+
+#include <math.h>
+
+#include "core/base/machine.h"
+#include "core/base/random.h"
+
+#define TURN_NS 1e6
+
+/* A contender stops once it is surely this much slower than its team's best, or than the best. */
+#define BEHIND_ITS_TEAM 1.2
+#define BEHIND_THE_LEADER 4.0
+
+enum { ENOUGH_ROUNDS = 20, MOST_ROUNDS = 200, MOST_CALLS = 1 << 20, OVERRUN = 10 };
+
+typedef struct {
+  om_contender *contenders;
+  int count;
+  om_turn_function *turn;
+  void *data;
+  const GArray **running; /* the rounds of each contender that is still in, or NULL */
+  bool warm_up;
+} race;
+
+/* Returns nanoseconds a call, or 0 after taking the contender out. */
+static double take_turn(race *r, int i, bool warm_up) {
+  om_contender *contender = &r->contenders[i];
+  double nanoseconds;
+  if (r->turn(i, contender->calls, warm_up, &nanoseconds, r->data))
+    return fmax(nanoseconds, 1) / (double)contender->calls;
+  g_clear_pointer(&contender->rounds, g_array_unref);
+  r->running[i] = NULL;
+  return 0;
+}
+
+static double calibrate(race *r, int i) {
+  om_contender *contender = &r->contenders[i];
+  double each = 0;
+  contender->calls = 1;
+  for (int step = 0; step < 3 && r->running[i] && each < TURN_NS; step++) {
+    each = take_turn(r, i, step > 0);
+    contender->calls = (int64_t)CLAMP(TURN_NS / each, 1, MOST_CALLS);
+  }
+  return r->running[i] ? each : INFINITY;
+}
+
+/* Each pair of rounds has a fresh order, forward and then backward. */
+static void run_round(race *r, int round, uint64_t seed) {
+  g_autofree int *order = g_new0(int, r->count);
+  for (int i = 0; i < r->count; i++) {
+    int64_t place = om_random_below(om_random(seed, round / 2), i, i + 1);
+    order[i] = order[place];
+    order[place] = i;
+  }
+  for (int k = 0; k < r->count; k++) {
+    int i = order[round % 2 ? r->count - 1 - k : k];
+    double each = r->running[i] ? take_turn(r, i, r->warm_up) : 0;
+    if (r->running[i])
+      g_array_append_val(r->contenders[i].rounds, each);
+  }
+}
+
+static int best_of_team(const race *r, const void *team) {
+  g_autofree const GArray **members = g_new(const GArray *, r->count);
+  for (int i = 0; i < r->count; i++)
+    members[i] = r->contenders[i].team == team ? r->running[i] : NULL;
+  return om_fastest(members, r->count);
+}
+
+/* Stops the clear losers, and returns whether each of the rest surely loses or surely ties. */
+static bool review(race *r) {
+  int leader = om_fastest(r->running, r->count);
+  bool clear = true;
+  for (int i = 0; i < r->count; i++) {
+    if (!r->running[i] || i == leader)
+      continue;
+    om_estimate ratio = om_ratio_of(r->running[i], r->running[leader]);
+    const GArray *teammate = r->running[best_of_team(r, r->contenders[i].team)];
+    if (ratio.low > BEHIND_THE_LEADER || om_ratio_of(r->running[i], teammate).low > BEHIND_ITS_TEAM)
+      r->running[i] = NULL;
+    clear &= om_differs(ratio) ||
+             (ratio.high < OM_SMALLEST_DIFFERENCE && ratio.low > 1 / OM_SMALLEST_DIFFERENCE);
+  }
+  return clear;
+}
+
+void om_race(om_contender *contenders, int count, double budget, uint64_t seed,
+             om_turn_function *turn, void *data) {
+  g_autofree const GArray **running = g_new(const GArray *, count);
+  race r = {contenders, count, turn, data, running};
+  double quickest = INFINITY;
+  for (int i = 0; i < count; i++) {
+    running[i] = contenders[i].rounds = g_array_new(FALSE, FALSE, sizeof(double));
+    quickest = fmin(quickest, calibrate(&r, i));
+  }
+  /* Waking a worker's threads and refilling the caches would swamp a short call. */
+  r.warm_up = quickest < 4 * TURN_NS;
+
+  double start = om_now();
+  for (int rounds = 1; rounds <= MOST_ROUNDS; rounds++) {
+    run_round(&r, rounds - 1, seed);
+    if (rounds < OM_FEWEST_ROUNDS || rounds % 2)
+      continue;
+    bool clear = review(&r);
+    double spent = (om_now() - start) / budget;
+    if (rounds >= ENOUGH_ROUNDS ? clear || spent > 1 : spent > OVERRUN)
+      break;
+  }
+}
