@@ -1,0 +1,12 @@
+load("//tools/bazel:rules.bzl", "plugin")
+
+plugin(
+    name = "cpu_ref",
+    srcs = glob([
+        "**/*.c",
+        "**/*.h",
+    ]),
+    copts = ["-fopenmp"],
+    linkopts = ["-fopenmp"],
+    deps = ["@toolchain//:openblas"],
+)

@@ -1,0 +1,41 @@
+/* The ways in which cpu_ref can run a problem. */
+#pragma once
+
+#include <opmatch/plugin.h>
+#include <stdbool.h>
+
+/* Compiles a loop twice, and chooses by the processor that it runs on. */
+#define VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+
+typedef struct {
+  const char *name;
+  uint64_t workspace;
+  int variant, threads;
+} offer;
+
+typedef struct {
+  const char *ops; /* the start of the names of the ops that it runs */
+  int variants;
+  /* Given `variant` and `threads`, fills in the rest. False if that variant does not suit. */
+  bool (*suits)(const om_problem *problem, offer *offer);
+  om_status (*run)(const om_call *call, const offer *offer, om_message *why);
+} algorithm;
+
+/* These take problems that are all f32. */
+extern const algorithm f32_gemm, f32_conv, f32_batchnorm;
+
+/* This takes any: it is the fp64 reference, rounded once. */
+extern const algorithm rounded_reference;
+
+/* Where share `part` of `parts` starts. */
+static inline int64_t share(int64_t count, int64_t part, int64_t parts) {
+  return count / parts * part + count % parts * part / parts;
+}
+
+static inline int64_t smaller(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}

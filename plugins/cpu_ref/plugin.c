@@ -1,0 +1,109 @@
+/* cpu_ref: the reference that other backends are judged by, and f32 algorithms that compete. */
+#include <cblas.h>
+#include <omp.h>
+#include <stdlib.h>
+
+#include "plugins/cpu_ref/algorithm.h"
+#include "plugins/cpu_ref/reference/evaluation.h"
+
+static const algorithm *const algorithms[] = {&f32_gemm, &f32_conv, &f32_batchnorm,
+                                              &rounded_reference};
+
+typedef struct {
+  const algorithm *algorithm;
+  offer offer;
+} plan;
+
+enum { MOST_PLANS = 16 };
+
+static int plans_for(const om_problem *problem, plan plans[static MOST_PLANS]) {
+  bool all_f32 = true;
+  for (uint32_t i = 0; i < problem->tensor_count; i++)
+    all_f32 &= om_tensor_at(problem, i)->dtype == OM_F32;
+  int count = 0;
+  for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
+    const algorithm *a = algorithms[i];
+    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 || !(all_f32 || a == &rounded_reference))
+      continue;
+    for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
+      plans[count] = (plan){a, {.variant = variant, .threads = omp_get_max_threads()}};
+      count += a->suits(problem, &plans[count].offer);
+    }
+  }
+  return count;
+}
+
+static om_status open_backend(const om_option *options, size_t count, om_backend *backend,
+                              om_message *why) {
+  if (count)
+    return om_say(why, OM_FAILED, "it has no option '%s'", options[0].key);
+  /* The algorithms split the work themselves. A second pool of threads would fight theirs. */
+  backend->state = malloc(sizeof(int));
+  if (!backend->state)
+    return om_say(why, OM_FAILED, "out of memory");
+  *(int *)backend->state = openblas_get_num_threads();
+  openblas_set_num_threads(1);
+  const char *config = openblas_get_config(), *details = strstr(config, "  ");
+  snprintf(backend->version, sizeof backend->version, "%.*s",
+           details ? (int)(details - config) : (int)strlen(config), config);
+  snprintf(backend->hardware, sizeof backend->hardware, "CPU, %s kernels, threads: %d",
+           openblas_get_corename(), omp_get_max_threads());
+  return OM_OK;
+}
+
+static void close_backend(void *state) {
+  openblas_set_num_threads(*(int *)state);
+  free(state);
+}
+
+static om_status list(void *state, const om_problem *problem, om_listing *listing,
+                      om_message *why) {
+  (void)state, (void)why;
+  plan plans[MOST_PLANS];
+  for (int i = 0, count = plans_for(problem, plans); i < count; i++)
+    om_offer(listing, plans[i].offer.name, plans[i].offer.workspace, NULL,
+             plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
+  return OM_OK;
+}
+
+static om_status prepare(void *state, const om_problem *problem, const char *name, void **handle,
+                         om_message *why) {
+  (void)state;
+  plan plans[MOST_PLANS];
+  for (int i = 0, count = plans_for(problem, plans); i < count; i++) {
+    if (strcmp(plans[i].offer.name, name) != 0)
+      continue;
+    plan *chosen = *handle = malloc(sizeof *chosen);
+    if (!chosen)
+      return om_say(why, OM_FAILED, "out of memory");
+    *chosen = plans[i];
+    return OM_OK;
+  }
+  return om_say(why, OM_UNSUPPORTED, "cpu_ref has no algorithm %s for this case", name);
+}
+
+static void release(void *state, void *handle) {
+  (void)state;
+  free(handle);
+}
+
+static om_status run(const om_call *call, om_message *why) {
+  const plan *p = call->plan;
+  return p->algorithm->run(call, &p->offer, why);
+}
+
+const om_plugin *opmatch_plugin(void) {
+  static const om_plugin plugin = {
+      OM_PLUGIN_HEAD,
+      .name = "cpu_ref",
+      .summary = "the fp64 reference, and f32 algorithms on OpenBLAS",
+      .open = open_backend,
+      .close = close_backend,
+      .list = list,
+      .prepare = prepare,
+      .release = release,
+      .run = run,
+      .reference = &reference_table,
+  };
+  return &plugin;
+}

@@ -1,0 +1,124 @@
+/* Numbers that carry the scale of the error that a right backend may have made in reaching them.
+ *
+ * An op is written in its stable textbook form on this type, and its bound follows. Each step joins
+ * the error carried in with its own rounding, as independent errors add. docs/verdicts.md has the
+ * measurements behind the constants. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+  double value, error; /* an infinite error leaves the value unspecified */
+} bounded;
+
+/* Half the gap between 1 and the next number, and the error that is allowed near zero. */
+typedef struct {
+  double unit, tiny;
+} rounding;
+
+/* What a backend is taken to compute in, given the case's type and what it declares. */
+typedef struct {
+  rounding accumulator; /* f32, or f64 for f64 */
+  rounding step;        /* the same, unless intermediates are stored in a half type */
+  rounding storage;     /* the case's type */
+  double drift;         /* the share of a sum's rounding errors that line up */
+} arithmetic;
+
+static inline bounded exact(double value) {
+  return (bounded){value, 0};
+}
+
+static inline bounded unspecified(double value) {
+  return (bounded){value, INFINITY};
+}
+
+/* A key's value, which a backend may hold as a float. */
+static inline bounded constant(const arithmetic *m, double value) {
+  bool fits = m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1;
+  return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
+}
+
+/* hypot, without its cost where the squares are safe. */
+static inline double join(double a, double b) {
+  double squares = a * a + b * b;
+  return squares > 0x1p-900 && squares < 0x1p900 ? sqrt(squares) : hypot(a, b);
+}
+
+/* `inherited` is the operands' errors together, and `roundings` is in units of the step's. */
+static inline bounded step(const arithmetic *m, double value, double inherited, double carried,
+                           double roundings) {
+  if (inherited == INFINITY)
+    return unspecified(value);
+  if (!isfinite(value))
+    return exact(value);
+  return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
+}
+
+static inline bounded add(const arithmetic *m, bounded a, bounded b) {
+  double value = a.value + b.value;
+  return step(m, value, a.error + b.error, a.error + b.error, fabs(value));
+}
+
+static inline bounded subtract(const arithmetic *m, bounded a, bounded b) {
+  return add(m, a, (bounded){-b.value, b.error});
+}
+
+static inline bounded multiply(const arithmetic *m, bounded a, bounded b) {
+  double value = a.value * b.value;
+  double carried = fabs(a.value) * b.error + fabs(b.value) * a.error + a.error * b.error;
+  return step(m, value, a.error + b.error, carried, fabs(value));
+}
+
+static inline bounded divide(const arithmetic *m, bounded a, bounded b) {
+  double value = a.value / b.value;
+  if (b.value == 0 && b.error > 0) /* a backend's divisor need not be quite 0 */
+    return unspecified(value);
+  return step(m, value, a.error + b.error, (a.error + fabs(value) * b.error) / fabs(b.value),
+              2 * fabs(value));
+}
+
+static inline bounded square_root(const arithmetic *m, bounded a) {
+  double value = sqrt(a.value);
+  return step(m, value, a.error, fmin(a.error / (2 * value), sqrt(a.error)), 2 * value);
+}
+
+/* Starts as zeros. */
+typedef struct {
+  double value, count;
+  double carried;           /* the terms' errors */
+  double squares, farthest; /* of the terms, and the largest magnitude that the sum has had */
+} sum;
+
+static inline void accumulate(sum *s, bounded term) {
+  s->value += term.value;
+  s->count += 1;
+  s->carried += term.error;
+  s->squares += term.value * term.value;
+  s->farthest = fabs(s->value) > s->farthest ? fabs(s->value) : s->farthest;
+}
+
+/* How large the partial sums of any sensible order get. */
+static inline double sum_scale(const sum *s) {
+  return fmax(isfinite(s->squares) ? sqrt(s->squares) : 0, s->farthest);
+}
+
+/* How many roundings at that scale add up: a random walk, plus those that line up. */
+static inline double sum_roundings(const arithmetic *m, const sum *s) {
+  return sqrt(s->count) / 2 + m->drift * s->count;
+}
+
+static inline bounded total(const arithmetic *m, const sum *s) {
+  if (s->carried == INFINITY)
+    return unspecified(s->value);
+  if (!isfinite(s->value))
+    return exact(s->value);
+  double own = m->accumulator.unit * sum_roundings(m, s) * sum_scale(s) + m->accumulator.tiny;
+  double stored = m->step.unit > m->accumulator.unit ? m->step.unit * fabs(s->value) : 0;
+  return (bounded){s->value, join(s->carried, own) + stored};
+}
+
+static inline bounded average(const arithmetic *m, const sum *s) {
+  return divide(m, total(m, s), exact(s->count));
+}

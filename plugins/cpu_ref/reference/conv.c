@@ -1,0 +1,130 @@
+/* Convolution in plain loops. Each pass sums the same products of x, w and y for another of them.
+ */
+#include "plugins/cpu_ref/reference/products.h"
+#include "plugins/cpu_ref/window.h"
+
+typedef struct {
+  convolution c;
+  const double *x, *w, *y; /* or their gradients; NULL for the one being computed */
+  int64_t x_area, y_area, taps;
+} operands;
+
+static operands operands_of(const evaluation *e) {
+  convolution c = convolution_of(e->problem);
+  const double *const *inputs = e->request->inputs;
+  return (operands){c,
+                    inputs[c.x],
+                    inputs[c.w],
+                    inputs[c.y],
+                    volume(c.window.x),
+                    volume(c.window.y),
+                    volume(c.window.kernel)};
+}
+
+/* Planes and filters, by their channel within a group. */
+static const double *x_plane(const operands *o, int64_t n, int64_t group, int64_t in) {
+  return o->x + ((n * o->c.groups + group) * o->c.in + in) * o->x_area;
+}
+
+static const double *y_plane(const operands *o, int64_t n, int64_t group, int64_t out) {
+  return o->y + ((n * o->c.groups + group) * o->c.out + out) * o->y_area;
+}
+
+static const double *filter(const operands *o, int64_t group, int64_t out, int64_t in) {
+  return o->w + ((group * o->c.out + out) * o->c.in + in) * o->taps;
+}
+
+/* The place in x that a tap meets from a place in y. False in the padding. */
+static bool meets_x(const window *w, point y, point tap, point *x) {
+  for (int axis = 0; axis < 3; axis++) {
+    x->at[axis] = x_coordinate(w, axis, y.at[axis], tap.at[axis]);
+    if (x->at[axis] < 0 || x->at[axis] >= w->x.at[axis])
+      return false;
+  }
+  return true;
+}
+
+/* The place in y from which a tap meets a place in x. False if there is none. */
+static bool meets_y(const window *w, point x, point tap, point *y) {
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t distance = x.at[axis] - x_coordinate(w, axis, 0, tap.at[axis]);
+    y->at[axis] = distance / w->stride.at[axis];
+    if (distance < 0 || distance % w->stride.at[axis] || y->at[axis] >= w->y.at[axis])
+      return false;
+  }
+  return true;
+}
+
+static sum y_at(const void *data, int64_t index) {
+  const operands *o = data;
+  const window *w = &o->c.window;
+  int64_t plane = index / o->y_area, out = plane % o->c.out;
+  int64_t group = plane / o->c.out % o->c.groups, n = plane / o->c.out / o->c.groups;
+  point y = point_at(w->y, index % o->y_area), tap = {{0}}, x;
+  sum s = {0};
+  do {
+    if (meets_x(w, y, tap, &x))
+      add_products(&s, x_plane(o, n, group, 0) + index_of(w->x, x), o->x_area,
+                   filter(o, group, out, 0) + index_of(w->kernel, tap), o->taps, o->c.in);
+  } while (advance(w->kernel, &tap));
+  return s;
+}
+
+static sum dx_at(const void *data, int64_t index) {
+  const operands *o = data;
+  const window *w = &o->c.window;
+  int64_t plane = index / o->x_area, in = plane % o->c.in;
+  int64_t group = plane / o->c.in % o->c.groups, n = plane / o->c.in / o->c.groups;
+  point x = point_at(w->x, index % o->x_area), tap = {{0}}, y;
+  sum s = {0};
+  do {
+    if (meets_y(w, x, tap, &y))
+      add_products(&s, y_plane(o, n, group, 0) + index_of(w->y, y), o->y_area,
+                   filter(o, group, 0, in) + index_of(w->kernel, tap), o->c.in * o->taps, o->c.out);
+  } while (advance(w->kernel, &tap));
+  return s;
+}
+
+static sum dw_at(const void *data, int64_t index) {
+  const operands *o = data;
+  const window *w = &o->c.window;
+  int64_t pair = index / o->taps, in = pair % o->c.in;
+  int64_t out = pair / o->c.in % o->c.out, group = pair / o->c.in / o->c.out;
+  point tap = point_at(w->kernel, index % o->taps), x;
+  interval row = reach(w, 2, tap.at[2]);
+  sum s = {0};
+  for (int64_t n = 0; n < o->c.batch && row.first < row.end; n++)
+    for (point y = {{0, 0, row.first}}; y.at[0] < w->y.at[0]; y.at[0]++)
+      for (y.at[1] = 0; y.at[1] < w->y.at[1]; y.at[1]++)
+        if (meets_x(w, y, tap, &x))
+          add_products(&s, y_plane(o, n, group, out) + index_of(w->y, y), 1,
+                       x_plane(o, n, group, in) + index_of(w->x, x), w->stride.at[2],
+                       row.end - row.first);
+  return s;
+}
+
+static sum dbias_at(const void *data, int64_t channel) {
+  static const double one = 1;
+  const operands *o = data;
+  sum s = {0};
+  for (int64_t n = 0; n < o->c.batch; n++)
+    add_products(&s, y_plane(o, n, 0, channel), 1, &one, 0, o->y_area);
+  return s;
+}
+
+void evaluate_conv_fwd(const evaluation *e) {
+  operands o = operands_of(e);
+  evaluate_products(e, &(products){"y", 1, input_named(e, "bias"), 1, y_at, &o});
+}
+
+void evaluate_conv_dgrad(const evaluation *e) {
+  operands o = operands_of(e);
+  evaluate_products(e, &(products){"dx", 1, NULL, 1, dx_at, &o});
+}
+
+void evaluate_conv_wgrad(const evaluation *e) {
+  operands o = operands_of(e);
+  evaluate_products(e, &(products){"dw", 0, NULL, 1, dw_at, &o});
+  if (o.c.bias >= 0)
+    evaluate_products(e, &(products){"dbias", 0, NULL, 1, dbias_at, &o});
+}

@@ -1,0 +1,25 @@
+/* What matrix products and convolutions share: the bound of a sum of products, and its epilogue. */
+#pragma once
+
+#include "plugins/cpu_ref/reference/evaluation.h"
+
+/* Adds `count` products. `carried` collects their magnitudes, which their roundings scale with. */
+static inline void add_products(sum *s, const double *a, int64_t a_step, const double *b,
+                                int64_t b_step, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    double product = a[i * a_step] * b[i * b_step];
+    accumulate(s, (bounded){product, fabs(product)});
+  }
+}
+
+typedef struct {
+  const char *output;
+  int channel_axis; /* of the output: the one that a bias runs along */
+  const double *bias;
+  double alpha;
+  sum (*sum_at)(const void *operands, int64_t index);
+  const void *operands;
+} products;
+
+/* output = alpha * sum + bias + beta * output. */
+void evaluate_products(const evaluation *e, const products *p);

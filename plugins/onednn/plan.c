@@ -1,0 +1,205 @@
+#include "plugins/onednn/plan.h"
+
+#include <opmatch/elements.h>
+#include <stdlib.h>
+
+#define TRY(call)                                                                                  \
+  do {                                                                                             \
+    dnnl_status_t status_ = (call);                                                                \
+    if (status_ != dnnl_success)                                                                   \
+      return status_;                                                                              \
+  } while (0)
+
+dnnl_primitive_attr_t attributes_new(double beta) {
+  dnnl_primitive_attr_t attributes = NULL;
+  dnnl_post_ops_t sum = NULL;
+  dnnl_primitive_attr_create(&attributes);
+  dnnl_primitive_attr_set_scratchpad_mode(attributes, dnnl_scratchpad_mode_user);
+  if (beta != 0 && dnnl_post_ops_create(&sum) == dnnl_success) {
+    dnnl_post_ops_append_sum(sum, (float)beta, 0, dnnl_data_type_undef);
+    dnnl_primitive_attr_set_post_ops(attributes, sum);
+    dnnl_post_ops_destroy(sum);
+  }
+  return attributes;
+}
+
+static const_dnnl_memory_desc_t argument_md(const step *s, int argument) {
+  return dnnl_primitive_desc_query_md(s->descriptor, dnnl_query_exec_arg_md, argument);
+}
+
+static size_t scratchpad_size(const step *s) {
+  return s->descriptor ? dnnl_memory_desc_get_size(argument_md(s, DNNL_ARG_SCRATCHPAD)) : 0;
+}
+
+static bool describe_reorder(step *s, const_dnnl_memory_desc_t from, const_dnnl_memory_desc_t to,
+                             double beta, dnnl_engine_t engine) {
+  dnnl_primitive_attr_t attributes = attributes_new(beta);
+  dnnl_status_t status =
+      dnnl_reorder_primitive_desc_create(&s->descriptor, from, engine, to, engine, attributes);
+  dnnl_primitive_attr_destroy(attributes);
+  return status == dnnl_success;
+}
+
+static bool bind(plan *p, int index, const om_problem *problem, const given *g,
+                 dnnl_engine_t engine) {
+  const operand *o = &p->recipe->operands[index];
+  binding *b = &p->bindings[index];
+  const_dnnl_memory_desc_t wanted = o->kind == FLOATS ? g->md : argument_md(&p->main, o->argument);
+  bool accumulates = o->kind != FLOATS && g->shape.access == (OM_READ | OM_WRITE);
+  bool summed_by_reorder = accumulates && !p->recipe->sums;
+  b->tensor = g->tensor;
+  b->apart = o->kind == FLOATS || summed_by_reorder || !dnnl_memory_desc_equal(wanted, g->md);
+  if (!b->apart)
+    return true;
+  b->at = p->scratchpad_at;
+  p->scratchpad_at += (dnnl_memory_desc_get_size(wanted) + 255) / 256 * 256;
+  if (o->kind == FLOATS)
+    return true;
+
+  p->reorders = true;
+  double beta = summed_by_reorder ? om_real(problem, "beta") : 0;
+  bool reads = g->shape.access & OM_READ && !summed_by_reorder;
+  return (!reads || describe_reorder(&b->in, g->md, wanted, 0, engine)) &&
+         (!(g->shape.access & OM_WRITE) || describe_reorder(&b->out, wanted, g->md, beta, engine));
+}
+
+static size_t larger(size_t a, size_t b) {
+  return a > b ? a : b;
+}
+
+plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
+               const_dnnl_primitive_desc_t descriptor, dnnl_engine_t engine) {
+  plan *p = calloc(1, sizeof *p);
+  if (!p)
+    return NULL;
+  p->recipe = r;
+  bool ok = dnnl_primitive_desc_clone(&p->main.descriptor, descriptor) == dnnl_success;
+  size_t scratchpad = scratchpad_size(&p->main);
+  for (int i = 0; ok && i < MOST_OPERANDS; i++) {
+    ok = !operands[i].present || bind(p, i, problem, &operands[i], engine);
+    scratchpad = larger(scratchpad, larger(scratchpad_size(&p->bindings[i].in),
+                                           scratchpad_size(&p->bindings[i].out)));
+  }
+  if (!ok) {
+    plan_free(p);
+    return NULL;
+  }
+  /* The scratchpad comes last, so that a kernel which overruns it meets the guard zone. */
+  p->workspace = p->scratchpad_at + scratchpad;
+  const char *name = "";
+  dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
+  snprintf(p->name, sizeof p->name, "%s%s", name, p->reorders ? "+reorder" : "");
+  return p;
+}
+
+static void step_free(step *s) {
+  dnnl_memory_destroy(s->scratchpad);
+  dnnl_primitive_destroy(s->primitive);
+  dnnl_primitive_desc_destroy(s->descriptor);
+}
+
+void plan_free(plan *p) {
+  for (binding *b = p->bindings; b < p->bindings + MOST_OPERANDS; b++) {
+    step_free(&b->in);
+    step_free(&b->out);
+    dnnl_memory_destroy(b->theirs);
+    dnnl_memory_destroy(b->memory);
+  }
+  step_free(&p->main);
+  dnnl_stream_destroy(p->stream);
+  free(p);
+}
+
+bool plan_same_formats(const plan *a, const plan *b) {
+  for (const operand *o = a->recipe->operands; o->argument; o++)
+    if (o->kind != FLOATS && !dnnl_memory_desc_equal(argument_md(&a->main, o->argument),
+                                                     argument_md(&b->main, o->argument)))
+      return false;
+  return true;
+}
+
+static dnnl_status_t step_compile(step *s, dnnl_engine_t engine) {
+  if (!s->descriptor)
+    return dnnl_success;
+  TRY(dnnl_primitive_create(&s->primitive, s->descriptor));
+  return dnnl_memory_create(&s->scratchpad, argument_md(s, DNNL_ARG_SCRATCHPAD), engine,
+                            DNNL_MEMORY_NONE);
+}
+
+dnnl_status_t plan_compile(plan *p, const given *operands, dnnl_engine_t engine) {
+  for (int i = 0; i < MOST_OPERANDS; i++) {
+    const operand *o = &p->recipe->operands[i];
+    binding *b = &p->bindings[i];
+    if (!operands[i].present)
+      continue;
+    const_dnnl_memory_desc_t md =
+        o->kind == FLOATS ? operands[i].md : argument_md(&p->main, o->argument);
+    TRY(dnnl_memory_create(&b->memory, md, engine, DNNL_MEMORY_NONE));
+    TRY(dnnl_memory_create(&b->theirs, operands[i].md, engine, DNNL_MEMORY_NONE));
+    TRY(step_compile(&b->in, engine));
+    TRY(step_compile(&b->out, engine));
+  }
+  TRY(step_compile(&p->main, engine));
+  return dnnl_stream_create(&p->stream, engine, dnnl_stream_default_flags);
+}
+
+/* `arguments` has room for one more. */
+static dnnl_status_t execute(const plan *p, const step *s, const om_call *call,
+                             dnnl_exec_arg_t *arguments, int count) {
+  TRY(dnnl_memory_set_data_handle(s->scratchpad, (char *)call->workspace + p->scratchpad_at));
+  arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, s->scratchpad};
+  TRY(dnnl_primitive_execute(s->primitive, p->stream, count, arguments));
+  return dnnl_stream_wait(p->stream);
+}
+
+static dnnl_status_t reorder(const plan *p, const step *s, const om_call *call, dnnl_memory_t from,
+                             dnnl_memory_t to) {
+  dnnl_exec_arg_t arguments[3] = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
+  return s->primitive ? execute(p, s, call, arguments, 2) : dnnl_success;
+}
+
+/* Copies between a vector and its tensor, if that is read or written as `access` says. */
+static void copy_vector(const om_call *call, int index, float *vector, int access) {
+  const om_tensor *tensor = vector && index >= 0 ? om_tensor_at(call->problem, index) : NULL;
+  if (!tensor || !(tensor->access & access))
+    return;
+  for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {
+    int64_t offset = tensor->rank == 1 ? i * tensor->strides[0] : om_element_offset(tensor, i);
+    if (access == OM_READ)
+      vector[i] = (float)om_load(tensor->dtype, call->data[index], offset);
+    else
+      om_store(tensor->dtype, call->data[index], offset, vector[i]);
+  }
+}
+
+dnnl_status_t plan_run(const plan *p, const om_call *call) {
+  dnnl_exec_arg_t arguments[MOST_OPERANDS + 1];
+  float *vectors[MOST_OPERANDS] = {NULL};
+  int count = 0;
+  for (int i = 0; i < MOST_OPERANDS; i++) {
+    const operand *o = &p->recipe->operands[i];
+    const binding *b = &p->bindings[i];
+    if (!b->memory)
+      continue;
+    void *theirs = b->tensor >= 0 ? call->data[b->tensor] : NULL;
+    void *ours = b->apart ? (char *)call->workspace + b->at : theirs;
+    TRY(dnnl_memory_set_data_handle(b->theirs, theirs));
+    TRY(dnnl_memory_set_data_handle(b->memory, ours));
+    TRY(reorder(p, &b->in, call, b->theirs, b->memory));
+    vectors[i] = o->kind == FLOATS ? ours : NULL;
+    copy_vector(call, b->tensor, vectors[i], OM_READ);
+    if (o->argument != NO_ARGUMENT)
+      arguments[count++] = (dnnl_exec_arg_t){o->argument, b->memory};
+  }
+  if (p->recipe->before)
+    p->recipe->before(call, vectors);
+  TRY(execute(p, &p->main, call, arguments, count));
+  if (p->recipe->after)
+    p->recipe->after(call, vectors);
+  for (int i = 0; i < MOST_OPERANDS; i++) {
+    const binding *b = &p->bindings[i];
+    TRY(reorder(p, &b->out, call, b->memory, b->theirs));
+    copy_vector(call, b->tensor, vectors[i], OM_WRITE);
+  }
+  return dnnl_success;
+}

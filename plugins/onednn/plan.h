@@ -1,0 +1,51 @@
+/* One of oneDNN's implementations of a problem, with the reorders that it needs around it. */
+#pragma once
+
+#include "plugins/onednn/recipe.h"
+
+/* The problem's side of an operand. */
+typedef struct {
+  bool present;
+  int tensor;            /* its place in the problem, or -1 */
+  om_tensor shape;       /* as oneDNN sees it */
+  dnnl_memory_desc_t md; /* owned */
+} given;
+
+/* A primitive and what it is made from. The descriptor is NULL if there is none. */
+typedef struct {
+  dnnl_primitive_desc_t descriptor;
+  dnnl_primitive_t primitive;
+  dnnl_memory_t scratchpad;
+} step;
+
+typedef struct {
+  int tensor;                   /* its place in the problem, or -1 */
+  bool apart;                   /* the primitive works on a copy, in the workspace */
+  size_t at;                    /* of that copy */
+  step in, out;                 /* reorders */
+  dnnl_memory_t theirs, memory; /* the caller's, if it is reordered, and the primitive's */
+} binding;
+
+typedef struct {
+  const recipe *recipe;
+  char name[128];
+  bool reorders;
+  step main;
+  binding bindings[MOST_OPERANDS];
+  size_t scratchpad_at, workspace;
+  dnnl_stream_t stream;
+} plan;
+
+/* Makes a plan around a copy of the descriptor, or returns NULL if a reorder is not possible. */
+plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
+               const_dnnl_primitive_desc_t descriptor, dnnl_engine_t engine);
+void plan_free(plan *p);
+
+bool plan_same_formats(const plan *a, const plan *b);
+
+/* Generates the code. It must come before running. */
+dnnl_status_t plan_compile(plan *p, const given *operands, dnnl_engine_t engine);
+dnnl_status_t plan_run(const plan *p, const om_call *call);
+
+/* Attributes under which oneDNN takes its scratchpad from us, and adds `beta` times the output. */
+dnnl_primitive_attr_t attributes_new(double beta);

@@ -1,0 +1,148 @@
+#include "plugins/onednn/survey.h"
+
+#include <oneapi/dnnl/dnnl_debug.h>
+#include <opmatch/elements.h>
+
+static const recipe *const recipes[] = {
+    &gemm_recipe,          &conv_fwd_recipe,        &conv_dgrad_recipe,    &conv_wgrad_recipe,
+    &batchnorm_fwd_recipe, &batchnorm_infer_recipe, &batchnorm_bwd_recipe,
+};
+
+static dnnl_data_type_t data_type(int32_t dtype) {
+  static const dnnl_data_type_t types[] = {
+      [OM_F32] = dnnl_f32, [OM_F16] = dnnl_f16, [OM_BF16] = dnnl_bf16};
+  return dtype < (int32_t)(sizeof types / sizeof *types) ? types[dtype] : dnnl_data_type_undef;
+}
+
+/* With the case's strides for dnnl_format_tag_undef. NULL if oneDNN refuses it. */
+static dnnl_memory_desc_t describe(const om_tensor *tensor, dnnl_format_tag_t format) {
+  dnnl_dims_t dims = {0}, strides = {0};
+  memcpy(dims, tensor->dims, sizeof tensor->dims);
+  memcpy(strides, tensor->strides, sizeof tensor->strides);
+  dnnl_memory_desc_t md = NULL;
+  if (format == dnnl_format_tag_undef)
+    dnnl_memory_desc_create_with_strides(&md, tensor->rank, dims, data_type(tensor->dtype),
+                                         strides);
+  else
+    dnnl_memory_desc_create_with_tag(&md, tensor->rank, dims, data_type(tensor->dtype), format);
+  return md;
+}
+
+static om_status describe_operand(given *g, const recipe *r, const operand *o,
+                                  const om_problem *problem, om_message *why) {
+  g->tensor = o->tensor ? om_tensor_index(problem, o->tensor) : -1;
+  g->present = g->tensor >= 0 || !o->tensor;
+  if (g->tensor >= 0) {
+    g->shape = *om_tensor_at(problem, g->tensor);
+    if (data_type(g->shape.dtype) == dnnl_data_type_undef)
+      return om_say(why, OM_UNSUPPORTED, "oneDNN has no CPU kernels for %s%sdtype=%s",
+                    g->shape.dtype == problem->dtype ? "" : o->tensor,
+                    g->shape.dtype == problem->dtype ? "" : ".",
+                    om_format_of(g->shape.dtype)->name);
+    if (g->shape.rank > r->most_axes)
+      return om_say(why, OM_UNSUPPORTED, "%s has %d axes, and oneDNN's %s takes at most %d",
+                    o->tensor, g->shape.rank, r->op, r->most_axes);
+  }
+  if (!g->present)
+    return OM_OK;
+  if (o->kind == FLOATS)
+    g->shape = (om_tensor){.dtype = OM_F32,
+                           .rank = 1,
+                           .dims = {r->vector_length ? r->vector_length(problem) : 1},
+                           .strides = {1}};
+  else if (r->reshape)
+    r->reshape(problem, o, &g->shape);
+  g->md = describe(&g->shape, dnnl_format_tag_undef);
+  return g->md ? OM_OK
+               : om_say(why, OM_UNSUPPORTED,
+                        "oneDNN cannot describe %s.strides: its axes must nest", o->tensor);
+}
+
+bool is_reference(const plan *p) {
+  return strncmp(p->name, "ref", 3) == 0 || strstr(p->name, "ref:");
+}
+
+/* One implementation can come up under several formats. Those after the first get a number. */
+static void consider(survey *s, plan *p) {
+  size_t length = strlen(p->name);
+  int namesakes = 0;
+  bool known = s->count == MOST_PLANS;
+  for (int i = 0; i < s->count; i++) {
+    const char *name = s->plans[i]->name;
+    if (strncmp(name, p->name, length) == 0 && (!name[length] || name[length] == '#')) {
+      namesakes++;
+      known |= is_reference(p) || plan_same_formats(p, s->plans[i]);
+    }
+  }
+  if (known) {
+    plan_free(p);
+    return;
+  }
+  if (namesakes)
+    snprintf(p->name + length, sizeof p->name - length, "#%d", namesakes + 1);
+  s->plans[s->count++] = p;
+}
+
+static void try_formats(survey *s, const recipe *r, const om_problem *problem, formats f,
+                        dnnl_engine_t engine) {
+  dnnl_memory_desc_t descriptors[MOST_OPERANDS] = {NULL};
+  for (int i = 0; i < MOST_OPERANDS; i++) {
+    const dnnl_format_tag_t by_kind[] = {
+        [DATA] = f.data, [WEIGHTS] = f.weights, [BIAS] = dnnl_format_tag_any, [FLOATS] = dnnl_a};
+    if (s->operands[i].present)
+      descriptors[i] = describe(&s->operands[i].shape, by_kind[r->operands[i].kind]);
+  }
+  dnnl_primitive_attr_t attributes = attributes_new(r->sums ? om_real(problem, "beta") : 0);
+  dnnl_primitive_desc_t cursor = NULL;
+  if (r->create(&cursor, engine, problem, descriptors, attributes) == dnnl_success) {
+    do {
+      plan *p = plan_new(r, problem, s->operands, cursor, engine);
+      if (p)
+        consider(s, p);
+    } while (dnnl_primitive_desc_next_impl(cursor) == dnnl_success);
+    dnnl_primitive_desc_destroy(cursor);
+  }
+  dnnl_primitive_attr_destroy(attributes);
+  for (int i = 0; i < MOST_OPERANDS; i++)
+    dnnl_memory_desc_destroy(descriptors[i]);
+}
+
+static om_status refuse(const om_problem *problem, om_message *why) {
+  const char *isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
+  const char *dtype = om_format_of(problem->dtype)->name;
+  for (uint32_t i = 0; i < problem->tensor_count; i++) {
+    const om_tensor *tensor = om_tensor_at(problem, i);
+    if (tensor->dtype != problem->dtype && tensor->rank > 1)
+      return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for dtype=%s with %s.dtype=%s on %s",
+                    problem->op, dtype, tensor->name, om_format_of(tensor->dtype)->name, isa);
+  }
+  return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s of this shape for dtype=%s on %s",
+                problem->op, dtype, isa);
+}
+
+om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t engine,
+                         om_message *why) {
+  *s = (survey){0};
+  const recipe *r = NULL;
+  for (size_t i = 0; i < sizeof recipes / sizeof recipes[0]; i++)
+    r = om_is_op(problem, recipes[i]->op) ? recipes[i] : r;
+  if (!r)
+    return om_say(why, OM_UNSUPPORTED, "oneDNN has no primitive for %s", problem->op);
+  for (int i = 0; r->operands[i].argument; i++) {
+    om_status status = describe_operand(&s->operands[i], r, &r->operands[i], problem, why);
+    if (status != OM_OK)
+      return status;
+  }
+  formats tries[MOST_FORMATS];
+  for (int i = 0, count = r->formats(problem, tries); i < count; i++)
+    try_formats(s, r, problem, tries[i], engine);
+  return s->count ? OM_OK : refuse(problem, why);
+}
+
+void survey_clear(survey *s) {
+  for (int i = 0; i < MOST_OPERANDS; i++)
+    dnnl_memory_desc_destroy(s->operands[i].md);
+  for (int i = 0; i < s->count; i++)
+    if (s->plans[i])
+      plan_free(s->plans[i]);
+}
