@@ -1,0 +1,21 @@
+load("//tools/bazel:rules.bzl", "staged")
+
+PLUGINS = [
+    "cpu_ref",
+    "onednn",
+]
+
+# The program finds its worker, plugins and suites by their places relative to itself.
+staged(
+    name = "opmatch",
+    files = {
+        "bin/opmatch": "//core/cli:opmatch",
+        "lib/opmatch/worker": "//core/worker",
+    } | {
+        "lib/opmatch/plugins/%s.so" % name: "//plugins/%s:%s.so" % (name, name)
+        for name in PLUGINS
+    } | {
+        "share/opmatch/" + suite: suite
+        for suite in glob(["suites/*.suite"])
+    },
+)

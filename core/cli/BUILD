@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+cc_binary(
+    name = "opmatch",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//core/case",
+        "//core/host",
+        "//core/probe",
+        "//core/runner",
+        "//core/views",
+    ],
+)

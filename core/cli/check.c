@@ -1,0 +1,49 @@
+/* The commands that give verdicts: `check`, `bench` and `replay`. */
+#include "core/cli/verdicts.h"
+#include "core/probe/recording.h"
+
+static om_exit check(const om_options *options, GError **error) {
+  g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
+  const om_command *command = options->budget > 0 ? &om_bench_command : &om_check_command;
+  return entries ? om_judge_entries(options, command->name, entries, false, error)
+                 : OM_EXIT_UNUSABLE;
+}
+
+static om_exit replay(const om_options *options, GError **error) {
+  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
+  for (char **path = options->arguments; *path; path++) {
+    g_autoptr(om_recording) recording = om_recording_open(*path, error);
+    if (!recording)
+      return OM_EXIT_UNUSABLE;
+    g_ptr_array_add(entries, g_steal_pointer(&recording->entry));
+  }
+  return om_judge_entries(options, om_replay_command.name, entries, true, error);
+}
+
+enum { CHECKING = OM_TAKES_WITH | OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES };
+
+const om_command om_check_command = {
+    "check",
+    "INPUT...",
+    "say whether each algorithm of each backend is right",
+    OM_INPUT_HELP,
+    "-b onednn \"conv.{fwd,dgrad,wgrad} x=2x16x14x14 w=32x16x3x3 pad=1\"",
+    CHECKING,
+    check};
+
+const om_command om_bench_command = {"bench",
+                                     "INPUT...",
+                                     "check, then time what passed and name the winners",
+                                     OM_INPUT_HELP,
+                                     "resnet50 --with batch=8 -o resnet50.jsonl",
+                                     CHECKING | OM_TAKES_TIMES,
+                                     check};
+
+const om_command om_replay_command = {
+    "replay",
+    "FILE...",
+    "judge recorded outputs, and each backend on the recorded inputs",
+    "A FILE is a safetensors file with the case in its metadata; see docs/cases.md.",
+    "tests/vectors/gemm-*.safetensors",
+    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS,
+    replay};

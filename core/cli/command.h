@@ -1,0 +1,44 @@
+/* What a command is, and the options that commands draw on. */
+#pragma once
+
+#include "core/base/error.h"
+
+typedef enum { OM_EXIT_OK = 0, OM_EXIT_FINDING = 1, OM_EXIT_UNUSABLE = 2 } om_exit;
+
+/* Sets of options. */
+enum {
+  OM_TAKES_WITH = 1,
+  OM_TAKES_BACKENDS = 2,
+  OM_TAKES_VERDICTS = 4,
+  OM_TAKES_PROBES = 8,
+  OM_TAKES_TIMES = 16
+};
+
+typedef struct om_options {
+  const char *program;                   /* as it was invoked */
+  char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
+  char *output;
+  gboolean overwrite, require_support, quiet, full;
+  gint64 seed;
+  double timeout, budget;
+} om_options;
+
+typedef struct om_command {
+  const char *name, *arguments, *summary;
+  const char *details; /* for --help */
+  const char *example; /* its arguments */
+  unsigned takes;
+  /* Sets the error if and only if it returns OM_EXIT_UNUSABLE. */
+  om_exit (*run)(const om_options *options, GError **error);
+} om_command;
+
+extern const om_command om_check_command, om_bench_command, om_replay_command, om_cases_command,
+    om_explain_command, om_backends_command, om_ops_command;
+
+/* `argv` starts at the command's name. With --help, this prints and exits. */
+bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);
+void om_options_clear(om_options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_options, om_options_clear)
+
+#define OM_INPUT_HELP                                                                              \
+  "An INPUT is a case in quotes, a suite file, a shipped suite's name, or - for standard input."

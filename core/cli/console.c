@@ -1,0 +1,74 @@
+#include "core/cli/console.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "core/base/machine.h"
+#include "core/base/text.h"
+
+static bool is_terminal(int fd) {
+  return isatty(fd) && !om_same(g_getenv("TERM"), "dumb");
+}
+
+om_page om_console_page(void) {
+  const char *no_colour = g_getenv("NO_COLOR");
+  return (om_page){g_string_new(NULL), is_terminal(STDOUT_FILENO) && !(no_colour && *no_colour)};
+}
+
+void om_page_clear(om_page *page) {
+  g_string_free(page->text, TRUE);
+}
+
+bool om_console_print(om_page *page, GError **error) {
+  bool ok = fputs(page->text->str, stdout) != EOF && fflush(stdout) == 0;
+  g_string_truncate(page->text, 0);
+  return ok || om_fail(error, "cannot write to standard output: %s", g_strerror(errno));
+}
+
+void om_console_say(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  g_autofree char *clean = om_printable(text);
+  fprintf(stderr, "%s\n", clean);
+}
+
+om_roster *om_console_roster(char **specs, om_purpose purpose, GError **error) {
+  om_roster *roster = om_roster_new(specs, purpose, error);
+  for (guint i = 0; roster && i < roster->absentees->len; i++) {
+    const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
+    om_console_say("%s cannot run here: %s", absentee->label, absentee->reason);
+  }
+  return roster;
+}
+
+int om_widest_label(const om_roster *roster) {
+  int width = om_text_width("stored");
+  for (guint i = 0; i < roster->hosts->len; i++)
+    width = MAX(width, om_text_width(((om_host *)roster->hosts->pdata[i])->label));
+  return width;
+}
+
+void om_progress_show(const om_progress *progress) {
+  enum { BAR = 30 };
+  if (!is_terminal(STDERR_FILENO))
+    return;
+  double done = progress->weight_done / progress->weight;
+  char bar[BAR + 1] = {0};
+  for (int i = 0; i < BAR; i++)
+    bar[i] = i < (int)(done * BAR) ? '#' : '.';
+  fprintf(stderr, "\r[%s] case %" PRId64 " of %" PRId64, bar, progress->cases_done + 1,
+          progress->cases);
+  if (done > 0) {
+    int64_t left = (int64_t)((om_now() - progress->started) * (1 - done) / done) + 1;
+    fprintf(stderr, ", about %" PRId64 ":%02" PRId64 " left", left / 60, left % 60);
+  }
+  fputs("\033[K", stderr);
+}
+
+void om_progress_hide(void) {
+  if (is_terminal(STDERR_FILENO))
+    fputs("\r\033[K", stderr);
+}

@@ -1,0 +1,29 @@
+/* Standard output for tables, and standard error for messages and the progress bar. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/host/roster.h"
+#include "core/views/page.h"
+
+/* In colour if standard output is a terminal that wants it. */
+om_page om_console_page(void);
+void om_page_clear(om_page *page);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_page, om_page_clear)
+
+/* Prints the page and empties it. */
+bool om_console_print(om_page *page, GError **error);
+
+void om_console_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Opens the backends, and says once which were left out and why. */
+om_roster *om_console_roster(char **specs, om_purpose purpose, GError **error);
+int om_widest_label(const om_roster *roster);
+
+/* A bar on standard error, if that is a terminal. Weights say how long each case takes, roughly. */
+typedef struct om_progress {
+  int64_t cases, cases_done;
+  double weight, weight_done, started;
+} om_progress;
+
+void om_progress_show(const om_progress *progress);
+void om_progress_hide(void);

@@ -1,0 +1,91 @@
+/* The commands that read cases and run nothing: `cases` and `explain`. */
+#include "core/base/text.h"
+#include "core/case/problem.h"
+#include "core/case/suite.h"
+#include "core/cli/command.h"
+#include "core/cli/console.h"
+#include "core/views/table.h"
+
+static om_exit cases(const om_options *options, GError **error) {
+  g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
+  g_auto(om_page) page = om_console_page();
+  for (guint i = 0; entries && i < entries->len; i++) {
+    g_autofree char *line = om_entry_spell(entries->pdata[i]);
+    om_page_put(&page, OM_PLAIN, "%s", line);
+    om_page_end_line(&page);
+  }
+  return entries && om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+}
+
+static void put_algorithm(const om_table *table, om_page *page, const om_host *host,
+                          const om_offered *algorithm) {
+  int column = om_table_row(table, page, host->label, algorithm->name);
+  g_autofree char *bytes = om_format_bytes((double)algorithm->workspace);
+  g_auto(GStrv) words = om_declarations_spell(&algorithm->declared);
+  g_autofree char *declared = g_strjoinv(", ", words);
+  om_page_put(page, OM_PLAIN, "workspace");
+  om_page_put_right(page, column + 19, OM_PLAIN, bytes);
+  om_page_tab(page, column + 21);
+  om_page_put(page, OM_PLAIN, "%s", *declared ? "declares " : "");
+  om_page_wrap(page, column + 21, OM_PLAIN, declared);
+  om_page_end_line(page);
+}
+
+/* Returns false if the backend broke while it was asked. */
+static bool explain_backend(const om_table *table, om_page *page, om_host *host,
+                            const om_problem *problem) {
+  g_auto(om_outcome) outcome = {0};
+  g_autoptr(GArray) offered = om_host_list(host, problem, &outcome);
+  if (offered && om_host_choose(host, offered, &outcome)) {
+    for (guint i = 0; i < offered->len; i++)
+      put_algorithm(table, page, host, &g_array_index(offered, om_offered, i));
+    return true;
+  }
+  int column = om_table_row(table, page, host->label, NULL);
+  om_page_put(page, om_is_failure(outcome.verdict) ? OM_RED : OM_FAINT,
+              "%s: ", om_verdict_name(outcome.verdict));
+  om_page_wrap(page, column, OM_PLAIN, outcome.reason);
+  om_page_end_line(page);
+  return !om_is_failure(outcome.verdict);
+}
+
+static om_exit explain(const om_options *options, GError **error) {
+  g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
+  g_autoptr(om_roster) roster =
+      entries ? om_console_roster(options->backends, OM_TO_LIST, error) : NULL;
+  if (!roster)
+    return OM_EXIT_UNUSABLE;
+  g_auto(om_page) page = om_console_page();
+  om_table table = {om_widest_label(roster)};
+  om_exit status = OM_EXIT_OK;
+  for (guint i = 0; i < entries->len; i++) {
+    const om_entry *entry = entries->pdata[i];
+    g_autoptr(om_case) c = om_case_parse(entry->text, error);
+    if (!c)
+      return OM_EXIT_UNUSABLE;
+    g_autofree om_problem *problem = om_problem_new(c, c->tensors);
+    om_table_heading(&page, &(om_subject){entry->text, entry->name, .count = entry->count});
+    for (guint h = 0; h < roster->hosts->len; h++)
+      if (!explain_backend(&table, &page, roster->hosts->pdata[h], problem))
+        status = OM_EXIT_FINDING;
+    if (!om_console_print(&page, error))
+      return OM_EXIT_UNUSABLE;
+  }
+  return status;
+}
+
+const om_command om_cases_command = {"cases",
+                                     "INPUT...",
+                                     "print the canonical cases, one a line",
+                                     OM_INPUT_HELP,
+                                     "wavenet --with batch=4 --with \"dtype={f32,bf16}\"",
+                                     OM_TAKES_WITH,
+                                     cases};
+
+const om_command om_explain_command = {"explain",
+                                       "INPUT...",
+                                       "list each backend's algorithms, or why it has none",
+                                       OM_INPUT_HELP,
+                                       "\"conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128\"",
+                                       OM_TAKES_WITH | OM_TAKES_BACKENDS,
+                                       explain};

@@ -1,0 +1,134 @@
+/* The commands that say what there is: `backends` and `ops`. */
+#include "core/base/text.h"
+#include "core/case/storage.h"
+#include "core/cli/command.h"
+#include "core/cli/console.h"
+#include "core/ops/catalogue.h"
+
+enum { SECOND_COLUMN = 20, THIRD_COLUMN = 34 };
+
+/* A line of two or three columns. */
+static void put_entry(om_page *page, const char *name, const char *middle, const char *text) {
+  int last = middle ? THIRD_COLUMN : SECOND_COLUMN;
+  om_page_put(page, OM_PLAIN, "  %s ", name);
+  om_page_tab(page, SECOND_COLUMN);
+  om_page_put(page, OM_PLAIN, "%s", middle ? middle : "");
+  om_page_tab(page, last);
+  om_page_wrap(page, last, OM_PLAIN, text);
+  om_page_end_line(page);
+}
+
+static void put_line(om_page *page, om_style style, const char *text) {
+  om_page_wrap(page, 2, style, text);
+  om_page_end_line(page);
+}
+
+static void put_backend(om_page *page, const om_host *host) {
+  const struct {
+    const char *name, *text;
+  } facts[] = {
+      {"what", host->summary},
+      {"version", host->version},
+      {"runs on",
+       host->list_only ? "nothing here; `explain` can still list its algorithms" : host->hardware},
+      {"used", host->flags & OM_ONLY_WHEN_NAMED ? "only when -b names it" : ""},
+      {"timed", host->flags & OM_NEVER_TIMED ? "never" : ""},
+      {"path", host->path},
+  };
+  put_line(page, OM_BOLD, host->label);
+  for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
+    if (*facts[i].text)
+      put_entry(page, facts[i].name, NULL, facts[i].text);
+}
+
+static om_exit backends(const om_options *options, GError **error) {
+  g_autoptr(om_roster) roster = om_roster_new(options->backends, OM_TO_DESCRIBE, error);
+  if (!roster)
+    return OM_EXIT_UNUSABLE;
+  g_auto(om_page) page = om_console_page();
+  for (guint i = 0; i < roster->hosts->len; i++)
+    put_backend(&page, roster->hosts->pdata[i]);
+  for (guint i = 0; i < roster->absentees->len; i++) {
+    const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
+    put_line(&page, OM_BOLD, absentee->label);
+    put_entry(&page, "cannot run here", NULL, absentee->reason);
+  }
+  return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+}
+
+static void put_key(om_page *page, const om_key_rule *key) {
+  put_entry(page, key->name, key->fallback ? key->fallback : "(required)", key->help);
+}
+
+static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
+  g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+  if (tensor->shaped_by)
+    g_strv_builder_take(builder, g_strdup_printf("shaped by %s=", tensor->shaped_by));
+  if (tensor->only_with)
+    g_strv_builder_take(builder, g_strdup_printf("only when %s is not 0", tensor->only_with));
+  if (tensor->read_with)
+    g_strv_builder_take(builder,
+                        g_strdup_printf("an input too when %s is not 0", tensor->read_with));
+  if (tensor->type == OM_WIDE_TYPE)
+    g_strv_builder_add(builder, "f32 when dtype is f16 or bf16");
+  if (tensor->ignores_layout)
+    g_strv_builder_add(builder, "layout= has no effect");
+  g_auto(GStrv) remarks = g_strv_builder_end(builder);
+  g_autofree char *text = g_strjoinv("; ", remarks);
+  static const char *const uses[] = {
+      [OM_READ] = "input", [OM_WRITE] = "output", [OM_READ | OM_WRITE] = "updated"};
+  put_entry(page, tensor->name, uses[tensor->access], text);
+}
+
+static void put_op(om_page *page, const om_op *op) {
+  om_page_put(page, OM_BOLD, "%s: ", op->name);
+  put_line(page, OM_PLAIN, op->summary);
+  put_line(page, OM_BOLD, "Keys and their defaults");
+  for (int i = 0; op->keys[i]; i++)
+    put_key(page, op->keys[i]);
+  put_line(page, OM_BOLD, "Tensors");
+  for (const om_tensor_rule *tensor = op->tensors; tensor->name; tensor++)
+    put_tensor(page, tensor);
+  om_page_put(page, OM_BOLD, "Example: ");
+  put_line(page, OM_PLAIN, op->example);
+  om_page_end_line(page);
+}
+
+static om_exit ops(const om_options *options, GError **error) {
+  g_auto(om_page) page = om_console_page();
+  for (char **name = options->arguments; name && *name; name++) {
+    const om_op *op = om_op_named(*name, error);
+    if (!op)
+      return OM_EXIT_UNUSABLE;
+    put_op(&page, op);
+  }
+  if (!options->arguments) {
+    put_line(&page, OM_BOLD, "Ops (`opmatch ops NAME` gives one's keys and tensors)");
+    for (int i = 0; om_ops[i]; i++)
+      put_entry(&page, om_ops[i]->name, NULL, om_ops[i]->summary);
+    om_page_end_line(&page);
+  }
+  put_line(&page, OM_BOLD, "Keys of every op, where T is any of its tensors");
+  for (const om_key_rule *key = om_storage_keys; key->name; key++)
+    put_key(&page, key);
+  put_entry(&page, "name", "", "a label for people, in quotes if need be");
+  put_entry(&page, "count", "1", "how often a model runs the case");
+  return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+}
+
+const om_command om_backends_command = {
+    "backends",
+    "",
+    "list the backends, and why any cannot run here",
+    "It looks in the folders on OPMATCH_PLUGIN_PATH, and then among the shipped plugins.",
+    "-b onednn,env.ONEDNN_MAX_CPU_ISA=SSE41",
+    OM_TAKES_BACKENDS,
+    backends};
+
+const om_command om_ops_command = {"ops",
+                                   "[OP...]",
+                                   "list the ops, or the keys and tensors of some",
+                                   "A case is an op's name and then key=value pairs.",
+                                   "conv.fwd",
+                                   0,
+                                   ops};

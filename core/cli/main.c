@@ -1,0 +1,57 @@
+/* Finds the command, runs it and reports its error. */
+#include <locale.h>
+#include <signal.h>
+
+#include "core/base/text.h"
+#include "core/case/source.h"
+#include "core/cli/command.h"
+#include "core/cli/console.h"
+
+static const om_command *const commands[] = {
+    &om_check_command,  &om_bench_command,    &om_cases_command, &om_explain_command,
+    &om_replay_command, &om_backends_command, &om_ops_command,
+};
+
+static om_exit print_usage(GError **error) {
+  g_auto(om_page) page = om_console_page();
+  g_string_append(page.text, "opmatch: is a deep-learning op right, how fast is it, and which "
+                             "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n\n");
+  for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+    g_string_append_printf(page.text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+  g_auto(GStrv) names = om_shipped_suites();
+  g_autofree char *suites = g_strjoinv(", ", names);
+  g_string_append_printf(page.text, "\nShipped suites: %s\nStart with: opmatch bench quick\n",
+                         suites);
+  return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+}
+
+static om_exit dispatch(char **argv, GError **error) {
+  const char *word = argv[1], *names[G_N_ELEMENTS(commands) + 1] = {NULL};
+  if (om_same(word, "--help") || om_same(word, "-h") || om_same(word, "help"))
+    return print_usage(error);
+  for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+    names[i] = commands[i]->name;
+    if (!om_same(word, names[i]))
+      continue;
+    g_auto(om_options) options = {argv[0]};
+    bool parsed = om_options_parse(commands[i], argv + 1, &options, error);
+    return parsed ? commands[i]->run(&options, error) : OM_EXIT_UNUSABLE;
+  }
+  g_autofree char *hint = om_suggest(word ? word : "", names);
+  if (word)
+    om_set_error(error, "opmatch has no command '%s'; %s", word, hint);
+  else
+    om_set_error(error, "opmatch needs a command; %s. See `opmatch --help`", hint);
+  return OM_EXIT_UNUSABLE;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv) {
+  setlocale(LC_CTYPE, "");  /* for GLib's help; numbers keep their points */
+  signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` is an error like any other */
+  signal(SIGCHLD, SIG_DFL); /* if it came ignored, no worker could be waited for */
+  g_autoptr(GError) error = NULL;
+  om_exit status = dispatch(argv, &error);
+  if (error)
+    om_console_say("%s", error->message);
+  return status;
+}

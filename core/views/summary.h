@@ -1,0 +1,19 @@
+/* The end of a run's table: each backend's total time, each op's share of it, and the verdicts. */
+#pragma once
+
+#include "core/results/result.h"
+#include "core/views/page.h"
+
+typedef struct om_summary {
+  int64_t cases, verdicts[OM_VERDICT_COUNT];
+  GPtrArray *totals;
+} om_summary;
+
+om_summary *om_summary_new(void);
+void om_summary_free(om_summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_summary, om_summary_free)
+
+void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *results);
+void om_summary_print(const om_summary *summary, om_page *page);
+
+int64_t om_summary_failures(const om_summary *summary);

@@ -1,0 +1,108 @@
+#include "core/views/table.h"
+
+#include "core/base/text.h"
+#include "core/views/standing.h"
+
+enum { INDENT = 2, DETAIL_INDENT = 6, WIDEST_BACKEND = 16, ALGORITHM_WIDTH = 30 };
+
+void om_table_heading(om_page *page, const om_subject *subject) {
+  g_autoptr(GString) about = g_string_new(subject->file);
+  if (subject->name)
+    g_string_append_printf(about, "%s%s", about->len ? ", " : "", subject->name);
+  if (subject->count != 1)
+    g_string_append_printf(about, "%s%" G_GINT64_FORMAT " times", about->len ? ", " : "",
+                           subject->count);
+  om_page_wrap(page, DETAIL_INDENT, OM_BOLD, subject->text);
+  if (about->len) {
+    om_page_tab(page, page->column + 2 + om_text_width(about->str) > OM_PAGE_WIDTH
+                          ? DETAIL_INDENT
+                          : page->column + 2);
+    om_page_wrap(page, DETAIL_INDENT, OM_FAINT, about->str);
+  }
+  om_page_end_line(page);
+}
+
+int om_table_row(const om_table *table, om_page *page, const char *backend, const char *algorithm) {
+  int second = INDENT + MIN(table->backend_width, WIDEST_BACKEND) + 2,
+      third = second + ALGORITHM_WIDTH;
+  om_page_tab(page, INDENT);
+  om_page_wrap(page, INDENT, OM_PLAIN, backend);
+  om_page_tab(page, second - 1);
+  om_page_tab(page, second);
+  om_page_wrap(page, second, OM_PLAIN, algorithm ? algorithm : "-");
+  om_page_tab(page, third - 1);
+  om_page_tab(page, third);
+  return third;
+}
+
+static void put_time(om_page *page, int column, const om_subject *subject, const om_time *time,
+                     om_standing standing) {
+  g_autofree char *median = om_format_duration(time->median);
+  double spread = MAX(time->high - time->median, time->median - time->low) / time->median;
+  g_autofree char *interval = g_strdup_printf("±%.0f%%", MIN(100 * spread, 999));
+  /* An op that does little with each byte is held back by memory, so rate it by that. */
+  bool computes = subject->flops > 2 * subject->bytes;
+  double rate = (computes ? subject->flops : subject->bytes) / time->median;
+  g_autofree char *number = g_strdup_printf("%.*f", rate < 10 ? 2 : rate < 100 ? 1 : 0, rate);
+  om_page_put_right(page, column + 13, OM_PLAIN, median);
+  om_page_put_right(page, column + 19, OM_FAINT, interval);
+  om_page_put_right(page, column + 26, OM_PLAIN, number);
+  om_page_put(page, OM_PLAIN, " %-7s  ", computes ? "GFLOP/s" : "GB/s");
+  if (standing.place == OM_LOSES)
+    om_page_put(page, OM_PLAIN, "%.*fx", standing.ratio < 100 ? 2 : 0, standing.ratio);
+  else if (standing.leads)
+    om_page_put(page, OM_GREEN, standing.place == OM_WINS ? "winner" : "winner (tie)");
+  else
+    om_page_put(page, OM_GREEN, "tie");
+}
+
+/* Continues the row if it fits, and otherwise goes below it. */
+static void put_remark(om_page *page, om_style style, const char *text) {
+  bool fits = page->column + 2 + om_text_width(text) <= OM_PAGE_WIDTH;
+  om_page_tab(page, fits ? page->column + 2 : DETAIL_INDENT);
+  om_page_wrap(page, DETAIL_INDENT, style, text);
+}
+
+static void put_result(const om_table *table, om_page *page, const om_subject *subject,
+                       const om_result *result, om_standing standing) {
+  om_verdict verdict = result->outcome.verdict;
+  int column = om_table_row(table, page, result->backend, result->algorithm);
+  om_page_put(page,
+              om_is_failure(verdict) ? OM_RED
+              : verdict == OM_PASS   ? OM_GREEN
+                                     : OM_FAINT,
+              "%s", om_verdict_name(verdict));
+  if (standing.place != OM_UNTIMED)
+    put_time(page, column, subject, &result->time, standing);
+  if (result->declared.flags) {
+    g_auto(GStrv) words = om_declarations_spell(&result->declared);
+    g_autofree char *list = g_strjoinv(", ", words), *remark = g_strconcat("declares ", list, NULL);
+    put_remark(page, OM_PLAIN, remark);
+  }
+  if (result->note)
+    put_remark(page, OM_FAINT, result->note);
+  if (result->outcome.reason)
+    put_remark(page, om_is_failure(verdict) ? OM_PLAIN : OM_FAINT, result->outcome.reason);
+  om_page_end_line(page);
+  if (result->repeat) {
+    om_page_tab(page, DETAIL_INDENT);
+    om_page_put(page, OM_FAINT, "repeat: ");
+    om_page_command(page, DETAIL_INDENT + 1, result->repeat);
+    om_page_end_line(page);
+  }
+}
+
+void om_table_add(const om_table *table, om_page *page, const om_subject *subject,
+                  GPtrArray *results) {
+  g_autofree om_standing *standings = om_standings(results);
+  bool headed = false;
+  for (guint i = 0; i < results->len; i++) {
+    const om_result *result = results->pdata[i];
+    if (table->failures_only && !om_is_failure(result->outcome.verdict))
+      continue;
+    if (!headed)
+      om_table_heading(page, subject);
+    headed = true;
+    put_result(table, page, subject, result, standings[i]);
+  }
+}
