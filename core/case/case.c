@@ -50,7 +50,7 @@ static bool resolve_keys(om_case *c, om_line *line, GError **error) {
     else if (!om_value_parse(rule, c, text, &c->values[i], error))
       return false;
   }
-  return !c->op->check || c->op->check(c, error);
+  return true;
 }
 
 static bool resolve_shapes(om_case *c, GError **error) {
@@ -88,11 +88,12 @@ static char *spell(const om_case *c) {
   return g_string_free(text, FALSE);
 }
 
-om_case *om_case_resolve(om_line *line, GError **error) {
+static om_case *resolve(om_line *line, bool checked, GError **error) {
   g_autoptr(om_case) c = g_new0(om_case, 1);
   g_autoptr(GError) cause = NULL;
   c->op = line->op;
-  bool ok = resolve_keys(c, line, &cause) && resolve_shapes(c, &cause) &&
+  bool ok = resolve_keys(c, line, &cause) &&
+            (!checked || !c->op->check || c->op->check(c, &cause)) && resolve_shapes(c, &cause) &&
             om_storage_resolve(c, line, &cause);
   /* A mistyped key comes first, as the likely cause of any other complaint. */
   if (!refuse_unknown_keys(line, error))
@@ -104,6 +105,10 @@ om_case *om_case_resolve(om_line *line, GError **error) {
   c->work = c->op->work(c);
   c->text = spell(c);
   return g_steal_pointer(&c);
+}
+
+om_case *om_case_resolve(om_line *line, GError **error) {
+  return resolve(line, true, error);
 }
 
 om_case *om_case_parse(const char *text, GError **error) {
@@ -127,7 +132,9 @@ om_case *om_case_forward(const om_case *c) {
     if (om_op_key_index(line->op, c->op->keys[i]->name) >= 0)
       om_line_set(line, c->op->keys[i]->name, value->str);
   }
-  return om_case_resolve(line, NULL);
+  /* The backward op's check covers all that its inputs depend on; the forward's may ask for more.
+   */
+  return resolve(line, false, NULL);
 }
 
 double om_case_traffic(const om_case *c) {

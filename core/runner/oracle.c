@@ -202,9 +202,6 @@ static bool store_answers(om_oracle *oracle, om_tile tile, const om_view *output
 bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *inputs,
                            uint64_t seed, om_outcome *outcome) {
   g_autoptr(om_case) forward = om_case_forward(c);
-  if (!forward)
-    return om_conclude(outcome, OM_ERROR, "%s has no forward pass to take its inputs from",
-                       c->text);
   g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
   om_view reads[OM_MAX_TENSORS] = {0}, writes[OM_MAX_TENSORS] = {0};
   om_probe usual = om_usual_probe(forward, NULL);

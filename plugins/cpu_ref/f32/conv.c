@@ -90,10 +90,15 @@ typedef struct {
   int threads;
 } lane;
 
+/* With a beta of 0, OpenBLAS clears the product in a pass of its own, which memset outruns. */
+static scaling keeping(float beta) {
+  return beta == 0 ? (scaling){1, 1, .clear_first = true} : (scaling){1, beta};
+}
+
 static void forward(lane *l, interval columns) {
   matrix y = panel_of(&l->y, columns, l->y_buffer);
   matrix x = read_panel(&l->x, columns, l->x_buffer, l->threads);
-  multiply_matrices(1, l->filters, x, l->y.direct ? l->beta : 0, y, l->threads);
+  multiply_matrices(keeping(l->y.direct ? l->beta : 0), l->filters, x, y, l->threads);
   if (l->bias.data)
     add_to_rows(y, l->bias.data, l->bias.row_stride, l->threads);
   write_panel(&l->y, columns, y, l->beta, l->threads);
@@ -102,14 +107,14 @@ static void forward(lane *l, interval columns) {
 static void backward_data(lane *l, interval columns) {
   matrix dx = panel_of(&l->x, columns, l->x_buffer);
   matrix dy = read_panel(&l->y, columns, l->y_buffer, l->threads);
-  multiply_matrices(1, transposed(l->filters), dy, l->x.direct ? l->beta : 0, dx, l->threads);
+  multiply_matrices(keeping(l->x.direct ? l->beta : 0), transposed(l->filters), dy, dx, l->threads);
   write_panel(&l->x, columns, dx, l->beta, l->threads);
 }
 
 static void backward_weights(lane *l, interval columns) {
   matrix x = read_panel(&l->x, columns, l->x_buffer, l->threads);
   matrix dy = read_panel(&l->y, columns, l->y_buffer, l->threads);
-  multiply_matrices(1, dy, transposed(x), l->beta, l->filters, l->threads);
+  multiply_matrices(keeping(l->beta), dy, transposed(x), l->filters, l->threads);
   if (l->bias.data)
     sum_rows(dy, l->bias.data, l->bias.row_stride, l->threads);
   l->beta = 1;

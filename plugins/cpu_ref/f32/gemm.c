@@ -25,8 +25,8 @@ static void multiply_item(const om_call *call, int64_t item, int threads) {
   const om_problem *problem = call->problem;
   const om_tensor *bias = om_tensor_named(problem, "bias");
   matrix c = item_of(call, "c", item);
-  multiply_matrices((float)om_real(problem, "alpha"), item_of(call, "a", item),
-                    item_of(call, "b", item), (float)om_real(problem, "beta"), c, threads);
+  scaling s = {(float)om_real(problem, "alpha"), (float)om_real(problem, "beta")};
+  multiply_matrices(s, item_of(call, "a", item), item_of(call, "b", item), c, threads);
   if (bias)
     add_to_rows(transposed(c), om_data(call, "bias"), bias->strides[0], threads);
 }

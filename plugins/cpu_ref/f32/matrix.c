@@ -20,21 +20,23 @@ bool suits_blas(matrix m) {
          larger(larger(m.rows, m.columns), larger(m.row_stride, m.column_stride)) <= INT_MAX;
 }
 
-static void sgemm(float alpha, matrix a, matrix b, float beta, matrix c) {
+static void sgemm(scaling s, matrix a, matrix b, matrix c) {
   if (!is_row_major(c)) {
-    sgemm(alpha, transposed(b), transposed(a), beta, transposed(c));
+    sgemm(s, transposed(b), transposed(a), transposed(c));
     return;
   }
+  for (int64_t i = 0; s.clear_first && i < c.rows; i++)
+    memset(c.data + i * c.row_stride, 0, c.columns * sizeof *c.data);
   cblas_sgemm(CblasRowMajor, is_row_major(a) ? CblasNoTrans : CblasTrans,
               is_row_major(b) ? CblasNoTrans : CblasTrans, (int)c.rows, (int)c.columns,
-              (int)a.columns, alpha, a.data, leading(a), b.data, leading(b), beta, c.data,
+              (int)a.columns, s.alpha, a.data, leading(a), b.data, leading(b), s.beta, c.data,
               leading(c));
 }
 
-void multiply_matrices(float alpha, matrix a, matrix b, float beta, matrix c, int threads) {
+void multiply_matrices(scaling s, matrix a, matrix b, matrix c, int threads) {
   double products = (double)c.rows * (double)c.columns * (double)a.columns;
   if (threads == 1 || products < 2 * PRODUCTS_WORTH_A_THREAD) {
-    sgemm(alpha, a, b, beta, c);
+    sgemm(s, a, b, c);
     return;
   }
   /* Each thread packs its own rows of a and columns of b, so the squarest blocks cost least. */
@@ -51,7 +53,7 @@ void multiply_matrices(float alpha, matrix a, matrix b, float beta, matrix c, in
     int64_t left = share(c.columns, block % across, across);
     int64_t right = share(c.columns, block % across + 1, across);
     if (top < bottom && left < right)
-      sgemm(alpha, rows_of(a, top, bottom), columns_of(b, left, right), beta,
+      sgemm(s, rows_of(a, top, bottom), columns_of(b, left, right),
             columns_of(rows_of(c, top, bottom), left, right));
   }
 }

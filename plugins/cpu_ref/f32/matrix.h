@@ -24,8 +24,13 @@ static inline matrix columns_of(matrix m, int64_t first, int64_t end) {
 /* Whether BLAS can take it as it lies. */
 bool suits_blas(matrix m);
 
+typedef struct {
+  float alpha, beta;
+  bool clear_first;
+} scaling;
+
 /* c = alpha * a * b + beta * c, with c cut into a block for each thread. */
-void multiply_matrices(float alpha, matrix a, matrix b, float beta, matrix c, int threads);
+void multiply_matrices(scaling s, matrix a, matrix b, matrix c, int threads);
 
 /* Adds one value to each row, or adds each row's sum to one value. */
 void add_to_rows(matrix m, const float *values, int64_t stride, int threads);

@@ -43,32 +43,41 @@ matrix panel_of(const images *im, interval columns, float *buffer) {
                                 : (matrix){buffer, rows, count, count, 1};
 }
 
-/* to = keep * to + from, where `keep` may be 0 and `from` may have no data. Rows are innermost. */
-static inline void blend_lines(matrix to, matrix from, float keep) {
+static inline void blend_rows(matrix to, matrix from, float keep, int64_t to_step,
+                              int64_t from_step) {
   for (int64_t i = 0; i < to.rows; i++) {
     float *restrict out = to.data + i * to.row_stride;
-    const float *restrict in = from.data ? from.data + i * from.row_stride : NULL;
-    int64_t count = to.columns, out_step = to.column_stride, in_step = from.column_stride;
-    if (!in)
-      for (int64_t j = 0; j < count; j++)
-        out[j * out_step] = keep == 0 ? 0 : keep * out[j * out_step];
-    else if (keep == 0 && in_step == 2 && out_step == 1)
-      for (int64_t j = 0; j < count; j++)
-        out[j] = in[2 * j];
-    else if (keep == 0)
-      for (int64_t j = 0; j < count; j++)
-        out[j * out_step] = in[j * in_step];
-    else
-      for (int64_t j = 0; j < count; j++)
-        out[j * out_step] = keep * out[j * out_step] + in[j * in_step];
+    const float *restrict in = from.data + i * from.row_stride;
+    for (int64_t j = 0; j < to.columns; j++)
+      out[j * to_step] =
+          keep == 0 ? in[j * from_step] : keep * out[j * to_step] + in[j * from_step];
   }
 }
 
+/* to = keep * to + from. Lines are short, so the usual steps get loops of their own. */
 VECTORIZED static void blend(const images *im, matrix to, matrix from, float keep) {
-  if (to.columns > 0)
-    channels_innermost(im) ? blend_lines(transposed(to), transposed(from), keep)
-                           : blend_lines(to, from, keep);
+  if (to.columns == 0)
+    return;
+  if (channels_innermost(im) || to.columns == 1) {
+    to = transposed(to);
+    from = transposed(from);
+  }
+  int64_t to_step = to.column_stride, from_step = from.column_stride;
+  if (keep == 0 && to_step == 1 && from_step == 1)
+    blend_rows(to, from, 0, 1, 1);
+  else if (keep == 0 && to_step == 1 && from_step == 2)
+    blend_rows(to, from, 0, 1, 2);
+  else if (keep == 0 && to_step == 1 && from_step == 0)
+    blend_rows(to, from, 0, 1, 0);
+  else if (keep == 0)
+    blend_rows(to, from, 0, to_step, from_step);
+  else if (to_step == 1 && from_step == 1)
+    blend_rows(to, from, keep, 1, 1);
+  else
+    blend_rows(to, from, keep, to_step, from_step);
 }
+
+static const matrix ZEROS = {(float[]){0}};
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
   return smaller(larger(value, least), most);
@@ -92,9 +101,9 @@ static void move_line(const images *im, float *image, point y, point tap, matrix
   if (writing) {
     blend(im, source, columns_of(line, first, end), keep);
   } else {
-    blend(im, columns_of(line, 0, first), (matrix){NULL}, 0);
+    blend(im, columns_of(line, 0, first), ZEROS, 0);
     blend(im, columns_of(line, first, end), source, 0);
-    blend(im, columns_of(line, end, line.columns), (matrix){NULL}, 0);
+    blend(im, columns_of(line, end, line.columns), ZEROS, 0);
   }
 }
 
@@ -102,15 +111,14 @@ static void scale_image(const images *im, float *image, int64_t channels, float 
   const point size = im->window.x;
   int64_t stride;
   if (merge_axes(size.at, im->strides.at, 3, &stride)) {
-    blend(im, (matrix){image, channels, volume(size), im->channel_stride, stride}, (matrix){NULL},
-          beta);
+    blend(im, (matrix){image, channels, volume(size), im->channel_stride, stride}, ZEROS, beta);
     return;
   }
   for (int64_t d = 0; d < size.at[0]; d++)
     for (int64_t h = 0; h < size.at[1]; h++) {
       float *line = image + d * im->strides.at[0] + h * im->strides.at[1];
-      blend(im, (matrix){line, channels, size.at[2], im->channel_stride, im->strides.at[2]},
-            (matrix){NULL}, beta);
+      blend(im, (matrix){line, channels, size.at[2], im->channel_stride, im->strides.at[2]}, ZEROS,
+            beta);
     }
 }
 
