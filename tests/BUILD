@@ -1,0 +1,42 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+# Tests of one part, linked against it.
+[
+    cc_test(
+        name = name + "_test",
+        size = "small",
+        srcs = [name + "_test.c"],
+        deps = ["//tests/support"] + ["//core/" + part for part in parts],
+    )
+    for name, parts in {
+        "case": ["case"],
+        "elements": ["tensor"],
+        "judge": ["judge"],
+        "probe": ["probe"],
+        "suite": ["case"],
+        "timing": ["timing"],
+    }.items()
+]
+
+# Tests of the program, as a user runs it.
+[
+    cc_test(
+        name = name + "_test",
+        size = "medium",
+        srcs = [name + "_test.c"],
+        data = [
+            "//:opmatch",
+            "//tests/plugins:faulty.so",
+            "//tests/plugins:no_plugin.so",
+        ] + glob(["vectors/*.safetensors"]),
+        deps = ["//tests/support"],
+    )
+    for name in [
+        "backends",
+        "bench",
+        "cli",
+        "faults",
+        "replay",
+        "workers",
+    ]
+]

@@ -1,0 +1,163 @@
+/* Reading a case, and its one canonical spelling. */
+#include "core/case/case.h"
+#include "core/case/problem.h"
+#include "core/ops/catalogue.h"
+#include "tests/support/support.h"
+
+static om_case *parse(const char *text) {
+  g_autoptr(GError) error = NULL;
+  om_case *c = om_case_parse(text, &error);
+  g_assert_no_error(error);
+  return c;
+}
+
+static void expect_spelling(const char *typed, const char *canonical) {
+  g_autoptr(om_case) c = parse(typed);
+  g_assert_cmpstr(c->text, ==, canonical);
+}
+
+static void expect_error(const char *typed, const char *part) {
+  g_autoptr(GError) error = NULL;
+  g_assert_null(om_case_parse(typed, &error));
+  assert_contains(error->message, part);
+}
+
+#define CONV "conv.fwd x=2x4x8x8 w=6x4x3x3"
+#define GEMM "gemm a=2x3x4 b=4x5"
+
+TEST(order_letter_case_and_spacing_do_not_matter) {
+  expect_spelling(" CONV.Fwd\tPad = 1, 2  W=6X4x3x3\xc2\xa0x=2x4x8x8 DTYPE=BF16 ",
+                  CONV " pad=1,2 dtype=bf16");
+}
+
+TEST(defaults_and_keys_with_no_effect_are_dropped) {
+  expect_spelling(CONV " stride=1,1 pad=2,2 pad_end=2 beta=-0.0 dtype=f32 y.offset=0",
+                  CONV " pad=2");
+  expect_spelling(CONV " pad=1 pad_end=0", CONV " pad=1 pad_end=0");
+  expect_spelling(CONV " bias.dtype=f16", CONV);
+  expect_spelling(GEMM " layout=nhwc", GEMM);
+  expect_spelling("batchnorm.fwd x=4x3 layout=nhwc scale.dtype=f32 dtype=f16",
+                  "batchnorm.fwd x=4x3 dtype=f16");
+}
+
+TEST(reals_take_their_shortest_form) {
+  expect_spelling(GEMM " alpha=0.10 beta=1.0E2", GEMM " alpha=0.1 beta=100");
+  expect_spelling("batchnorm.infer x=2x2 eps=0.000001", "batchnorm.infer x=2x2 eps=1e-6");
+  expect_spelling(GEMM " alpha=0.30000000000000004", GEMM " alpha=0.30000000000000004");
+}
+
+TEST(strides_that_amount_to_a_layout_are_spelt_as_it) {
+  expect_spelling(CONV " x.strides=256,64,8,1", CONV);
+  expect_spelling(CONV " x.strides=256,1,32,4", CONV " x.layout=nhwc");
+  expect_spelling(CONV " x.layout=nhwc w.layout=nhwc y.layout=nhwc", CONV " layout=nhwc");
+  expect_spelling(CONV " x.layout=nhwc y.layout=nhwc", CONV " layout=nhwc w.layout=nchw");
+  expect_spelling(GEMM " b.strides=1,4 a.layout=nhwc", GEMM " ta=1 tb=1");
+}
+
+TEST(strides_beat_a_layout_which_beats_a_transpose) {
+  expect_spelling(GEMM " ta=1 a.layout=nchw", GEMM);
+  expect_spelling(GEMM " ta=1 a.layout=nchw a.strides=20,5,1", GEMM " a.strides=20,5,1");
+}
+
+TEST(layouts_that_differ_only_at_size_1_stay_apart) {
+  expect_spelling("batchnorm.fwd x=4x3x1x1 layout=nhwc", "batchnorm.fwd x=4x3x1x1 layout=nhwc");
+}
+
+TEST(equal_types_have_one_spelling) {
+  expect_spelling(GEMM " a.dtype=bf16 b.dtype=bf16", GEMM " dtype=bf16 c.dtype=f32");
+  expect_spelling(GEMM " dtype=f16 b.dtype=f32 c.dtype=f32", GEMM " a.dtype=f16");
+}
+
+TEST(every_canonical_spelling_gives_the_same_problem_back) {
+  static const char *const storage[] = {".dtype=f16", ".dtype=f64", ".layout=nhwc", ".layout=nchw",
+                                        ".offset=5"};
+  g_autoptr(GRand) random = g_rand_new_with_seed(1);
+  for (int round = 0; round < 200; round++)
+    for (int i = 0; om_ops[i]; i++) {
+      g_autoptr(om_line) line = om_line_parse(om_ops[i]->example, NULL);
+      om_line_set(line, "dtype", g_rand_boolean(random) ? "bf16" : "f32");
+      om_line_set(line, "layout", g_rand_boolean(random) ? "nhwc" : "nchw");
+      for (const om_tensor_rule *tensor = om_ops[i]->tensors; tensor->name; tensor++) {
+        g_autofree char *setting = g_strconcat(tensor->name, storage[g_rand_int(random) % 5], NULL);
+        g_auto(GStrv) pair = g_strsplit(setting, "=", 2);
+        om_line_set(line, pair[0], pair[1]);
+      }
+      g_autoptr(om_case) first = om_case_resolve(line, NULL);
+      g_autoptr(om_case) second = parse(first->text);
+      g_autofree om_problem *a = om_problem_new(first, first->tensors),
+                            *b = om_problem_new(second, second->tensors);
+      g_assert_cmpstr(first->text, ==, second->text);
+      g_assert_cmpmem(a, a->size, b, b->size);
+    }
+}
+
+TEST(a_problem_describes_itself) {
+  g_autoptr(om_case) c = parse(CONV " stride=2 pad=1,0 beta=0.5 bias=1 layout=nhwc dtype=f16");
+  g_autofree om_problem *p = om_problem_new(c, c->tensors);
+  g_assert_true(om_is_op(p, "conv.fwd"));
+  g_assert_cmpmem(om_integers(p, "stride"), 16, ((int64_t[]){2, 2}), 16);
+  g_assert_cmpmem(om_integers(p, "pad_end"), 16, ((int64_t[]){1, 0}), 16);
+  g_assert_cmpfloat(om_real(p, "beta"), ==, 0.5);
+  g_assert_cmpint(om_integer(p, "groups"), ==, 1);
+  g_assert_null(om_integers(p, "kernel"));
+  g_assert_cmpint(om_tensor_index(p, "y"), ==, 3);
+  const om_tensor *y = om_tensor_named(p, "y");
+  g_assert_cmpmem(y->dims, 32, ((int64_t[]){2, 6, 4, 3}), 32);
+  g_assert_cmpmem(y->strides, 32, ((int64_t[]){72, 1, 18, 6}), 32);
+  g_assert_cmpint(y->access, ==, OM_READ | OM_WRITE);
+  g_assert_cmpint(y->dtype, ==, OM_F16);
+  g_assert_true(om_is_dense(y, OM_NHWC) && !om_is_dense(y, OM_NCHW));
+}
+
+/* Plugins that are already built depend on these. */
+TEST(the_interface_keeps_its_layout) {
+  g_assert_cmpuint(offsetof(om_tensor, strides), ==, 120);
+  g_assert_cmpuint(offsetof(om_key, value_at), ==, 40);
+  g_assert_cmpuint(offsetof(om_problem, tensors_at), ==, 68);
+}
+
+TEST(mistakes_in_typing_name_their_cause) {
+  expect_error("conv.fw x=1x1x1", "did you mean conv.fwd?");
+  expect_error(CONV " strde=2", "no key 'strde'; did you mean stride?");
+  expect_error("conv.fwd x=2x4x8x8 w=6x2x3x3 grups=2", "did you mean groups?");
+  expect_error("conv.dgrad x=1x1x1 w=1x1x1 bias=1", "conv.dgrad has no key 'bias'");
+  expect_error("conv.fwd x=2x4x8x8", "needs w=");
+  expect_error("x=2x2", "starts with its op");
+  expect_error(CONV " pad=1 pad=2", "pad is given twice");
+  expect_error(CONV " pad= stride=2", "pad= needs a value");
+  expect_error(CONV " pad", "expected key=value, not 'pad'");
+  expect_error(CONV " pad=1,2,3", "one value or 2, not 3");
+  expect_error(CONV " pad=1.5", "whole number");
+  expect_error(CONV " stride=0", "at least 1");
+  expect_error(CONV " bias=2", "at most 1");
+  expect_error(CONV " beta=nan", "finite");
+  expect_error(CONV " beta=0,5", "finite");
+  expect_error(CONV " dtype=fp16", "the choices are f64, f32, f16, bf16");
+  expect_error(CONV " name=\"open", "never closed");
+}
+
+TEST(impossible_shapes_name_their_cause) {
+  expect_error("gemm a=2x3 b=4x5", "a has 3 columns but b has 4 rows");
+  expect_error("gemm a=2x2x3 b=3x3x5", "batch");
+  expect_error("gemm a=2x0 b=0x2", "at least 1");
+  expect_error("gemm a=3 b=3x2", "number of axes");
+  expect_error(CONV " dilation=4", "along axis 2, w spans 9");
+  expect_error("conv.fwd x=1x4x8 w=3x2x1 groups=2", "does not divide");
+  expect_error("batchnorm.fwd x=1x8x1", "needs two");
+  expect_error(CONV " y.strides=1,1,1,1", "overlap");
+  expect_error(CONV " x.strides=1,1", "expected 4 values");
+  expect_error(CONV " x.strides=-1,1,1,1", "from 0");
+}
+
+TEST(sizes_that_overflow_are_refused) {
+  expect_error("gemm a=4294967296x4294967296 b=4294967296x1", "overflows");
+  expect_error("gemm a=99999999999999999999x1 b=1x1", "64 bits");
+  expect_error("gemm a=100000000000x1 b=1x100000000000", "size of c overflows");
+  expect_error("conv.fwd x=1x1x1x1x1 w=1x1x1x1x1 pad=2000000000", "size of y overflows");
+  expect_error("gemm a=9x2 b=2x2 a.strides=281474976710656,1", "overflows");
+}
+
+TEST(outputs_may_interleave_without_overlapping) {
+  expect_spelling("gemm a=2x1 b=1x3 c.strides=3,2", "gemm a=2x1 b=1x3 c.strides=3,2");
+  expect_error("gemm a=2x1 b=1x3 c.strides=4,2", "overlap");
+}

@@ -1,0 +1,177 @@
+/* Each kind of fault gets its verdict, and each harmless oddity passes. */
+#include "tests/support/support.h"
+
+#define SMALL "gemm a=9x70 b=70x11"
+#define NORM "batchnorm.fwd x=64x8"
+
+/* Too large for the whole reference, so that folding and sampling do the work. */
+static const char *const large_cases[] = {
+    "gemm a=300x400 b=400x300",
+    "gemm a=3x200x300 b=300x200 alpha=0.3 tb=1",
+    "gemm a=300x400 b=400x300 alpha=-0.5 beta=2 bias=1 c.strides=310,1",
+    "conv.fwd x=8x32x24x24 w=48x16x3x3 pad=1 groups=2 bias=1 layout=nhwc",
+    "conv.dgrad x=8x32x31x31 w=96x16x3x3 stride=2 groups=2 beta=1",
+    "conv.wgrad x=4x48x900 w=96x24x3 dilation=4 groups=2 bias=1",
+};
+
+static void expect(const char *options, const char *line, const char *verdict, const char *reason) {
+  g_auto(ran) r = judged("check -b '" FAULTY ",algo=%s' '%s'", options, line);
+  g_assert_cmpuint(json_array_size(r.results), ==, 1);
+  assert_status(r, g_str_equal(verdict, "pass") ? 0 : 1);
+  assert_contains(field(result_with(&r, "verdict", verdict), "reason"), reason);
+}
+
+static void expect_wrong(const char *options, const char *line, const char *reason) {
+  expect(options, line, "wrong", reason);
+}
+
+static void expect_pass(const char *options, const char *line) {
+  expect(options, line, "pass", "");
+}
+
+TEST(a_wrong_value_is_named_with_its_probe_and_what_was_allowed) {
+  expect_wrong("misses_one", SMALL, "probe \"every term\": c[4,1] is ");
+  expect_wrong("misses_one", SMALL, "with no error allowed (wrong: 1 of 99 elements)");
+  expect_wrong("misses_one", NORM, "probe \"random\": y[29,0] is ");
+  expect_wrong("misses_one", NORM, ", off by 1 with ");
+}
+
+TEST(an_unwritten_output_shows_as_poison) {
+  expect_wrong("skips_one", SMALL, "never written");
+  expect_wrong("skips_one", NORM " dtype=bf16", "never written");
+}
+
+TEST(reading_the_old_output_or_the_workspace_is_wrong) {
+  expect_wrong("reads_output", SMALL, "is NaN");
+  expect_wrong("reads_workspace", SMALL, "is NaN");
+}
+
+TEST(writing_out_of_bounds_is_wrong_even_with_right_results) {
+  expect_wrong("overruns", SMALL, "past the end of c, at byte 396 of a buffer of 396");
+  expect_wrong("underruns", SMALL, "before the start of c");
+  expect_wrong("overruns_workspace", SMALL, "past the end of its workspace, at byte 100 ");
+  expect_wrong("fills_gap", SMALL " c.strides=16,1", "gap between the elements of c, at offset 11");
+  expect_wrong("changes_input", SMALL, "changed an input, at a[0,1]");
+}
+
+TEST(a_long_overrun_is_stopped_and_still_reported_as_one) {
+  expect_wrong("overruns_far", SMALL, "past the end of c");
+}
+
+TEST(guards_and_poison_work_on_a_device) {
+  expect_pass("right,device=1", SMALL " beta=1");
+  expect_wrong("skips_one,device=1", SMALL, "never written");
+  expect_wrong("overruns,device=1", SMALL, "past the end of c");
+  expect_wrong("overruns_workspace,device=1", SMALL, "past the end of its workspace");
+  expect_wrong("reads_workspace,device=1", SMALL, "is NaN");
+  expect_wrong("changes_input,device=1", SMALL, "changed an input");
+}
+
+TEST(changing_bits_between_runs_must_be_declared) {
+  expect_wrong("jitters", SMALL, "does not declare nondeterministic");
+  expect_pass("jitters,declares=nondeterministic", SMALL);
+}
+
+TEST(losing_nan_must_be_declared) {
+  expect_wrong("loses_nan", SMALL, "probe \"NaN\"");
+  expect_wrong("loses_nan", NORM, "expected NaN");
+  expect_pass("loses_nan,declares=drops_nan", SMALL);
+}
+
+TEST(narrowed_inputs_must_be_declared_and_no_narrower_than_declared) {
+  expect_wrong("narrows_first", SMALL, "every bit, left");
+  expect_wrong("narrows_second", SMALL, "every bit, right");
+  expect_pass("narrows_first,declares=tf32", SMALL);
+  expect_wrong("narrows_further,declares=tf32", SMALL, "every bit, left");
+}
+
+TEST(half_types_must_accumulate_widely_and_round_to_nearest) {
+  expect_wrong("sums_narrowly", SMALL " dtype=f16", "every bit");
+  expect_wrong("sums_narrowly", SMALL " dtype=bf16", "every bit");
+  expect_wrong("rounds_to_zero", SMALL " dtype=f16", "every bit");
+  expect_wrong("rounds_to_zero", SMALL " dtype=bf16 bias=1", "every bit");
+  expect_pass("sums_narrowly,declares=half_partials=70", SMALL " dtype=bf16");
+}
+
+TEST(either_order_of_adding_a_bias_is_right) {
+  for (int i = 0; i < 3; i++) {
+    g_autofree char *line = g_strdup_printf("gemm a=8x2000 b=2000x24 bias=1 dtype=%s",
+                                            (const char *[]){"f32", "f16", "bf16"}[i]);
+    expect_pass("starts_at_bias", line);
+    expect_pass("adds_bias_later", line);
+  }
+}
+
+TEST(one_dropped_term_shows_in_a_long_sum_of_a_narrow_type) {
+  for (int terms = 400000; terms < 400004; terms++) {
+    g_autofree char *line = g_strdup_printf("gemm a=1x%d b=%dx1 dtype=bf16", terms, terms);
+    expect_wrong("drops_term", line, "probe \"every ");
+  }
+}
+
+TEST(mistakes_in_the_variance_show) {
+  expect_wrong("one_pass_variance", NORM, "rstd[");
+  expect_wrong("unbiased_variance", "batchnorm.fwd x=2048x4", "rstd[");
+  expect_wrong("eps_outside", NORM, "rstd[");
+}
+
+TEST(large_cases_pass_when_right) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++)
+    expect_pass("right", large_cases[i]);
+}
+
+TEST(large_cases_hide_no_wrong_element) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++) {
+    expect_wrong("misses_one", large_cases[i], "(wrong: 1 of ");
+    expect_wrong("skips_one", large_cases[i], "(wrong: 1 of ");
+    expect_wrong("swaps_two", large_cases[i], "");
+    expect_wrong("drops_term", large_cases[i], "");
+  }
+}
+
+TEST(large_cases_hide_no_loss_of_precision) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++) {
+    expect_wrong("narrows_first", large_cases[i], "");
+    expect_wrong("narrows_second", large_cases[i], "");
+    expect_wrong("scales", large_cases[i], "");
+    expect_wrong("loses_nan", large_cases[i], "NaN");
+  }
+}
+
+TEST(a_wrong_element_is_placed_rightly_among_groups_and_tiles) {
+  expect_wrong("misses_one", large_cases[3], "y[3,30,13,2] is ");
+  expect_wrong("misses_one", "batchnorm.infer x=2x77x128x128", "y[0,70,0,0] is ");
+}
+
+TEST(a_large_case_of_a_narrow_type_hides_no_wrong_element) {
+  const char *line = "gemm a=96x3000 b=3000x96 dtype=bf16 beta=1";
+  expect_wrong("misses_one", line, "every output");
+  expect_pass("right", line);
+}
+
+TEST(a_declared_transform_may_be_inexact_but_not_wrong) {
+  expect_wrong("blurs", large_cases[0], "every term");
+  expect_pass("blurs,declares=transform=2", large_cases[0]);
+  expect_pass("blurs,declares=transform=2", "conv.fwd x=2x4x9x9 w=4x4x3x3 pad=3");
+  expect_wrong("blurs_and_misses_one,declares=transform=2", large_cases[0], "(wrong: 1 of ");
+}
+
+TEST(a_bound_that_would_pass_zeros_is_an_error) {
+  expect("right,declares=transform=1e9", SMALL, "error", "zeros would pass");
+}
+
+TEST(the_printed_command_repeats_the_failure) {
+  g_auto(ran) first =
+      judged("check --seed 77 -b 'odd one=" FAULTY
+             ",declares=\"tf32,drops_nan\",algo=@(right|misses_one)' '" SMALL " name=x'");
+  assert_status(first, 1);
+  json_t *failure = result_with(&first, "verdict", "wrong");
+  const char *printed = strstr(first.out, "repeat: ") + strlen("repeat: ");
+  g_autofree char *pasted = g_strndup(printed, strstr(printed, "\n\n") - printed);
+  for (int i = 0; i < 2; i++) {
+    g_auto(ran) again = judged("%s", (i ? pasted : field(failure, "repeat")) + strlen(OPMATCH));
+    g_assert_cmpuint(json_array_size(again.results), ==, 1);
+    g_assert_cmpstr(field(result_with(&again, "backend", "odd one"), "reason"), ==,
+                    field(failure, "reason"));
+  }
+}

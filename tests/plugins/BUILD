@@ -1,0 +1,19 @@
+load("//tools/bazel:rules.bzl", "plugin")
+
+plugin(
+    name = "faulty",
+    testonly = True,
+    srcs = [
+        "device.c",
+        "faults.c",
+        "faulty.c",
+        "faulty.h",
+    ],
+    linkopts = ["-ldl"],
+)
+
+plugin(
+    name = "no_plugin",
+    testonly = True,
+    srcs = ["no_plugin.c"],
+)

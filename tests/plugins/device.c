@@ -1,0 +1,69 @@
+/* A pretend device. It hands out inaccessible addresses, and keeps the bytes somewhere else. */
+#include <sys/mman.h>
+
+#include "tests/plugins/faulty.h"
+
+static char *pretended, *real;
+static size_t size;
+static double clock_ns;
+
+void *device_to_host(const void *pointer) {
+  return real + ((const char *)pointer - pretended);
+}
+
+void device_charge(void) {
+  clock_ns += 1e6;
+}
+
+static om_status allocate(void *state, size_t bytes, void **memory, om_message *why) {
+  (void)state;
+  if (pretended)
+    return om_say(why, OM_FAILED, "the pretend device holds one allocation");
+  size = bytes;
+  *memory = pretended = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  real = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return OM_OK;
+}
+
+static void release(void *state, void *memory) {
+  (void)state;
+  munmap(memory, size);
+  munmap(real, size);
+  pretended = NULL;
+}
+
+static om_status upload(void *state, void *to, const void *from, size_t bytes, om_message *why) {
+  (void)state, (void)why;
+  memcpy(device_to_host(to), from, bytes);
+  return OM_OK;
+}
+
+static om_status download(void *state, void *to, const void *from, size_t bytes, om_message *why) {
+  (void)state, (void)why;
+  memcpy(to, device_to_host(from), bytes);
+  return OM_OK;
+}
+
+static om_status fill(void *state, void *to, int byte, size_t bytes, om_message *why) {
+  (void)state, (void)why;
+  memset(device_to_host(to), byte, bytes);
+  return OM_OK;
+}
+
+static om_status reset_clock(void *state, om_message *why) {
+  (void)state, (void)why;
+  clock_ns = 0;
+  return OM_OK;
+}
+
+static om_status read_clock(void *state, double *nanoseconds, om_message *why) {
+  (void)state, (void)why;
+  *nanoseconds = clock_ns;
+  return OM_OK;
+}
+
+const om_device pretend_device = {
+    sizeof(om_device),          .allocate = allocate,       .free = release,
+    .upload = upload,           .download = download,       .fill = fill,
+    .synchronize = reset_clock, .start_timer = reset_clock, .stop_timer = read_clock,
+};

@@ -1,0 +1,381 @@
+/* The test backend's algorithms. */
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/plugins/faulty.h"
+
+typedef struct {
+  const om_tensor *tensor;
+  void *data;
+  int64_t count;
+} operand;
+
+static operand operand_at(const turn *t, int index) {
+  const om_tensor *tensor = om_tensor_at(t->call->problem, index);
+  return (operand){tensor, t->call->data[index], om_element_count(tensor)};
+}
+
+static operand named(const turn *t, const char *name) {
+  return operand_at(t, om_tensor_index(t->call->problem, name));
+}
+
+/* The first of the largest rank. */
+static operand main_output(const turn *t) {
+  int index = 0;
+  while (!(operand_at(t, index).tensor->access & OM_WRITE) ||
+         operand_at(t, index).tensor->rank == 1)
+    index++;
+  return operand_at(t, index);
+}
+
+static double get(operand o, int64_t index) {
+  return om_load(o.tensor->dtype, o.data, om_element_offset(o.tensor, index));
+}
+
+static void set(operand o, int64_t index, double value) {
+  om_store(o.tensor->dtype, o.data, om_element_offset(o.tensor, index), value);
+}
+
+/* Neither the first, the last, nor near them. */
+static int64_t inside(operand o) {
+  return o.count * 5 / 11;
+}
+
+static om_status right(const turn *t) {
+  return run_wrapped(t, t->call);
+}
+
+static om_status chatty(const turn *t) {
+  puts("a plugin's own chatter");
+  return right(t);
+}
+
+static om_status sleepy(const turn *t) {
+  usleep(3000);
+  return right(t);
+}
+
+static om_status crashes(const turn *t) {
+  raise(SIGSEGV);
+  return right(t);
+}
+
+static om_status exits(const turn *t) {
+  (void)t;
+  _exit(0);
+}
+
+static om_status hangs(const turn *t) {
+  printf("worker %d hangs\n", getpid());
+  fflush(stdout);
+  while (pause())
+    ;
+  return right(t);
+}
+
+static om_status fails(const turn *t) {
+  return om_say(t->why, OM_FAILED, "out of luck \033[31m\xff");
+}
+
+static om_status fails_for_good(const turn *t) {
+  return om_say(t->why, OM_FATAL, "the context is lost");
+}
+
+/* Adds 1 at an offset from the output's data, as an accumulating kernel would. */
+static om_status touch(const turn *t, int64_t offset, int64_t count) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  for (int64_t i = offset; i < offset + count; i++)
+    om_store(out.tensor->dtype, out.data, i, om_load(out.tensor->dtype, out.data, i) + 1);
+  return status;
+}
+
+static om_status overruns(const turn *t) {
+  return touch(t, main_output(t).count, 1);
+}
+
+static om_status overruns_far(const turn *t) {
+  return touch(t, main_output(t).count, 1 << 20);
+}
+
+static om_status underruns(const turn *t) {
+  return touch(t, -1, 1);
+}
+
+static om_status fills_gap(const turn *t) {
+  const om_tensor *tensor = main_output(t).tensor;
+  return touch(t, tensor->dims[tensor->rank - 1], 1);
+}
+
+static om_status overruns_workspace(const turn *t) {
+  ((char *)t->call->workspace)[t->workspace] = 0;
+  return right(t);
+}
+
+static om_status changes_input(const turn *t) {
+  om_status status = right(t);
+  set(operand_at(t, 0), 1, 42);
+  return status;
+}
+
+static om_status skips_one(const turn *t) {
+  operand out = main_output(t);
+  size_t size = om_format_of(out.tensor->dtype)->size;
+  char old[8], *element = (char *)out.data + om_element_offset(out.tensor, inside(out)) * size;
+  memcpy(old, element, size);
+  om_status status = right(t);
+  memcpy(element, old, size);
+  return status;
+}
+
+static om_status add_to_one(const turn *t, double amount) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  set(out, inside(out), get(out, inside(out)) + amount);
+  return status;
+}
+
+static om_status misses_one(const turn *t) {
+  return add_to_one(t, 1);
+}
+
+static om_status reads_output(const turn *t) {
+  return add_to_one(t, 0 * get(main_output(t), 0));
+}
+
+static om_status reads_workspace(const turn *t) {
+  return add_to_one(t, 0 * om_load(OM_F32, t->call->workspace, (int64_t)t->workspace / 4 - 1));
+}
+
+static om_status swaps_two(const turn *t) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  int64_t row = out.count / out.tensor->dims[0], first = inside(out) / row * row;
+  for (int64_t i = first; i < first + row; i++) {
+    double value = get(out, i);
+    set(out, i, get(out, i + row));
+    set(out, i + row, value);
+  }
+  return status;
+}
+
+static om_status map_output(const turn *t, double (*change)(double value, const turn *t)) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  for (int64_t i = 0; i < out.count; i++)
+    set(out, i, change(get(out, i), t));
+  return status;
+}
+
+static double too_large(double value, const turn *t) {
+  (void)t;
+  return value * 1.001;
+}
+
+static double without_nan(double value, const turn *t) {
+  (void)t;
+  return isnan(value) ? 0 : value;
+}
+
+static bool is_short(double value) {
+  return value * 0x1p16 == rint(value * 0x1p16);
+}
+
+/* Right to rounding, and exact where the probes are exact. */
+static double jittered(double value, const turn *t) {
+  return t->calls % 2 && !is_short(value) && isfinite(value) ? nextafterf((float)value, 0) : value;
+}
+
+/* As a transform leaves it: near the truth, but never exact. */
+static double blurred(double value, const turn *t) {
+  (void)t;
+  return value * (1 + 0x1p-22);
+}
+
+static om_status scales(const turn *t) {
+  return map_output(t, too_large);
+}
+
+static om_status loses_nan(const turn *t) {
+  return map_output(t, without_nan);
+}
+
+static om_status jitters(const turn *t) {
+  return map_output(t, jittered);
+}
+
+static om_status blurs(const turn *t) {
+  return map_output(t, blurred);
+}
+
+static om_status blurs_and_misses_one(const turn *t) {
+  om_status status = blurs(t);
+  set(main_output(t), inside(main_output(t)), get(main_output(t), inside(main_output(t))) + 1);
+  return status;
+}
+
+static om_status tires(const turn *t) {
+  return t->calls < 15 ? right(t) : OM_OK;
+}
+
+static om_status crashes_late(const turn *t) {
+  return t->calls < 15 ? right(t) : crashes(t);
+}
+
+/* Runs on a changed copy of an input. */
+static om_status with_input(const turn *t, int index, double (*change)(operand o, int64_t i)) {
+  operand real = operand_at(t, index), copy = real;
+  copy.data = calloc(om_element_offset(real.tensor, real.count - 1) + 1, sizeof(double));
+  for (int64_t i = 0; i < real.count; i++)
+    set(copy, i, change(real, i));
+  void *data[16];
+  memcpy((void *)data, (const void *)t->call->data, t->call->problem->tensor_count * sizeof *data);
+  data[index] = copy.data;
+  om_call call = *t->call;
+  call.data = data;
+  om_status status = run_wrapped(t, &call);
+  free(copy.data);
+  return status;
+}
+
+static double in_tf32(operand o, int64_t i) {
+  int exponent = 0;
+  double fraction = frexp(get(o, i), &exponent);
+  return ldexp(rint(ldexp(fraction, 11)), exponent - 11);
+}
+
+static double in_bf16(operand o, int64_t i) {
+  return om_round(OM_BF16, get(o, i));
+}
+
+static double less_one(operand o, int64_t i) {
+  return i == inside(o) ? 0 : get(o, i);
+}
+
+static om_status narrows_first(const turn *t) {
+  return with_input(t, 0, in_tf32);
+}
+
+static om_status narrows_second(const turn *t) {
+  return with_input(t, 1, in_tf32);
+}
+
+static om_status narrows_further(const turn *t) {
+  return with_input(t, 0, in_bf16);
+}
+
+static om_status drops_term(const turn *t) {
+  return with_input(t, 0, less_one);
+}
+
+typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
+
+/* An unbatched gemm with no alpha or beta. */
+static om_status multiply(const turn *t, habit h) {
+  operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
+  int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
+  int32_t dtype = c.tensor->dtype;
+  for (int64_t i = 0; i < c.count; i++) {
+    double bias = om_integer(t->call->problem, "bias") ? get(named(t, "bias"), i % columns) : 0;
+    double sum = h == ADDS_BIAS_LATER ? 0 : bias;
+    for (int64_t k = depth - 1; k >= 0; k--)
+      sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
+                     sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
+    set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
+    if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
+      ((uint16_t *)c.data)[i]--;
+  }
+  return OM_OK;
+}
+
+static om_status sums_narrowly(const turn *t) {
+  return multiply(t, SUMS_NARROWLY);
+}
+
+static om_status rounds_to_zero(const turn *t) {
+  return multiply(t, ROUNDS_TO_ZERO);
+}
+
+static om_status starts_at_bias(const turn *t) {
+  return multiply(t, STARTS_AT_BIAS);
+}
+
+static om_status adds_bias_later(const turn *t) {
+  return multiply(t, ADDS_BIAS_LATER);
+}
+
+typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
+
+/* Redoes the rstd of a batchnorm.fwd of rank 2. */
+static om_status standardize(const turn *t, slip s) {
+  om_status status = right(t);
+  operand x = named(t, "x");
+  int64_t rows = x.tensor->dims[0], channels = x.tensor->dims[1];
+  float eps = (float)om_real(t->call->problem, "eps");
+  for (int64_t c = 0; c < channels; c++) {
+    float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean, squares = 0;
+    for (int64_t n = 0; n < rows; n++)
+      squares += powf((float)get(x, n * channels + c) - centre, 2);
+    float variance = squares / (float)(rows - (s == UNBIASED)) - (s == ONE_PASS ? mean * mean : 0);
+    set(named(t, "rstd"), c,
+        s == EPS_OUTSIDE ? 1 / (sqrtf(variance) + eps / 2) : 1 / sqrtf(variance + eps));
+  }
+  return status;
+}
+
+static om_status one_pass_variance(const turn *t) {
+  return standardize(t, ONE_PASS);
+}
+
+static om_status unbiased_variance(const turn *t) {
+  return standardize(t, UNBIASED);
+}
+
+static om_status eps_outside(const turn *t) {
+  return standardize(t, EPS_OUTSIDE);
+}
+
+#define FAULT(name) {#name, name}
+
+const fault faults[] = {
+    FAULT(right),
+    FAULT(chatty),
+    FAULT(sleepy),
+    FAULT(crashes),
+    FAULT(exits),
+    FAULT(hangs),
+    FAULT(fails),
+    FAULT(fails_for_good),
+    FAULT(overruns),
+    FAULT(overruns_far),
+    FAULT(underruns),
+    FAULT(fills_gap),
+    FAULT(overruns_workspace),
+    FAULT(changes_input),
+    FAULT(skips_one),
+    FAULT(misses_one),
+    FAULT(reads_output),
+    FAULT(reads_workspace),
+    FAULT(swaps_two),
+    FAULT(scales),
+    FAULT(loses_nan),
+    FAULT(jitters),
+    FAULT(blurs),
+    FAULT(blurs_and_misses_one),
+    FAULT(tires),
+    FAULT(crashes_late),
+    FAULT(narrows_first),
+    FAULT(narrows_second),
+    FAULT(narrows_further),
+    FAULT(drops_term),
+    FAULT(sums_narrowly),
+    FAULT(rounds_to_zero),
+    FAULT(starts_at_bias),
+    FAULT(adds_bias_later),
+    FAULT(one_pass_variance),
+    FAULT(unbiased_variance),
+    FAULT(eps_outside),
+    {"still_right", right},
+    {NULL},
+};

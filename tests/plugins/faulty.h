@@ -1,0 +1,30 @@
+/* A backend for testing the harness. It wraps a right one, and each of its algorithms adds a fault
+ * or a harmless oddity. */
+#pragma once
+
+#include <opmatch/elements.h>
+#include <opmatch/plugin.h>
+#include <stdbool.h>
+
+typedef struct {
+  const om_call *call; /* for the wrapped backend, in host memory */
+  size_t workspace;    /* as declared */
+  int64_t calls;       /* of this plan, before this one */
+  om_message *why;
+} turn;
+
+om_status run_wrapped(const turn *t, const om_call *call);
+
+typedef struct {
+  const char *name;
+  om_status (*run)(const turn *t);
+  const char *declares;
+} fault;
+
+/* Ends with an empty one. */
+extern const fault faults[];
+
+/* Memory whose pointers the host cannot follow, and a clock that charges 1 ms a call. */
+extern const om_device pretend_device;
+void *device_to_host(const void *pointer);
+void device_charge(void);

@@ -1,0 +1,105 @@
+/* Recordings: PyTorch's answers pass, tampered ones fail, and damaged files are refused. */
+#include <math.h>
+
+#include "tests/support/support.h"
+
+TEST(every_vector_passes_as_stored_and_on_each_backend) {
+  g_autoptr(GDir) folder = g_dir_open("tests/vectors", 0, NULL);
+  int files = 0;
+  while (g_dir_read_name(folder))
+    files++;
+  g_assert_cmpint(files, >=, 32);
+  g_auto(ran) r = judged("replay -b 'cpu_ref,algo=*' -b onednn tests/vectors/*");
+  assert_status(r, 0);
+  g_assert_cmpint(count_verdicts(&r, "stored", "pass"), ==, files);
+  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "unsupported"), ==, 0);
+  g_assert_cmpint(count_verdicts(&r, "onednn", "pass"), >=, 5);
+  assert_contains(field(result_with(&r, "backend", "stored"), "file"), "tests/vectors/");
+}
+
+#define TENSOR(name, shape, begin, end)                                                            \
+  ",\"" name "\":{\"dtype\":\"F32\",\"shape\":[" shape "],\"data_offsets\":[" #begin "," #end "]}"
+#define INPUTS TENSOR("a", "1,2", 0, 8) TENSOR("b", "2,1", 8, 16)
+#define OUTPUT TENSOR("out.c", "1,1", 16, 20)
+#define CASE "\"case\":\"gemm a=1x2 b=2x1\""
+
+/* Returns the arguments that replay the file. */
+static const char *recording(const char *metadata, const char *tensors, const float *values,
+                             int count) {
+  g_autofree char *header = g_strdup_printf("{\"__metadata__\":{%s}%s}", metadata, tensors);
+  guint64 size = GUINT64_TO_LE(strlen(header));
+  g_autoptr(GString) file = g_string_new_len((const char *)&size, sizeof size);
+  g_string_append_len(g_string_append(file, header), (const char *)values,
+                      (gssize)(count * sizeof *values));
+  g_autofree char *words =
+      g_strconcat("replay -b cpu_ref ", write_bytes("one.safetensors", file->str, file->len), NULL);
+  return g_intern_string(words);
+}
+
+static const float right[] = {1, 2, 3, 4, 11, 0};
+
+TEST(a_stored_output_gets_a_verdict_of_its_own) {
+  g_auto(ran) r = judged("%s", recording(CASE, INPUTS OUTPUT, (float[]){1, 2, 3, 4, 11.001F}, 5));
+  assert_status(r, 1);
+  assert_contains(field(result_with(&r, "backend", "stored"), "reason"), "c[0,0] is 11.00");
+  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "pass"), ==, 1);
+  g_auto(ran) again = shell("%s", field(result_with(&r, "backend", "stored"), "repeat"));
+  assert_status(again, 1);
+}
+
+TEST(declarations_in_the_file_apply_to_its_outputs) {
+  g_auto(ran) r = judged("%s", recording(CASE ",\"declares\":\"TF32, nondeterministic\"",
+                                         INPUTS OUTPUT, (float[]){1, 2, 3, 4, 11.001F}, 5));
+  assert_status(r, 0);
+  assert_contains(r.out, "declares tf32, nondeterministic");
+}
+
+TEST(a_nan_passes_only_where_one_belongs) {
+  g_auto(ran) stray = judged("%s", recording(CASE, INPUTS OUTPUT, (float[]){1, 2, 3, 4, NAN}, 5));
+  g_assert_cmpint(count_verdicts(&stray, "stored", "wrong"), ==, 1);
+  g_auto(ran) due = judged("%s", recording(CASE, INPUTS OUTPUT, (float[]){1, NAN, 3, 4, NAN}, 5));
+  assert_status(due, 0);
+}
+
+TEST(outputs_that_are_left_out_are_not_judged) {
+  g_auto(ran) r = judged("%s", recording(CASE, INPUTS, right, 4));
+  assert_status(r, 0);
+  assert_lacks(r.out, "stored");
+}
+
+TEST(a_file_that_does_not_fit_its_case_is_refused) {
+  assert_refused(recording("", INPUTS, right, 4), "one.safetensors: its metadata has no `case`");
+  assert_refused(recording("\"case\":\"gem a=1x2\"", INPUTS, right, 4), "did you mean gemm?");
+  assert_refused(recording("\"case\":\"gemm a=2x1 b=1x2\"", INPUTS, right, 4),
+                 "tensor a has shape 1x2, but the case makes it 2x1");
+  assert_refused(recording("\"case\":\"gemm a=1x2 b=2x1 dtype=f16\"", INPUTS, right, 4), "is F32");
+  assert_refused(recording(CASE, TENSOR("a", "1,2", 0, 8), right, 2), "tensor b is missing");
+  assert_refused(recording(CASE, INPUTS TENSOR("out.y", "1,1", 16, 20), right, 5), "tensor out.y");
+  assert_refused(recording(CASE, INPUTS TENSOR("c", "1,1", 16, 20), right, 5), "tensor c is no");
+  assert_refused(recording(CASE ",\"declares\":\"fast\"", INPUTS, right, 4),
+                 "no declaration 'fast'");
+  assert_refused(recording("\"case\":\"gemm a=1x2 b=2x1 a.strides=0,0\"", INPUTS, right, 4),
+                 "hold different values");
+}
+
+TEST(a_damaged_file_is_refused) {
+  assert_refused(recording(CASE, INPUTS OUTPUT, right, 4), "cut short");
+  assert_refused(recording(CASE, INPUTS OUTPUT, right, 6), "goes on past its last tensor");
+  assert_refused(recording(CASE, INPUTS TENSOR("out.c", "1,1", 12, 16), right, 4), "overlap");
+  assert_refused(recording(CASE, INPUTS TENSOR("out.c", "1,1", 16, 24), right, 6), "has 8 bytes");
+  assert_refused(recording(CASE, INPUTS TENSOR("out.c", "1,1", 20, 16), right, 5), "lacks a valid");
+  assert_refused(recording(CASE, INPUTS ",", right, 4), "header is damaged");
+  assert_refused("replay " OPMATCH, "not a safetensors file");
+  assert_refused("replay tests", "not a regular file");
+  assert_refused("replay tests/vectors/gemm-000.safetensors missing", "missing: No such file");
+}
+
+TEST(a_file_cut_anywhere_is_refused) {
+  g_autofree char *bytes = NULL;
+  size_t size;
+  g_assert_true(g_file_get_contents("tests/vectors/gemm-000.safetensors", &bytes, &size, NULL));
+  for (size_t length = 0; length < size; length += 53) {
+    g_autofree char *words = g_strconcat("replay ", write_bytes("cut", bytes, length), NULL);
+    assert_refused(words, "short");
+  }
+}

@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = ["support.c"],
+    hdrs = ["support.h"],
+    visibility = ["//tests:__pkg__"],
+    deps = [
+        "@toolchain//:glib",
+        "@toolchain//:jansson",
+    ],
+)

@@ -1,0 +1,60 @@
+/* Defining tests, and running the program as a user would. Linking this supplies main(). */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+void add_test(const char *name, void (*function)(void));
+
+#define TEST(name)                                                                                 \
+  static void name(void);                                                                          \
+  __attribute__((constructor)) static void add_##name(void) {                                      \
+    add_test(#name, name);                                                                         \
+  }                                                                                                \
+  static void name(void)
+
+#define assert_contains(text, part) assert_text((text), (part), true, G_STRLOC)
+#define assert_lacks(text, part) assert_text((text), (part), false, G_STRLOC)
+void assert_text(const char *text, const char *part, bool wanted, const char *where);
+
+/* Each test program has a scratch folder of its own. Paths last until the program ends. */
+const char *scratch_path(const char *name);
+const char *write_bytes(const char *name, const void *bytes, size_t size);
+const char *write_text(const char *name, const char *text);
+
+#define OPMATCH "bin/opmatch"
+
+/* The test backend, which wraps cpu_ref and has an algorithm for each fault. */
+#define FAULTY "tests/plugins/faulty.so,inner=lib/opmatch/plugins/cpu_ref.so"
+
+typedef struct {
+  int status;
+  char *out, *err;
+  json_t *lines, *results; /* of its results file: all, and those of type "result" */
+} ran;
+
+/* Runs a line of shell. A sanitizer's report fails the test. */
+ran shell(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Runs opmatch with these shell words and -o, and reads the results. */
+ran judged(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+void ran_clear(ran *r);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ran, ran_clear)
+
+#define assert_status(r, wanted) check_status(&(r), (wanted), G_STRLOC)
+void check_status(const ran *r, int wanted, const char *where);
+
+/* The run ends with status 2 and this in its message, having printed no table. */
+#define assert_refused(arguments, part) check_refused((arguments), (part), G_STRLOC)
+void check_refused(const char *arguments, const char *part, const char *where);
+
+/* Empty if the object has no such string. */
+const char *field(const json_t *object, const char *key);
+
+/* The first result whose field has this value; there must be one. */
+json_t *result_with(const ran *r, const char *key, const char *value);
+
+/* `backend` may be NULL for all. */
+int count_verdicts(const ran *r, const char *backend, const char *verdict);
