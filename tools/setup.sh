@@ -23,7 +23,8 @@ find_installer() {
 # Prints the folder of the environment that file $1 describes, creating it if it is missing.
 environment() (
   prefix=$cache/env-$(sha256sum <"$1" | cut -c1-12)
-  mkdir -p "$cache" && exec 9>"$cache/lock" && flock 9 || die "cannot write to $cache"
+  mkdir -p "$cache" || die "cannot write to $cache"
+  exec 9>"$cache/lock" && flock 9
   if [[ ! -e $prefix/.complete ]]; then
     installer=$(find_installer) || die "install micromamba, mamba or conda, and try again"
     echo "opmatch: installing the packages in ${1#"$root"/} to $prefix, once" >&2

@@ -16,7 +16,7 @@ GPtrArray *om_suite_load(char **inputs, char **withs, GError **error);
 
 /* Takes the line's `name` and `count`, and resolves the rest. */
 om_entry *om_entry_new(om_line *line, const char *place, GError **error);
-void om_entry_free(void *entry);
+void om_entry_free(void *pointer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_entry, om_entry_free)
 
 /* A line of a suite that gives the entry back. The caller frees it. */

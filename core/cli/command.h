@@ -18,6 +18,7 @@ typedef struct om_options {
   const char *program;                   /* as it was invoked */
   char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
   char *output;
+  char *help; /* its text, if --help was given */
   gboolean overwrite, require_support, quiet, full;
   gint64 seed;
   double timeout, budget;
@@ -35,7 +36,7 @@ typedef struct om_command {
 extern const om_command om_check_command, om_bench_command, om_replay_command, om_cases_command,
     om_explain_command, om_backends_command, om_ops_command;
 
-/* `argv` starts at the command's name. With --help, this prints and exits. */
+/* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);
 void om_options_clear(om_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_options, om_options_clear)

@@ -12,17 +12,21 @@ static const om_command *const commands[] = {
     &om_replay_command, &om_backends_command, &om_ops_command,
 };
 
+static om_exit print(const char *text, GError **error) {
+  g_auto(om_page) page = {g_string_new(text)};
+  return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+}
+
 static om_exit print_usage(GError **error) {
-  g_auto(om_page) page = om_console_page();
-  g_string_append(page.text, "opmatch: is a deep-learning op right, how fast is it, and which "
-                             "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n\n");
+  g_autoptr(GString) text =
+      g_string_new("opmatch: is a deep-learning op right, how fast is it, and which "
+                   "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n\n");
   for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-    g_string_append_printf(page.text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    g_string_append_printf(text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
   g_auto(GStrv) names = om_shipped_suites();
   g_autofree char *suites = g_strjoinv(", ", names);
-  g_string_append_printf(page.text, "\nShipped suites: %s\nStart with: opmatch bench quick\n",
-                         suites);
-  return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
+  g_string_append_printf(text, "\nShipped suites: %s\nStart with: opmatch bench quick\n", suites);
+  return print(text->str, error);
 }
 
 static om_exit dispatch(char **argv, GError **error) {
@@ -34,8 +38,9 @@ static om_exit dispatch(char **argv, GError **error) {
     if (!om_same(word, names[i]))
       continue;
     g_auto(om_options) options = {argv[0]};
-    bool parsed = om_options_parse(commands[i], argv + 1, &options, error);
-    return parsed ? commands[i]->run(&options, error) : OM_EXIT_UNUSABLE;
+    if (!om_options_parse(commands[i], argv + 1, &options, error))
+      return OM_EXIT_UNUSABLE;
+    return options.help ? print(options.help, error) : commands[i]->run(&options, error);
   }
   g_autofree char *hint = om_suggest(word ? word : "", names);
   if (word)

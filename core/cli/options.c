@@ -6,7 +6,7 @@
 #define DEFAULT_BUDGET 0.25
 
 /* Text options are read as file names, which keeps their bytes whatever the locale. */
-static void add_entries(GOptionContext *context, unsigned takes, om_options *o) {
+static void add_entries(GOptionContext *context, unsigned takes, om_options *o, gboolean *help) {
   const struct {
     unsigned set;
     GOptionEntry entry;
@@ -42,6 +42,7 @@ static void add_entries(GOptionContext *context, unsigned takes, om_options *o) 
         "Time to spend on a case whose ranking is unclear (default: " G_STRINGIFY(
             DEFAULT_BUDGET) ")",
         "SECONDS"}},
+      {~0U, {"help", 'h', 0, G_OPTION_ARG_NONE, help, "Show this"}},
       {~0U, {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->arguments}},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
@@ -76,13 +77,17 @@ bool om_options_parse(const om_command *command, char **argv, om_options *option
   g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
   g_option_context_set_summary(context, summary);
   g_option_context_set_description(context, example);
-  add_entries(context, command->takes, options);
+  g_option_context_set_help_enabled(context, FALSE); /* GLib's would ignore a failed write */
+  gboolean help = FALSE;
+  add_entries(context, command->takes, options, &help);
 
   g_auto(GStrv) words = g_strdupv(argv);
-  if (g_option_context_parse_strv(context, &words, error))
-    return check_options(command, options, error);
-  om_extend_error(error, "; see `%s --help`", name);
-  return false;
+  if (!g_option_context_parse_strv(context, &words, error)) {
+    om_extend_error(error, "; see `%s --help`", name);
+    return false;
+  }
+  options->help = help ? g_option_context_get_help(context, TRUE, NULL) : NULL;
+  return help || check_options(command, options, error);
 }
 
 void om_options_clear(om_options *options) {
@@ -90,4 +95,5 @@ void om_options_clear(om_options *options) {
   g_strfreev(options->withs);
   g_strfreev(options->backends);
   g_free(options->output);
+  g_free(options->help);
 }

@@ -180,7 +180,7 @@ bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome) {
   }
   for (guint i = offered->len; i-- > 0;) {
     const om_offered *one = &g_array_index(offered, om_offered, i);
-    if (glob ? fnmatch(glob, one->name, 0) != 0 : one->last_resort && has_better)
+    if (glob ? fnmatch(glob, one->name, FNM_EXTMATCH) != 0 : one->last_resort && has_better)
       g_array_remove_index(offered, i);
   }
   if (top && offered->len > number(top))

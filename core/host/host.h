@@ -25,7 +25,7 @@ typedef struct om_host {
 
 /* Takes the spec. The arena must outlive the host. */
 om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena);
-void om_host_free(void *host);
+void om_host_free(void *pointer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_host, om_host_free)
 
 bool om_host_load(om_host *host, om_outcome *outcome);

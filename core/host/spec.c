@@ -113,7 +113,7 @@ char *om_spec_spell(const om_spec *spec, const char *algorithm) {
   if (algorithm) {
     g_autoptr(GString) glob = g_string_new(NULL);
     for (const char *at = algorithm; *at; at++)
-      g_string_append_printf(glob, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+      g_string_append_printf(glob, "%s%c", strchr("*?[(\\", *at) ? "\\" : "", *at);
     append_value(g_string_append(text, ",algo="), glob->str);
   }
   return g_string_free(text, FALSE);

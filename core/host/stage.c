@@ -21,7 +21,7 @@ static uint64_t round_up(uint64_t size, uint64_t step) {
 }
 
 static size_t element_size(const om_tensor *tensor) {
-  return om_format_of(tensor->dtype)->size;
+  return MAX(om_format_of(tensor->dtype)->size, 1);
 }
 
 static bool has_gaps(const om_tensor *tensor) {

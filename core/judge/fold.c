@@ -42,7 +42,7 @@ bool om_fold_agrees(const om_fold *fold, const om_case *c, int index, const om_v
                     double grid, const double *values) {
   om_tensor tensor = om_tile_tensor(c, OM_FOLDED_TILE, index);
   int64_t count = om_element_count(&tensor);
-  g_autofree double *folded = g_new(double, count);
+  g_autofree double *folded = g_new0(double, count);
   om_fold_tensor(fold, c, index, whole, grid, folded);
   for (int64_t i = 0; i < count; i++)
     if (folded[i] != (grid != 0 ? rint(values[i] / grid) : values[i]))

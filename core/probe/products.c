@@ -134,8 +134,8 @@ static om_probe bit_probe(const product *p, int wide, int bits) {
   bool left = wide == p->left;
   om_probe probe = integer_probe(p, left ? "every bit, left" : "every bit, right", ZEROS, ZEROS);
   double least = ldexp(1, -bits);
-  probe.draws[wide] =
-      (om_draw){OM_DRAW_LATTICE, 0.5 + least, 2 * least, .choices = 1 << (bits - 2), .density = 1};
+  probe.draws[wide] = (om_draw){OM_DRAW_LATTICE, 0.5 + least, 2 * least,
+                                .choices = (int)ldexp(1, bits - 2), .density = 1};
   probe.draws[left ? p->right : p->left] =
       (om_draw){OM_DRAW_LATTICE, 1, 2, .choices = 2, .density = WIDE_TERMS / p->terms};
   probe.inexact_for |= OM_HALF_PARTIALS;

@@ -60,4 +60,4 @@ typedef struct om_result {
 } om_result;
 
 om_result *om_result_new(const char *backend, const char *algorithm);
-void om_result_free(void *result);
+void om_result_free(void *pointer);

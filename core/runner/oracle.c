@@ -14,12 +14,17 @@ G_STATIC_ASSERT((int)OM_MAX_TENSORS == (int)OM_JOB_TENSORS);
 
 enum { KEPT_BYTES = 128 << 20 };
 
-/* Compared as bytes, so it has no padding. */
 typedef struct {
   om_tile tile;
   om_declarations declared;
-  int64_t folded;
+  bool folded;
 } question;
+
+static bool same_question(const question *a, const question *b) {
+  return memcmp(&a->tile, &b->tile, sizeof a->tile) == 0 && a->folded == b->folded &&
+         a->declared.flags == b->declared.flags && a->declared.transform == b->declared.transform &&
+         a->declared.half_partials == b->declared.half_partials;
+}
 
 typedef struct {
   question asked;
@@ -110,7 +115,7 @@ static uint64_t lay_out(const om_oracle *oracle, const om_tensor *tensors, om_re
 static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om_outcome *outcome) {
   const om_case *c = oracle->c;
   om_tile tile = fold ? OM_FOLDED_TILE : new->asked.tile;
-  om_tensor tensors[OM_MAX_TENSORS];
+  om_tensor tensors[OM_MAX_TENSORS] = {0};
   for (int i = 0; i < c->tensor_count; i++)
     tensors[i] = om_tile_tensor(c, tile, i);
   new->job = (om_reference_job){.declared = new->asked.declared, .correlated = oracle->correlated};
@@ -145,7 +150,7 @@ static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answe
   kept_answer found = {asked};
   guint i = 0;
   while (i < oracle->kept->len &&
-         memcmp(&g_array_index(oracle->kept, kept_answer, i).asked, &asked, sizeof asked) != 0)
+         !same_question(&g_array_index(oracle->kept, kept_answer, i).asked, &asked))
     i++;
   if (i < oracle->kept->len)
     found = g_array_index(oracle->kept, kept_answer, i);

@@ -192,9 +192,11 @@ GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording
   else if (ok)
     run_probes(&trial);
 
-  for (om_candidate *each = trial.candidates; each && each < trial.candidates + trial.count; each++)
+  for (int i = 0; i < trial.count; i++) {
+    om_candidate *each = &trial.candidates[i];
     if (om_is_standing(each))
       om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
+  }
   if (ok && runner->options.budget > 0)
     om_trial_time(&trial, runner->options.budget);
   for (int i = 0; i < trial.count; i++)

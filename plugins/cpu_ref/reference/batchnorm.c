@@ -12,8 +12,8 @@ static extent extent_of(const evaluation *e) {
 
 #define FOR_CHANNEL(i, size, channel)                                                              \
   for (int64_t n_ = 0; n_ < (size).batch; n_++)                                                    \
-    for (int64_t i = (n_ * (size).channels + (channel)) * (size).area, end_ = i + (size).area;     \
-         i < end_; i++)
+    for (int64_t i = (n_ * (size).channels + (channel)) * (size).area, end_ = (i) + (size).area;   \
+         (i) < end_; (i)++)
 
 static bounded reciprocal_root(const evaluation *e, bounded variance) {
   const arithmetic *m = &e->arithmetic;
