@@ -11,7 +11,12 @@ cc_toolchain_config(
     abi_version = "local",
     compiler = "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Not all of PREFIX: Bazel's own tree is under it, and changes to headers in these go unnoticed.
+    cxx_builtin_include_directories = [
+        PREFIX + "/include",
+        PREFIX + "/lib",
+        PREFIX + "/x86_64-conda-linux-gnu",
+    ],
     host_system_name = "local",
     link_flags = [
         "-L" + PREFIX + "/lib",
