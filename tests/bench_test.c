@@ -72,3 +72,13 @@ TEST(a_backend_can_ask_never_to_be_timed) {
   assert_status(r, 0);
   g_assert_null(json_object_get(result_with(&r, "verdict", "pass"), "time_ns"));
 }
+
+TEST(one_element_that_goes_wrong_while_a_large_case_is_timed_is_caught) {
+  g_auto(ran) r = judged("bench -b " FAULTY ",algo=slips_late 'gemm a=600x100 b=100x600'");
+  assert_contains(field(result_with(&r, "verdict", "wrong"), "reason"), "after timing");
+}
+
+TEST(work_that_is_skipped_on_the_word_of_the_workspace_is_caught) {
+  g_auto(ran) r = judged("bench -b " FAULTY ",algo=trusts_workspace " CASE);
+  assert_contains(field(result_with(&r, "verdict", "wrong"), "reason"), "after timing");
+}

@@ -34,7 +34,8 @@ TEST(defaults_and_keys_with_no_effect_are_dropped) {
   expect_spelling(CONV " stride=1,1 pad=2,2 pad_end=2 beta=-0.0 dtype=f32 y.offset=0",
                   CONV " pad=2");
   expect_spelling(CONV " pad=1 pad_end=0", CONV " pad=1 pad_end=0");
-  expect_spelling(CONV " bias.dtype=f16", CONV);
+  expect_spelling(CONV " bias.dtype=f16 inplace=0", CONV);
+  expect_spelling("conv.fwd x=1x1x4 w=1x1x1 dilation=4", "conv.fwd x=1x1x4 w=1x1x1");
   expect_spelling(GEMM " layout=nhwc", GEMM);
   expect_spelling("batchnorm.fwd x=4x3 layout=nhwc scale.dtype=f32 dtype=f16",
                   "batchnorm.fwd x=4x3 dtype=f16");
@@ -131,6 +132,9 @@ TEST(mistakes_in_typing_name_their_cause) {
   expect_error(CONV " stride=0", "at least 1");
   expect_error(CONV " bias=2", "at most 1");
   expect_error(CONV " beta=nan", "finite");
+  expect_error(CONV " beta=1e-60", "too near 0");
+  expect_error(CONV " bias.dtype=f61", "the choices are");
+  expect_error(CONV " inplace=1", "no key 'inplace'");
   expect_error(CONV " beta=0,5", "finite");
   expect_error(CONV " dtype=fp16", "the choices are f64, f32, f16, bf16");
   expect_error(CONV " name=\"open", "never closed");

@@ -62,10 +62,12 @@ TEST(unsupported_is_counted_and_fails_only_on_request) {
 }
 
 TEST(checking_nothing_at_all_is_status_2) {
-  g_auto(ran) r = judged("check -b cpu_ref,algo=typo " CASE);
+  g_auto(ran) r = judged("check -b onednn -b cpu_ref,algo=typo " CASE);
   assert_status(r, 2);
   assert_contains(r.err, "nothing could be checked");
   assert_contains(r.out, "algo=typo matches none of sgemm, reference");
+  g_auto(ran) declined = judged("check -b onednn 'gemm a=2x2 b=2x2 dtype=f64'");
+  assert_status(declined, 2);
 }
 
 TEST(results_say_what_ran_where) {

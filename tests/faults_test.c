@@ -175,3 +175,32 @@ TEST(the_printed_command_repeats_the_failure) {
                     field(failure, "reason"));
   }
 }
+
+TEST(a_plan_that_keeps_its_first_pointers_is_wrong) {
+  expect_wrong("keeps_pointers", SMALL, "");
+}
+
+TEST(going_through_f16_loses_range_that_no_declaration_gives_up) {
+  expect_wrong("narrows_range", SMALL " dtype=bf16", "every bit");
+  expect_wrong("narrows_range,declares=tf32", SMALL, "every bit");
+}
+
+TEST(wrong_rounding_shows_under_a_small_alpha) {
+  expect_wrong("rounds_to_zero", SMALL " dtype=f16 alpha=0.0625", "every bit");
+}
+
+TEST(a_large_case_gets_infinities_too) {
+  expect_wrong("clamps_infinity", large_cases[0], "inf");
+}
+
+TEST(a_term_dropped_from_one_row_shows_in_a_large_case_of_a_narrow_type) {
+  for (int terms = 3000; terms < 3004; terms++) {
+    g_autofree char *line = g_strdup_printf("gemm a=256x%d b=%dx32 dtype=bf16", terms, terms);
+    expect_wrong("drops_term", line, "every output");
+  }
+}
+
+TEST(half_partials_do_not_excuse_a_dropped_term) {
+  expect_wrong("drops_term,declares=half_partials=4", "gemm a=1x100000 b=100000x2 dtype=bf16",
+               "every ");
+}

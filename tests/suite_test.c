@@ -113,3 +113,35 @@ TEST(mistakes_in_a_suite_name_their_cause) {
   expect_error(BN "2x2 count=0", "", "count=0");
   expect_error("# nothing\n", "", "no cases");
 }
+
+TEST(with_does_not_multiply_counts) {
+  expect_cases(BN "2x2 eps={1,2} count=3", "eps=4", BN "2x2 eps=4 count=3\n");
+  expect_cases(BN "2x2", "layout={nchw,nhwc}", BN "2x2\n");
+}
+
+TEST(with_means_one_thing_throughout_an_input) {
+  expect_cases(BN "2x2\nlet x=3\n" BN "${x}x2", "x=4", BN "2x2\n" BN "4x2\n");
+}
+
+TEST(with_values_are_read_as_in_a_line) {
+  expect_cases("conv.fwd x=1x1x3x3 w=1x1x3x3", "pad={\"1,2\",0}",
+               "conv.fwd x=1x1x3x3 w=1x1x3x3 pad=1,2\nconv.fwd x=1x1x3x3 w=1x1x3x3\n");
+}
+
+TEST(an_include_does_not_change_its_includers_lets) {
+  write_text("b.suite", "let n=32\n" BN "${n}x1");
+  expect_cases("let n=2\ninclude b.suite\n" BN "${n}x2", "", BN "32x1\n" BN "2x2\n");
+}
+
+TEST(lets_cannot_blow_a_small_file_up) {
+  g_autoptr(GString) text = g_string_new("let a=xxxxxxxxxx\n");
+  for (int i = 0; i < 16 + 1000; i++)
+    g_string_append(text, i < 16 ? "let a=${a}${a}\n" : "let b=${a}\n");
+  expect_error(text->str, "", "past the limit of 256 MiB");
+}
+
+TEST(a_comment_starts_only_at_a_word) {
+  expect_cases(BN "2x2 name=a#b #c", "", BN "2x2 name=\"a#b\"\n");
+  g_autofree char *both = load(BN "2x2 # one\n" BN "3x3", "");
+  g_assert_cmpstr(both, ==, BN "2x2\n" BN "3x3\n");
+}

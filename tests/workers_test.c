@@ -70,7 +70,7 @@ TEST(a_table_that_is_newer_or_incomplete_is_refused) {
 TEST(a_case_newer_than_the_plugin_is_unsupported) {
   g_auto(ran) r = judged("check -b " FAULTY ",env.FAULTY_TABLE=older " CASE);
   assert_contains(field(result_with(&r, "verdict", "unsupported"), "reason"),
-                  "newer than the header");
+                  "newer than the revision");
 }
 
 TEST(a_bad_listing_is_an_error) {
@@ -148,4 +148,18 @@ TEST(a_backend_can_ask_to_be_named) {
   assert_lacks(checked.err, "faulty");
   g_auto(ran) listed = shell("%s " OPMATCH " backends", variables);
   assert_contains(listed.out, "faulty");
+}
+
+TEST(a_workspace_too_large_for_a_device_fails_no_other_algorithm) {
+  g_auto(ran) r = judged("check -b " FAULTY ",device=1,algo=right -b greedy=" FAULTY
+                         ",device=1,algo=right,workspace=4000000000 " CASE);
+  assert_status(r, 0);
+  g_assert_cmpint(count_verdicts(&r, "faulty", "pass"), ==, 1);
+  assert_contains(field(result_with(&r, "verdict", "unsupported"), "reason"), "no room");
+}
+
+TEST(closed_standard_streams_blame_no_backend) {
+  g_auto(ran) r = judged("check " CASE " <&- 2>&-");
+  assert_status(r, 0);
+  assert_refused("check " CASE " >&-", "cannot write to standard output");
 }

@@ -56,10 +56,12 @@ double om_available_memory(void) {
   double room = 1024 * read_number("/proc", "meminfo", "MemAvailable", INFINITY);
   for (size_t i = 0; i < G_N_ELEMENTS(versions); i++)
     room = fmin(room, cgroup_room(&versions[i]));
+  /* The harness maps half as much again as it ever touches. */
   struct rlimit cap;
   if (getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY)
-    room =
-        fmin(room, (double)cap.rlim_cur - 1024 * read_number("/proc/self", "status", "VmSize", 0));
+    room = fmin(room,
+                ((double)cap.rlim_cur - 1024 * read_number("/proc/self", "status", "VmSize", 0)) /
+                    1.5);
   return fmax(room, 0);
 }
 

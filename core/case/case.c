@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/case/storage.h"
+#include "core/case/tile.h"
 #include "core/case/value.h"
 
 GStrv om_op_all_keys(const om_op *op) {
@@ -14,7 +15,8 @@ GStrv om_op_all_keys(const om_op *op) {
       g_strv_builder_add(keys, key->name);
     else
       for (const om_tensor_rule *tensor = op->tensors; tensor->name; tensor++)
-        g_strv_builder_take(keys, g_strconcat(tensor->name, key->name + 1, NULL));
+        if (!om_holds_indices(tensor) || !om_same(key->name, "T.dtype"))
+          g_strv_builder_take(keys, g_strconcat(tensor->name, key->name + 1, NULL));
   return g_strv_builder_end(keys);
 }
 
@@ -50,13 +52,28 @@ static bool resolve_keys(om_case *c, om_line *line, GError **error) {
     else if (!om_value_parse(rule, c, text, &c->values[i], error))
       return false;
   }
+  /* Any op can say that it does not work in place. */
+  if (om_op_key_index(c->op, om_inplace_key.name) < 0 &&
+      om_same(om_line_peek(line, om_inplace_key.name), "0"))
+    om_line_take(line, om_inplace_key.name);
+  return true;
+}
+
+static bool settle_keys(om_case *c, bool checked, GError **error) {
+  if (checked && c->op->check && !c->op->check(c, error))
+    return false;
+  for (int i = 0; c->op->keys[i]; i++) {
+    const om_key_rule *rule = c->op->keys[i];
+    if (rule->matters && !rule->matters(c)) {
+      om_value_clear(&c->values[i]);
+      c->values[i] = om_value_default(rule, c);
+    }
+  }
   return true;
 }
 
 static bool resolve_shapes(om_case *c, GError **error) {
   for (const om_tensor_rule *rule = c->op->tensors; rule->name; rule++) {
-    if (rule->only_with && om_case_number(c, rule->only_with, 0) == 0)
-      continue;
     om_shape shape = rule->shape ? rule->shape(c) : om_case_shape(c, rule->shaped_by);
     double elements = 1;
     for (int axis = 0; axis < shape.rank; axis++)
@@ -73,6 +90,17 @@ static bool resolve_shapes(om_case *c, GError **error) {
     memcpy(tensor->dims, shape.dims, shape.rank * sizeof *shape.dims);
   }
   return true;
+}
+
+/* Only now, so that the keys of those tensors have been read like any others. */
+static void drop_absent_tensors(om_case *c) {
+  int kept = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (!c->rules[i]->only_with || om_case_number(c, c->rules[i]->only_with, 0) != 0) {
+      c->rules[kept] = c->rules[i];
+      c->tensors[kept++] = c->tensors[i];
+    }
+  c->tensor_count = kept;
 }
 
 static char *spell(const om_case *c) {
@@ -92,9 +120,8 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
   g_autoptr(om_case) c = g_new0(om_case, 1);
   g_autoptr(GError) cause = NULL;
   c->op = line->op;
-  bool ok = resolve_keys(c, line, &cause) &&
-            (!checked || !c->op->check || c->op->check(c, &cause)) && resolve_shapes(c, &cause) &&
-            om_storage_resolve(c, line, &cause);
+  bool ok = resolve_keys(c, line, &cause) && settle_keys(c, checked, &cause) &&
+            resolve_shapes(c, &cause) && om_storage_resolve(c, line, &cause);
   /* A mistyped key comes first, as the likely cause of any other complaint. */
   if (!refuse_unknown_keys(line, error))
     return NULL;
@@ -102,7 +129,10 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
     g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;
   }
+  drop_absent_tensors(c);
+  om_storage_settle(c);
   c->work = c->op->work(c);
+  om_resolve_free_axes(c);
   c->text = spell(c);
   return g_steal_pointer(&c);
 }
@@ -132,6 +162,9 @@ om_case *om_case_forward(const om_case *c) {
     if (om_op_key_index(line->op, c->op->keys[i]->name) >= 0)
       om_line_set(line, c->op->keys[i]->name, value->str);
   }
+  for (const om_tensor_rule *tensor = line->op->tensors; tensor->name; tensor++)
+    if (tensor->only_with && om_case_tensor(c, tensor->name) >= 0)
+      om_line_set(line, tensor->only_with, "1");
   /* The backward op's check covers all that its inputs depend on; the forward's may ask for more.
    */
   return resolve(line, false, NULL);

@@ -35,6 +35,11 @@ void om_line_set(om_line *line, const char *key, const char *value) {
     g_array_append_vals(line->settings, &(om_setting){g_strdup(key), g_strdup(value)}, 1);
 }
 
+const char *om_line_peek(const om_line *line, const char *key) {
+  const om_setting *setting = find(line, key);
+  return setting ? setting->value : NULL;
+}
+
 const char *om_line_take(om_line *line, const char *key) {
   om_setting *setting = find(line, key);
   if (!setting)
@@ -122,6 +127,16 @@ static bool read_setting(om_line *line, const char **cursor, GError **error) {
   om_line_set(line, key->str, value->str);
   *cursor = om_skip_space(at);
   return true;
+}
+
+bool om_line_override(om_line *line, const char *text, GError **error) {
+  g_autoptr(om_line) one = om_line_new(line->op);
+  if (!read_setting(one, &text, error))
+    return false;
+  const om_setting *setting = &g_array_index(one->settings, om_setting, 0);
+  om_line_set(line, setting->key, setting->value);
+  return !*text ||
+         om_fail(error, "'%s' follows the value; put a value with spaces in quotes", text);
 }
 
 om_line *om_line_parse(const char *text, GError **error) {

@@ -22,6 +22,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_line, om_line_free)
 /* Replaces any value that the key has. */
 void om_line_set(om_line *line, const char *key, const char *value);
 
+/* The same, from key=value as it is typed in a line. */
+bool om_line_override(om_line *line, const char *text, GError **error);
+
+/* The key's value, or NULL. */
+const char *om_line_peek(const om_line *line, const char *key);
+
 /* The key's value, now marked as taken, or NULL. */
 const char *om_line_take(om_line *line, const char *key);
 

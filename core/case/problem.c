@@ -30,8 +30,11 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
     if (rule->kind == OM_SHAPE_KEY)
       continue;
     om_key *key = &keys[head.key_count++];
+    const char *word = rule->choices ? om_case_word(c, rule->name) : NULL;
     if (rule->kind == OM_REAL_KEY)
       *key = (om_key){"", OM_KEY_REAL, 1, append(block, &value->real, sizeof value->real)};
+    else if (word)
+      *key = (om_key){"", OM_KEY_WORD, 1, append(block, word, strlen(word) + 1)};
     else
       *key = (om_key){"", OM_KEY_INTEGERS, value->count,
                       append(block, value->integers, value->count * sizeof *value->integers)};

@@ -29,7 +29,7 @@ void om_source_line_clear(void *line) {
 
 static void cut_comment(char *line) {
   for (const char *at = line; *at; at = om_opens_quotes(line, at) ? om_skip_quoted(at) : at + 1)
-    if (*at == '#') {
+    if (*at == '#' && (at == line || g_ascii_isspace(at[-1]))) {
       line[at - line] = '\0';
       return;
     }
@@ -58,6 +58,16 @@ static bool meet_overrides(reader *r, const char *text) {
   return met;
 }
 
+static om_sweep *parse_sweep(reader *r, const char *text, GError **error) {
+  g_autoptr(om_sweep) sweep = om_sweep_parse(text, r->lets, error);
+  r->bytes += sweep ? MAX(om_sweep_size(sweep), strlen(text)) - strlen(text) : 0;
+  if (!sweep || r->bytes <= MOST_BYTES)
+    return g_steal_pointer(&sweep);
+  om_set_error(error, "with its lets filled in, the suite is past the limit of %d MiB",
+               MOST_BYTES >> 20);
+  return NULL;
+}
+
 static bool read_let(reader *r, const char *text, GError **error) {
   size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
   const char *equals = om_skip_space(text + length);
@@ -67,7 +77,7 @@ static bool read_let(reader *r, const char *text, GError **error) {
   g_autofree char *reference = g_strdup_printf("${%s}", name);
   if (meet_overrides(r, reference))
     return true;
-  om_sweep *value = om_sweep_parse(om_skip_space(equals + 1), r->lets, error);
+  om_sweep *value = parse_sweep(r, om_skip_space(equals + 1), error);
   if (value)
     g_hash_table_replace(r->lets, g_steal_pointer(&name), value);
   return value != NULL;
@@ -76,13 +86,21 @@ static bool read_let(reader *r, const char *text, GError **error) {
 static bool read_case(reader *r, const char *text, const char *place, GError **error) {
   if (r->lines->len >= OM_MOST_CASES)
     return om_fail(error, "there are more than a million cases, which is the limit");
-  om_sweep *sweep = om_sweep_parse(text, r->lets, error);
+  om_sweep *sweep = parse_sweep(r, text, error);
   if (sweep)
-    g_array_append_vals(r->lines, &(om_source_line){g_strdup(place), sweep, r->overridden_lets}, 1);
+    g_array_append_vals(r->lines, &(om_source_line){g_strdup(place), sweep}, 1);
   return sweep != NULL;
 }
 
 static bool read_file(reader *r, const char *path, const char *place, GError **error);
+
+static void copy_let(void *name, void *value, void *lets) {
+  g_hash_table_replace(lets, g_strdup(name), om_sweep_ref(value));
+}
+
+static GHashTable *new_lets(void) {
+  return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, om_sweep_unref);
+}
 
 static bool read_include(reader *r, const char *name, const char *from, const char *place,
                          GError **error) {
@@ -93,7 +111,12 @@ static bool read_include(reader *r, const char *name, const char *from, const ch
   g_autofree char *folder = g_path_get_dirname(from);
   bool as_it_is = g_path_is_absolute(name) || om_same(folder, ".");
   g_autofree char *path = g_build_filename(as_it_is ? "" : folder, name, NULL);
-  return read_file(r, path, place, error);
+  /* The included file may add lets, but its changes to this one's end with it. */
+  g_autoptr(GHashTable) ours = new_lets();
+  g_hash_table_foreach(r->lets, copy_let, ours);
+  bool ok = read_file(r, path, place, error);
+  g_hash_table_foreach(ours, copy_let, r->lets);
+  return ok;
 }
 
 static bool read_line(reader *r, char *line, const char *file, const char *place, GError **error) {
@@ -111,17 +134,24 @@ static bool read_line(reader *r, char *line, const char *file, const char *place
          om_fail_at(error, "%s: ", place);
 }
 
-static bool read_text(reader *r, GString *text, const char *file, GError **error) {
+/* `label`, unless it is NULL, is the place of every line. */
+static bool read_text(reader *r, GString *text, const char *file, const char *label,
+                      GError **error) {
   static const char mark[] = "\xef\xbb\xbf";
   if (strlen(text->str) != text->len)
-    return om_fail(error, "%s:1: not UTF-8 text; if it is UTF-16, save it as UTF-8", file);
+    return om_fail(
+        error,
+        "%s:1: not a text file. Save a suite as UTF-8, not UTF-16; `replay` takes recordings",
+        file);
   int number = 1;
   for (char *line = text->str, *next; *line; line = next, number++) {
     char *end = line + strcspn(line, "\r\n");
     next = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
     *end = '\0';
     line += g_str_has_prefix(line, mark) ? strlen(mark) : 0;
-    g_autofree char *place = *line ? g_strdup_printf("%s:%d", file, number) : NULL;
+    g_autofree char *place = !*line  ? NULL
+                             : label ? g_strdup(label)
+                                     : g_strdup_printf("%s:%d", file, number);
     if (place && !read_line(r, line, file, place, error))
       return false;
   }
@@ -161,7 +191,7 @@ static bool read_file(reader *r, const char *path, const char *place, GError **e
     return place ? om_fail_at(error, "%s: cannot include %s: ", place, path)
                  : om_fail_at(error, "%s: ", path);
   r->depth++;
-  ok = read_text(r, text, piped ? "<stdin>" : path, error);
+  ok = read_text(r, text, piped ? "<stdin>" : path, NULL, error);
   r->depth--;
   return ok;
 }
@@ -183,10 +213,10 @@ static bool read_input(reader *r, const char *input, GError **error) {
     g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
     return read_file(r, path, NULL, error);
   }
-  if (strchr(input, '=')) {
+  if (strchr(input, '=') && (strpbrk(input, " \t\n") || !strchr(input, '/'))) {
     g_autofree char *place = g_strdup_printf("\"%s\"", input);
-    g_autofree char *line = g_strdup(input);
-    return read_line(r, line, ".", place, error);
+    g_autoptr(GString) text = g_string_new(input);
+    return read_text(r, text, ".", place, error);
   }
   const om_op *op = om_op_named(input, NULL);
   if (op)
@@ -198,11 +228,15 @@ static bool read_input(reader *r, const char *input, GError **error) {
 }
 
 bool om_source_read(const char *input, GArray *overrides, GArray *lines, GError **error) {
-  g_autoptr(GHashTable) lets =
-      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, om_sweep_unref);
+  g_autoptr(GHashTable) lets = new_lets();
   for (guint i = 0; i < overrides->len; i++) {
     const om_override *override = &g_array_index(overrides, om_override, i);
-    g_hash_table_replace(lets, g_strdup(override->key), om_sweep_ref(override->value));
+    copy_let(override->key, override->value, lets);
   }
-  return read_input(&(reader){overrides, lines, lets}, input, error);
+  reader r = {overrides, lines, lets};
+  guint first = lines->len;
+  bool ok = read_input(&r, input, error);
+  for (guint i = first; i < lines->len; i++)
+    g_array_index(lines, om_source_line, i).overridden_lets = r.overridden_lets;
+  return ok;
 }

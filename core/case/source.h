@@ -13,7 +13,8 @@ typedef struct om_override {
 typedef struct om_source_line {
   char *place; /* FILE:LINE, or the argument in quotes */
   om_sweep *sweep;
-  guint64 overridden_lets; /* a bit for each override that has met a let, and so sets no key */
+  guint64
+      overridden_lets; /* a bit for each override that is a let in its input, and so sets no key */
 } om_source_line;
 
 enum { OM_MOST_CASES = 1000000, OM_MOST_OVERRIDES = 64 };

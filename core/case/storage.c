@@ -17,6 +17,8 @@ static const char *const layout_names[] = {[OM_NCHW] = "nchw", [OM_NHWC] = "nhwc
 static const char *const dtype_names[] = {"f64", "f32", "f16", "bf16", NULL};
 
 static om_dtype dtype_under(const om_tensor_rule *rule, om_dtype case_type) {
+  if (om_holds_indices(rule))
+    return rule->type == OM_INDEX_TYPE ? OM_I64 : OM_I32;
   return rule->type == OM_WIDE_TYPE && case_type != OM_F64 ? OM_F32 : case_type;
 }
 
@@ -55,13 +57,8 @@ static const char *key_for(char key[static 2 * OM_NAME_SIZE], const om_tensor *t
 static bool take_choice(om_line *line, const char *key, const char *const *names, int *choice,
                         GError **error) {
   const char *text = om_line_take(line, key);
-  if (!text)
-    return true;
-  for (*choice = 0; names[*choice]; ++*choice)
-    if (g_ascii_strcasecmp(text, names[*choice]) == 0)
-      return true;
-  g_autofree char *all = g_strjoinv(", ", (char **)names);
-  return om_fail(error, "%s=%s: the choices are %s", key, text, all);
+  return !text || om_choice_parse(text, names, choice, error) ||
+         om_fail_at(error, "%s=%s: ", key, text);
 }
 
 static bool take_dtype(om_line *line, const char *key, int32_t *dtype, GError **error) {
@@ -90,7 +87,8 @@ static bool resolve_tensor(om_case *c, int index, om_layout layout, om_line *lin
   int own_layout = -1;
   *tensor = stored_under(c, index, layout);
   tensor->dtype = dtype_under(c->rules[index], c->dtype);
-  if (!take_dtype(line, key_for(key, tensor, "dtype"), &tensor->dtype, error) ||
+  bool floating = !om_holds_indices(c->rules[index]);
+  if ((floating && !take_dtype(line, key_for(key, tensor, "dtype"), &tensor->dtype, error)) ||
       !take_choice(line, key_for(key, tensor, "layout"), layout_names, &own_layout, error))
     return false;
   if (own_layout >= 0)
@@ -104,6 +102,20 @@ static bool resolve_tensor(om_case *c, int index, om_layout layout, om_line *lin
     return om_fail(error, "%s makes elements of %s overlap, and only an input may", key,
                    tensor->name);
   return true;
+}
+
+static bool resolve_in_place(om_case *c, int index, GError **error) {
+  const char *key = c->rules[index]->in_place_with;
+  om_tensor *output = &c->tensors[index], *input = &c->tensors[0];
+  if (!key || !om_case_integer(c, key))
+    return true;
+  output->in_place_of = 1;
+  return (output->rank == input->rank &&
+          memcmp(output->dims, input->dims, sizeof input->dims) == 0 &&
+          same_strides(output, *input) && output->offset == input->offset &&
+          output->dtype == input->dtype) ||
+         om_fail(error, "%s=1 needs %s and %s to have the same shape, type, strides and offset",
+                 key, input->name, output->name);
 }
 
 static int type_exceptions(const om_case *c, om_dtype dtype) {
@@ -121,20 +133,23 @@ bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
     return false;
   c->dtype = dtype;
   for (int i = 0; i < c->tensor_count; i++)
-    if (!resolve_tensor(c, i, layout, line, error))
+    if (!resolve_tensor(c, i, layout, line, error) || !resolve_in_place(c, i, error))
       return false;
+  return true;
+}
 
+void om_storage_settle(om_case *c) {
   c->dtype = c->tensors[0].dtype;
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
-    if (type_exceptions(c, tensor->dtype) < type_exceptions(c, c->dtype))
+    if (!om_holds_indices(c->rules[i]) &&
+        type_exceptions(c, tensor->dtype) < type_exceptions(c, c->dtype))
       c->dtype = tensor->dtype;
     if (c->rules[i]->transposed_by)
       om_case_value(c, c->rules[i]->transposed_by)->integers[0] =
           same_strides(tensor, transposed(*tensor)) &&
           !same_strides(tensor, laid_out(*tensor, OM_NCHW));
   }
-  return true;
 }
 
 static om_layout commoner_layout(const om_case *c) {

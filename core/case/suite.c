@@ -4,15 +4,20 @@
 #include "core/case/source.h"
 #include "core/ops/catalogue.h"
 
-/* A million of these still add up to less than 2^53, which JSON's readers hold exactly. */
-#define LARGEST_COUNT 1000000000
+/* The most that JSON's readers hold exactly. */
+#define LARGEST_COUNT (1LL << 53)
+
+enum { LONGEST_NAME = 1000 };
 
 om_entry *om_entry_new(om_line *line, const char *place, GError **error) {
   const char *name = om_line_take(line, "name"), *count_text = om_line_take(line, "count");
   gint64 count = 1;
   if (count_text && !g_ascii_string_to_signed(count_text, 10, 1, LARGEST_COUNT, &count, NULL)) {
-    om_set_error(error, "count=%s: expected a whole number from 1 to %d", count_text,
-                 LARGEST_COUNT);
+    om_set_error(error, "count=%s: expected a whole number from 1 to 2^53", count_text);
+    return NULL;
+  }
+  if (name && strlen(name) > LONGEST_NAME) {
+    om_set_error(error, "a name may have at most %d bytes", LONGEST_NAME);
     return NULL;
   }
   g_autoptr(om_case) c = om_case_resolve(line, error);
@@ -88,32 +93,39 @@ static double override_count(const loader *l, guint64 bits) {
   return count;
 }
 
-static void apply_overrides(loader *l, guint64 bits, int64_t index, om_line *line) {
+static bool apply_overrides(loader *l, guint64 bits, int64_t index, om_line *line, GError **error) {
   for (guint o = l->overrides->len; o-- > 0;) {
     om_override *override = &g_array_index(l->overrides, om_override, o);
     if (!(bits >> o & 1))
       continue;
     int64_t count = (int64_t)om_sweep_count(override->value);
     g_autofree char *value = om_sweep_line(override->value, index % count);
-    om_line_set(line, override->key, value);
+    g_autofree char *setting = g_strconcat(override->key, "=", value, NULL);
+    if (!om_line_override(line, setting, error))
+      return om_fail_at(error, "--with %s: ", setting);
     override->used = true;
     index /= count;
   }
+  return true;
 }
 
-static bool add_case(loader *l, om_line *line, const char *place, GError **error) {
+/* `counted`, unless it is NULL, holds the entries that must not be counted again. */
+static bool add_case(loader *l, om_line *line, const char *place, GHashTable *counted,
+                     GError **error) {
   g_autoptr(om_entry) entry = om_entry_new(line, place, error);
   if (!entry)
     return false;
   om_entry *twin = g_hash_table_lookup(l->by_text, entry->text);
-  if (twin) {
-    twin->count += entry->count;
-    twin->name = twin->name ? twin->name : g_steal_pointer(&entry->name);
-  } else {
+  if (counted && !g_hash_table_add(counted, twin ? twin : entry))
+    return true;
+  if (!twin) {
     g_hash_table_insert(l->by_text, entry->text, entry);
     g_ptr_array_add(l->entries, g_steal_pointer(&entry));
+    return true;
   }
-  return true;
+  twin->count += entry->count;
+  twin->name = twin->name ? twin->name : g_steal_pointer(&entry->name);
+  return twin->count <= LARGEST_COUNT || om_fail(error, "this case's counts add up to over 2^53");
 }
 
 static guint64 key_overrides(const loader *l, const om_source_line *source, const om_op *op) {
@@ -138,6 +150,8 @@ static bool count_cases(const loader *l, const om_source_line *source, double *t
 }
 
 static bool add_cases(loader *l, const om_source_line *source, GError **error) {
+  /* Where an override makes a line's cases equal, the model runs them no more often for that. */
+  g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
   int64_t lines = (int64_t)om_sweep_count(source->sweep);
   for (int64_t i = 0; i < lines; i++) {
     g_autofree char *text = om_sweep_line(source->sweep, i);
@@ -145,11 +159,10 @@ static bool add_cases(loader *l, const om_source_line *source, GError **error) {
     if (!line)
       return false;
     guint64 bits = key_overrides(l, source, line->op);
-    for (int64_t j = 0, count = (int64_t)override_count(l, bits); j < count; j++) {
-      apply_overrides(l, bits, j, line);
-      if (!add_case(l, line, source->place, error))
+    for (int64_t j = 0, count = (int64_t)override_count(l, bits); j < count; j++)
+      if (!apply_overrides(l, bits, j, line, error) ||
+          !add_case(l, line, source->place, bits ? counted : NULL, error))
         return false;
-    }
   }
   return true;
 }
@@ -162,8 +175,8 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
 
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);
-  for (; *inputs; inputs++)
-    if (!om_source_read(*inputs, l->overrides, lines, error))
+  for (char **input = inputs; *input; input++)
+    if (!om_source_read(*input, l->overrides, lines, error))
       return false;
 
   const om_source_line *sources = (const om_source_line *)lines->data;
@@ -179,7 +192,7 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
     if (!g_array_index(l->overrides, om_override, o).used)
       return om_fail(error, "--with %s: no let has that name, and no case's op has that key",
                      g_array_index(l->overrides, om_override, o).key);
-  return l->entries->len > 0 || om_fail(error, "the input holds no cases");
+  return l->entries->len > 0 || om_fail(error, "%s: there are no cases in it", inputs[0]);
 }
 
 GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {

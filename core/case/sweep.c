@@ -113,6 +113,10 @@ om_sweep *om_sweep_parse(const char *text, GHashTable *lets, GError **error) {
   return read_all(&(reader){sweep, lets, pending}, text, error) ? g_steal_pointer(&sweep) : NULL;
 }
 
+size_t om_sweep_size(const om_sweep *sweep) {
+  return sweep->length;
+}
+
 static guint first_use(const om_sweep *sweep, guint piece) {
   guint first = piece;
   g_ptr_array_find(sweep->pieces, sweep->pieces->pdata[piece], &first);

@@ -12,6 +12,9 @@ om_sweep *om_sweep_ref(om_sweep *sweep);
 void om_sweep_unref(void *sweep);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_sweep, om_sweep_unref)
 
+/* The bytes of text that it holds. */
+size_t om_sweep_size(const om_sweep *sweep);
+
 /* A double, since it may overflow. */
 double om_sweep_count(const om_sweep *sweep);
 

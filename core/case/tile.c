@@ -1,5 +1,34 @@
 #include "core/case/tile.h"
 
+/* Takes the longest of the axes that are left, and finds it in each tensor. */
+static void choose_free_axis(om_case *c, int f, unsigned *left) {
+  const om_tensor *output = &c->tensors[om_case_first_output(c)];
+  int longest = -1;
+  for (int axis = 0; axis < output->rank; axis++)
+    if (*left >> axis & 1 && output->dims[axis] > c->work.extents[f]) {
+      longest = axis;
+      c->work.extents[f] = output->dims[axis];
+    }
+  if (longest < 0)
+    return;
+  *left &= ~(1U << longest);
+  for (int i = 0; i < c->tensor_count; i++) {
+    int axis = longest + c->tensors[i].rank - output->rank;
+    c->free_axes[i][f] = axis >= 0 && c->tensors[i].dims[axis] == c->work.extents[f] ? axis : -1;
+  }
+}
+
+void om_resolve_free_axes(om_case *c) {
+  unsigned left = c->work.apart;
+  for (int f = 0; f < 2; f++) {
+    for (int i = 0; i < c->tensor_count; i++) {
+      int code = c->rules[i]->free_axes[f];
+      c->free_axes[i][f] = code < 0 ? c->tensors[i].rank + code : code - 1;
+    }
+    choose_free_axis(c, f, &left);
+  }
+}
+
 om_tile om_tile_whole(const om_case *c) {
   return (om_tile){{0, 0}, {c->work.extents[0], c->work.extents[1]}};
 }
@@ -27,19 +56,14 @@ double om_tile_elements(const om_case *c, om_tile tile) {
 }
 
 bool om_has_free_axis(const om_case *c, int index, int free_axis) {
-  return c->rules[index]->free_axes[free_axis] != 0;
-}
-
-static int axis_of(const om_case *c, int index, int free_axis) {
-  int code = c->rules[index]->free_axes[free_axis];
-  return code < 0 ? c->tensors[index].rank + code : code - 1;
+  return c->free_axes[index][free_axis] >= 0;
 }
 
 om_tensor om_tile_tensor(const om_case *c, om_tile tile, int index) {
   om_tensor tensor = c->tensors[index];
   for (int f = 0; f < 2; f++)
     if (om_has_free_axis(c, index, f)) {
-      int64_t *size = &tensor.dims[axis_of(c, index, f)];
+      int64_t *size = &tensor.dims[c->free_axes[index][f]];
       *size = *size / c->work.extents[f] * tile.count[f];
     }
   tensor.offset = 0;
@@ -54,7 +78,7 @@ static om_view split(const om_case *c, int index, const om_view *view, const int
   memcpy(out.strides + 2, view->strides, view->rank * sizeof *out.strides);
   for (int f = 0; f < 2; f++)
     if (om_has_free_axis(c, index, f)) {
-      int axis = 2 + axis_of(c, index, f);
+      int axis = 2 + c->free_axes[index][f];
       out.dims[f] = extents[f];
       out.strides[f] = out.strides[axis];
       out.dims[axis] /= extents[f];
@@ -77,13 +101,19 @@ om_view om_tile_over(const om_case *c, om_tile tile, int index, const double *de
   return split(c, index, &view, tile.count);
 }
 
+void om_tile_gather(const om_case *c, om_tile tile, int index, const om_view *whole,
+                    double *dense) {
+  om_view to = om_tile_over(c, tile, index, dense), from = om_tile_within(c, tile, index, whole);
+  om_view_copy(&to, &from);
+}
+
 void om_tile_coordinates(const om_case *c, om_tile tile, int index, int64_t element,
                          int64_t *coordinates) {
   om_tensor tensor = om_tile_tensor(c, tile, index);
   om_element_coordinates(&tensor, element, coordinates);
   for (int f = 0; f < 2; f++)
     if (om_has_free_axis(c, index, f)) {
-      int64_t *at = &coordinates[axis_of(c, index, f)];
+      int64_t *at = &coordinates[c->free_axes[index][f]];
       *at = *at / tile.count[f] * c->work.extents[f] + tile.first[f] + *at % tile.count[f];
     }
 }

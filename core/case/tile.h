@@ -7,6 +7,9 @@ typedef struct om_tile {
   int64_t first[2], count[2];
 } om_tile;
 
+/* Fills in om_case.free_axes, and the extents of an op that gives om_work.apart. */
+void om_resolve_free_axes(om_case *c);
+
 om_tile om_tile_whole(const om_case *c);
 
 /* Cuts the longer range in two. The tile must be larger than 1 by 1. */
@@ -23,6 +26,9 @@ om_tensor om_tile_tensor(const om_case *c, om_tile tile, int index);
  * doubles of om_tile_tensor. */
 om_view om_tile_within(const om_case *c, om_tile tile, int index, const om_view *whole);
 om_view om_tile_over(const om_case *c, om_tile tile, int index, const double *dense);
+
+/* Copies from the first of those views to the second. */
+void om_tile_gather(const om_case *c, om_tile tile, int index, const om_view *whole, double *dense);
 
 /* Whether tensor `index` has free axis 0 or 1. */
 bool om_has_free_axis(const om_case *c, int index, int free_axis);

@@ -45,11 +45,15 @@ static bool parse_real(const om_key_rule *rule, const char *text, om_value *valu
   value->real = g_ascii_strtod(text, &end) + 0.0; /* the sum turns -0 into 0 */
   if (*end || end == text || !isfinite(value->real))
     return om_fail(error, "expected a finite number, such as 0.5 or 1e-5");
+  if (value->real != 0 && fabs(value->real) < 1e-37)
+    return om_fail(error, "it is too near 0 for a float");
   return check_range(rule->range, value->real, "it", error);
 }
 
 static bool parse_list(const om_key_rule *rule, int length, const char *text, om_value *value,
                        GError **error) {
+  if (length > OM_LONGEST_LIST)
+    return om_fail(error, "a list may stand for at most %d items", OM_LONGEST_LIST);
   if (!parse_integers(text, ",", value))
     return om_fail(error, "expected a whole number%s", length > 1 ? ", or a list such as 1,2" : "");
   if (value->count != 1 && value->count != length)
@@ -65,6 +69,43 @@ static bool parse_list(const om_key_rule *rule, int length, const char *text, om
   return true;
 }
 
+bool om_choice_parse(const char *text, const char *const *choices, int *choice, GError **error) {
+  for (*choice = 0; choices[*choice]; ++*choice)
+    if (g_ascii_strcasecmp(text, choices[*choice]) == 0)
+      return true;
+  g_autofree char *all = g_strjoinv(", ", (char **)choices);
+  return om_fail(error, "the choices are %s", all);
+}
+
+static bool parse_choice(const om_key_rule *rule, const char *text, om_value *value,
+                         GError **error) {
+  int choice;
+  bool ok = om_choice_parse(text, rule->choices, &choice, error);
+  *value = (om_value){1, g_memdup2(&(int64_t){choice}, sizeof(int64_t))};
+  return ok;
+}
+
+/* Leaves them in order, counted from the start. */
+static bool parse_axes(const om_key_rule *rule, int rank, const char *text, om_value *value,
+                       GError **error) {
+  if (!parse_integers(text, ",", value) || (rule->kind == OM_AXIS_KEY && value->count > 1))
+    return om_fail(error, "expected %s",
+                   rule->kind == OM_AXIS_KEY ? "one axis" : "axes, such as 0,2");
+  unsigned set = 0;
+  for (int i = 0; i < value->count; i++) {
+    int64_t axis = value->integers[i];
+    if (axis < -rank || axis >= rank)
+      return om_fail(error, "the shape's axes are 0 to %d, or -%d to -1", rank - 1, rank);
+    if (set >> (axis + rank) % rank & 1)
+      return om_fail(error, "an axis is given twice");
+    set |= 1U << (axis + rank) % rank;
+  }
+  for (int axis = 0, i = 0; axis < rank; axis++)
+    if (set >> axis & 1)
+      value->integers[i++] = axis;
+  return true;
+}
+
 bool om_value_parse(const om_key_rule *rule, const om_case *c, const char *text, om_value *value,
                     GError **error) {
   *value = (om_value){0};
@@ -73,6 +114,10 @@ bool om_value_parse(const om_key_rule *rule, const om_case *c, const char *text,
     ok = parse_shape(rule, text, value, error);
   else if (rule->kind == OM_REAL_KEY)
     ok = parse_real(rule, text, value, error);
+  else if (rule->kind == OM_CHOICE_KEY)
+    ok = parse_choice(rule, text, value, error);
+  else if (rule->kind == OM_AXIS_KEY || rule->kind == OM_AXES_KEY)
+    ok = parse_axes(rule, c->values[0].count, text, value, error);
   else
     ok = parse_list(rule, rule->length ? rule->length(c) : 1, text, value, error);
   return ok || om_fail_at(error, "%s=%s: ", rule->name, text);
@@ -80,7 +125,9 @@ bool om_value_parse(const om_key_rule *rule, const om_case *c, const char *text,
 
 om_value om_value_default(const om_key_rule *rule, const om_case *c) {
   om_value value;
-  if (om_op_key_index(c->op, rule->fallback) >= 0) {
+  if (rule->derive) {
+    value = rule->derive(c);
+  } else if (om_op_key_index(c->op, rule->fallback) >= 0) {
     value = *om_case_value(c, rule->fallback);
     value.integers = g_memdup2(value.integers, value.count * sizeof *value.integers);
   } else if (!om_value_parse(rule, c, rule->fallback, &value, NULL)) {
@@ -92,6 +139,8 @@ om_value om_value_default(const om_key_rule *rule, const om_case *c) {
 void om_value_append(GString *out, const om_key_rule *rule, const om_value *value) {
   if (rule->kind == OM_REAL_KEY) {
     om_append_real(out, value->real);
+  } else if (rule->kind == OM_CHOICE_KEY) {
+    g_string_append(out, rule->choices[value->integers[0]]);
   } else if (rule->kind == OM_SHAPE_KEY) {
     om_append_integers(out, value->integers, value->count, "x");
   } else {

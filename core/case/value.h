@@ -10,6 +10,9 @@
 bool om_value_parse(const om_key_rule *rule, const om_case *c, const char *text, om_value *value,
                     GError **error);
 
+/* Finds a word, in any letter case, among choices that end with NULL. */
+bool om_choice_parse(const char *text, const char *const *choices, int *choice, GError **error);
+
 /* The value that a key has when it is not given. The rule must have a fallback. */
 om_value om_value_default(const om_key_rule *rule, const om_case *c);
 bool om_value_is_default(const om_key_rule *rule, const om_case *c, const om_value *value);

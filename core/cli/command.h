@@ -17,7 +17,7 @@ enum {
 typedef struct om_options {
   const char *program;                   /* as it was invoked */
   char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
-  char *output;
+  char *output, *seed_text;
   char *help; /* its text, if --help was given */
   gboolean overwrite, require_support, quiet, full;
   gint64 seed;

@@ -59,13 +59,14 @@ void om_progress_show(const om_progress *progress) {
   char bar[BAR + 1] = {0};
   for (int i = 0; i < BAR; i++)
     bar[i] = i < (int)(done * BAR) ? '#' : '.';
-  fprintf(stderr, "\r[%s] case %" PRId64 " of %" PRId64, bar, progress->cases_done + 1,
+  /* With wrapping off, a narrow terminal cuts the line and can still erase it. */
+  fprintf(stderr, "\r\033[?7l[%s] case %" PRId64 " of %" PRId64, bar, progress->cases_done + 1,
           progress->cases);
   if (done > 0) {
     int64_t left = (int64_t)((om_now() - progress->started) * (1 - done) / done) + 1;
     fprintf(stderr, ", about %" PRId64 ":%02" PRId64 " left", left / 60, left % 60);
   }
-  fputs("\033[K", stderr);
+  fputs("\033[K\033[?7h", stderr);
 }
 
 void om_progress_hide(void) {

@@ -57,11 +57,15 @@ static om_exit backends(const om_options *options, GError **error) {
 }
 
 static void put_key(om_page *page, const om_key_rule *key) {
-  put_entry(page, key->name, key->fallback ? key->fallback : "(required)", key->help);
+  g_autofree char *choices = key->choices ? g_strjoinv(", ", (char **)key->choices) : NULL;
+  g_autofree char *help = g_strjoin(": ", key->help, choices, NULL);
+  put_entry(page, key->name, key->fallback ? key->fallback : "(required)", help);
 }
 
 static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+  if (tensor->help)
+    g_strv_builder_add(builder, tensor->help);
   if (tensor->shaped_by)
     g_strv_builder_take(builder, g_strdup_printf("shaped by %s=", tensor->shaped_by));
   if (tensor->only_with)
@@ -71,6 +75,8 @@ static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
                         g_strdup_printf("an input too when %s is not 0", tensor->read_with));
   if (tensor->type == OM_WIDE_TYPE)
     g_strv_builder_add(builder, "f32 when dtype is f16 or bf16");
+  if (om_holds_indices(tensor))
+    g_strv_builder_add(builder, tensor->type == OM_INDEX_TYPE ? "i64" : "i32");
   if (tensor->ignores_layout)
     g_strv_builder_add(builder, "layout= has no effect");
   g_auto(GStrv) remarks = g_strv_builder_end(builder);

@@ -1,6 +1,8 @@
 /* Finds the command, runs it and reports its error. */
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "core/base/text.h"
 #include "core/case/source.h"
@@ -51,6 +53,10 @@ static om_exit dispatch(char **argv, GError **error) {
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv) {
+  /* A closed standard stream's number would go to the next file. Writing to these still fails. */
+  for (int fd = 0; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+      return OM_EXIT_UNUSABLE;
   setlocale(LC_CTYPE, "");  /* for GLib's help; numbers keep their points */
   signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` is an error like any other */
   signal(SIGCHLD, SIG_DFL); /* if it came ignored, no worker could be waited for */

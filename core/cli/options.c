@@ -32,7 +32,7 @@ static void add_entries(GOptionContext *context, unsigned takes, om_options *o, 
        {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &o->timeout,
         "Limit each call to a backend (default: 30, and more for large cases)", "SECONDS"}},
       {OM_TAKES_PROBES,
-       {"seed", 0, 0, G_OPTION_ARG_INT64, &o->seed,
+       {"seed", 0, 0, G_OPTION_ARG_FILENAME, &o->seed_text,
         "Draw other inputs (default: " G_STRINGIFY(DEFAULT_SEED) ")", "N"}},
       {OM_TAKES_PROBES,
        {"full", 0, 0, G_OPTION_ARG_NONE, &o->full,
@@ -56,8 +56,10 @@ static bool check_options(const om_command *command, om_options *o, GError **err
                    command->name, command->example);
   if (o->arguments && !*command->arguments)
     return om_fail(error, "%s takes no argument, but got '%s'", command->name, o->arguments[0]);
-  if (o->seed < 0 || o->seed > 1LL << 53)
-    return om_fail(error, "--seed must be from 0 to 2^53");
+  if (o->seed_text && !g_ascii_string_to_signed(o->seed_text, 10, 0, 1LL << 53, &o->seed, NULL))
+    return om_fail(error, "--seed must be a whole number from 0 to 2^53");
+  if (g_strcmp0(o->output, "-") == 0)
+    return om_fail(error, "-o needs a file, since the table goes to standard output");
   if (!(o->timeout > 0) || !(o->budget > 0) || isinf(o->budget))
     return om_fail(error, "--%s must be a number of seconds above 0",
                    o->timeout > 0 ? "budget" : "timeout");
@@ -95,5 +97,6 @@ void om_options_clear(om_options *options) {
   g_strfreev(options->withs);
   g_strfreev(options->backends);
   g_free(options->output);
+  g_free(options->seed_text);
   g_free(options->help);
 }

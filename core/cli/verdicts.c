@@ -121,8 +121,9 @@ static bool run_entry(run *r, const om_entry *entry, GError **error) {
   om_subject subject = {entry->text,  entry->name,   recording ? entry->place : NULL,
                         entry->count, c->work.flops, om_case_traffic(c)};
   om_summary_add(r->summary, &subject, results);
-  om_table_add(&(om_table){om_widest_label(r->roster), r->options->quiet}, &r->page, &subject,
-               results);
+  unsigned fine = 1U << OM_PASS | (r->options->require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
+  om_table_add(&(om_table){om_widest_label(r->roster), r->options->quiet ? fine : 0}, &r->page,
+               &subject, results);
   return (!r->writer || om_write_results(r->writer, &subject, results, error)) &&
          om_console_print(&r->page, error);
 }
@@ -147,7 +148,7 @@ om_exit om_judge_entries(const om_options *options, const char *command, GPtrArr
   r.progress.started = om_now();
   for (guint i = 0; ok && i < entries->len; i++)
     ok = run_entry(&r, entries->pdata[i], error);
-  if (!ok || !finish(&r, started, error))
+  if (!ok || !finish(&r, started, error) || !om_roster_check_globs(r.roster, error))
     return OM_EXIT_UNUSABLE;
 
   const int64_t *verdicts = r.summary->verdicts;

@@ -66,8 +66,7 @@ static bool ask(om_host *host, om_request request, const void *payload, answer *
   if (status != OM_UNSUPPORTED && status != OM_FAILED)
     stop(host);
   const char *why = *a->strings[0] ? a->strings[0] : "it gave no reason";
-  /* Once it has offered an algorithm and prepared it, a backend can no longer decline. */
-  if (status == OM_UNSUPPORTED && request.verb <= OM_PREPARE)
+  if (status == OM_UNSUPPORTED)
     return om_conclude(outcome, OM_UNSUPPORTED_CASE, "%s", why);
   if (request.verb < OM_LIST)
     return om_conclude(outcome, OM_ERROR, "%s", why);
@@ -169,7 +168,7 @@ GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outco
   return NULL;
 }
 
-bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome) {
+bool om_host_choose(om_host *host, GArray *offered, om_outcome *outcome) {
   const char *glob = om_spec_option(host->spec, "algo"), *top = om_spec_option(host->spec, "top");
   g_autoptr(GString) names = g_string_new(NULL);
   bool has_better = false;
@@ -185,6 +184,8 @@ bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome) {
   }
   if (top && offered->len > number(top))
     g_array_set_size(offered, number(top));
+  host->choices_asked = true;
+  host->choices_met |= offered->len > 0;
   return offered->len ||
          om_conclude(outcome, OM_UNSUPPORTED_CASE, "algo=%s matches none of %s", glob, names->str);
 }

@@ -18,6 +18,8 @@ typedef struct om_host {
   double time_limit;   /* seconds for one request */
   double busy_seconds; /* inside `prepare` and `run` so far */
 
+  bool choices_asked, choices_met; /* whether om_host_choose was ever called, and ever left any */
+
   const om_arena *arena;
   om_process *process;
   unsigned generation; /* of the process, which plans do not outlive */
@@ -42,7 +44,7 @@ typedef struct om_offered {
 GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outcome);
 
 /* Leaves those that the spec's algo= and top= keep. False if that is none. */
-bool om_host_choose(const om_host *host, GArray *offered, om_outcome *outcome);
+bool om_host_choose(om_host *host, GArray *offered, om_outcome *outcome);
 
 /* Set the first three fields, and zero the rest. It is prepared when it first runs. */
 typedef struct om_plan {

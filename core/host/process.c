@@ -89,7 +89,8 @@ static bool send_all(const om_process *process, const void *bytes, size_t size) 
 /* Counts down `seconds` by polls, not by the clock, so that a suspended run blames no backend. */
 static bool receive_all(om_process *process, void *bytes, size_t size, double *seconds) {
   for (char *at = bytes; size;) {
-    if (poll(&(struct pollfd){process->socket, POLLIN}, 1, POLL_MS) > 0) {
+    int milliseconds = (int)CLAMP(*seconds * 1000, 1, POLL_MS);
+    if (poll(&(struct pollfd){process->socket, POLLIN}, 1, milliseconds) > 0) {
       ssize_t received = recv(process->socket, at, size, 0);
       if (received <= 0)
         return false;
@@ -97,7 +98,7 @@ static bool receive_all(om_process *process, void *bytes, size_t size, double *s
       size -= received;
       continue;
     }
-    *seconds -= POLL_MS / 1000.0;
+    *seconds -= milliseconds / 1000.0;
     if (*seconds <= 0 || has_ended(process, WNOHANG))
       return false;
   }

@@ -110,6 +110,17 @@ void om_roster_free(om_roster *roster) {
   g_free(roster);
 }
 
+bool om_roster_check_globs(const om_roster *roster, GError **error) {
+  for (guint i = 0; i < roster->hosts->len; i++) {
+    const om_host *host = roster->hosts->pdata[i];
+    if (host->choices_asked && !host->choices_met)
+      return om_fail(error,
+                     "nothing could be checked on %s: algo=%s matches none of its algorithms",
+                     host->label, om_spec_option(host->spec, "algo"));
+  }
+  return true;
+}
+
 om_host *om_open_reference(const om_arena *arena, GError **error) {
   static const char name[] = "cpu_ref";
   g_autofree char *folder = om_installed(PLUGINS);

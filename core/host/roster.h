@@ -24,5 +24,9 @@ om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error);
 void om_roster_free(om_roster *roster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_roster, om_roster_free)
 
+/* After a run: fails if a backend's algo= matched nothing in any case, and so is likely mistyped.
+ */
+bool om_roster_check_globs(const om_roster *roster, GError **error);
+
 /* The reference, in a worker of its own that no option touches. */
 om_host *om_open_reference(const om_arena *arena, GError **error);

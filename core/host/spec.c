@@ -61,7 +61,9 @@ om_spec *om_spec_parse(const char *text, GError **error) {
   for (guint i = 1; i < count; i++) {
     g_auto(GStrv) pair = g_strsplit(parts[i], "=", 2);
     if (!pair[0] || !pair[1] || !*g_strstrip(pair[0])) {
-      om_set_error(error, "expected key=value, not '%s'; quote a value that holds a comma",
+      om_set_error(error,
+                   "expected key=value, not '%s'; repeat -b for another backend, and quote a value "
+                   "that holds a comma",
                    parts[i]);
       return NULL;
     }

@@ -43,18 +43,28 @@ double om_stage_footprint(const om_tensor *tensors, int count) {
 
 bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_t workspace,
                    om_arena *arena, om_arena *master, GError **error) {
-  *stage = (om_stage){tensors, arena, master, {.regions.count = count, .calls = 1}};
+  *stage =
+      (om_stage){.arena = arena, .master = master, .job = {.regions.count = count, .calls = 1}};
+  memcpy(stage->tensors, tensors, count * sizeof *tensors);
   uint64_t at = OM_PAGE;
   for (int i = 0; i < count; i++) {
+    int twin = tensors[i].in_place_of - 1;
+    if (twin >= 0) {
+      stage->tensors[i].access |= OM_READ;
+      stage->tensors[twin].access = 0;
+      stage->job.regions.tensors[i] = stage->job.regions.tensors[twin];
+      stage->job.data_at[i] = stage->job.data_at[twin];
+      continue;
+    }
     /* Each starts at its own place in a page, or they would all compete for the same cache sets. */
     uint64_t lead =
         OM_GUARD + (2 * i + 1) * ALIGNMENT + tensors[i].offset * element_size(&tensors[i]);
-    uint64_t size = round_up(lead + om_tensor_bytes(&tensors[i]) + OM_GUARD, OM_PAGE);
+    uint64_t size = round_up(lead + om_tensor_bytes(&tensors[i]) + ALIGNMENT + OM_GUARD, OM_PAGE);
     stage->job.regions.tensors[i] = (om_span){at, size};
     stage->job.data_at[i] = at + lead;
     at += size + OM_PAGE;
   }
-  uint64_t size = OM_GUARD + round_up(workspace, OM_PAGE) + OM_GUARD;
+  uint64_t size = OM_GUARD + round_up(workspace + ALIGNMENT, OM_PAGE) + OM_GUARD;
   stage->job.regions.workspace = (om_span){at, size};
   om_arena_trim(arena, at + size);
   om_arena_trim(master, at);
@@ -81,6 +91,9 @@ static void set_guards(const om_stage *stage, int index, char *base) {
 }
 
 void om_stage_begin(om_stage *stage, int round) {
+  /* Everything moves between rounds, so that a plan which keeps a pointer goes wrong. */
+  for (int i = 0; i < (int)stage->job.regions.count; i++)
+    stage->job.data_at[i] += (int64_t)(round % 2 - stage->round % 2) * ALIGNMENT;
   stage->round = round;
   stage->inputs_in_place = false;
   for (int i = 0; i < (int)stage->job.regions.count; i++)
@@ -90,9 +103,10 @@ void om_stage_begin(om_stage *stage, int round) {
 
 om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
   om_job job = stage->job;
-  job.fresh = job.examined = true;
+  job.fresh = job.poisons = job.examined = true;
   job.poison = poison(stage->round + (repeat ? 2 : 0));
-  uint64_t end = job.regions.workspace.at + job.regions.workspace.size - OM_GUARD;
+  uint64_t end = job.regions.workspace.at + job.regions.workspace.size - OM_GUARD -
+                 stage->round % 2 * ALIGNMENT;
   job.workspace = (om_span){end - round_up(workspace, ALIGNMENT), workspace};
 
   char *base = stage->arena->base;
@@ -112,6 +126,23 @@ om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
     memset(base + guards[i].at, job.poison, guards[i].size);
   stage->inputs_in_place = false; /* until an inspection finds them unchanged */
   return job;
+}
+
+void om_stage_zero_inputs(om_stage *stage) {
+  for (int i = 0; i < (int)stage->job.regions.count; i++) {
+    om_view view = om_stage_output(stage, i);
+    if (stage->tensors[i].access & OM_READ && om_format_of(view.dtype)->precision)
+      om_view_set_bytes(&view, 0);
+  }
+  stage->inputs_in_place = false;
+}
+
+void om_stage_rewind(om_stage *stage) {
+  for (int i = 0; i < (int)stage->job.regions.count; i++) {
+    om_span region = stage->job.regions.tensors[i];
+    if (stage->tensors[i].access == (OM_READ | OM_WRITE))
+      memcpy(stage->arena->base + region.at, stage->master->base + region.at, region.size);
+  }
 }
 
 /* Both return the size if there is none. */
@@ -191,7 +222,7 @@ char *om_stage_inspect(om_stage *stage, const om_job *job) {
       return describe_overrun("its workspace", job->workspace, guards[i].at + at);
   }
   for (int i = 0; i < (int)job->regions.count; i++) {
-    char *damage = inspect_tensor(stage, i);
+    char *damage = stage->tensors[i].access ? inspect_tensor(stage, i) : NULL;
     if (damage)
       return damage;
   }

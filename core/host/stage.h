@@ -7,7 +7,8 @@
 #include "core/worker/protocol.h"
 
 typedef struct om_stage {
-  const om_tensor *tensors;
+  /* As the case has them, except that an output in place of an input takes over its access. */
+  om_tensor tensors[OM_JOB_TENSORS];
   om_arena *arena;
   om_arena *master; /* the same layout, never shown to a worker */
   om_job job;
@@ -29,6 +30,12 @@ om_view om_stage_output(const om_stage *stage, int index);
 /* Puts the inputs in place and poisons the outputs, in another way for a `repeat`. Returns the job
  * of one examined call. */
 om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat);
+
+/* Turns the floating-point inputs that are in place to zeros, until the stage is next armed. */
+void om_stage_zero_inputs(om_stage *stage);
+
+/* Puts back the inputs that a run updates. */
+void om_stage_rewind(om_stage *stage);
 
 /* Says what the job's run changed that it must not have, or returns NULL. The caller frees it. */
 char *om_stage_inspect(om_stage *stage, const om_job *job);

@@ -1,5 +1,6 @@
 /* Batch normalisation: training, inference and the backward pass. */
 #include "core/ops/catalogue.h"
+#include "core/ops/probes.h"
 
 static om_shape channels(const om_case *c) {
   return (om_shape){1, {om_case_list(c, "x")[1]}};
@@ -17,19 +18,6 @@ static om_work work(const om_case *c) {
   return (om_work){per_element * (double)om_shape_count(x, 0), {x.dims[1], 1}};
 }
 
-#define BF16 OM_TYPE_BIT(OM_BF16)
-
-static const om_probe_rule probes[] = {
-    {"positive", {{"x", OM_UNIFORM(0, 1)}, {"dy", OM_UNIFORM(0, 1)}}},
-    {"large mean", {{"x", OM_NORMAL(1000, 1)}}, .types = ~BF16},
-    {"large mean", {{"x", OM_NORMAL(64, 1)}}, .types = BF16},
-    {"small variance", {{"x", OM_NORMAL(0, 0.003)}, {"running_var", OM_UNIFORM(1e-6, 2e-5)}}},
-    {"constant", {{"x", OM_CONSTANT(1.7)}}, .correlated = true},
-    {"NaN", {{"x", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
-    {"infinity", {{"x", {OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES}}}},
-    {0},
-};
-
 static const om_key_rule x = {
     "x", OM_SHAPE_KEY, NULL, "NxC and any spatial axes", {2, OM_MAX_RANK}};
 static const om_key_rule eps = {"eps", OM_REAL_KEY, "1e-5", "added to the variance", {0, 1e30}};
@@ -43,61 +31,41 @@ const om_op om_batchnorm_fwd = {
     .name = "batchnorm.fwd",
     .summary = "batch norm in training; rstd is 1/sqrt(var + eps), and running_var is unbiased",
     .example = "batchnorm.fwd x=8x64x56x56",
-    .keys = (const om_key_rule *const[]){&x, &eps, &momentum, NULL},
-    .tensors =
-        (const om_tensor_rule[]){
-            {"x", OM_READ, LIKE_X},
-            {"scale", OM_READ, PER_CHANNEL},
-            {"shift", OM_READ, PER_CHANNEL},
-            {"running_mean", OM_READ | OM_WRITE, PER_CHANNEL},
-            {"running_var", OM_READ | OM_WRITE, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
-            {"y", OM_WRITE, LIKE_X},
-            {"mean", OM_WRITE, PER_CHANNEL},
-            {"rstd", OM_WRITE, PER_CHANNEL},
-            {0},
-        },
+    .keys = OM_KEYS(&x, &eps, &momentum),
+    .tensors = OM_TENSORS(
+        {"x", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL}, {"shift", OM_READ, PER_CHANNEL},
+        {"running_mean", OM_READ | OM_WRITE, PER_CHANNEL},
+        {"running_var", OM_READ | OM_WRITE, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
+        {"y", OM_WRITE, LIKE_X}, {"mean", OM_WRITE, PER_CHANNEL}, {"rstd", OM_WRITE, PER_CHANNEL}),
     .check = check_training,
     .work = work,
-    .probes = probes,
+    .probes = om_norm_probes,
 };
 
 const om_op om_batchnorm_infer = {
     .name = "batchnorm.infer",
     .summary = "batch norm with the running statistics",
     .example = "batchnorm.infer x=1x64x56x56 layout=nhwc",
-    .keys = (const om_key_rule *const[]){&x, &eps, NULL},
-    .tensors =
-        (const om_tensor_rule[]){
-            {"x", OM_READ, LIKE_X},
-            {"scale", OM_READ, PER_CHANNEL},
-            {"shift", OM_READ, PER_CHANNEL},
-            {"running_mean", OM_READ, PER_CHANNEL},
-            {"running_var", OM_READ, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
-            {"y", OM_WRITE, LIKE_X},
-            {0},
-        },
+    .keys = OM_KEYS(&x, &eps),
+    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},
+                          {"shift", OM_READ, PER_CHANNEL}, {"running_mean", OM_READ, PER_CHANNEL},
+                          {"running_var", OM_READ, PER_CHANNEL, .usual = OM_UNIFORM(0.1, 2)},
+                          {"y", OM_WRITE, LIKE_X}),
     .work = work,
-    .probes = probes,
+    .probes = om_norm_probes,
 };
 
 const om_op om_batchnorm_bwd = {
     .name = "batchnorm.bwd",
     .summary = "batch norm's gradients, taking the mean and rstd that it is given as exact",
     .example = "batchnorm.bwd x=8x64x56x56",
-    .keys = (const om_key_rule *const[]){&x, &eps, &om_beta_key, NULL},
+    .keys = OM_KEYS(&x, &eps, &om_beta_key),
     .tensors =
-        (const om_tensor_rule[]){
-            {"x", OM_READ, LIKE_X},
-            {"dy", OM_READ, LIKE_X},
-            {"scale", OM_READ, PER_CHANNEL},
-            {"mean", OM_READ, PER_CHANNEL},
-            {"rstd", OM_READ, PER_CHANNEL},
-            {"dx", OM_WRITE, LIKE_X, .read_with = "beta"},
-            {"dscale", OM_WRITE, PER_CHANNEL},
-            {"dshift", OM_WRITE, PER_CHANNEL},
-            {0},
-        },
+        OM_TENSORS({"x", OM_READ, LIKE_X}, {"dy", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},
+                   {"mean", OM_READ, PER_CHANNEL}, {"rstd", OM_READ, PER_CHANNEL},
+                   {"dx", OM_WRITE, LIKE_X, .read_with = "beta"}, {"dscale", OM_WRITE, PER_CHANNEL},
+                   {"dshift", OM_WRITE, PER_CHANNEL}),
     .work = work,
-    .probes = probes,
+    .probes = om_norm_probes,
     .forward = &om_batchnorm_fwd,
 };

@@ -140,6 +140,10 @@ static void uses_of_dy(const om_case *c, int64_t dy, om_use_function *use, void 
     }
 }
 
+static bool has_taps(const om_case *c) {
+  return om_shape_count(om_case_shape(c, "w"), 2) > 1;
+}
+
 static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes", {3, 5}};
 static const om_key_rule w = {"w", OM_SHAPE_KEY, NULL, "KxC/groups and the kernel's size", {3, 5}};
 static const om_key_rule stride = {"stride",          OM_LIST_KEY,    "1",
@@ -148,8 +152,9 @@ static const om_key_rule pad = {"pad",          OM_LIST_KEY, "0", "zeros before 
                                 {0, INT32_MAX}, spatial_rank};
 static const om_key_rule pad_end = {"pad_end",       OM_LIST_KEY,    "pad",
                                     "zeros after x", {0, INT32_MAX}, spatial_rank};
-static const om_key_rule dilation = {"dilation",     OM_LIST_KEY, "1", "between a window's taps",
-                                     {1, INT32_MAX}, spatial_rank};
+static const om_key_rule dilation = {
+    "dilation",   OM_LIST_KEY,        "1", "between a window's taps", {1, INT32_MAX},
+    spatial_rank, .matters = has_taps};
 static const om_key_rule groups = {
     "groups", OM_INTEGER_KEY, "1", "of channels, convolved apart", {1, INT32_MAX}};
 
@@ -161,16 +166,12 @@ const om_op om_conv_fwd = {
     .summary = "convolution (cross-correlation)",
     .example = "conv.fwd x=8x64x56x56 w=64x64x3x3 pad=1",
     .keys = keys,
-    .tensors =
-        (const om_tensor_rule[]){
-            {"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
-            {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(0)}},
-            {"bias", OM_READ, .shape = bias_shape, .only_with = "bias", .role = OM_ADDEND,
-             .free_axes = {0, OM_AXIS(0)}},
-            {"y", OM_WRITE, .shape = y_shape, .read_with = "beta", .role = OM_SUM,
-             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
-            {0},
-        },
+    .tensors = OM_TENSORS({"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
+                          {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(0)}},
+                          {"bias", OM_READ, .shape = bias_shape, .only_with = "bias",
+                           .role = OM_ADDEND, .free_axes = {0, OM_AXIS(0)}},
+                          {"y", OM_WRITE, .shape = y_shape, .read_with = "beta", .role = OM_SUM,
+                           .free_axes = {OM_AXIS(0), OM_AXIS(1)}}),
     .check = check,
     .work = fwd_work,
     .uses = uses_of_weight,
@@ -180,16 +181,12 @@ const om_op om_conv_dgrad = {
     .name = "conv.dgrad",
     .summary = "convolution's gradient for its input; also the transposed convolution",
     .example = "conv.dgrad x=8x64x56x56 w=128x64x3x3 stride=2 pad=1",
-    .keys = (const om_key_rule *const[]){&x, &w, &stride, &pad, &pad_end, &dilation, &groups,
-                                         &om_beta_key, NULL},
-    .tensors =
-        (const om_tensor_rule[]){
-            {"dy", OM_READ, .shape = y_shape, .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
-            {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(1)}},
-            {"dx", OM_WRITE, "x", .read_with = "beta", .role = OM_SUM,
-             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
-            {0},
-        },
+    .keys = OM_KEYS(&x, &w, &stride, &pad, &pad_end, &dilation, &groups, &om_beta_key),
+    .tensors = OM_TENSORS(
+        {"dy", OM_READ, .shape = y_shape, .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
+        {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(1)}},
+        {"dx", OM_WRITE, "x", .read_with = "beta", .role = OM_SUM,
+         .free_axes = {OM_AXIS(0), OM_AXIS(1)}}),
     .check = check,
     .work = dgrad_work,
     .uses = uses_of_weight,
@@ -201,15 +198,12 @@ const om_op om_conv_wgrad = {
     .example = "conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128",
     .keys = keys,
     .tensors =
-        (const om_tensor_rule[]){
-            {"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {0, OM_AXIS(1)}},
-            {"dy", OM_READ, .shape = y_shape, .role = OM_LEFT, .free_axes = {OM_AXIS(1), 0}},
-            {"dw", OM_WRITE, "w", .read_with = "beta", .role = OM_SUM,
-             .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
-            {"dbias", OM_WRITE, .shape = bias_shape, .only_with = "bias",
-             .free_axes = {OM_AXIS(0), 0}},
-            {0},
-        },
+        OM_TENSORS({"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {0, OM_AXIS(1)}},
+                   {"dy", OM_READ, .shape = y_shape, .role = OM_LEFT, .free_axes = {OM_AXIS(1), 0}},
+                   {"dw", OM_WRITE, "w", .read_with = "beta", .role = OM_SUM,
+                    .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
+                   {"dbias", OM_WRITE, .shape = bias_shape, .only_with = "bias",
+                    .free_axes = {OM_AXIS(0), 0}}),
     .check = check,
     .work = wgrad_work,
     .uses = uses_of_dy,

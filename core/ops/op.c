@@ -2,6 +2,9 @@
 
 #include "core/base/text.h"
 
+const om_key_rule om_x_key = {"x", OM_SHAPE_KEY, NULL, "any shape"};
+const om_key_rule om_inplace_key = {"inplace", OM_SWITCH_KEY, "0",
+                                    "the output is the first input's memory"};
 const om_key_rule om_beta_key = {"beta", OM_REAL_KEY, "0",
                                  "adds beta times the main output's old content"};
 const om_key_rule om_bias_key = {"bias", OM_SWITCH_KEY, "0", "whether there is a bias"};
@@ -56,9 +59,35 @@ int om_case_role(const om_case *c, om_role role) {
   return -1;
 }
 
+int om_case_first_output(const om_case *c) {
+  int index = 0;
+  while (!(c->tensors[index].access & OM_WRITE))
+    index++;
+  return index;
+}
+
 int64_t om_shape_count(om_shape shape, int first) {
   int64_t count = 1;
   for (int axis = first; axis < shape.rank; axis++)
     count *= shape.dims[axis];
   return count;
+}
+
+const char *om_case_word(const om_case *c, const char *key) {
+  return c->op->keys[om_op_key_index(c->op, key)]->choices[om_case_integer(c, key)];
+}
+
+om_work om_work_per_element(const om_case *c, double flops, unsigned apart) {
+  int64_t most = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    most = MAX(most, om_element_count(&c->tensors[i]));
+  return (om_work){flops * (double)most, {1, 1}, .apart = apart};
+}
+
+bool om_holds_large_means(const om_case *c) {
+  return c->tensors[0].dtype != OM_BF16;
+}
+
+bool om_lacks_large_means(const om_case *c) {
+  return !om_holds_large_means(c);
 }

@@ -4,7 +4,7 @@
 #include "core/base/error.h"
 #include "core/tensor/draw.h"
 
-enum { OM_MAX_KEYS = 12, OM_MAX_TENSORS = 12 };
+enum { OM_MAX_KEYS = 12, OM_MAX_TENSORS = 12, OM_LONGEST_LIST = 1 << 20 };
 
 typedef struct om_case om_case;
 
@@ -19,6 +19,9 @@ typedef enum {
   OM_SWITCH_KEY,  /* 0 or 1 */
   OM_REAL_KEY,    /* 1e-5 */
   OM_LIST_KEY,    /* 1,2, or one value for all */
+  OM_CHOICE_KEY,  /* a word */
+  OM_AXIS_KEY,    /* of the first key's shape; a negative one counts from the end */
+  OM_AXES_KEY,    /* a set of those */
 } om_key_kind;
 
 typedef struct om_value {
@@ -35,16 +38,21 @@ typedef struct om_range {
 typedef struct om_key_rule {
   const char *name;
   om_key_kind kind;
-  const char *fallback; /* the default, or the name of the key that gives it; NULL if required */
+  const char *fallback; /* the default, the key that gives it, or words for it; NULL if required */
   const char *help;
-  om_range range;                  /* of each value, or of a shape's rank; all zero for any */
-  int (*length)(const om_case *c); /* of a list */
-  uint32_t since;                  /* the OM_REVISION that brought it, if not the first */
+  om_range range;                       /* of each value, or of a shape's rank; all zero for any */
+  int (*length)(const om_case *c);      /* of a list */
+  const char *const *choices;           /* whose place is the value */
+  om_value (*derive)(const om_case *c); /* the default, where `fallback` only describes it */
+  bool (*matters)(const om_case *c);    /* if not, it gets its default. This may see any key */
+  uint32_t since;                       /* the OM_REVISION that brought it, if not the first */
 } om_key_rule;
 
 typedef enum {
   OM_CASE_TYPE,
-  OM_WIDE_TYPE, /* f32 when the case's type is narrower */
+  OM_WIDE_TYPE,  /* f32 when the case's type is narrower */
+  OM_INDEX_TYPE, /* i64 */
+  OM_LABEL_TYPE, /* i32 */
 } om_type_rule;
 
 /* A tensor's part in a sum of products. */
@@ -60,6 +68,22 @@ typedef enum {
  */
 #define OM_AXIS(axis) ((axis) < 0 ? (axis) : (axis) + 1)
 
+/* The values that an input of indices may hold. */
+typedef struct om_index_rule {
+  int64_t limit; /* from 0 to this, less one */
+  enum { OM_JUST_THOSE, OM_EXCEPT, OM_AND_ALSO } twist;
+  int64_t other;    /* the value that the twist speaks of */
+  int64_t distinct; /* if not 0, no value comes twice in each run of this many elements */
+} om_index_rule;
+
+/* One tile of an op with an output of indices, as dense doubles. */
+typedef struct om_selection {
+  const om_case *c;
+  const om_tensor *tensors;
+  const double *x; /* the first input */
+  double *indices;
+} om_selection;
+
 typedef struct om_tensor_rule {
   const char *name;
   int access;
@@ -68,12 +92,23 @@ typedef struct om_tensor_rule {
   const char *only_with;               /* it exists only when this key is not 0 */
   const char *read_with;               /* it is read too, scaled by this key, when that is not 0 */
   const char *transposed_by;           /* the switch that stores its last two axes swapped */
+  const char *in_place_with;           /* the switch that gives it the first input's memory */
+  const char *help;                    /* optional */
   om_type_rule type;
   bool ignores_layout;
   om_role role;
   int free_axes[2]; /* where the op's two free axes lie in it; see om_work.extents */
   om_draw usual;    /* its values where a probe names no others; standard normal if left out */
+  om_index_rule (*valid)(const om_case *c); /* for an input of indices */
+  /* For an output of indices, which must select the values of the op's first output, so that any
+   * choice among ties is right. Replaces each by the value that it selects. Stops at one that may
+   * not stand where it does, and returns its place; otherwise returns -1. */
+  int64_t (*select)(const om_selection *selection);
 } om_tensor_rule;
+
+static inline bool om_holds_indices(const om_tensor_rule *rule) {
+  return rule->type == OM_INDEX_TYPE || rule->type == OM_LABEL_TYPE;
+}
 
 typedef struct om_work {
   double flops;
@@ -81,20 +116,25 @@ typedef struct om_work {
    * case of the same op. A tensor's axis may hold several groups of this extent. 1 if unused. */
   int64_t extents[2];
   int64_t terms; /* in each sum of products; 0 for other ops */
+  /* Instead of extents and the tensors' free_axes: a bit for each axis of the first output that may
+   * serve as a free axis. The other tensors line up with it at their last axes, as in broadcasting.
+   */
+  unsigned apart;
+  double scratch; /* cells of a table that each of the reference's threads fills */
 } om_work;
-
-#define OM_TYPE_BIT(dtype) (1U << (dtype))
 
 /* One set of inputs that tends to expose a fault. */
 typedef struct om_probe_rule {
-  const char *name;
+  const char *name; /* OM_USUAL_INPUTS alters the inputs that all the others start from */
   struct {
     const char *tensor;
     om_draw draw;
-  } draws[3];
-  unsigned types;  /* OM_TYPE_BIT of each type of the first tensor that it suits; 0 for all */
-  bool correlated; /* rounding errors line up, as they do on constants */
+  } draws[4];
+  bool (*suits)(const om_case *c); /* NULL for every case */
+  bool correlated;                 /* rounding errors line up, as they do on constants */
 } om_probe_rule;
+
+#define OM_USUAL_INPUTS ""
 
 /* Told of one product: an element of the sum, and the element of the right factor that it takes.
  * Elements are numbered in logical order. */
@@ -108,6 +148,7 @@ typedef struct om_op {
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
   bool (*check)(const om_case *c, GError **error);
   om_work (*work)(const om_case *c);
+  bool exact; /* it only moves values, so each output is the reference, rounded once */
   /* Beyond the usual inputs. Sums of products get theirs from the tensors' roles. */
   const om_probe_rule *probes;
   /* For a backward op: inputs that are named like this op's outputs come from running it. */
@@ -125,7 +166,8 @@ struct om_case {
   om_tensor tensors[OM_MAX_TENSORS];
   const om_tensor_rule *rules[OM_MAX_TENSORS];
   om_work work;
-  char *text; /* the canonical spelling */
+  int free_axes[OM_MAX_TENSORS][2]; /* each tensor's, or -1 where it lacks one */
+  char *text;                       /* the canonical spelling */
 };
 
 /* -1 if the op has no such key. */
@@ -143,9 +185,54 @@ double om_case_number(const om_case *c, const char *key, double absent);
 /* Places in om_case.tensors, or -1. */
 int om_case_tensor(const om_case *c, const char *name);
 int om_case_role(const om_case *c, om_role role);
+int om_case_first_output(const om_case *c);
 
 /* The product of the dims from axis `first` on. */
 int64_t om_shape_count(om_shape shape, int first);
 
+/* The word that a choice has. */
+const char *om_case_word(const om_case *c, const char *key);
+
+/* The work of so many flops for each element of the largest tensor, with these axes `apart`. */
+om_work om_work_per_element(const om_case *c, double flops, unsigned apart);
+
+#define OM_EVERY_AXIS (~0U)
+
 /* Keys that several ops share. */
-extern const om_key_rule om_beta_key, om_bias_key;
+extern const om_key_rule om_x_key, om_beta_key, om_bias_key, om_inplace_key;
+
+/* For om_probe_rule.suits: whether the first tensor's type has, or lacks, the bits to hold a
+ * deviation of 1 on a mean of 1,000. */
+bool om_holds_large_means(const om_case *c);
+bool om_lacks_large_means(const om_case *c);
+
+#define OM_KEYS(...)                                                                               \
+  (const om_key_rule *const[]) {                                                                   \
+    __VA_ARGS__, NULL                                                                              \
+  }
+#define OM_TENSORS(...)                                                                            \
+  (const om_tensor_rule[]) {                                                                       \
+    __VA_ARGS__, {0}                                                                               \
+  }
+
+/* The two probes that put NaN and infinities among a tensor's standard normal values. */
+#define OM_NAN_PROBE(tensor)                                                                       \
+  {                                                                                                \
+    "NaN", {                                                                                       \
+      {                                                                                            \
+        tensor, {                                                                                  \
+          OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN                                                        \
+        }                                                                                          \
+      }                                                                                            \
+    }                                                                                              \
+  }
+#define OM_INFINITY_PROBE(tensor)                                                                  \
+  {                                                                                                \
+    "infinity", {                                                                                  \
+      {                                                                                            \
+        tensor, {                                                                                  \
+          OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES                                                 \
+        }                                                                                          \
+      }                                                                                            \
+    }                                                                                              \
+  }

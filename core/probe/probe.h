@@ -10,11 +10,12 @@
 typedef enum {
   OM_WHOLE,   /* every element, against the reference */
   OM_FOLDED,  /* every element, through weighted sums */
-  OM_SAMPLED, /* a few tiles, the first and the last among them */
+  OM_SAMPLED, /* the tiles at the four corners, and one more */
 } om_coverage;
 
 typedef struct om_probe {
   const char *name;
+  const om_probe_rule *rule; /* that it came from, if any */
   om_draw draws[OM_MAX_TENSORS];
   bool steered;    /* the left factor's signs are then chosen to keep the sums small */
   bool correlated; /* rounding errors may line up */
@@ -39,6 +40,12 @@ GArray *om_probes_for(const om_case *c, bool large);
 
 /* Real-valued inputs, as a model would have. */
 om_probe om_usual_probe(const om_case *c, const char *name);
+
+/* The usual inputs, altered by the rule unless that is NULL. */
+om_probe om_probe_from_rule(const om_case *c, const om_probe_rule *rule);
+
+void om_probe_draw_one(const om_probe *probe, const om_case *c, int index, uint64_t seed,
+                       void *data);
 
 /* Draws each input into its view. A backward op's still need the results of its forward pass. */
 void om_probe_draw(const om_probe *probe, const om_case *c, uint64_t seed, const om_view *inputs);

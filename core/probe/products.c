@@ -8,20 +8,21 @@
 enum {
   ACCUMULATOR_BITS = 24, /* of f32, which f64 cases are held to as well */
   LARGEST_INTEGER = 3,
+  MOST_PHASES = 8,   /* of a thinned factor; each costs a run */
   WIDE_TERMS = 48,   /* in a sum of the wide probes, on average */
   WIDE_SUM_BITS = 8, /* which keeps the sum of their magnitudes under 2^8 */
 };
 
 static const om_draw ZEROS = {OM_DRAW_LATTICE};
-static const om_draw SIGNS = {OM_DRAW_LATTICE, 1, 0, .choices = 1, .density = 1};
-static const om_draw INTEGERS = {OM_DRAW_LATTICE, 1, 1, .choices = LARGEST_INTEGER, .density = 1};
+static const om_draw SIGNS = OM_INTEGERS(1, 1);
+static const om_draw INTEGERS = OM_INTEGERS(LARGEST_INTEGER, 1);
 
 typedef struct {
   const om_case *c;
   int left, right, bias, sum; /* tensors; there may be no bias */
   double terms, alpha, beta;  /* magnitudes */
   const om_format *format;    /* of the sum */
-  bool overlapping;
+  bool overlapping, holds_f16;
 } product;
 
 static product product_of(const om_case *c) {
@@ -37,6 +38,8 @@ static product product_of(const om_case *c) {
   p.format = om_format_of(c->tensors[p.sum].dtype);
   p.overlapping =
       om_tensor_overlaps(&c->tensors[p.left]) || om_tensor_overlaps(&c->tensors[p.right]);
+  for (int i = 0; i < c->tensor_count; i++)
+    p.holds_f16 |= c->tensors[i].dtype == OM_F16;
   return p;
 }
 
@@ -99,7 +102,7 @@ static void cover_on_grid(om_probe *probe, const product *p, grid g, double larg
 }
 
 /* No term is zero, so none can be dropped, doubled or misplaced unseen. */
-static void add_term_probes(GArray *probes, const product *p) {
+static void add_term_probes(GArray *probes, const product *p, bool large) {
   grid g = grid_of(p, true);
   bool signs_only = g.unit != 0 && largest_sum(p, false) > g.room;
   double largest = largest_sum(p, signs_only);
@@ -110,12 +113,17 @@ static void add_term_probes(GArray *probes, const product *p) {
     return;
   }
 
-  /* One probe cannot do both, so this one reaches every output and the next every term. */
+  /* Dense sums would not fit. Thinned ones reach every output, and where only a sample of the dense
+   * ones will be judged, enough phases of them reach every term of every output too. */
   probe.name = "every output";
+  om_draw *left = &probe.draws[p->left];
   if (g.unit != 0)
-    probe.draws[p->left].density = pow(g.room / DEVIATIONS - 1, 2) / p->terms;
+    left->density = pow(g.room / DEVIATIONS - 1, 2) / p->terms;
   cover_on_grid(&probe, p, p->overlapping ? (grid){0} : g, g.room);
-  g_array_append_val(probes, probe);
+  double phases =
+      large && probe.coverage == OM_FOLDED ? fmin(ceil(1 / left->density), MOST_PHASES) : 1;
+  for (left->phase = 1; left->phase <= phases; left->phase++)
+    g_array_append_val(probes, probe);
 
   /* With nothing added, a sum too large for its type is rounded just once. */
   g = grid_of(p, false);
@@ -123,8 +131,9 @@ static void add_term_probes(GArray *probes, const product *p) {
   largest = largest_sum(p, true);
   if (g.exact && in_range(p, g.unit, largest) && largest <= ldexp(1, ACCUMULATOR_BITS))
     probe.exact = ~0U;
-  probe.inexact_for |= OM_HALF_PARTIALS;
   probe.steered = largest > g.room && !p->overlapping && om_steering_pays(p->c);
+  if (largest > g.room && !probe.steered)
+    probe.inexact_for |= OM_HALF_PARTIALS;
   g_array_append_val(probes, probe);
 }
 
@@ -133,13 +142,16 @@ static void add_term_probes(GArray *probes, const product *p) {
 static om_probe bit_probe(const product *p, int wide, int bits) {
   bool left = wide == p->left;
   om_probe probe = integer_probe(p, left ? "every bit, left" : "every bit, right", ZEROS, ZEROS);
-  double least = ldexp(1, -bits);
-  probe.draws[wide] = (om_draw){OM_DRAW_LATTICE, 0.5 + least, 2 * least,
+  /* The factors leave f16's range, in opposite directions, unless the case holds that type. Then
+   * the sparse one makes up for a small alpha, which would otherwise give subnormals. */
+  double least = ldexp(1, -bits), up = p->holds_f16 ? 1 : 0x1p20;
+  double boost = p->holds_f16 && is_power_of_two(p->alpha) ? CLAMP(1 / p->alpha, 1, 128) : 1;
+  probe.draws[wide] = (om_draw){OM_DRAW_LATTICE, (0.5 + least) * up, 2 * least * up,
                                 .choices = (int)ldexp(1, bits - 2), .density = 1};
-  probe.draws[left ? p->right : p->left] =
-      (om_draw){OM_DRAW_LATTICE, 1, 2, .choices = 2, .density = WIDE_TERMS / p->terms};
+  probe.draws[left ? p->right : p->left] = (om_draw){
+      OM_DRAW_LATTICE, boost / up, 2 * boost / up, .choices = 2, .density = WIDE_TERMS / p->terms};
   probe.inexact_for |= OM_HALF_PARTIALS;
-  probe.unit = p->alpha * least;
+  probe.unit = p->alpha * boost * least;
   probe.steps = ldexp(1, WIDE_SUM_BITS + bits);
   if (is_power_of_two(p->alpha) && in_range(p, probe.unit, probe.steps) && !p->overlapping)
     probe.exact = probe.folded = 1U << p->sum;
@@ -161,24 +173,27 @@ static void add_bit_probes(GArray *probes, const product *p, int wide) {
   }
 }
 
-void om_add_exact_probes(GArray *probes, const om_case *c) {
+void om_add_exact_probes(GArray *probes, const om_case *c, bool large) {
   product p = product_of(c);
-  add_term_probes(probes, &p);
+  add_term_probes(probes, &p, large);
   add_bit_probes(probes, &p, p.left);
   add_bit_probes(probes, &p, p.right);
 }
 
 void om_add_hard_probes(GArray *probes, const om_case *c, bool large) {
   product p = product_of(c);
-  /* Never in the weights, which right backends may or may not multiply by the padding's zeros. */
   om_probe probe = om_usual_probe(c, "NaN");
-  probe.draws[p.right].specials = OM_WITH_NAN;
+  probe.draws[p.right].specials = large ? OM_WITH_NAN_AND_INFINITIES : OM_WITH_NAN;
   g_array_append_val(probes, probe);
   if (large)
     return;
 
   probe.name = "infinity";
   probe.draws[p.right].specials = OM_WITH_INFINITIES;
+  g_array_append_val(probes, probe);
+
+  probe = om_usual_probe(c, "NaN, left");
+  probe.draws[p.left].specials = OM_WITH_NAN_AND_INFINITIES;
   g_array_append_val(probes, probe);
 
   probe = om_usual_probe(c, "positive");

@@ -4,7 +4,7 @@
 #include "core/probe/probe.h"
 
 /* Small integers and short fractions, whose sums are exact in any order. */
-void om_add_exact_probes(GArray *probes, const om_case *c);
+void om_add_exact_probes(GArray *probes, const om_case *c, bool large);
 
 /* Values of one sign, NaN and infinities. */
 void om_add_hard_probes(GArray *probes, const om_case *c, bool large);

@@ -1,6 +1,7 @@
 #include "core/probe/recording.h"
 
 #include "core/base/text.h"
+#include "core/probe/indices.h"
 
 static const char OUTPUT[] = "out.";
 
@@ -8,8 +9,11 @@ static bool check_tensors(om_recording *recording, GError **error) {
   const om_case *c = recording->c;
   for (int i = 0; i < c->tensor_count; i++)
     if (c->tensors[i].access & OM_READ &&
-        !om_safetensors_expect(recording->file, c->tensors[i].name, &c->tensors[i], error))
+        !om_safetensors_expect(recording->file, c->tensors[i].name, &c->tensors[i], error)) {
+      if (c->rules[i]->help)
+        om_extend_error(error, " (%s)", c->rules[i]->help);
       return false;
+    }
 
   /* A mistyped output would otherwise go unjudged, and look like a pass. */
   g_auto(GStrv) names = om_safetensors_names(recording->file);
@@ -22,6 +26,18 @@ static bool check_tensors(om_recording *recording, GError **error) {
     if (!om_safetensors_expect(recording->file, *name, &c->tensors[index], error))
       return false;
     recording->outputs |= is_output ? 1U << index : 0;
+  }
+  return true;
+}
+
+static bool check_indices(const om_recording *recording, GError **error) {
+  const om_case *c = recording->c;
+  for (int i = 0; i < c->tensor_count; i++) {
+    if (!c->rules[i]->valid)
+      continue;
+    g_autofree void *data = om_safetensors_read(recording->file, c->tensors[i].name, error);
+    if (!data || !om_check_indices(c->rules[i]->valid(c), &c->tensors[i], data, error))
+      return false;
   }
   return true;
 }
@@ -41,7 +57,7 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
   return recording->c &&
          om_declarations_parse(om_safetensors_metadata(recording->file, "declares"),
                                &recording->declared, error) &&
-         check_tensors(recording, error);
+         check_tensors(recording, error) && check_indices(recording, error);
 }
 
 om_recording *om_recording_open(const char *path, GError **error) {
@@ -82,7 +98,8 @@ static bool load_input(const om_recording *recording, int index, const om_view *
 
 bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,
                        GError **error) {
-  *probe = (om_probe){"recorded", .correlated = true, .repeated = true, .coverage = OM_WHOLE};
+  *probe = (om_probe){"recorded", .correlated = true, .repeated = true,
+                      .exact = recording->c->op->exact ? ~0U : 0, .coverage = OM_WHOLE};
   for (int i = 0; i < recording->c->tensor_count; i++)
     if (recording->c->tensors[i].access & OM_READ &&
         !load_input(recording, i, &inputs[i], probe, error))

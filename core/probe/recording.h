@@ -14,7 +14,7 @@ typedef struct om_recording {
   unsigned outputs;         /* a bit for each tensor whose output it holds */
 } om_recording;
 
-/* Validates the file against its case, and reads no data. */
+/* Validates the file against its case, and reads no data but its indices. */
 om_recording *om_recording_open(const char *path, GError **error);
 void om_recording_free(om_recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_recording, om_recording_free)

@@ -4,7 +4,8 @@ bool om_steering_pays(const om_case *c) {
   double products = c->work.flops / 2;
   double sums_per_element =
       products / (double)om_element_count(&c->tensors[om_case_role(c, OM_LEFT)]);
-  return products <= 0x1p24 && sums_per_element < 64;
+  bool few_sums = om_element_count(&c->tensors[om_case_role(c, OM_SUM)]) < 64;
+  return products <= (few_sums ? 0x1p28 : 0x1p24) && sums_per_element < 64;
 }
 
 typedef struct {

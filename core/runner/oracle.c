@@ -1,10 +1,8 @@
 #include "core/runner/oracle.h"
 
-#include "core/base/random.h"
 #include "core/case/case.h"
 #include "core/case/problem.h"
 #include "core/host/roster.h"
-#include "core/probe/probe.h"
 
 G_STATIC_ASSERT((int)OM_MAX_TENSORS == (int)OM_JOB_TENSORS);
 
@@ -70,7 +68,8 @@ bool om_oracle_takes(const om_case *c, om_tile tile) {
 
 double om_oracle_footprint(const om_case *c) {
   /* An element may be an input, a value, an error, and the backend's answer. */
-  return KEPT_BYTES + 4 * sizeof(double) * fmax(TILE_ELEMENTS, om_tile_elements(c, OM_FOLDED_TILE));
+  double elements = fmax(TILE_ELEMENTS, om_tile_elements(c, OM_FOLDED_TILE));
+  return KEPT_BYTES + 4 * sizeof(double) * (elements + c->work.scratch * g_get_num_processors());
 }
 
 void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, bool correlated) {
@@ -127,13 +126,10 @@ static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om
     double *dense = doubles_at(oracle, new->job.inputs_at[i]);
     if (!(tensors[i].access & OM_READ))
       continue;
-    if (fold) {
+    if (fold)
       om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
-    } else {
-      om_view to = om_tile_over(c, tile, i, dense);
-      om_view from = om_tile_within(c, tile, i, &oracle->inputs[i]);
-      om_view_copy(&to, &from);
-    }
+    else
+      om_tile_gather(c, tile, i, &oracle->inputs[i], dense);
   }
   g_autofree om_problem *problem = om_problem_new(c, tensors);
   if (!om_host_evaluate(oracle->host, problem, &new->job, outcome))
@@ -204,12 +200,12 @@ static bool store_answers(om_oracle *oracle, om_tile tile, const om_view *output
   return true;
 }
 
-bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *inputs,
-                           uint64_t seed, om_outcome *outcome) {
+bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_probe *probe,
+                           const om_view *inputs, uint64_t seed, om_outcome *outcome) {
   g_autoptr(om_case) forward = om_case_forward(c);
   g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
   om_view reads[OM_MAX_TENSORS] = {0}, writes[OM_MAX_TENSORS] = {0};
-  om_probe usual = om_usual_probe(forward, NULL);
+  om_probe its_probe = om_probe_from_rule(forward, probe->rule);
   for (int i = 0; i < forward->tensor_count; i++) {
     const om_tensor *tensor = &forward->tensors[i];
     int twin = om_case_tensor(c, tensor->name);
@@ -218,9 +214,16 @@ bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *i
     } else if (tensor->access & OM_READ) {
       reads[i] = om_view_of(tensor, g_malloc(om_tensor_bytes(tensor)));
       g_ptr_array_add(buffers, reads[i].data);
-      om_draw_into(&usual.draws[i], om_seed_for(seed, tensor->name), tensor, reads[i].data);
+      om_probe_draw_one(&its_probe, forward, i, seed, reads[i].data);
     }
   }
   om_oracle_begin(oracle, forward, reads, false);
   return store_answers(oracle, om_tile_whole(forward), writes, outcome);
+}
+
+double *om_oracle_input(const om_oracle *oracle, om_tile tile, int index) {
+  om_tensor tensor = om_tile_tensor(oracle->c, tile, index);
+  double *dense = g_new(double, om_element_count(&tensor));
+  om_tile_gather(oracle->c, tile, index, &oracle->inputs[index], dense);
+  return dense;
 }

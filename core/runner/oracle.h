@@ -4,6 +4,7 @@
 
 #include "core/host/host.h"
 #include "core/judge/fold.h"
+#include "core/probe/probe.h"
 
 typedef struct om_oracle om_oracle;
 
@@ -34,5 +35,8 @@ bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *ans
                           om_outcome *outcome);
 
 /* Replaces the inputs of a backward op that its forward op gives with what that really gives. */
-bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_view *inputs,
-                           uint64_t seed, om_outcome *outcome);
+bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_probe *probe,
+                           const om_view *inputs, uint64_t seed, om_outcome *outcome);
+
+/* A tile of one input, as dense doubles, which the caller frees. */
+double *om_oracle_input(const om_oracle *oracle, om_tile tile, int index);

@@ -50,8 +50,7 @@ bool om_case_fits(const om_case *c, double memory, GError **error) {
   if (footprint(c) <= memory)
     return true;
   g_autofree char *needed = om_format_bytes(footprint(c)), *free = om_format_bytes(memory);
-  return om_fail(error, "checking \"%s\" takes %s of memory, and only %s is free", c->text, needed,
-                 free);
+  return om_fail(error, "checking this case takes %s of memory, and only %s is free", needed, free);
 }
 
 /* Adds a result for each of the backend's algorithms, and a candidate for each that can run. */
@@ -103,7 +102,7 @@ static void run_probes(om_trial *trial) {
     for (int i = 0; i < trial->count; i++)
       if (takes_part(&trial->candidates[i], probe) &&
           (drawn || (drawn = om_trial_draw(trial, probe))))
-        om_trial_examine(trial, &trial->candidates[i], probe, 1);
+        om_trial_examine(trial, &trial->candidates[i], probe, 0);
   }
   trial->probes_begun = (int)probes->len;
 }
@@ -151,7 +150,7 @@ static bool run_recording(om_trial *trial, const om_recording *recording, GPtrAr
   }
   for (int i = 0; i < trial->count; i++)
     if (suits_recording(&probe, trial->candidates[i].result))
-      om_trial_examine(trial, &trial->candidates[i], &probe, 1);
+      om_trial_examine(trial, &trial->candidates[i], &probe, 0);
   return true;
 }
 

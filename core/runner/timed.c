@@ -13,11 +13,13 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
   track *t = data;
   om_result *result = t->candidates[i]->result;
   om_job *job = &t->jobs[i];
-  /* Left alone, an output that accumulates would drift to infinity or to slow subnormals. */
-  bool fresh = !job->calls || t->in_place;
-  if (fresh)
+  bool first = !job->calls;
+  if (first)
     *job = om_stage_arm(&t->trial->stage, result->workspace, false);
-  job->fresh = fresh;
+  /* Left alone, an output that accumulates would drift to infinity or to slow subnormals. */
+  om_stage_rewind(&t->trial->stage);
+  job->fresh = first || t->in_place;
+  job->poisons = false;
   job->examined = false;
   job->calls = calls;
   job->warm_up = warm_up;
@@ -43,13 +45,17 @@ void om_trial_time(om_trial *trial, double budget) {
   g_autofree om_contender *contenders = g_new(om_contender, trial->count);
   g_autofree om_job *jobs = g_new0(om_job, trial->count);
   track t = {trial, candidates, jobs};
-  for (int i = 0; i < trial->c->tensor_count; i++)
-    t.in_place |= trial->c->tensors[i].access == (OM_READ | OM_WRITE);
+  int64_t most_calls = 0;
+  for (int i = 0; i < trial->c->tensor_count; i++) {
+    t.in_place |= trial->stage.tensors[i].access == (OM_READ | OM_WRITE);
+    /* Multiplying in place, over and over, soon leads to subnormals. */
+    most_calls = trial->stage.tensors[i].in_place_of ? 16 : most_calls;
+  }
   int count = 0;
   for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
     if (om_is_standing(each) && !(each->plan.host->flags & OM_NEVER_TIMED)) {
       candidates[count] = each;
-      contenders[count++] = (om_contender){each->plan.host};
+      contenders[count++] = (om_contender){each->plan.host, most_calls};
     }
 
   om_probe probe = om_usual_probe(trial->c, "after timing");
@@ -57,11 +63,16 @@ void om_trial_time(om_trial *trial, double budget) {
     return;
   om_race(contenders, count, budget, trial->seed, take_turn, &t);
 
-  /* To a backend this is one more turn, but the inputs are new and the outputs are judged. */
-  om_trial_draw(trial, &probe);
+  /* To a backend these are more turns, but the inputs are new and the outputs are judged. Real
+   * values look like the timed ones; only the exact probe reaches all of a large case. */
+  g_autoptr(GArray) probes = om_probes_for(trial->c, true);
+  om_probe finals[] = {probe, g_array_index(probes, om_probe, 0)};
+  finals[1].name = probe.name;
+  for (int f = 0; f < (trial->c->work.terms ? 2 : 1) && om_trial_draw(trial, &finals[f]); f++)
+    for (int i = 0; i < count; i++)
+      if (om_is_standing(candidates[i]))
+        om_trial_examine(trial, candidates[i], &finals[f], t.in_place ? 1 : contenders[i].calls);
   for (int i = 0; i < count; i++) {
-    if (om_is_standing(candidates[i]))
-      om_trial_examine(trial, candidates[i], &probe, t.in_place ? 1 : contenders[i].calls);
     if (om_is_standing(candidates[i]))
       candidates[i]->result->time = time_of(&contenders[i], candidates[i]->plan.host);
     g_clear_pointer(&contenders[i].rounds, g_array_unref);

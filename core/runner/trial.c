@@ -19,8 +19,8 @@ bool om_trial_draw(om_trial *trial, const om_probe *probe) {
   g_auto(om_outcome) outcome = {0};
   om_trial_begin(trial);
   om_probe_draw(probe, trial->c, trial->probe_seed, trial->inputs);
-  if (trial->c->op->forward &&
-      !om_oracle_run_forward(trial->oracle, trial->c, trial->inputs, trial->probe_seed, &outcome)) {
+  if (trial->c->op->forward && !om_oracle_run_forward(trial->oracle, trial->c, probe, trial->inputs,
+                                                      trial->probe_seed, &outcome)) {
     om_trial_abandon(trial, &outcome);
     return false;
   }
@@ -82,14 +82,25 @@ static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *pro
                                 change);
 }
 
+/* Leaves in the workspace whatever the candidate makes of other inputs. */
+static bool run_on_zeros(om_trial *trial, om_candidate *candidate) {
+  om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
+  om_stage_zero_inputs(&trial->stage);
+  job.examined = false;
+  return om_plan_run(&candidate->plan, &job, &(double){0}, &candidate->result->outcome);
+}
+
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                      int64_t calls) {
+                      int64_t turn) {
   om_outcome *outcome = &candidate->result->outcome;
   if (!om_plan_prepare(&candidate->plan, outcome))
     return;
+  bool ok = !turn || run_on_zeros(trial, candidate);
   om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
-  job.calls = calls;
-  if (!run(trial, candidate, &job) || !judge(trial, candidate, probe, &job) ||
-      (probe->repeated && !repeat(trial, candidate, probe)))
+  job.calls = MAX(turn, 1);
+  job.poisons = !turn;
+  ok = ok && run(trial, candidate, &job) && judge(trial, candidate, probe, &job) &&
+       (!probe->repeated || repeat(trial, candidate, probe));
+  if (!ok && outcome->verdict != OM_UNSUPPORTED_CASE)
     om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
 }

@@ -33,9 +33,10 @@ void om_trial_begin(om_trial *trial);
 /* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
 bool om_trial_draw(om_trial *trial, const om_probe *probe);
 
-/* Runs the candidate on the present inputs, that many times in a row, and judges what it leaves. */
+/* Runs the candidate on the present inputs, and judges what it leaves. If `turn` is not 0, it runs
+ * as in a timed turn: that many times, over its own leftovers in the workspace. */
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                      int64_t calls);
+                      int64_t turn);
 
 /* Gives the verdict to every candidate that still stands. */
 void om_trial_abandon(om_trial *trial, const om_outcome *outcome);

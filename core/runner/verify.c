@@ -13,48 +13,66 @@ typedef struct {
   int64_t tiles_judged;
 } verifying;
 
-static bool accuse(verifying *v, om_tile tile, int index, const om_standard *standard,
-                   om_comparison found, const om_answer *answer, int64_t count) {
-  const om_tensor *tensor = &v->is.c->tensors[index];
-  int64_t i = found.first_wrong;
+static bool accuse(verifying *v, om_tile tile, int index, int64_t element, const char *charge) {
   v->is.evidence->wrong_tensor = index;
-  om_tile_coordinates(v->is.c, tile, index, i, v->is.evidence->wrong_at);
-  g_autofree char *element = om_element_name(tensor, v->is.evidence->wrong_at);
-  g_autofree char *miss = om_describe_miss(standard, answer->spare[i], answer->values[index][i],
-                                           answer->errors[index][i]);
-  return om_conclude(v->outcome, OM_WRONG, "%s %s (wrong: %" PRId64 " of %" PRId64 " elements%s)",
-                     element, miss, found.wrong, count,
-                     count < om_element_count(tensor) ? " near it" : "");
+  om_tile_coordinates(v->is.c, tile, index, element, v->is.evidence->wrong_at);
+  g_autofree char *name = om_element_name(&v->is.c->tensors[index], v->is.evidence->wrong_at);
+  return om_conclude(v->outcome, OM_WRONG, "%s %s", name, charge);
+}
+
+/* Replaces the indices in `got` by the values that they select. */
+static bool select_values(verifying *v, om_tile tile, int index, double *got) {
+  const om_case *c = v->is.c;
+  om_tensor tensors[OM_MAX_TENSORS];
+  for (int i = 0; i < c->tensor_count; i++)
+    tensors[i] = om_tile_tensor(c, tile, i);
+  g_autofree double *x = om_oracle_input(v->is.oracle, tile, 0);
+  int64_t stray = c->rules[index]->select(&(om_selection){c, tensors, x, got});
+  g_autofree char *charge =
+      stray < 0 ? NULL : g_strdup_printf("is %.0f, an index that cannot stand there", got[stray]);
+  return !charge || accuse(v, tile, index, stray, charge);
+}
+
+static bool judge_output(verifying *v, om_tile tile, int index, const om_answer *answer) {
+  const om_case *c = v->is.c;
+  om_evidence *evidence = v->is.evidence;
+  bool selects = c->rules[index]->select;
+  double *got = answer->spare;
+  om_tile_gather(c, tile, index, &v->is.outputs[index], got);
+  if (selects && !select_values(v, tile, index, got))
+    return false;
+
+  int judged_by = selects ? om_case_first_output(c) : index;
+  const double *values = answer->values[judged_by], *errors = answer->errors[judged_by];
+  om_tensor tensor = om_tile_tensor(c, tile, index);
+  int64_t count = om_element_count(&tensor);
+  om_standard standard = {selects ? c->tensors[0].dtype : tensor.dtype, v->exact >> index & 1,
+                          v->is.probe->nonfinite && v->is.declared->flags & OM_TRANSFORM};
+  om_comparison found = om_compare(&standard, got, values, errors, count);
+  if (found.wrong) {
+    int64_t i = found.first_wrong;
+    g_autofree char *miss = om_describe_miss(&standard, got[i], values[i], errors[i]);
+    g_autofree char *charge =
+        g_strdup_printf("%s%s (wrong: %" PRId64 " of %" PRId64 " elements%s)",
+                        selects ? "selects a value that " : "", miss, found.wrong, count,
+                        count < om_element_count(&c->tensors[index]) ? " near it" : "");
+    return accuse(v, tile, index, i, charge);
+  }
+  evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
+  om_power so_far = evidence->power[index];
+  om_power power = so_far == OM_ZEROS_FAIL ? so_far : om_power_of(&standard, values, errors, count);
+  evidence->power[index] = MAX(so_far, power);
+  return true;
 }
 
 static bool judge_tile(verifying *v, om_tile tile) {
-  const om_case *c = v->is.c;
-  om_evidence *evidence = v->is.evidence;
   om_answer answer;
   v->tiles_judged++;
   if (!om_oracle_ask(v->is.oracle, tile, v->is.declared, &answer, v->outcome))
     return false;
-  for (int i = 0; i < c->tensor_count; i++) {
-    if (!v->is.outputs[i].data)
-      continue;
-    om_tensor tensor = om_tile_tensor(c, tile, i);
-    om_view got = om_tile_over(c, tile, i, answer.spare);
-    om_view output = om_tile_within(c, tile, i, &v->is.outputs[i]);
-    om_view_copy(&got, &output);
-
-    int64_t count = om_element_count(&tensor);
-    om_standard standard = {tensor.dtype, v->exact >> i & 1,
-                            v->is.probe->nonfinite && v->is.declared->flags & OM_TRANSFORM};
-    om_comparison found =
-        om_compare(&standard, answer.spare, answer.values[i], answer.errors[i], count);
-    if (found.wrong)
-      return accuse(v, tile, i, &standard, found, &answer, count);
-    evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
-    if (evidence->power[i] != OM_ZEROS_FAIL) {
-      om_power power = om_power_of(&standard, answer.values[i], answer.errors[i], count);
-      evidence->power[i] = MAX(evidence->power[i], power);
-    }
-  }
+  for (int i = 0; i < v->is.c->tensor_count; i++)
+    if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))
+      return false;
   return true;
 }
 
@@ -106,12 +124,21 @@ static bool judge_samples(verifying *v) {
     om_tile_halve(first, halves);
     first = halves[0];
   }
-  om_tile last = first, between = first;
-  for (int f = 0; f < 2; f++) {
-    last.first[f] = c->work.extents[f] - last.count[f];
-    between.first[f] = om_random_below(v->is.seed, f, last.first[f] + 1);
+  /* The four corners, where a kernel's tails are, and one tile anywhere. */
+  for (int sample = 0; sample < 5; sample++) {
+    om_tile tile = first;
+    bool is_new = true;
+    for (int f = 0; f < 2; f++) {
+      int64_t last = c->work.extents[f] - tile.count[f];
+      tile.first[f] = sample == 4       ? om_random_below(v->is.seed, f, last + 1)
+                      : sample >> f & 1 ? last
+                                        : 0;
+      is_new &= last > 0 || !(sample >> f & 1);
+    }
+    if (is_new && !judge_tile(v, tile))
+      return false;
   }
-  return judge_tile(v, first) && judge_tile(v, last) && judge_tile(v, between);
+  return true;
 }
 
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {

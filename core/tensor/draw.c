@@ -21,10 +21,20 @@ static inline double uniform(uint64_t bits) {
   return om_double_from_bits(0x3ff0000000000000U | bits >> 12) - 1;
 }
 
-static inline double lattice(const om_draw *draw, uint64_t bits) {
+static inline double lattice(const om_draw *draw, uint64_t bits, uint64_t offset) {
   int32_t step = (int32_t)((bits >> 1 & 0xffff) * (uint32_t)draw->choices >> 16);
   double signed_value = (draw->base + draw->scale * step) * (1 - 2 * (int32_t)(bits & 1));
-  return uniform(bits) < draw->density ? signed_value : 0;
+  double lot = draw->phase ? uniform(om_random(0, offset)) - (draw->phase - 1) * draw->density
+                           : uniform(bits);
+  return lot >= 0 && lot < draw->density ? signed_value : 0;
+}
+
+/* Cubing permutes the numbers modulo a prime that is 2 modulo 3. The result's bits then make a
+ * sign, one of 16 exponents and the 7 fraction bits of bf16. */
+static double distinct(uint64_t seed, uint64_t offset) {
+  enum { PRIME = 4091 };
+  uint64_t start = (offset + seed % PRIME) % PRIME, code = start * start * start % PRIME;
+  return ldexp((double)(128 + code % 128) * (code >> 11 ? -1 : 1), (int)(code / 128 % 16) - 19);
 }
 
 /* An element's value depends on its address alone, so overlapping elements agree. */
@@ -33,9 +43,11 @@ OM_VECTORIZED static void fill_run(const om_run *run, const void *data) {
   const om_draw draw = fill->draw;
   double values[OM_RUN_LENGTH];
   for (int64_t i = 0; i < run->count; i++) {
-    uint64_t bits = om_random(fill->seed, run->offsets[0] + i * run->steps[0]);
-    if (draw.distribution == OM_DRAW_LATTICE)
-      values[i] = lattice(&draw, bits);
+    uint64_t offset = run->offsets[0] + i * run->steps[0], bits = om_random(fill->seed, offset);
+    if (draw.distribution == OM_DRAW_DISTINCT)
+      values[i] = distinct(fill->seed, offset);
+    else if (draw.distribution == OM_DRAW_LATTICE)
+      values[i] = lattice(&draw, bits, offset);
     else if (draw.distribution == OM_DRAW_UNIFORM)
       values[i] = draw.base + draw.scale * uniform(bits);
     else
@@ -53,8 +65,11 @@ void om_draw_into(const om_draw *draw, uint64_t seed, const om_tensor *tensor, v
     return;
   int64_t places[] = {0, count - 1, om_random_below(~seed, 0, count)};
   for (int i = 0; i < 3; i++) {
-    double infinity = i == 1 ? -INFINITY : INFINITY;
+    double infinity = i == 1 || draw->specials == OM_WITH_MASKS ? -INFINITY : INFINITY;
     om_store(tensor->dtype, data, om_element_offset(tensor, places[i]),
-             draw->specials == OM_WITH_NAN ? NAN : infinity);
+             draw->specials == OM_WITH_NAN ||
+                     (draw->specials == OM_WITH_NAN_AND_INFINITIES && i == 0)
+                 ? NAN
+                 : infinity);
   }
 }

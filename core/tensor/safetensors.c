@@ -1,6 +1,7 @@
 #include "core/tensor/safetensors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <opmatch/elements.h>
 #include <stdio.h>
@@ -84,13 +85,19 @@ static bool read_header(om_safetensors *file, GError **error) {
   file->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &cause);
   if (!json_is_object(file->header))
     return om_fail(error, "its header is damaged: %s", file->header ? "not an object" : cause.text);
+  const char *key;
+  json_t *value;
+  json_object_foreach (json_object_get(file->header, METADATA), key, value)
+    if (!json_is_string(value))
+      return om_fail(error, "its metadata `%s` is not a string", key);
   file->data_at = (int64_t)(sizeof length + length);
   return check_entries(file->header, status.st_size - file->data_at, error);
 }
 
 om_safetensors *om_safetensors_open(const char *path, GError **error) {
   g_autoptr(om_safetensors) file = g_new0(om_safetensors, 1);
-  file->stream = fopen(path, "rbe");
+  int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe would hold it up */
+  file->stream = fd < 0 ? NULL : fdopen(fd, "rb");
   return read_header(file, error) ? g_steal_pointer(&file) : NULL;
 }
 

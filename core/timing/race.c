@@ -35,11 +35,12 @@ static double take_turn(race *r, int i, bool warm_up) {
 
 static double calibrate(race *r, int i) {
   om_contender *contender = &r->contenders[i];
+  int64_t most = contender->most_calls ? contender->most_calls : MOST_CALLS;
   double each = 0;
   contender->calls = 1;
   for (int step = 0; step < 3 && r->running[i] && each < TURN_NS; step++) {
     each = take_turn(r, i, step > 0);
-    contender->calls = (int64_t)CLAMP(TURN_NS / each, 1, MOST_CALLS);
+    contender->calls = (int64_t)CLAMP(TURN_NS / each, 1, (double)most);
   }
   return r->running[i] ? each : INFINITY;
 }
@@ -96,13 +97,16 @@ void om_race(om_contender *contenders, int count, double budget, uint64_t seed,
   /* Waking a worker's threads and refilling the caches would swamp a short call. */
   r.warm_up = quickest < 4 * TURN_NS;
 
-  double start = om_now();
+  g_autoptr(GArray) durations = g_array_new(FALSE, FALSE, sizeof(double));
   for (int rounds = 1; rounds <= MOST_ROUNDS; rounds++) {
+    double start = om_now();
     run_round(&r, rounds - 1, seed);
+    g_array_append_vals(durations, &(double){om_now() - start}, 1);
     if (rounds < OM_FEWEST_ROUNDS || rounds % 2)
       continue;
     bool clear = review(&r);
-    double spent = (om_now() - start) / budget;
+    /* By the usual round, or one stall would both end the race and spoil its few rounds. */
+    double spent = rounds * om_estimate_of(durations).median / budget;
     if (rounds >= ENOUGH_ROUNDS ? clear || spent > 1 : spent > OVERRUN)
       break;
   }

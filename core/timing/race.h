@@ -6,9 +6,10 @@
 #include "core/timing/statistics.h"
 
 typedef struct om_contender {
-  const void *team; /* the best of each team is measured well, even if it loses */
-  GArray *rounds;   /* out: nanoseconds a call; NULL if a turn failed. The caller frees it */
-  int64_t calls;    /* out: in each turn */
+  const void *team;   /* the best of each team is measured well, even if it loses */
+  int64_t most_calls; /* in a turn; 0 for any number */
+  GArray *rounds;     /* out: nanoseconds a call; NULL if a turn failed. The caller frees it */
+  int64_t calls;      /* out: in each turn */
 } om_contender;
 
 /* Makes that many calls, after one more off the clock if asked. Gives their time together. */

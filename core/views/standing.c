@@ -2,6 +2,9 @@
 
 #include "core/timing/statistics.h"
 
+/* Past this, a difference that is not sure is down to noise, not to likeness. */
+#define WIDEST_TIE 1.25
+
 static void rank(GPtrArray *results, bool on_device, om_standing *standings) {
   g_autofree const GArray **series = g_new(const GArray *, results->len);
   for (guint i = 0; i < results->len; i++) {
@@ -16,7 +19,9 @@ static void rank(GPtrArray *results, bool on_device, om_standing *standings) {
     if (!series[i] || i == leader)
       continue;
     om_estimate ratio = om_ratio_of(series[i], series[leader]);
-    standings[i] = (om_standing){om_differs(ratio) ? OM_LOSES : OM_TIES, false, ratio.median};
+    standings[i] = (om_standing){OM_LOSES, false, ratio.median};
+    if (!om_differs(ratio))
+      standings[i].place = ratio.median < WIDEST_TIE ? OM_TIES : OM_SEEMS_TO_LOSE;
     if (standings[i].place == OM_TIES)
       standings[leader].place = OM_TIES;
   }

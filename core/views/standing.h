@@ -5,7 +5,7 @@
 #include "core/results/result.h"
 
 typedef struct om_standing {
-  enum { OM_UNTIMED, OM_WINS, OM_TIES, OM_LOSES } place;
+  enum { OM_UNTIMED, OM_WINS, OM_TIES, OM_SEEMS_TO_LOSE, OM_LOSES } place;
   bool leads;   /* it is the fastest, be that by a win or within a tie */
   double ratio; /* of its time to the leader's, paired by round */
 } om_standing;

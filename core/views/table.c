@@ -39,7 +39,8 @@ static void put_time(om_page *page, int column, const om_subject *subject, const
                      om_standing standing) {
   g_autofree char *median = om_format_duration(time->median);
   double spread = MAX(time->high - time->median, time->median - time->low) / time->median;
-  g_autofree char *interval = g_strdup_printf("±%.0f%%", MIN(100 * spread, 999));
+  g_autofree char *interval =
+      spread < 1 ? g_strdup_printf("±%.0f%%", 100 * spread) : g_strdup("noisy");
   /* An op that does little with each byte is held back by memory, so rate it by that. */
   bool computes = subject->flops > 2 * subject->bytes;
   double rate = (computes ? subject->flops : subject->bytes) / time->median;
@@ -48,8 +49,9 @@ static void put_time(om_page *page, int column, const om_subject *subject, const
   om_page_put_right(page, column + 19, OM_FAINT, interval);
   om_page_put_right(page, column + 26, OM_PLAIN, number);
   om_page_put(page, OM_PLAIN, " %-7s  ", computes ? "GFLOP/s" : "GB/s");
-  if (standing.place == OM_LOSES)
-    om_page_put(page, OM_PLAIN, "%.*fx", standing.ratio < 100 ? 2 : 0, standing.ratio);
+  if (standing.place >= OM_SEEMS_TO_LOSE)
+    om_page_put(page, OM_PLAIN, "%.*fx%s", standing.ratio < 100 ? 2 : 0, standing.ratio,
+                standing.place == OM_LOSES ? "" : " (noisy)");
   else if (standing.leads)
     om_page_put(page, OM_GREEN, standing.place == OM_WINS ? "winner" : "winner (tie)");
   else
@@ -98,7 +100,7 @@ void om_table_add(const om_table *table, om_page *page, const om_subject *subjec
   bool headed = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
-    if (table->failures_only && !om_is_failure(result->outcome.verdict))
+    if (table->hidden >> result->outcome.verdict & 1)
       continue;
     if (!headed)
       om_table_heading(page, subject);

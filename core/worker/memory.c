@@ -3,19 +3,21 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+static void remove_fences(om_memory *memory) {
+  mprotect(memory->arena.bytes, memory->arena.size, PROT_READ | PROT_WRITE);
+  memory->fenced = (om_regions){0};
+}
+
 om_status om_memory_map(om_memory *memory, size_t size, om_message *why) {
-  if (size <= memory->arena_size)
+  om_block *arena = &memory->arena;
+  if (size <= arena->size)
     return OM_OK;
-  void *arena;
-  if (memory->arena) {
-    mprotect(memory->arena, memory->arena_size, PROT_READ | PROT_WRITE);
-    arena = mremap(memory->arena, memory->arena_size, size, MREMAP_MAYMOVE);
-  } else {
-    arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, OM_ARENA_FD, 0);
-  }
-  if (arena == MAP_FAILED)
+  remove_fences(memory);
+  void *bytes = arena->bytes ? mremap(arena->bytes, arena->size, size, MREMAP_MAYMOVE)
+                             : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, OM_ARENA_FD, 0);
+  if (bytes == MAP_FAILED)
     return om_say(why, OM_FATAL, "cannot map %zu bytes: %s", size, strerror(errno));
-  *memory = (om_memory){memory->backend, arena, memory->mirror, size, memory->mirror_size};
+  *arena = (om_block){bytes, size};
   return OM_OK;
 }
 
@@ -23,72 +25,93 @@ om_status om_memory_map(om_memory *memory, size_t size, om_message *why) {
 static void fence(om_memory *memory, const om_regions *regions) {
   if (memcmp(regions, &memory->fenced, sizeof *regions) == 0)
     return;
+  remove_fences(memory);
   memory->fenced = *regions;
-  mprotect(memory->arena, memory->arena_size, PROT_READ | PROT_WRITE);
   for (uint64_t i = 0; i <= regions->count; i++) {
     om_span region = i < regions->count ? regions->tensors[i] : regions->workspace;
-    mprotect(memory->arena + region.at - OM_PAGE, OM_PAGE, PROT_NONE);
-    mprotect(memory->arena + region.at + region.size, OM_PAGE, PROT_NONE);
+    mprotect(memory->arena.bytes + region.at - OM_PAGE, OM_PAGE, PROT_NONE);
+    mprotect(memory->arena.bytes + region.at + region.size, OM_PAGE, PROT_NONE);
   }
 }
 
-static om_status grow_mirror(om_memory *memory, size_t size, om_message *why) {
-  if (size <= memory->mirror_size)
+static void give_back(const om_backend *backend, om_block *block) {
+  if (block->bytes)
+    backend->device->free(backend->state, block->bytes);
+  *block = (om_block){NULL};
+}
+
+static om_status grow(const om_backend *backend, om_block *block, size_t size, om_message *why) {
+  if (size <= block->size)
     return OM_OK;
-  om_memory_free(memory);
-  void *mirror = NULL;
-  om_status status = memory->backend->device->allocate(memory->backend->state, size, &mirror, why);
-  if (status == OM_OK) {
-    memory->mirror = mirror;
-    memory->mirror_size = size;
+  give_back(backend, block);
+  void *bytes = NULL;
+  om_status status = backend->device->allocate(backend->state, size, &bytes, why);
+  if (status == OM_OK)
+    *block = (om_block){bytes, size};
+  return status;
+}
+
+/* The workspace with its guards. */
+static om_span guarded(const om_job *job) {
+  om_span front = om_front_guard(job), back = om_back_guard(job);
+  return (om_span){front.at, back.at + back.size - front.at};
+}
+
+static om_status enter_device(om_memory *memory, const om_job *job, om_message *why) {
+  const om_backend *b = memory->backend;
+  if (job->regions.workspace.at > memory->tensors.size) /* the last case's may be in the way */
+    give_back(b, &memory->workspace);
+  om_status status = grow(b, &memory->tensors, job->regions.workspace.at, why);
+  if (status == OM_OK)
+    status = grow(b, &memory->workspace, guarded(job).size, why);
+  if (status == OM_OK && job->poisons)
+    status =
+        b->device->fill(b->state, memory->workspace.bytes, job->poison, guarded(job).size, why);
+  for (uint64_t i = 0; status == OM_OK && job->fresh && i < job->regions.count; i++) {
+    om_span span = job->regions.tensors[i];
+    status = b->device->upload(b->state, memory->tensors.bytes + span.at,
+                               memory->arena.bytes + span.at, span.size, why);
   }
   return status;
 }
 
-om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, om_message *why) {
-  const om_device *device = memory->backend->device;
-  void *state = memory->backend->state;
-  size_t end = job->regions.workspace.at + job->regions.workspace.size;
-  size_t poisoned_at = om_front_guard(job).at;
-  om_status status = om_memory_map(memory, end + OM_PAGE, why);
+om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, char **workspace,
+                          om_message *why) {
+  om_status status = om_memory_map(memory, guarded(job).at + guarded(job).size + OM_PAGE, why);
+  if (status == OM_OK && memory->backend->device)
+    status = enter_device(memory, job, why);
   if (status != OM_OK)
     return status;
-
-  if (!device) {
-    *base = memory->arena;
-    fence(memory, &job->regions);
-    if (job->fresh)
-      memset(*base + poisoned_at, job->poison, end - poisoned_at);
+  if (memory->backend->device) {
+    *base = memory->tensors.bytes;
+    *workspace = memory->workspace.bytes + OM_GUARD;
     return OM_OK;
   }
-  status = grow_mirror(memory, end, why);
-  *base = memory->mirror;
-  if (status != OM_OK || !job->fresh)
-    return status;
-  status = device->fill(state, *base + poisoned_at, job->poison, end - poisoned_at, why);
-  for (uint64_t i = 0; status == OM_OK && i < job->regions.count; i++) {
-    om_span span = job->regions.tensors[i];
-    status = device->upload(state, *base + span.at, memory->arena + span.at, span.size, why);
-  }
-  return status;
+  *base = memory->arena.bytes;
+  *workspace = *base + job->workspace.at;
+  fence(memory, &job->regions);
+  if (job->poisons)
+    memset(*base + guarded(job).at, job->poison, guarded(job).size);
+  return OM_OK;
 }
 
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_message *why) {
-  const om_device *device = memory->backend->device;
-  if (!device || !job->examined)
+  const om_backend *b = memory->backend;
+  if (!b->device || !job->examined)
     return OM_OK;
-  om_span spans[OM_JOB_TENSORS + 2] = {om_front_guard(job), om_back_guard(job)};
+  om_span spans[2 + OM_JOB_TENSORS] = {om_front_guard(job), om_back_guard(job)};
   memcpy(spans + 2, job->regions.tensors, sizeof job->regions.tensors);
   om_status status = OM_OK;
-  for (uint64_t i = 0; status == OM_OK && i < job->regions.count + 2; i++)
-    status = device->download(memory->backend->state, memory->arena + spans[i].at,
-                              memory->mirror + spans[i].at, spans[i].size, why);
+  for (uint64_t i = 0; status == OM_OK && i < 2 + job->regions.count; i++) {
+    const char *from = i < 2 ? memory->workspace.bytes + (spans[i].at - guarded(job).at)
+                             : memory->tensors.bytes + spans[i].at;
+    status =
+        b->device->download(b->state, memory->arena.bytes + spans[i].at, from, spans[i].size, why);
+  }
   return status;
 }
 
 void om_memory_free(om_memory *memory) {
-  if (memory->mirror)
-    memory->backend->device->free(memory->backend->state, memory->mirror);
-  memory->mirror = NULL;
-  memory->mirror_size = 0;
+  give_back(memory->backend, &memory->tensors);
+  give_back(memory->backend, &memory->workspace);
 }

@@ -3,18 +3,25 @@
 
 #include "core/worker/protocol.h"
 
+typedef struct om_block {
+  char *bytes;
+  size_t size;
+} om_block;
+
 typedef struct om_memory {
   const om_backend *backend;
-  char *arena, *mirror;
-  size_t arena_size, mirror_size;
+  om_block arena;
+  om_block tensors,
+      workspace; /* on the device. Apart, so that one algorithm's greed fails no other */
   om_regions fenced;
 } om_memory;
 
 /* Makes sure that this much of the arena is mapped. */
 om_status om_memory_map(om_memory *memory, size_t size, om_message *why);
 
-/* Readies the job's memory, and gives the address that its offsets count from. */
-om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, om_message *why);
+/* Readies the job's memory, and gives the address that its tensors' offsets count from. */
+om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, char **workspace,
+                          om_message *why);
 
 /* Brings back from a device what the harness will look at. */
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_message *why);

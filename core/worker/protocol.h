@@ -41,7 +41,8 @@ typedef struct om_job {
   om_span workspace; /* within its region, which it leaves only the trailing guard of */
   int64_t calls;
   bool warm_up;  /* one more call comes first, off the clock */
-  bool fresh;    /* the arena has changed: upload it, and poison the workspace and its guards */
+  bool fresh;    /* the tensors have changed: upload them */
+  bool poisons;  /* the workspace and its guards, first */
   bool examined; /* the harness will look: download the tensors and the workspace's guards */
   uint8_t poison;
 } om_job;

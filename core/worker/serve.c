@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -129,8 +130,9 @@ static void add_algorithm(om_listing *listing, const om_algorithm *algorithm) {
 static om_status list(worker *w) {
   const om_problem *problem = (const om_problem *)w->payload;
   if (problem->revision > w->plugin.revision)
-    return om_say(&w->message, OM_UNSUPPORTED,
-                  "the case sets a key that is newer than the header this plugin was built with");
+    return om_say(
+        &w->message, OM_UNSUPPORTED,
+        "the case sets a key that is newer than the revision this plugin was written for");
   return w->plugin.list(w->backend.state, problem, &w->listing, &w->message);
 }
 
@@ -174,7 +176,7 @@ static om_status release(worker *w) {
 
 static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   const om_device *device = w->backend.device;
-  om_status status = device ? device->start_timer(call->state, &w->message) : OM_OK;
+  om_status status = device ? device->start_timer(call->state, call->stream, &w->message) : OM_OK;
   if (status != OM_OK)
     return status;
   double start = now_ns();
@@ -183,7 +185,7 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   w->reply.timed_ns = now_ns() - start;
   if (device) {
     om_message second = {""};
-    om_status stopped = device->stop_timer(call->state, &w->reply.timed_ns, &second);
+    om_status stopped = device->stop_timer(call->state, call->stream, &w->reply.timed_ns, &second);
     if (stopped == OM_OK)
       stopped = device->synchronize(call->state, &second);
     if (status == OM_OK)
@@ -191,14 +193,17 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
     status = stopped > status ? stopped : status;
   }
   w->reply.busy_ns += now_ns() - start;
-  return status;
+  if (status == OM_OK && !(w->reply.timed_ns >= 0 && isfinite(w->reply.timed_ns)))
+    return om_say(&w->message, OM_FAILED, "the device's timer gave %g ns", w->reply.timed_ns);
+  /* Having offered an algorithm and prepared it, a backend can no longer decline. */
+  return status == OM_UNSUPPORTED ? OM_FAILED : status;
 }
 
 static om_status run(worker *w) {
   const om_job *job = &w->request.job;
   const plan *p = &w->plans[w->request.plan];
-  char *base;
-  om_status status = om_memory_enter(&w->memory, job, &base, &w->message);
+  char *base, *workspace;
+  om_status status = om_memory_enter(&w->memory, job, &base, &workspace, &w->message);
   if (status != OM_OK)
     return status;
   void *data[OM_JOB_TENSORS];
@@ -210,7 +215,7 @@ static om_status run(worker *w) {
                   algorithm_in(p->request),
                   p->handle,
                   data,
-                  base + job->workspace.at,
+                  workspace,
                   w->backend.stream};
   if (job->warm_up)
     status = time_calls(w, &call, 1);
@@ -231,10 +236,10 @@ static om_status evaluate(worker *w) {
   double *values[OM_JOB_TENSORS] = {NULL}, *errors[OM_JOB_TENSORS] = {NULL};
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     if (om_tensor_at(problem, i)->access & OM_READ)
-      inputs[i] = (const double *)(w->memory.arena + job->inputs_at[i]);
+      inputs[i] = (const double *)(w->memory.arena.bytes + job->inputs_at[i]);
     if (om_tensor_at(problem, i)->access & OM_WRITE) {
-      values[i] = (double *)(w->memory.arena + job->values_at[i]);
-      errors[i] = (double *)(w->memory.arena + job->errors_at[i]);
+      values[i] = (double *)(w->memory.arena.bytes + job->values_at[i]);
+      errors[i] = (double *)(w->memory.arena.bytes + job->errors_at[i]);
     }
   }
   om_evaluation evaluation = {
@@ -300,7 +305,9 @@ void om_worker_attach(void) {
 }
 
 void om_worker_serve(const om_plugin *plugin, const char *failure) {
-  worker w = {{add_algorithm}, .memory.backend = &w.backend};
+  worker w = {{sizeof(om_listing), add_algorithm},
+              .backend.size = sizeof(om_backend),
+              .memory.backend = &w.backend};
   if (plugin)
     memcpy(&w.plugin, plugin, plugin->size < sizeof *plugin ? plugin->size : sizeof *plugin);
   for (bool connected = true; connected && transfer(&w.request, sizeof w.request, false);) {

@@ -7,6 +7,8 @@
 /* Compiles a loop twice, and chooses by the processor that it runs on. */
 #define VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
 
+enum { MOST_TENSORS = 16 };
+
 typedef struct {
   const char *name;
   uint64_t workspace;
@@ -22,10 +24,18 @@ typedef struct {
 } algorithm;
 
 /* These take problems that are all f32. */
-extern const algorithm f32_gemm, f32_conv, f32_batchnorm;
+extern const algorithm f32_gemm, f32_conv, f32_batchnorm, f32_layernorm, f32_rmsnorm, f32_softmax,
+    f32_attention;
 
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;
+
+static inline bool all_dense(const om_problem *problem, om_layout layout) {
+  for (uint32_t i = 0; i < problem->tensor_count; i++)
+    if (!om_is_dense(om_tensor_at(problem, i), layout))
+      return false;
+  return true;
+}
 
 /* Where share `part` of `parts` starts. */
 static inline int64_t share(int64_t count, int64_t part, int64_t parts) {

@@ -5,29 +5,40 @@
 
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/reference/evaluation.h"
+#include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {&f32_gemm, &f32_conv, &f32_batchnorm,
-                                              &rounded_reference};
+static const algorithm *const algorithms[] = {&f32_gemm,      &f32_conv,         &f32_batchnorm,
+                                              &f32_layernorm, &f32_rmsnorm,      &f32_softmax,
+                                              &f32_attention, &rounded_reference};
 
 typedef struct {
   const algorithm *algorithm;
   offer offer;
+  bool widens;
+  char name[64];
+  om_problem *wide; /* owned, once a plan that widens is prepared */
 } plan;
 
 enum { MOST_PLANS = 16 };
 
 static int plans_for(const om_problem *problem, plan plans[static MOST_PLANS]) {
-  bool all_f32 = true;
+  bool all_f32 = true, widens = is_worth_widening(problem);
   for (uint32_t i = 0; i < problem->tensor_count; i++)
     all_f32 &= om_tensor_at(problem, i)->dtype == OM_F32;
   int count = 0;
   for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
     const algorithm *a = algorithms[i];
-    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 || !(all_f32 || a == &rounded_reference))
+    bool needs_f32 = a != &rounded_reference;
+    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 || (needs_f32 && !all_f32 && !widens))
       continue;
     for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
-      plans[count] = (plan){a, {.variant = variant, .threads = omp_get_max_threads()}};
-      count += a->suits(problem, &plans[count].offer);
+      plan *p = &plans[count];
+      *p = (plan){a, {.variant = variant, .threads = omp_get_max_threads()}, needs_f32 && widens};
+      if (!a->suits(problem, &p->offer))
+        continue;
+      snprintf(p->name, sizeof p->name, "%s%s", p->offer.name, p->widens ? "+f32" : "");
+      p->offer.workspace += p->widens ? widening_workspace(problem) : 0;
+      count++;
     }
   }
   return count;
@@ -61,7 +72,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   (void)state, (void)why;
   plan plans[MOST_PLANS];
   for (int i = 0, count = plans_for(problem, plans); i < count; i++)
-    om_offer(listing, plans[i].offer.name, plans[i].offer.workspace, NULL,
+    om_offer(listing, plans[i].name, plans[i].offer.workspace, NULL,
              plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
   return OM_OK;
 }
@@ -71,11 +82,14 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
   (void)state;
   plan plans[MOST_PLANS];
   for (int i = 0, count = plans_for(problem, plans); i < count; i++) {
-    if (strcmp(plans[i].offer.name, name) != 0)
+    if (strcmp(plans[i].name, name) != 0)
       continue;
     plan *chosen = *handle = malloc(sizeof *chosen);
-    if (!chosen)
+    plans[i].wide = chosen && plans[i].widens ? widened(problem) : NULL;
+    if (!chosen || (plans[i].widens && !plans[i].wide)) {
+      free(chosen);
       return om_say(why, OM_FAILED, "out of memory");
+    }
     *chosen = plans[i];
     return OM_OK;
   }
@@ -84,17 +98,19 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
 
 static void release(void *state, void *handle) {
   (void)state;
+  free(((plan *)handle)->wide);
   free(handle);
 }
 
 static om_status run(const om_call *call, om_message *why) {
   const plan *p = call->plan;
-  return p->algorithm->run(call, &p->offer, why);
+  return p->wide ? run_widened(call, p->wide, p->algorithm, &p->offer, why)
+                 : p->algorithm->run(call, &p->offer, why);
 }
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD,
+      OM_PLUGIN_HEAD(1),
       .name = "cpu_ref",
       .summary = "the fp64 reference, and f32 algorithms on OpenBLAS",
       .open = open_backend,

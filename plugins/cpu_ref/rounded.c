@@ -1,10 +1,7 @@
 /* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. */
-#include <opmatch/elements.h>
-
 #include "plugins/cpu_ref/algorithm.h"
+#include "plugins/cpu_ref/convert.h"
 #include "plugins/cpu_ref/reference/evaluation.h"
-
-enum { MOST_TENSORS = 16 };
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "reference";
@@ -16,19 +13,9 @@ static bool suits(const om_problem *problem, offer *o) {
   return problem->tensor_count <= MOST_TENSORS;
 }
 
-/* Copies between a tensor and dense doubles, a row at a time. */
-static void convert(const om_tensor *tensor, void *data, double *dense, bool storing) {
-  int64_t length = tensor->dims[tensor->rank - 1], step = tensor->strides[tensor->rank - 1];
-  int64_t count = om_element_count(tensor);
-#pragma omp parallel for
-  for (int64_t row = 0; row < count; row += larger(length, 1)) {
-    int64_t start = om_element_offset(tensor, row);
-    for (int64_t i = 0; i < length; i++)
-      if (storing)
-        om_store(tensor->dtype, data, start + i * step, dense[row + i]);
-      else
-        dense[row + i] = om_load(tensor->dtype, data, start + i * step);
-  }
+static om_tensor as_doubles(om_tensor tensor) {
+  tensor.dtype = OM_F64;
+  return made_dense(tensor);
 }
 
 static om_status run(const om_call *call, const offer *o, om_message *why) {
@@ -40,7 +27,8 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
     const om_tensor *tensor = om_tensor_at(problem, i);
     int64_t count = om_element_count(tensor);
     if (tensor->access & OM_READ) {
-      convert(tensor, call->data[i], next, false);
+      om_tensor doubles = as_doubles(*tensor);
+      convert(&doubles, next, tensor, call->data[i]);
       inputs[i] = next;
       next += count;
     }
@@ -54,8 +42,10 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
                            inputs,         values, errors};
   om_status status = reference_table.evaluate(&request, why);
   for (uint32_t i = 0; status == OM_OK && i < problem->tensor_count; i++)
-    if (values[i])
-      convert(om_tensor_at(problem, i), call->data[i], values[i], true);
+    if (values[i]) {
+      om_tensor doubles = as_doubles(*om_tensor_at(problem, i));
+      convert(om_tensor_at(problem, i), call->data[i], &doubles, values[i]);
+    }
   return status;
 }
 

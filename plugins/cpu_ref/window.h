@@ -3,6 +3,7 @@
 #pragma once
 
 #include <opmatch/problem.h>
+#include <stdbool.h>
 
 typedef struct {
   int64_t at[3];
@@ -48,6 +49,16 @@ static inline int64_t x_coordinate(const window *w, int axis, int64_t y, int64_t
   return y * w->stride.at[axis] + tap * w->dilation.at[axis] - w->pad.at[axis];
 }
 
+/* The place in x that a tap meets from a place in y. False in the padding. */
+static inline bool meets_x(const window *w, point y, point tap, point *x) {
+  for (int axis = 0; axis < 3; axis++) {
+    x->at[axis] = x_coordinate(w, axis, y.at[axis], tap.at[axis]);
+    if (x->at[axis] < 0 || x->at[axis] >= w->x.at[axis])
+      return false;
+  }
+  return true;
+}
+
 typedef struct {
   int64_t first, end;
 } interval;
@@ -60,7 +71,17 @@ static inline interval reach(const window *w, int axis, int64_t tap) {
   return (interval){first, end < w->y.at[axis] ? end : w->y.at[axis]};
 }
 
-/* The three passes name their tensors differently, but share these. */
+static inline window window_of(const om_problem *problem, const om_tensor *x, const om_tensor *y,
+                               const int64_t *kernel) {
+  return (window){spatial(x, x->dims + 2, 1),
+                  spatial(x, y->dims + 2, 1),
+                  spatial(x, kernel, 1),
+                  spatial(x, om_integers(problem, "stride"), 1),
+                  spatial(x, om_integers(problem, "pad"), 0),
+                  spatial(x, om_integers(problem, "dilation"), 1)};
+}
+
+/* Convolution's three passes name their tensors differently, but share these. */
 typedef struct {
   int x, w, y, bias; /* places in the problem, of the tensor or its gradient; -1 for no bias */
   int64_t batch, groups, in, out; /* channels are per group */
@@ -80,11 +101,6 @@ static inline convolution convolution_of(const om_problem *problem) {
   c.in = w->dims[1];
   c.groups = x->dims[1] / c.in;
   c.out = w->dims[0] / c.groups;
-  c.window = (window){spatial(x, x->dims + 2, 1),
-                      spatial(x, om_tensor_at(problem, c.y)->dims + 2, 1),
-                      spatial(x, w->dims + 2, 1),
-                      spatial(x, om_integers(problem, "stride"), 1),
-                      spatial(x, om_integers(problem, "pad"), 0),
-                      spatial(x, om_integers(problem, "dilation"), 1)};
+  c.window = window_of(problem, x, om_tensor_at(problem, c.y), w->dims + 2);
   return c;
 }

@@ -4,17 +4,18 @@
 enum { X, W, Y, B };
 
 /* Grouped weights have an axis for the groups. */
-static void reshape(const om_problem *problem, const operand *o, om_tensor *tensor) {
+static bool reshape(const om_problem *problem, const operand *o, om_tensor *tensor) {
   int64_t groups = om_integer(problem, "groups");
   if (o->kind == WEIGHTS && groups > 1) {
     tensor->dims[0] /= groups;
     prepend_axis(tensor, groups, tensor->dims[0] * tensor->strides[0]);
   }
+  return true;
 }
 
-static dnnl_status_t create(dnnl_primitive_desc_t *primitive, dnnl_engine_t engine,
-                            const om_problem *problem, const dnnl_memory_desc_t *md,
-                            dnnl_primitive_attr_t attributes) {
+static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients *in) {
+  const om_problem *problem = in->problem;
+  const dnnl_memory_desc_t *md = in->md;
   dnnl_dims_t stride = {0}, gaps = {0}, pad = {0}, pad_end = {0};
   for (int axis = 0; axis < om_tensor_at(problem, 0)->rank - 2; axis++) {
     stride[axis] = om_integers(problem, "stride")[axis];
@@ -24,15 +25,15 @@ static dnnl_status_t create(dnnl_primitive_desc_t *primitive, dnnl_engine_t engi
   }
   if (om_is_op(problem, "conv.fwd"))
     return dnnl_convolution_forward_primitive_desc_create(
-        primitive, engine, dnnl_forward_training, dnnl_convolution_direct, md[X], md[W], md[B],
-        md[Y], stride, gaps, pad, pad_end, attributes);
+        primitive, in->engine, dnnl_forward_training, dnnl_convolution_direct, md[X], md[W], md[B],
+        md[Y], stride, gaps, pad, pad_end, in->attributes);
   if (om_is_op(problem, "conv.dgrad"))
     return dnnl_convolution_backward_data_primitive_desc_create(
-        primitive, engine, dnnl_convolution_direct, md[X], md[W], md[Y], stride, gaps, pad, pad_end,
-        NULL, attributes);
+        primitive, in->engine, dnnl_convolution_direct, md[X], md[W], md[Y], stride, gaps, pad,
+        pad_end, NULL, in->attributes);
   return dnnl_convolution_backward_weights_primitive_desc_create(
-      primitive, engine, dnnl_convolution_direct, md[X], md[W], md[B], md[Y], stride, gaps, pad,
-      pad_end, NULL, attributes);
+      primitive, in->engine, dnnl_convolution_direct, md[X], md[W], md[B], md[Y], stride, gaps, pad,
+      pad_end, NULL, in->attributes);
 }
 
 #define CONVOLUTION                                                                                \

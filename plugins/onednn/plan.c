@@ -40,19 +40,36 @@ static bool describe_reorder(step *s, const_dnnl_memory_desc_t from, const_dnnl_
   return status == dnnl_success;
 }
 
+/* Returns where in the workspace. */
+static size_t make_room(plan *p, const_dnnl_memory_desc_t md) {
+  size_t at = p->scratchpad_at;
+  p->scratchpad_at += (dnnl_memory_desc_get_size(md) + 255) / 256 * 256;
+  return at;
+}
+
+/* The primitive's side of an operand. Of size 0 if neither pass has a use for it. */
+static const_dnnl_memory_desc_t wanted_md(const plan *p, int index, const given *g) {
+  const operand *o = &p->recipe->operands[index];
+  if (o->kind == FLOATS)
+    return g->md;
+  return argument_md(index == 0 && p->forward.step.descriptor ? &p->forward.step : &p->main,
+                     o->argument);
+}
+
 static bool bind(plan *p, int index, const om_problem *problem, const given *g,
                  dnnl_engine_t engine) {
   const operand *o = &p->recipe->operands[index];
   binding *b = &p->bindings[index];
-  const_dnnl_memory_desc_t wanted = o->kind == FLOATS ? g->md : argument_md(&p->main, o->argument);
+  const_dnnl_memory_desc_t wanted = wanted_md(p, index, g);
+  b->used = dnnl_memory_desc_get_size(wanted) > 0;
+  b->count = om_element_count(&g->shape);
   bool accumulates = o->kind != FLOATS && g->shape.access == (OM_READ | OM_WRITE);
   bool summed_by_reorder = accumulates && !p->recipe->sums;
   b->tensor = g->tensor;
   b->apart = o->kind == FLOATS || summed_by_reorder || !dnnl_memory_desc_equal(wanted, g->md);
-  if (!b->apart)
+  if (!b->used || !b->apart)
     return true;
-  b->at = p->scratchpad_at;
-  p->scratchpad_at += (dnnl_memory_desc_get_size(wanted) + 255) / 256 * 256;
+  b->at = make_room(p, wanted);
   if (o->kind == FLOATS)
     return true;
 
@@ -67,14 +84,29 @@ static size_t larger(size_t a, size_t b) {
   return a > b ? a : b;
 }
 
+static bool add_forward(plan *p, const_dnnl_primitive_desc_t forward) {
+  step *s = &p->forward.step;
+  if (!forward || !dnnl_memory_desc_get_size(argument_md(&p->main, DNNL_ARG_WORKSPACE)))
+    return true;
+  if (dnnl_primitive_desc_clone(&s->descriptor, forward) != dnnl_success)
+    return false;
+  p->forward.result_at = make_room(p, argument_md(s, DNNL_ARG_DST));
+  p->forward.handover_at = make_room(p, argument_md(s, DNNL_ARG_WORKSPACE));
+  return true;
+}
+
 plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
-               const_dnnl_primitive_desc_t descriptor, dnnl_engine_t engine) {
+               dnnl_primitive_desc_t descriptor, const_dnnl_primitive_desc_t forward,
+               dnnl_engine_t engine) {
   plan *p = calloc(1, sizeof *p);
-  if (!p)
+  if (!p) {
+    dnnl_primitive_desc_destroy(descriptor);
     return NULL;
+  }
   p->recipe = r;
-  bool ok = dnnl_primitive_desc_clone(&p->main.descriptor, descriptor) == dnnl_success;
-  size_t scratchpad = scratchpad_size(&p->main);
+  p->main.descriptor = descriptor;
+  bool ok = add_forward(p, forward);
+  size_t scratchpad = larger(scratchpad_size(&p->main), scratchpad_size(&p->forward.step));
   for (int i = 0; ok && i < MOST_OPERANDS; i++) {
     ok = !operands[i].present || bind(p, i, problem, &operands[i], engine);
     scratchpad = larger(scratchpad, larger(scratchpad_size(&p->bindings[i].in),
@@ -88,7 +120,8 @@ plan *plan_new(const recipe *r, const om_problem *problem, const given *operands
   p->workspace = p->scratchpad_at + scratchpad;
   const char *name = "";
   dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
-  snprintf(p->name, sizeof p->name, "%s%s", name, p->reorders ? "+reorder" : "");
+  snprintf(p->name, sizeof p->name, "%s%s%s", name, p->forward.step.descriptor ? "+forward" : "",
+           p->reorders ? "+reorder" : "");
   return p;
 }
 
@@ -106,6 +139,9 @@ void plan_free(plan *p) {
     dnnl_memory_destroy(b->memory);
   }
   step_free(&p->main);
+  step_free(&p->forward.step);
+  dnnl_memory_destroy(p->forward.result);
+  dnnl_memory_destroy(p->forward.handover);
   dnnl_stream_destroy(p->stream);
   free(p);
 }
@@ -128,17 +164,22 @@ static dnnl_status_t step_compile(step *s, dnnl_engine_t engine) {
 
 dnnl_status_t plan_compile(plan *p, const given *operands, dnnl_engine_t engine) {
   for (int i = 0; i < MOST_OPERANDS; i++) {
-    const operand *o = &p->recipe->operands[i];
     binding *b = &p->bindings[i];
-    if (!operands[i].present)
+    if (!b->used)
       continue;
-    const_dnnl_memory_desc_t md =
-        o->kind == FLOATS ? operands[i].md : argument_md(&p->main, o->argument);
-    TRY(dnnl_memory_create(&b->memory, md, engine, DNNL_MEMORY_NONE));
+    TRY(dnnl_memory_create(&b->memory, wanted_md(p, i, &operands[i]), engine, DNNL_MEMORY_NONE));
     TRY(dnnl_memory_create(&b->theirs, operands[i].md, engine, DNNL_MEMORY_NONE));
     TRY(step_compile(&b->in, engine));
     TRY(step_compile(&b->out, engine));
   }
+  step *forward = &p->forward.step;
+  if (forward->descriptor) {
+    TRY(dnnl_memory_create(&p->forward.result, argument_md(forward, DNNL_ARG_DST), engine,
+                           DNNL_MEMORY_NONE));
+    TRY(dnnl_memory_create(&p->forward.handover, argument_md(forward, DNNL_ARG_WORKSPACE), engine,
+                           DNNL_MEMORY_NONE));
+  }
+  TRY(step_compile(forward, engine));
   TRY(step_compile(&p->main, engine));
   return dnnl_stream_create(&p->stream, engine, dnnl_stream_default_flags);
 }
@@ -159,37 +200,52 @@ static dnnl_status_t reorder(const plan *p, const step *s, const om_call *call, 
 }
 
 /* Copies between a vector and its tensor, if that is read or written as `access` says. */
-static void copy_vector(const om_call *call, int index, float *vector, int access) {
-  const om_tensor *tensor = vector && index >= 0 ? om_tensor_at(call->problem, index) : NULL;
+static void copy_vector(const om_call *call, int index, float *values, int access) {
+  const om_tensor *tensor = values && index >= 0 ? om_tensor_at(call->problem, index) : NULL;
   if (!tensor || !(tensor->access & access))
     return;
   for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {
     int64_t offset = tensor->rank == 1 ? i * tensor->strides[0] : om_element_offset(tensor, i);
     if (access == OM_READ)
-      vector[i] = (float)om_load(tensor->dtype, call->data[index], offset);
+      values[i] = (float)om_load(tensor->dtype, call->data[index], offset);
     else
-      om_store(tensor->dtype, call->data[index], offset, vector[i]);
+      om_store(tensor->dtype, call->data[index], offset, values[i]);
   }
 }
 
+static dnnl_status_t run_forward(const plan *p, const om_call *call) {
+  TRY(dnnl_memory_set_data_handle(p->forward.result,
+                                  (char *)call->workspace + p->forward.result_at));
+  TRY(dnnl_memory_set_data_handle(p->forward.handover,
+                                  (char *)call->workspace + p->forward.handover_at));
+  dnnl_exec_arg_t arguments[4] = {{DNNL_ARG_SRC, p->bindings[0].memory},
+                                  {DNNL_ARG_DST, p->forward.result},
+                                  {DNNL_ARG_WORKSPACE, p->forward.handover}};
+  return execute(p, &p->forward.step, call, arguments, 3);
+}
+
 dnnl_status_t plan_run(const plan *p, const om_call *call) {
-  dnnl_exec_arg_t arguments[MOST_OPERANDS + 1];
-  float *vectors[MOST_OPERANDS] = {NULL};
+  dnnl_exec_arg_t arguments[MOST_OPERANDS + 2];
+  vector vectors[MOST_OPERANDS] = {{NULL}};
   int count = 0;
   for (int i = 0; i < MOST_OPERANDS; i++) {
     const operand *o = &p->recipe->operands[i];
     const binding *b = &p->bindings[i];
-    if (!b->memory)
+    if (!b->used)
       continue;
     void *theirs = b->tensor >= 0 ? call->data[b->tensor] : NULL;
     void *ours = b->apart ? (char *)call->workspace + b->at : theirs;
     TRY(dnnl_memory_set_data_handle(b->theirs, theirs));
     TRY(dnnl_memory_set_data_handle(b->memory, ours));
     TRY(reorder(p, &b->in, call, b->theirs, b->memory));
-    vectors[i] = o->kind == FLOATS ? ours : NULL;
-    copy_vector(call, b->tensor, vectors[i], OM_READ);
+    vectors[i] = (vector){o->kind == FLOATS ? ours : NULL, b->count};
+    copy_vector(call, b->tensor, vectors[i].values, OM_READ);
     if (o->argument != NO_ARGUMENT)
       arguments[count++] = (dnnl_exec_arg_t){o->argument, b->memory};
+  }
+  if (p->forward.step.primitive) {
+    TRY(run_forward(p, call));
+    arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_WORKSPACE, p->forward.handover};
   }
   if (p->recipe->before)
     p->recipe->before(call, vectors);
@@ -199,7 +255,7 @@ dnnl_status_t plan_run(const plan *p, const om_call *call) {
   for (int i = 0; i < MOST_OPERANDS; i++) {
     const binding *b = &p->bindings[i];
     TRY(reorder(p, &b->out, call, b->memory, b->theirs));
-    copy_vector(call, b->tensor, vectors[i], OM_WRITE);
+    copy_vector(call, b->tensor, vectors[i].values, OM_WRITE);
   }
   return dnnl_success;
 }

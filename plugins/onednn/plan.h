@@ -19,7 +19,9 @@ typedef struct {
 } step;
 
 typedef struct {
-  int tensor;                   /* its place in the problem, or -1 */
+  int tensor; /* its place in the problem, or -1 */
+  bool used;
+  int64_t count;                /* of elements */
   bool apart;                   /* the primitive works on a copy, in the workspace */
   size_t at;                    /* of that copy */
   step in, out;                 /* reorders */
@@ -31,14 +33,21 @@ typedef struct {
   char name[128];
   bool reorders;
   step main;
+  struct {
+    step step;
+    size_t result_at, handover_at;
+    dnnl_memory_t result, handover;
+  } forward; /* only where it must run */
   binding bindings[MOST_OPERANDS];
   size_t scratchpad_at, workspace;
   dnnl_stream_t stream;
 } plan;
 
-/* Makes a plan around a copy of the descriptor, or returns NULL if a reorder is not possible. */
+/* Takes the descriptor, and copies the forward one, which may be NULL. Returns NULL if a reorder is
+ * not possible. */
 plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
-               const_dnnl_primitive_desc_t descriptor, dnnl_engine_t engine);
+               dnnl_primitive_desc_t descriptor, const_dnnl_primitive_desc_t forward,
+               dnnl_engine_t engine);
 void plan_free(plan *p);
 
 bool plan_same_formats(const plan *a, const plan *b);

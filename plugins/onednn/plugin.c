@@ -29,10 +29,13 @@ static void close_backend(void *engine) {
 }
 
 /* ONEDNN_DEFAULT_FPMATH_MODE can let f32 primitives narrow their inputs. */
-static const char *declarations(const om_problem *problem) {
+static const char *declarations(const recipe *r, const om_problem *problem) {
   dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
   dnnl_get_default_fpmath_mode(&mode);
-  return mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32 ? "tf32" : NULL;
+  bool multiplies = r->formats == formats_of_choice;
+  if (multiplies && mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32)
+    return "tf32";
+  return r->drops_nan && r->drops_nan(problem) ? "drops_nan" : NULL;
 }
 
 static om_status list(void *engine, const om_problem *problem, om_listing *listing,
@@ -40,7 +43,8 @@ static om_status list(void *engine, const om_problem *problem, om_listing *listi
   survey s;
   om_status status = survey_problem(&s, problem, engine, why);
   for (int i = 0; i < s.count; i++)
-    om_offer(listing, s.plans[i]->name, s.plans[i]->workspace, declarations(problem),
+    om_offer(listing, s.plans[i]->name, s.plans[i]->workspace,
+             declarations(s.plans[i]->recipe, problem),
              is_reference(s.plans[i]) ? OM_LAST_RESORT : 0);
   survey_clear(&s);
   return status;
@@ -76,7 +80,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD,       .name = "onednn",       .summary = "each CPU implementation in oneDNN",
+      OM_PLUGIN_HEAD(1),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
       .open = open_backend, .close = close_backend, .list = list,
       .prepare = prepare,   .release = release,     .run = run,
   };

@@ -1,5 +1,7 @@
 #include "plugins/onednn/recipe.h"
 
+#include <math.h>
+
 int formats_of_choice(const om_problem *problem, formats *tries) {
   const formats everything = {dnnl_format_tag_any, dnnl_format_tag_any};
   const formats weights = {dnnl_format_tag_undef, dnnl_format_tag_any};
@@ -11,10 +13,56 @@ int formats_of_choice(const om_problem *problem, formats *tries) {
   return 3;
 }
 
+int blocked_formats(const om_problem *problem, formats *tries) {
+  static const dnnl_format_tag_t blocked[][2] = {[3] = {dnnl_nCw16c, dnnl_nCw8c},
+                                                 [4] = {dnnl_nChw16c, dnnl_nChw8c},
+                                                 [5] = {dnnl_nCdhw16c, dnnl_nCdhw8c}};
+  int rank = om_tensor_at(problem, 0)->rank;
+  if (rank == 2)
+    return plain_formats(problem, tries);
+  tries[0] = (formats){dnnl_format_tag_undef};
+  tries[1] = (formats){blocked[rank][0]};
+  tries[2] = (formats){blocked[rank][1]};
+  return 3;
+}
+
+int plain_formats(const om_problem *problem, formats *tries) {
+  bool channels_first = true, channels_last = true;
+  for (uint32_t i = 0; i < problem->tensor_count; i++) {
+    channels_first &= om_is_dense(om_tensor_at(problem, i), OM_NCHW);
+    channels_last &= om_is_dense(om_tensor_at(problem, i), OM_NHWC);
+  }
+  tries[0] = (formats){dnnl_format_tag_undef};
+  tries[1] = (formats){ROW_MAJOR};
+  return channels_first || channels_last ? 1 : 2;
+}
+
+bool always(const om_problem *problem) {
+  (void)problem;
+  return true;
+}
+
 void prepend_axis(om_tensor *tensor, int64_t size, int64_t stride) {
   memmove(tensor->dims + 1, tensor->dims, tensor->rank * sizeof *tensor->dims);
   memmove(tensor->strides + 1, tensor->strides, tensor->rank * sizeof *tensor->strides);
   tensor->dims[0] = size;
   tensor->strides[0] = stride;
   tensor->rank++;
+}
+
+bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor) {
+  (void)o;
+  while (tensor->rank < om_tensor_at(problem, problem->tensor_count - 1)->rank)
+    prepend_axis(tensor, 1, om_element_offset(tensor, om_element_count(tensor) - 1) + 1);
+  return true;
+}
+
+void variance_to_rstd(vector v, double eps) {
+  for (int64_t i = 0; i < v.count; i++)
+    v.values[i] = (float)(1 / sqrt(v.values[i] + eps));
+}
+
+void rstd_to_variance(vector v) {
+  for (int64_t i = 0; i < v.count; i++)
+    v.values[i] = (float)(1 / ((double)v.values[i] * v.values[i]));
 }

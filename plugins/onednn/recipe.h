@@ -25,36 +25,78 @@ typedef struct {
   dnnl_format_tag_t data, weights;
 } formats;
 
+/* Dense and in logical order, at any rank. */
+#define ROW_MAJOR dnnl_format_tag_last
+
 enum { MOST_FORMATS = 3 };
 
-/* Descriptors and FLOATS vectors are in the order of the operands, and NULL where one is left out.
- */
+typedef struct {
+  float *values;
+  int64_t count;
+} vector;
+
+/* What a primitive's descriptor is made from. */
+typedef struct {
+  dnnl_engine_t engine;
+  const om_problem *problem;
+  const dnnl_memory_desc_t *md; /* in the order of the operands; NULL where one is left out */
+  dnnl_primitive_attr_t attributes;
+  dnnl_primitive_desc_t forward; /* if the recipe makes one */
+} ingredients;
+
+typedef dnnl_status_t create_function(dnnl_primitive_desc_t *primitive, const ingredients *in);
+
 typedef struct {
   const char *op;
   operand operands[MOST_OPERANDS];
   int most_axes;
-  bool sums; /* the primitive applies beta itself, as a post-op; otherwise a reorder does */
+  bool sums;   /* the primitive applies beta itself, as a post-op; otherwise a reorder does */
+  bool single; /* its descriptor can be neither copied nor stepped to another implementation */
 
+  /* Optional. Whether it goes through a comparison, where oneDNN leaves NaN's fate to the kernel.
+   */
+  bool (*drops_nan)(const om_problem *problem);
+  /* Optional. Returns OM_UNSUPPORTED, naming the key, for what oneDNN is known to lack. */
+  om_status (*refuse)(const om_problem *problem, om_message *why);
   /* Fills in the formats to try, oneDNN's preference first, and returns their number. */
   int (*formats)(const om_problem *problem, formats *tries);
-  /* Optional. Gives a tensor the axes that oneDNN expects. */
-  void (*reshape)(const om_problem *problem, const operand *operand, om_tensor *tensor);
-  /* Optional. The length of the FLOATS vectors, where it is not 1. */
-  int64_t (*vector_length)(const om_problem *problem);
-  dnnl_status_t (*create)(dnnl_primitive_desc_t *primitive, dnnl_engine_t engine,
-                          const om_problem *problem, const dnnl_memory_desc_t *descriptors,
-                          dnnl_primitive_attr_t attributes);
-  /* Optional. Work on the vectors, just before and after the primitive. */
-  void (*before)(const om_call *call, float *const *vectors);
-  void (*after)(const om_call *call, float *const *vectors);
+  /* Optional. Gives a tensor the axes that oneDNN expects; false if its strides do not allow it. */
+  bool (*reshape)(const om_problem *problem, const operand *operand, om_tensor *tensor);
+  create_function *create;
+  /* Optional: the forward pass that a backward one belongs to. If that hands on a workspace, it
+   * runs first, on the first operand. */
+  create_function *create_forward;
+  /* Optional. Work on the FLOATS, in the order of the operands, just before and after the
+   * primitive. */
+  void (*before)(const om_call *call, const vector *vectors);
+  void (*after)(const om_call *call, const vector *vectors);
 } recipe;
 
-extern const recipe gemm_recipe;
-extern const recipe conv_fwd_recipe, conv_dgrad_recipe, conv_wgrad_recipe;
+extern const recipe gemm_recipe, conv_fwd_recipe, conv_dgrad_recipe, conv_wgrad_recipe;
 extern const recipe batchnorm_fwd_recipe, batchnorm_infer_recipe, batchnorm_bwd_recipe;
+extern const recipe layernorm_fwd_recipe, layernorm_bwd_recipe, rmsnorm_fwd_recipe,
+    rmsnorm_bwd_recipe;
+extern const recipe maxpool_fwd_recipe, maxpool_bwd_recipe, avgpool_fwd_recipe, avgpool_bwd_recipe;
+extern const recipe softmax_fwd_recipe, softmax_bwd_recipe, act_fwd_recipe, act_bwd_recipe;
+extern const recipe binary_recipe, reduce_recipe, copy_recipe;
 
 /* For primitives that can choose their own formats. */
 int formats_of_choice(const om_problem *problem, formats *tries);
 
+/* For those that cannot: the case's own, and then the channel blocks of AVX-512 and of AVX2. */
+int blocked_formats(const om_problem *problem, formats *tries);
+
+/* The case's own, and a dense one if those are views or differ. */
+int plain_formats(const om_problem *problem, formats *tries);
+
+bool always(const om_problem *problem);
+
 /* Puts a new axis in front of the others. */
 void prepend_axis(om_tensor *tensor, int64_t size, int64_t stride);
+
+/* A `reshape` that gives every operand the last tensor's rank. Axes of size 1 broadcast. */
+bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor);
+
+/* oneDNN's norms deal in the variance. With no epsilon, 1 / rstd^2 gives back the case's rstd. */
+void variance_to_rstd(vector v, double eps);
+void rstd_to_variance(vector v);

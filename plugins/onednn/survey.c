@@ -4,8 +4,14 @@
 #include <opmatch/elements.h>
 
 static const recipe *const recipes[] = {
-    &gemm_recipe,          &conv_fwd_recipe,        &conv_dgrad_recipe,    &conv_wgrad_recipe,
-    &batchnorm_fwd_recipe, &batchnorm_infer_recipe, &batchnorm_bwd_recipe,
+    &gemm_recipe,          &conv_fwd_recipe,      &conv_dgrad_recipe,
+    &conv_wgrad_recipe,    &batchnorm_fwd_recipe, &batchnorm_infer_recipe,
+    &batchnorm_bwd_recipe, &layernorm_fwd_recipe, &layernorm_bwd_recipe,
+    &rmsnorm_fwd_recipe,   &rmsnorm_bwd_recipe,   &maxpool_fwd_recipe,
+    &maxpool_bwd_recipe,   &avgpool_fwd_recipe,   &avgpool_bwd_recipe,
+    &softmax_fwd_recipe,   &softmax_bwd_recipe,   &act_fwd_recipe,
+    &act_bwd_recipe,       &binary_recipe,        &reduce_recipe,
+    &copy_recipe,
 };
 
 static dnnl_data_type_t data_type(int32_t dtype) {
@@ -20,9 +26,9 @@ static dnnl_memory_desc_t describe(const om_tensor *tensor, dnnl_format_tag_t fo
   memcpy(dims, tensor->dims, sizeof tensor->dims);
   memcpy(strides, tensor->strides, sizeof tensor->strides);
   dnnl_memory_desc_t md = NULL;
-  if (format == dnnl_format_tag_undef)
+  if (format == dnnl_format_tag_undef || format == ROW_MAJOR)
     dnnl_memory_desc_create_with_strides(&md, tensor->rank, dims, data_type(tensor->dtype),
-                                         strides);
+                                         format == ROW_MAJOR ? NULL : strides);
   else
     dnnl_memory_desc_create_with_tag(&md, tensor->rank, dims, data_type(tensor->dtype), format);
   return md;
@@ -45,17 +51,15 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
   }
   if (!g->present)
     return OM_OK;
+  int64_t count = om_element_count(&g->shape);
   if (o->kind == FLOATS)
-    g->shape = (om_tensor){.dtype = OM_F32,
-                           .rank = 1,
-                           .dims = {r->vector_length ? r->vector_length(problem) : 1},
-                           .strides = {1}};
-  else if (r->reshape)
-    r->reshape(problem, o, &g->shape);
-  g->md = describe(&g->shape, dnnl_format_tag_undef);
+    g->shape = (om_tensor){.dtype = OM_F32, .rank = 1, .dims = {count}, .strides = {1}};
+  if (o->kind == FLOATS || !r->reshape || r->reshape(problem, o, &g->shape))
+    g->md = describe(&g->shape, dnnl_format_tag_undef);
   return g->md ? OM_OK
                : om_say(why, OM_UNSUPPORTED,
-                        "oneDNN cannot describe %s.strides: its axes must nest", o->tensor);
+                        "oneDNN cannot describe %s as %s.layout or %s.strides lay it out",
+                        o->tensor, o->tensor, o->tensor);
 }
 
 bool is_reference(const plan *p) {
@@ -92,32 +96,41 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
     if (s->operands[i].present)
       descriptors[i] = describe(&s->operands[i].shape, by_kind[r->operands[i].kind]);
   }
-  dnnl_primitive_attr_t attributes = attributes_new(r->sums ? om_real(problem, "beta") : 0);
+  ingredients in = {engine, problem, descriptors,
+                    attributes_new(r->sums ? om_real(problem, "beta") : 0)};
   dnnl_primitive_desc_t cursor = NULL;
-  if (r->create(&cursor, engine, problem, descriptors, attributes) == dnnl_success) {
+  if ((!r->create_forward || r->create_forward(&in.forward, &in) == dnnl_success) &&
+      r->create(&cursor, &in) == dnnl_success) {
     do {
-      plan *p = plan_new(r, problem, s->operands, cursor, engine);
+      dnnl_primitive_desc_t own = cursor;
+      bool copied = r->single || dnnl_primitive_desc_clone(&own, cursor) == dnnl_success;
+      plan *p = copied ? plan_new(r, problem, s->operands, own, in.forward, engine) : NULL;
       if (p)
         consider(s, p);
-    } while (dnnl_primitive_desc_next_impl(cursor) == dnnl_success);
-    dnnl_primitive_desc_destroy(cursor);
+    } while (!r->single && dnnl_primitive_desc_next_impl(cursor) == dnnl_success);
+    dnnl_primitive_desc_destroy(r->single ? NULL : cursor);
   }
-  dnnl_primitive_attr_destroy(attributes);
+  dnnl_primitive_desc_destroy(in.forward);
+  dnnl_primitive_attr_destroy(in.attributes);
   for (int i = 0; i < MOST_OPERANDS; i++)
     dnnl_memory_desc_destroy(descriptors[i]);
 }
 
+/* oneDNN gives no reason, so name the likeliest key. */
 static om_status refuse(const om_problem *problem, om_message *why) {
   const char *isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
   const char *dtype = om_format_of(problem->dtype)->name;
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(problem, i);
-    if (tensor->dtype != problem->dtype && tensor->rank > 1)
-      return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for dtype=%s with %s.dtype=%s on %s",
-                    problem->op, dtype, tensor->name, om_format_of(tensor->dtype)->name, isa);
+    if (problem->dtype == OM_F32 && (tensor->dtype == OM_F16 || tensor->dtype == OM_BF16))
+      return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for %s.dtype=%s on %s", problem->op,
+                    tensor->name, om_format_of(tensor->dtype)->name, isa);
   }
-  return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s of this shape for dtype=%s on %s",
-                problem->op, dtype, isa);
+  if (problem->dtype != OM_F32)
+    return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for dtype=%s on %s", problem->op, dtype,
+                  isa);
+  return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for the shape or strides of %s", problem->op,
+                om_tensor_at(problem, 0)->name);
 }
 
 om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t engine,
@@ -128,6 +141,8 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
     r = om_is_op(problem, recipes[i]->op) ? recipes[i] : r;
   if (!r)
     return om_say(why, OM_UNSUPPORTED, "oneDNN has no primitive for %s", problem->op);
+  if (r->refuse && r->refuse(problem, why) != OM_OK)
+    return OM_UNSUPPORTED;
   for (int i = 0; r->operands[i].argument; i++) {
     om_status status = describe_operand(&s->operands[i], r, &r->operands[i], problem, why);
     if (status != OM_OK)

@@ -3,12 +3,13 @@
 
 #include "tests/plugins/faulty.h"
 
-static char *pretended, *real;
-static size_t size;
+/* Each allocation is an inaccessible half, and then the real one. */
+enum { CAPACITY = 64 << 20 };
+
 static double clock_ns;
 
 void *device_to_host(const void *pointer) {
-  return real + ((const char *)pointer - pretended);
+  return (char *)pointer + CAPACITY;
 }
 
 void device_charge(void) {
@@ -17,19 +18,16 @@ void device_charge(void) {
 
 static om_status allocate(void *state, size_t bytes, void **memory, om_message *why) {
   (void)state;
-  if (pretended)
-    return om_say(why, OM_FAILED, "the pretend device holds one allocation");
-  size = bytes;
-  *memory = pretended = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  real = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes > CAPACITY)
+    return om_say(why, OM_UNSUPPORTED, "the device has no room for %zu bytes", bytes);
+  *memory = mmap(NULL, 2 * CAPACITY, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(device_to_host(*memory), bytes, PROT_READ | PROT_WRITE);
   return OM_OK;
 }
 
 static void release(void *state, void *memory) {
   (void)state;
-  munmap(memory, size);
-  munmap(real, size);
-  pretended = NULL;
+  munmap(memory, 2 * CAPACITY);
 }
 
 static om_status upload(void *state, void *to, const void *from, size_t bytes, om_message *why) {
@@ -50,14 +48,19 @@ static om_status fill(void *state, void *to, int byte, size_t bytes, om_message 
   return OM_OK;
 }
 
-static om_status reset_clock(void *state, om_message *why) {
+static om_status synchronize(void *state, om_message *why) {
   (void)state, (void)why;
+  return OM_OK;
+}
+
+static om_status reset_clock(void *state, void *stream, om_message *why) {
+  (void)state, (void)stream, (void)why;
   clock_ns = 0;
   return OM_OK;
 }
 
-static om_status read_clock(void *state, double *nanoseconds, om_message *why) {
-  (void)state, (void)why;
+static om_status read_clock(void *state, void *stream, double *nanoseconds, om_message *why) {
+  (void)state, (void)stream, (void)why;
   *nanoseconds = clock_ns;
   return OM_OK;
 }
@@ -65,5 +68,5 @@ static om_status read_clock(void *state, double *nanoseconds, om_message *why) {
 const om_device pretend_device = {
     sizeof(om_device),          .allocate = allocate,       .free = release,
     .upload = upload,           .download = download,       .fill = fill,
-    .synchronize = reset_clock, .start_timer = reset_clock, .stop_timer = read_clock,
+    .synchronize = synchronize, .start_timer = reset_clock, .stop_timer = read_clock,
 };

@@ -223,6 +223,27 @@ static om_status crashes_late(const turn *t) {
   return t->calls < 15 ? right(t) : crashes(t);
 }
 
+static om_status slips_late(const turn *t) {
+  return t->calls < 10 ? right(t) : misses_one(t);
+}
+
+static om_status keeps_pointers(const turn *t) {
+  static void *kept[16];
+  if (t->calls == 0)
+    memcpy((void *)kept, (const void *)t->call->data,
+           t->call->problem->tensor_count * sizeof *kept);
+  om_call call = *t->call;
+  call.data = kept;
+  return run_wrapped(t, &call);
+}
+
+static om_status trusts_workspace(const turn *t) {
+  char *mark = (char *)t->call->workspace + t->workspace - 1;
+  om_status status = *mark == 1 ? OM_OK : right(t);
+  *mark = 1;
+  return status;
+}
+
 /* Runs on a changed copy of an input. */
 static om_status with_input(const turn *t, int index, double (*change)(operand o, int64_t i)) {
   operand real = operand_at(t, index), copy = real;
@@ -249,6 +270,14 @@ static double in_bf16(operand o, int64_t i) {
   return om_round(OM_BF16, get(o, i));
 }
 
+static double in_f16(operand o, int64_t i) {
+  return om_round(OM_F16, get(o, i));
+}
+
+static double clamped(operand o, int64_t i) {
+  return isinf(get(o, i)) ? copysign(65504, get(o, i)) : get(o, i);
+}
+
 static double less_one(operand o, int64_t i) {
   return i == inside(o) ? 0 : get(o, i);
 }
@@ -265,13 +294,21 @@ static om_status narrows_further(const turn *t) {
   return with_input(t, 0, in_bf16);
 }
 
+static om_status narrows_range(const turn *t) {
+  return with_input(t, 0, in_f16);
+}
+
+static om_status clamps_infinity(const turn *t) {
+  return with_input(t, 1, clamped);
+}
+
 static om_status drops_term(const turn *t) {
   return with_input(t, 0, less_one);
 }
 
 typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
 
-/* An unbatched gemm with no alpha or beta. */
+/* An unbatched gemm with no beta, and not both alpha and a bias. */
 static om_status multiply(const turn *t, habit h) {
   operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
   int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
@@ -282,6 +319,7 @@ static om_status multiply(const turn *t, habit h) {
     for (int64_t k = depth - 1; k >= 0; k--)
       sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
                      sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
+    sum *= om_real(t->call->problem, "alpha");
     set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
     if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
       ((uint16_t *)c.data)[i]--;
@@ -364,6 +402,11 @@ const fault faults[] = {
     FAULT(blurs),
     FAULT(blurs_and_misses_one),
     FAULT(tires),
+    FAULT(slips_late),
+    FAULT(keeps_pointers),
+    FAULT(trusts_workspace),
+    FAULT(narrows_range),
+    FAULT(clamps_infinity),
     FAULT(crashes_late),
     FAULT(narrows_first),
     FAULT(narrows_second),

@@ -72,7 +72,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
                       om_message *why) {
   (void)state;
   maybe_crash("list");
-  plan p = {{keep_first}};
+  plan p = {{sizeof(om_listing), keep_first}};
   om_status status = inner->list(inner_backend.state, problem, &p.listing, why);
   for (const fault *f = faults; f->name; f++)
     om_offer(listing, name_of(f),
@@ -88,7 +88,7 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
   plan *p = *handle = calloc(1, sizeof *p);
   if (!p)
     return om_say(why, OM_FAILED, "out of memory");
-  *p = (plan){{keep_first}, .fault = faults};
+  *p = (plan){{sizeof(om_listing), keep_first}, .fault = faults};
   while (!is(name_of(p->fault), name))
     p->fault++;
   inner->list(inner_backend.state, problem, &p->listing, why);
@@ -124,8 +124,8 @@ static om_status run(const om_call *call, om_message *why) {
 }
 
 const om_plugin *opmatch_plugin(void) {
-  static om_plugin plugin = {OM_PLUGIN_HEAD, .name = "faulty",   .open = open_backend,
-                             .list = list,   .prepare = prepare, .release = release,
+  static om_plugin plugin = {OM_PLUGIN_HEAD(1), .name = "faulty",   .open = open_backend,
+                             .list = list,      .prepare = prepare, .release = release,
                              .run = run};
   const char *change = getenv("FAULTY_TABLE");
   plugin.revision += is(change, "newer") - is(change, "older");

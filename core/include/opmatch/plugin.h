@@ -2,13 +2,13 @@
  * opmatch's and exports one function:
  *
  *     const om_plugin *opmatch_plugin(void) {
- *       static const om_plugin plugin = {OM_PLUGIN_HEAD, .name = "mine", .list = list, .run = run};
- *       return &plugin;
+ *       static const om_plugin plugin = {OM_PLUGIN_HEAD(1), .name = "my", .list = list, .run =
+ * run}; return &plugin;
  *     }
  *
  * Compatibility. A plugin built against this header loads in every later release. Tables start
  * with their size and only grow at the end; enums only gain values; a missing slot counts as NULL.
- * A case that sets a key newer than the plugin's OM_REVISION never reaches it. New ops and types
+ * A case that sets a key newer than the plugin's revision never reaches it. New ops and types
  * do reach it, so `list` must refuse what it does not know.
  *
  * Threads. Calls come one at a time, except that distinct plans may run at once.
@@ -55,7 +55,7 @@ om_say(om_message *message, om_status status, const char *format, ...) {
  * `open` gave. Device pointers must allow byte arithmetic. */
 typedef struct om_device {
   uint32_t size; /* sizeof(om_device) */
-  /* Aligned to 256 bytes. */
+  /* Aligned to 256 bytes. Returns OM_UNSUPPORTED if the device has no room. */
   om_status (*allocate)(void *state, size_t bytes, void **memory, om_message *why);
   void (*free)(void *state, void *memory);
   /* These three are complete when they return. */
@@ -65,8 +65,8 @@ typedef struct om_device {
   /* Waits for all work on the device, on every stream. */
   om_status (*synchronize)(void *state, om_message *why);
   /* Bracket one or more calls of `run`. Stopping waits for them, and gives the device's time. */
-  om_status (*start_timer)(void *state, om_message *why);
-  om_status (*stop_timer)(void *state, double *nanoseconds, om_message *why);
+  om_status (*start_timer)(void *state, void *stream, om_message *why);
+  om_status (*stop_timer)(void *state, void *stream, double *nanoseconds, om_message *why);
 } om_device;
 
 /* One `key=value` from `-b PLUGIN,key=value`. The strings last until `close`. */
@@ -74,8 +74,9 @@ typedef struct om_option {
   const char *key, *value;
 } om_option;
 
-/* What `open` reports. The caller zeroes it first, and every field is optional. */
+/* What `open` reports. The caller zeroes the rest first, and every field is optional. */
 typedef struct om_backend {
+  uint32_t size;           /* sizeof(om_backend), as the caller knows it; set by the caller */
   void *state;             /* handed to every later call */
   char version[256];       /* of the library that was really loaded */
   char hardware[256];      /* what it runs on */
@@ -98,6 +99,7 @@ typedef struct om_algorithm {
 } om_algorithm;
 
 typedef struct om_listing {
+  uint32_t size; /* sizeof(om_listing), as the caller knows it */
   /* Copies the algorithm and its strings. */
   void (*add)(struct om_listing *listing, const om_algorithm *algorithm);
 } om_listing;
@@ -164,7 +166,9 @@ typedef struct om_plugin {
   const struct om_reference *reference;
 } om_plugin;
 
-#define OM_PLUGIN_HEAD .size = sizeof(om_plugin), .revision = OM_REVISION
+/* Give the number of the revision that the code was written for, not OM_REVISION: recompiling must
+ * not claim keys that the code has never heard of. */
+#define OM_PLUGIN_HEAD(written_for) .size = sizeof(om_plugin), .revision = (written_for)
 
 /* The table must last as long as the plugin is loaded. */
 __attribute__((visibility("default"))) const om_plugin *opmatch_plugin(void);

@@ -28,12 +28,12 @@ enum { OM_READ = 1, OM_WRITE = 2 };
 
 typedef struct om_tensor {
   char name[OM_NAME_SIZE];
-  int32_t dtype;  /* an om_dtype */
-  int32_t access; /* OM_READ, OM_WRITE or both */
-  int32_t rank;   /* 1 to OM_MAX_RANK */
-  int32_t reserved;
-  int64_t offset;               /* elements from a 256-byte boundary to the data pointer */
-  int64_t dims[OM_MAX_RANK];    /* in logical order (batch, channels, space) in every layout */
+  int32_t dtype;             /* an om_dtype */
+  int32_t access;            /* OM_READ, OM_WRITE or both */
+  int32_t rank;              /* 1 to OM_MAX_RANK */
+  int32_t in_place_of;       /* 1 + the index of the input whose memory this output takes; else 0 */
+  int64_t offset;            /* elements from a 256-byte boundary to the data pointer */
+  int64_t dims[OM_MAX_RANK]; /* in logical order (batch, channels, space) in every layout */
   int64_t strides[OM_MAX_RANK]; /* in elements, never negative; only inputs overlap themselves */
 } om_tensor;
 
@@ -130,7 +130,7 @@ static inline int64_t om_element_count(const om_tensor *tensor) {
 /* Where an element lies, in elements past the data pointer, given its place in logical order. */
 static inline int64_t om_element_offset(const om_tensor *tensor, int64_t index) {
   int64_t offset = 0;
-  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+  for (int axis = tensor->rank - 1; axis >= 0 && index > 0; axis--) {
     offset += index % tensor->dims[axis] * tensor->strides[axis];
     index /= tensor->dims[axis];
   }

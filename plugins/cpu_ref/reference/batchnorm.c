@@ -1,5 +1,5 @@
 /* Batch normalisation, with the variance taken in a second pass. */
-#include "plugins/cpu_ref/reference/evaluation.h"
+#include "plugins/cpu_ref/reference/norm.h"
 
 typedef struct {
   int64_t batch, channels, area;
@@ -15,21 +15,12 @@ static extent extent_of(const evaluation *e) {
     for (int64_t i = (n_ * (size).channels + (channel)) * (size).area, end_ = (i) + (size).area;   \
          (i) < end_; (i)++)
 
-static bounded reciprocal_root(const evaluation *e, bounded variance) {
-  const arithmetic *m = &e->arithmetic;
-  bounded eps = constant(m, om_real(e->problem, "eps"));
-  return divide(m, exact(1), square_root(m, add(m, variance, eps)));
-}
-
 static void normalize(const evaluation *e, int64_t channel, bounded mean, bounded rstd) {
   const arithmetic *m = &e->arithmetic;
   const double *x = input_named(e, "x");
   output y = output_named(e, "y");
   bounded gain = multiply(m, rstd, exact(input_named(e, "scale")[channel]));
-  bounded shift = exact(input_named(e, "shift")[channel]);
-  /* Most kernels compute x * gain + (shift - mean * gain), which rounds at the size of the mean. */
-  if (isfinite(mean.value * gain.value))
-    shift.error = m->step.unit * fabs(mean.value * gain.value);
+  bounded shift = folded_shift(m, input_named(e, "shift")[channel], mean, gain);
   extent size = extent_of(e);
   FOR_CHANNEL (i, size, channel)
     put(&y, i, add(m, multiply(m, subtract(m, exact(x[i]), mean), gain), shift));
@@ -42,7 +33,7 @@ static void put_statistic(const evaluation *e, const char *name, int64_t channel
 
 static void update_running(const evaluation *e, const char *name, int64_t channel, bounded value) {
   const arithmetic *m = &e->arithmetic;
-  bounded momentum = constant(m, om_real(e->problem, "momentum"));
+  bounded momentum = key_named(e, "momentum");
   bounded kept = multiply(m, subtract(m, exact(1), momentum), exact(input_named(e, name)[channel]));
   put_statistic(e, name, channel, add(m, kept, multiply(m, momentum, value)));
 }
@@ -64,8 +55,7 @@ void evaluate_batchnorm_fwd(const evaluation *e) {
     bounded rstd = reciprocal_root(e, average(m, &squares));
     normalize(e, channel, mean, rstd);
 
-    if (isinf(mean.value)) /* Welford's method makes it NaN, and is as right */
-      mean = unspecified(mean.value);
+    mean = reported(mean);
     put_statistic(e, "mean", channel, mean);
     put_statistic(e, "rstd", channel, rstd);
     update_running(e, "running_mean", channel, mean);
@@ -87,7 +77,7 @@ void evaluate_batchnorm_bwd(const evaluation *e) {
   const arithmetic *m = &e->arithmetic;
   const double *x = input_named(e, "x"), *dy = input_named(e, "dy");
   output dx = output_named(e, "dx");
-  bounded beta = constant(m, om_real(e->problem, "beta"));
+  bounded beta = key_named(e, "beta");
   extent size = extent_of(e);
 #pragma omp parallel for
   for (int64_t channel = 0; channel < size.channels; channel++) {

@@ -24,6 +24,7 @@ typedef struct {
   rounding step;        /* the same, unless intermediates are stored in a half type */
   rounding storage;     /* the case's type */
   double drift;         /* the share of a sum's rounding errors that line up */
+  double partials;      /* how often a sum is stored in the case's type on its way */
 } arithmetic;
 
 static inline bounded exact(double value) {
@@ -61,8 +62,12 @@ static inline bounded add(const arithmetic *m, bounded a, bounded b) {
   return step(m, value, a.error + b.error, a.error + b.error, fabs(value));
 }
 
+static inline bounded negate(bounded a) {
+  return (bounded){-a.value, a.error};
+}
+
 static inline bounded subtract(const arithmetic *m, bounded a, bounded b) {
-  return add(m, a, (bounded){-b.value, b.error});
+  return add(m, a, negate(b));
 }
 
 static inline bounded multiply(const arithmetic *m, bounded a, bounded b) {
@@ -84,11 +89,42 @@ static inline bounded square_root(const arithmetic *m, bounded a) {
   return step(m, value, a.error, fmin(a.error / (2 * value), sqrt(a.error)), 2 * value);
 }
 
+/* These allow for fast-math versions, whose errors are absolute or grow with the argument. */
+static inline bounded exponential(const arithmetic *m, bounded a) {
+  double value = exp(a.value);
+  return step(m, value, a.error, value * a.error, value == 0 ? 0 : (2 + fabs(a.value)) * value);
+}
+
+static inline bounded logarithm(const arithmetic *m, bounded a) {
+  double value = log(a.value);
+  return step(m, value, a.error, a.error / a.value, 2 * fabs(value) + 2);
+}
+
+static inline bounded hyperbolic_tangent(const arithmetic *m, bounded a) {
+  double value = tanh(a.value);
+  return step(m, value, a.error, (1 - value * value) * a.error, 2);
+}
+
+static inline bounded error_function(const arithmetic *m, bounded a) {
+  return step(m, erf(a.value), a.error, M_2_SQRTPI * exp(-a.value * a.value) * a.error, 4);
+}
+
+static inline bounded sigmoid(const arithmetic *m, bounded a) {
+  bounded small = exponential(m, (bounded){-fabs(a.value), a.error});
+  return divide(m, a.value >= 0 ? exact(1) : small, add(m, exact(1), small));
+}
+
+/* NaN wins. */
+static inline bounded maximum(bounded a, bounded b) {
+  return isnan(a.value) || a.value >= b.value ? a : b;
+}
+
 /* Starts as zeros. */
 typedef struct {
   double value, count;
   double carried;           /* the terms' errors */
   double squares, farthest; /* of the terms, and the largest magnitude that the sum has had */
+  bool unspecified;
 } sum;
 
 static inline void accumulate(sum *s, bounded term) {
@@ -109,14 +145,27 @@ static inline double sum_roundings(const arithmetic *m, const sum *s) {
   return sqrt(s->count) / 2 + m->drift * s->count;
 }
 
+/* The error of storing partial sums in the case's type. */
+static inline double partials_error(const arithmetic *m, const sum *s) {
+  return m->storage.unit * sqrt(m->partials) * sum_scale(s) / 2 + m->partials * m->storage.tiny / 4;
+}
+
 static inline bounded total(const arithmetic *m, const sum *s) {
-  if (s->carried == INFINITY)
+  if (s->unspecified || s->carried == INFINITY)
     return unspecified(s->value);
   if (!isfinite(s->value))
     return exact(s->value);
   double own = m->accumulator.unit * sum_roundings(m, s) * sum_scale(s) + m->accumulator.tiny;
   double stored = m->step.unit > m->accumulator.unit ? m->step.unit * fabs(s->value) : 0;
-  return (bounded){s->value, join(s->carried, own) + stored};
+  return (bounded){s->value, join(s->carried, own) + stored + partials_error(m, s)};
+}
+
+/* For a plain sum of exact terms. If they are small integers it is exact in any order, and then one
+ * missing term shows however long it is. */
+static inline bounded total_of_exact(const arithmetic *m, const sum *s, bool integers) {
+  bool narrow = m->partials > 0 || m->step.unit > m->accumulator.unit;
+  return integers && !narrow && !s->unspecified && s->squares <= 0x1p24 ? exact(s->value)
+                                                                        : total(m, s);
 }
 
 static inline bounded average(const arithmetic *m, const sum *s) {

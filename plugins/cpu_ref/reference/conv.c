@@ -7,18 +7,29 @@ typedef struct {
   convolution c;
   const double *x, *w, *y; /* or their gradients; NULL for the one being computed */
   int64_t x_area, y_area, taps;
+  bool tainted; /* the factor that faces the padding is not all finite */
 } operands;
+
+static bool all_finite(const double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    if (!isfinite(values[i]))
+      return false;
+  return true;
+}
 
 static operands operands_of(const evaluation *e) {
   convolution c = convolution_of(e->problem);
   const double *const *inputs = e->request->inputs;
-  return (operands){c,
-                    inputs[c.x],
-                    inputs[c.w],
-                    inputs[c.y],
-                    volume(c.window.x),
-                    volume(c.window.y),
-                    volume(c.window.kernel)};
+  int facing = om_is_op(e->problem, "conv.wgrad") ? c.y : c.w;
+  return (operands){
+      c,
+      inputs[c.x],
+      inputs[c.w],
+      inputs[c.y],
+      volume(c.window.x),
+      volume(c.window.y),
+      volume(c.window.kernel),
+      !all_finite(inputs[facing], om_element_count(om_tensor_at(e->problem, facing)))};
 }
 
 /* Planes and filters, by their channel within a group. */
@@ -34,16 +45,6 @@ static const double *filter(const operands *o, int64_t group, int64_t out, int64
   return o->w + ((group * o->c.out + out) * o->c.in + in) * o->taps;
 }
 
-/* The place in x that a tap meets from a place in y. False in the padding. */
-static bool meets_x(const window *w, point y, point tap, point *x) {
-  for (int axis = 0; axis < 3; axis++) {
-    x->at[axis] = x_coordinate(w, axis, y.at[axis], tap.at[axis]);
-    if (x->at[axis] < 0 || x->at[axis] >= w->x.at[axis])
-      return false;
-  }
-  return true;
-}
-
 /* The place in y from which a tap meets a place in x. False if there is none. */
 static bool meets_y(const window *w, point x, point tap, point *y) {
   for (int axis = 0; axis < 3; axis++) {
@@ -53,6 +54,17 @@ static bool meets_y(const window *w, point x, point tap, point *y) {
       return false;
   }
   return true;
+}
+
+/* A kernel may skip the padding or multiply by its zeros, which differ on NaN and Inf. So a sum
+ * that is short of its full `rows` of `length` terms is unspecified if those of one factor hold
+ * any. */
+static sum unless_tainted(const operands *o, sum s, const double *factor, int64_t rows,
+                          int64_t row_step, int64_t length) {
+  for (int64_t row = 0; o->tainted && s.count < (double)(rows * length) && row < rows; row++)
+    if (!all_finite(factor + row * row_step, length))
+      s.unspecified = true;
+  return s;
 }
 
 static sum y_at(const void *data, int64_t index) {
@@ -67,7 +79,7 @@ static sum y_at(const void *data, int64_t index) {
       add_products(&s, x_plane(o, n, group, 0) + index_of(w->x, x), o->x_area,
                    filter(o, group, out, 0) + index_of(w->kernel, tap), o->taps, o->c.in);
   } while (advance(w->kernel, &tap));
-  return s;
+  return unless_tainted(o, s, filter(o, group, out, 0), o->c.in, o->taps, o->taps);
 }
 
 static sum dx_at(const void *data, int64_t index) {
@@ -82,7 +94,7 @@ static sum dx_at(const void *data, int64_t index) {
       add_products(&s, y_plane(o, n, group, 0) + index_of(w->y, y), o->y_area,
                    filter(o, group, 0, in) + index_of(w->kernel, tap), o->c.in * o->taps, o->c.out);
   } while (advance(w->kernel, &tap));
-  return s;
+  return unless_tainted(o, s, filter(o, group, 0, in), o->c.out, o->c.in * o->taps, o->taps);
 }
 
 static sum dw_at(const void *data, int64_t index) {
@@ -100,7 +112,8 @@ static sum dw_at(const void *data, int64_t index) {
           add_products(&s, y_plane(o, n, group, out) + index_of(w->y, y), 1,
                        x_plane(o, n, group, in) + index_of(w->x, x), w->stride.at[2],
                        row.end - row.first);
-  return s;
+  return unless_tainted(o, s, y_plane(o, 0, group, out), o->c.batch,
+                        o->c.groups * o->c.out * o->y_area, o->y_area);
 }
 
 static sum dbias_at(const void *data, int64_t channel) {

@@ -1,6 +1,7 @@
 #include "plugins/cpu_ref/reference/evaluation.h"
 
 #include <opmatch/elements.h>
+#include <stdlib.h>
 
 /* The judge allows this many error scales. */
 #define ERROR_SCALES 4
@@ -20,6 +21,7 @@ static arithmetic arithmetic_of(const om_evaluation *request) {
   m.step = declared & OM_HALF_INTERMEDIATES ? m.storage : m.accumulator;
   m.step.tiny = fmax(m.step.tiny, m.accumulator.tiny);
   m.drift = request->correlated || declared & (OM_TRUNCATING | OM_TF32) ? 1.0 / 4 : 1.0 / 64;
+  m.partials = declared & OM_HALF_PARTIALS ? request->declared->half_partials : 0;
   return m;
 }
 
@@ -35,6 +37,41 @@ output output_named(const evaluation *e, const char *name) {
   return (output){om_tensor_at(e->problem, index), e->request->inputs[index],
                   e->request->values[index], e->request->errors[index],
                   e->problem->dtype == OM_F64 ? 2 : 1};
+}
+
+om_tensor made_dense(om_tensor tensor) {
+  int64_t stride = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; stride *= tensor.dims[axis--])
+    tensor.strides[axis] = stride;
+  return tensor;
+}
+
+om_tensor dense_tensor(const evaluation *e, const char *name) {
+  return made_dense(*om_tensor_named(e->problem, name));
+}
+
+lines lines_along(const evaluation *e, const char *name, int64_t axis) {
+  om_tensor tensor = dense_tensor(e, name);
+  return (lines){om_element_count(&tensor) / tensor.dims[axis], tensor.dims[axis],
+                 tensor.strides[axis]};
+}
+
+bounded key_named(const evaluation *e, const char *name) {
+  return constant(&e->arithmetic, om_real(e->problem, name));
+}
+
+bool all_integers(const double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    if (values[i] != rint(values[i]))
+      return false;
+  return true;
+}
+
+void *zeroed(int64_t count, size_t size) {
+  void *memory = calloc(count + 1, size);
+  if (!memory)
+    abort();
+  return memory;
 }
 
 bounded maybe_stored(const evaluation *e, const output *out, bounded number) {
@@ -66,6 +103,33 @@ static om_status evaluate(const om_evaluation *request, om_message *why) {
       {"batchnorm.fwd", evaluate_batchnorm_fwd},
       {"batchnorm.infer", evaluate_batchnorm_infer},
       {"batchnorm.bwd", evaluate_batchnorm_bwd},
+      {"layernorm.fwd", evaluate_layernorm_fwd},
+      {"layernorm.bwd", evaluate_layernorm_bwd},
+      {"rmsnorm.fwd", evaluate_layernorm_fwd},
+      {"rmsnorm.bwd", evaluate_layernorm_bwd},
+      {"softmax.fwd", evaluate_softmax_fwd},
+      {"softmax.bwd", evaluate_softmax_bwd},
+      {"attention.fwd", evaluate_attention_fwd},
+      {"maxpool.fwd", evaluate_maxpool_fwd},
+      {"maxpool.bwd", evaluate_maxpool_bwd},
+      {"avgpool.fwd", evaluate_avgpool_fwd},
+      {"avgpool.bwd", evaluate_avgpool_bwd},
+      {"maxunpool.fwd", evaluate_maxunpool_fwd},
+      {"maxunpool.bwd", evaluate_maxunpool_bwd},
+      {"act.fwd", evaluate_act_fwd},
+      {"act.bwd", evaluate_act_bwd},
+      {"binary", evaluate_binary},
+      {"copy", evaluate_copy},
+      {"reduce", evaluate_reduce},
+      {"topk", evaluate_topk},
+      {"gather", evaluate_gather},
+      {"scatter_add", evaluate_scatter_add},
+      {"ctc", evaluate_ctc},
+      {"bce", evaluate_bce},
+      {"cross_entropy", evaluate_cross_entropy},
+      {"sgd", evaluate_sgd},
+      {"rmsprop", evaluate_rmsprop},
+      {"adam", evaluate_adam},
   };
   for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
     if (om_is_op(request->problem, ops[i].op)) {

@@ -22,6 +22,28 @@ typedef struct {
 const double *input_named(const evaluation *e, const char *name);
 output output_named(const evaluation *e, const char *name);
 
+bounded key_named(const evaluation *e, const char *name);
+
+/* The tensor with the strides that its doubles have. */
+om_tensor made_dense(om_tensor tensor);
+om_tensor dense_tensor(const evaluation *e, const char *name);
+
+/* The lines of a dense tensor that run along one axis. */
+typedef struct {
+  int64_t count, length, step;
+} lines;
+
+lines lines_along(const evaluation *e, const char *name, int64_t axis);
+
+static inline int64_t line_start(lines l, int64_t line) {
+  return line / l.step * l.length * l.step + line % l.step;
+}
+
+bool all_integers(const double *values, int64_t count);
+
+/* Scratch memory for `free`. The harness has made sure that there is room. */
+void *zeroed(int64_t count, size_t size);
+
 static inline void put(const output *out, int64_t index, bounded number) {
   out->values[index] = number.value;
   out->errors[index] = out->margin * number.error;
@@ -38,5 +60,15 @@ typedef void reference_function(const evaluation *e);
 reference_function evaluate_gemm;
 reference_function evaluate_conv_fwd, evaluate_conv_dgrad, evaluate_conv_wgrad;
 reference_function evaluate_batchnorm_fwd, evaluate_batchnorm_infer, evaluate_batchnorm_bwd;
+reference_function evaluate_layernorm_fwd, evaluate_layernorm_bwd; /* RMS norm too */
+reference_function evaluate_softmax_fwd, evaluate_softmax_bwd, evaluate_attention_fwd;
+reference_function evaluate_maxpool_fwd, evaluate_maxpool_bwd, evaluate_avgpool_fwd,
+    evaluate_avgpool_bwd;
+reference_function evaluate_maxunpool_fwd, evaluate_maxunpool_bwd, evaluate_gather,
+    evaluate_scatter_add;
+reference_function evaluate_act_fwd, evaluate_act_bwd, evaluate_binary, evaluate_copy,
+    evaluate_reduce, evaluate_topk;
+reference_function evaluate_ctc, evaluate_bce, evaluate_cross_entropy;
+reference_function evaluate_sgd, evaluate_rmsprop, evaluate_adam;
 
 extern const om_reference reference_table;

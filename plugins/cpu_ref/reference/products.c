@@ -1,20 +1,21 @@
 #include "plugins/cpu_ref/reference/products.h"
 
-#define TF32_UNIT 0x1p-11
+bool narrows_factors(const evaluation *e) {
+  return e->request->declared->flags & OM_TF32 && e->arithmetic.storage.unit < TF32_UNIT;
+}
 
-/* `roundings` is their number times the size of the numbers that they act on. */
-static bounded bound_of(const evaluation *e, const sum *s, double roundings) {
+bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
   const arithmetic *m = &e->arithmetic;
   const om_declarations *declared = e->request->declared;
+  if (s->unspecified)
+    return unspecified(s->value);
   if (!isfinite(s->value))
     return exact(s->value);
   double magnitudes = s->carried;
   double error = m->accumulator.unit * join(magnitudes, roundings) + m->accumulator.tiny;
-  if (declared->flags & OM_TF32 && m->storage.unit < TF32_UNIT)
+  if (narrows_factors(e))
     error += TF32_UNIT * magnitudes;
-  if (declared->flags & OM_HALF_PARTIALS)
-    error += m->storage.unit * sqrt(declared->half_partials) * sum_scale(s) / 2 +
-             declared->half_partials * m->storage.tiny / 4;
+  error += partials_error(m, s);
   if (declared->flags & OM_HALF_INTERMEDIATES)
     error += m->storage.unit * fabs(s->value);
   return (bounded){s->value, error};
@@ -49,7 +50,7 @@ static void spread_roundings(const evaluation *e, const products *p, const outpu
 void evaluate_products(const evaluation *e, const products *p) {
   const arithmetic *m = &e->arithmetic;
   output out = output_named(e, p->output);
-  bounded alpha = constant(m, p->alpha), beta = constant(m, om_real(e->problem, "beta"));
+  bounded alpha = constant(m, p->alpha), beta = key_named(e, "beta");
   channels ch = {out.tensor->dims[p->channel_axis], 1};
   for (int axis = p->channel_axis + 1; axis < out.tensor->rank; axis++)
     ch.inner *= out.tensor->dims[axis];
@@ -66,7 +67,7 @@ void evaluate_products(const evaluation *e, const products *p) {
     double addends = fabs(bias) + (out.old ? fabs(beta.value * out.old[i]) : 0);
     double start = alpha.value != 0 && isfinite(addends) ? addends / fabs(alpha.value) : 0;
     double roundings = transformed ? out.errors[i] : sum_roundings(m, &s) * sum_scale(&s);
-    bounded result = bound_of(e, &s, roundings + sum_roundings(m, &s) * start);
+    bounded result = total_of_products(e, &s, roundings + sum_roundings(m, &s) * start);
 
     if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
       result = unspecified(0);

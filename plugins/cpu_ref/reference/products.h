@@ -3,6 +3,11 @@
 
 #include "plugins/cpu_ref/reference/evaluation.h"
 
+#define TF32_UNIT 0x1p-11
+
+/* Whether the factors may be rounded to TF32 first. */
+bool narrows_factors(const evaluation *e);
+
 /* Adds `count` products. `carried` collects their magnitudes, which their roundings scale with. */
 static inline void add_products(sum *s, const double *a, int64_t a_step, const double *b,
                                 int64_t b_step, int64_t count) {
@@ -11,6 +16,9 @@ static inline void add_products(sum *s, const double *a, int64_t a_step, const d
     accumulate(s, (bounded){product, fabs(product)});
   }
 }
+
+/* `roundings` is their number times the size of the numbers that they act on. */
+bounded total_of_products(const evaluation *e, const sum *s, double roundings);
 
 typedef struct {
   const char *output;

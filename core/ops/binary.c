@@ -1,0 +1,59 @@
+/* Element-wise arithmetic on two tensors, with broadcasting. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+
+/* Of the axis so many from the end; 1 if the shape is too short to have it. */
+static int64_t size_from_end(om_shape shape, int back) {
+  return back <= shape.rank ? shape.dims[shape.rank - back] : 1;
+}
+
+static bool check(const om_case *c, GError **error) {
+  om_shape a = om_case_shape(c, "a"), b = om_case_shape(c, "b");
+  for (int back = 1; back <= OM_MAX_RANK; back++) {
+    int64_t in_a = size_from_end(a, back), in_b = size_from_end(b, back);
+    if (in_a != in_b && in_a != 1 && in_b != 1)
+      return om_fail(error,
+                     "a and b do not broadcast: axis -%d has %" PRId64 " in a and %" PRId64 " in b",
+                     back, in_a, in_b);
+  }
+  return true;
+}
+
+static om_shape y_shape(const om_case *c) {
+  om_shape a = om_case_shape(c, "a"), b = om_case_shape(c, "b"), y = {MAX(a.rank, b.rank)};
+  for (int back = 1; back <= y.rank; back++)
+    y.dims[y.rank - back] = MAX(size_from_end(a, back), size_from_end(b, back));
+  return y;
+}
+
+static om_work work(const om_case *c) {
+  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+}
+
+static const om_probe_rule probes[] = {
+    {"negative", {{"a", OM_UNIFORM(-2, -1)}, {"b", OM_UNIFORM(-2, -1)}}},
+    {"NaN in a", {{"a", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
+    {"NaN in b", {{"b", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
+    {"infinity and zeros",
+     {{"a", {OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES}}, {"b", OM_INTEGERS(3, 0.5)}}},
+    {0},
+};
+
+static const om_key_rule a = {"a", OM_SHAPE_KEY, NULL, "any shape"};
+static const om_key_rule b = {"b", OM_SHAPE_KEY, NULL, "one that broadcasts with it"};
+static const om_key_rule fn = {"fn", OM_CHOICE_KEY, NULL, "the function",
+                               .choices =
+                                   (const char *const[]){"add", "sub", "mul", "div", "max", NULL}};
+
+const om_op om_binary = {
+    .name = "binary",
+    .summary = "element-wise arithmetic; dropout is mul with a mask",
+    .example = "binary a=8x64x14x14 b=64x1x1 fn=add",
+    .keys = OM_KEYS(&a, &b, &fn, &om_inplace_key),
+    .tensors = OM_TENSORS({"a", OM_READ, "a"}, {"b", OM_READ, "b"},
+                          {"y", OM_WRITE, .shape = y_shape, .in_place_with = "inplace"}),
+    .check = check,
+    .work = work,
+    .probes = probes,
+};

@@ -1,0 +1,80 @@
+/* Gathering along an axis, and its gradient, the scattered sum. Both pair a tensor that is indexed
+ * with one that has the indices' shape. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+
+static const char *indexed_key(const om_case *c) {
+  return c->op == &om_gather ? "x" : "y";
+}
+
+static const char *indices_key(const om_case *c) {
+  return c->op == &om_gather ? "indices" : "x";
+}
+
+static bool check(const om_case *c, GError **error) {
+  om_shape indexed = om_case_shape(c, indexed_key(c)), indices = om_case_shape(c, indices_key(c));
+  if (indexed.rank != indices.rank)
+    return om_fail(error, "%s has %d axes but %s has %d", indexed_key(c), indexed.rank,
+                   indices_key(c), indices.rank);
+  for (int axis = 0; axis < indexed.rank; axis++)
+    if (axis != om_case_integer(c, "axis") && indices.dims[axis] > indexed.dims[axis])
+      return om_fail(error, "%s is larger than %s along axis %d, and only axis=%" PRId64 " may be",
+                     indices_key(c), indexed_key(c), axis, om_case_integer(c, "axis"));
+  return true;
+}
+
+static om_work work(const om_case *c) {
+  om_shape indexed = om_case_shape(c, indexed_key(c)), indices = om_case_shape(c, indices_key(c));
+  unsigned apart = 0;
+  for (int axis = 0; axis < indexed.rank; axis++)
+    apart |= axis != om_case_integer(c, "axis") && indexed.dims[axis] == indices.dims[axis]
+                 ? 1U << axis
+                 : 0;
+  return om_work_per_element(c, 1, apart);
+}
+
+static om_index_rule along_axis(const om_case *c) {
+  return (om_index_rule){om_case_list(c, indexed_key(c))[om_case_integer(c, "axis")]};
+}
+
+static const om_probe_rule probes[] = {
+    {"integers", {{"x", OM_INTEGERS(1, 1)}, {"y", OM_INTEGERS(3, 1)}}},
+    {"one index", {{"x", OM_UNIFORM(0, 1)}, {"indices", OM_FEW_INDICES(1)}}},
+    OM_NAN_PROBE("x"),
+    OM_INFINITY_PROBE("x"),
+    {0},
+};
+
+static const om_key_rule indices = {"indices", OM_SHAPE_KEY, NULL,
+                                    "no larger than x, except along the axis"};
+static const om_key_rule y = {"y", OM_SHAPE_KEY, NULL, "no smaller than x, except along the axis"};
+static const om_key_rule axis = {"axis", OM_AXIS_KEY, NULL, "the one that the indices run along"};
+
+const om_op om_gather = {
+    .name = "gather",
+    .summary = "values picked by index along an axis",
+    .example = "gather x=2x128x16 indices=2x640x16 axis=1",
+    .keys = OM_KEYS(&om_x_key, &indices, &axis),
+    .tensors =
+        OM_TENSORS({"x", OM_READ, "x"},
+                   {"indices", OM_READ, "indices", .type = OM_INDEX_TYPE, .valid = along_axis},
+                   {"y", OM_WRITE, "indices"}),
+    .check = check,
+    .work = work,
+    .exact = true,
+    .probes = probes,
+};
+
+const om_op om_scatter_add = {
+    .name = "scatter_add",
+    .summary = "values added into y by index along an axis",
+    .example = "scatter_add x=2x640x16 y=2x128x16 axis=1",
+    .keys = OM_KEYS(&om_x_key, &y, &axis),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"},
+                          {"indices", OM_READ, "x", .type = OM_INDEX_TYPE, .valid = along_axis},
+                          {"y", OM_READ | OM_WRITE, "y"}),
+    .check = check,
+    .work = work,
+    .probes = probes,
+};

@@ -1,0 +1,90 @@
+/* Layer norm, and RMS norm, which is layer norm over the last axis with no mean and no shift. */
+#include "core/ops/catalogue.h"
+#include "core/ops/probes.h"
+
+static int first_axis(const om_case *c) {
+  return (int)om_case_number(c, "axis", om_case_value(c, "x")->count - 1);
+}
+
+static om_shape row_shape(const om_case *c) {
+  om_shape x = om_case_shape(c, "x"), row = {x.rank - first_axis(c)};
+  memcpy(row.dims, x.dims + first_axis(c), row.rank * sizeof *row.dims);
+  return row;
+}
+
+static om_shape statistic_shape(const om_case *c) {
+  om_shape shape = om_case_shape(c, "x");
+  for (int axis = first_axis(c); axis < shape.rank; axis++)
+    shape.dims[axis] = 1;
+  return shape;
+}
+
+static om_work forward_work(const om_case *c) {
+  return om_work_per_element(c, 8, (1U << first_axis(c)) - 1);
+}
+
+/* The parameters' gradients sum over all rows, so no rows are apart. */
+static om_work backward_work(const om_case *c) {
+  return om_work_per_element(c, 12, 0);
+}
+
+static const om_key_rule axis = {"axis", OM_AXIS_KEY, "-1",
+                                 "it normalises over the axes from this one on"};
+static const om_key_rule eps = {"eps", OM_REAL_KEY, "1e-5", "added to the variance", {0, 1e30}};
+static const om_key_rule rms_eps = {
+    "eps", OM_REAL_KEY, "1e-6", "added to the mean square", {0, 1e30}};
+
+#define PARAMETER .shape = row_shape, .help = "the normalised axes' shape", .ignores_layout = true
+#define STATISTIC                                                                                  \
+  .shape = statistic_shape, .help = "x's shape with those axes 1", .type = OM_WIDE_TYPE,           \
+  .ignores_layout = true
+
+const om_op om_layernorm_fwd = {
+    .name = "layernorm.fwd",
+    .summary = "layer norm; rstd is 1/sqrt(var + eps)",
+    .example = "layernorm.fwd x=4x32x768",
+    .keys = OM_KEYS(&om_x_key, &axis, &eps),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
+                          {"shift", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
+                          {"mean", OM_WRITE, STATISTIC}, {"rstd", OM_WRITE, STATISTIC}),
+    .work = forward_work,
+    .probes = om_norm_probes,
+};
+
+const om_op om_layernorm_bwd = {
+    .name = "layernorm.bwd",
+    .summary = "layer norm's gradients, taking the mean and rstd that it is given as exact",
+    .example = "layernorm.bwd x=4x32x768",
+    .keys = OM_KEYS(&om_x_key, &axis, &eps),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"dy", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
+                          {"mean", OM_READ, STATISTIC}, {"rstd", OM_READ, STATISTIC},
+                          {"dx", OM_WRITE, "x"}, {"dscale", OM_WRITE, PARAMETER},
+                          {"dshift", OM_WRITE, PARAMETER}),
+    .work = backward_work,
+    .probes = om_norm_probes,
+    .forward = &om_layernorm_fwd,
+};
+
+const om_op om_rmsnorm_fwd = {
+    .name = "rmsnorm.fwd",
+    .summary = "RMS norm over the last axis; rstd is 1/sqrt(mean(x^2) + eps)",
+    .example = "rmsnorm.fwd x=1x16x4096 dtype=bf16",
+    .keys = OM_KEYS(&om_x_key, &rms_eps),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
+                          {"rstd", OM_WRITE, STATISTIC}),
+    .work = forward_work,
+    .probes = om_norm_probes,
+};
+
+const om_op om_rmsnorm_bwd = {
+    .name = "rmsnorm.bwd",
+    .summary = "RMS norm's gradients, taking the rstd that it is given as exact",
+    .example = "rmsnorm.bwd x=1x16x4096",
+    .keys = OM_KEYS(&om_x_key, &rms_eps),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"dy", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
+                          {"rstd", OM_READ, STATISTIC}, {"dx", OM_WRITE, "x"},
+                          {"dscale", OM_WRITE, PARAMETER}),
+    .work = backward_work,
+    .probes = om_norm_probes,
+    .forward = &om_rmsnorm_fwd,
+};

@@ -1,0 +1,186 @@
+/* Max and average pooling over one to three spatial axes. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+#include "core/ops/probes.h"
+
+typedef struct {
+  int64_t size, kernel, stride, pad, dilation;
+} slide;
+
+static int spatial_rank(const om_case *c) {
+  return om_case_value(c, "x")->count - 2;
+}
+
+static slide slide_of(const om_case *c, int axis) {
+  bool dilates = om_op_key_index(c->op, "dilation") >= 0;
+  return (slide){om_case_list(c, "x")[2 + axis], om_case_list(c, "kernel")[axis],
+                 om_case_list(c, "stride")[axis], om_case_list(c, "pad")[axis],
+                 dilates ? om_case_list(c, "dilation")[axis] : 1};
+}
+
+static int64_t span_of(slide s) {
+  return (s.kernel - 1) * s.dilation + 1;
+}
+
+/* With `ceil`, a last window may hang over the end, so long as it starts within x. */
+static int64_t window_count(slide s, bool ceil) {
+  int64_t room = s.size + 2 * s.pad - span_of(s), count = room / s.stride + 1;
+  return count + (ceil && room % s.stride && count * s.stride < s.size + s.pad);
+}
+
+static bool check(const om_case *c, GError **error) {
+  for (int axis = 0; axis < spatial_rank(c); axis++) {
+    slide s = slide_of(c, axis);
+    if (2 * s.pad > s.kernel)
+      return om_fail(error, "pad=%" PRId64 " is more than half of kernel=%" PRId64, s.pad,
+                     s.kernel);
+    if (span_of(s) > s.size + 2 * s.pad)
+      return om_fail(error,
+                     "along axis %d, kernel spans %" PRId64 ", but x has only %" PRId64
+                     " with its padding",
+                     2 + axis, span_of(s), s.size + 2 * s.pad);
+    /* Only then can a window step over all of x, and only the first one. */
+    if (s.dilation > s.size && s.pad && (s.dilation - s.pad % s.dilation) % s.dilation >= s.size)
+      return om_fail(error, "along axis %d, dilation=%" PRId64 " leaves a window with only padding",
+                     2 + axis, s.dilation);
+  }
+  return true;
+}
+
+static om_shape y_shape(const om_case *c) {
+  om_shape y = om_case_shape(c, "x");
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    y.dims[2 + axis] = window_count(slide_of(c, axis), om_case_integer(c, "ceil"));
+  return y;
+}
+
+static bool ceil_matters(const om_case *c) {
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    if (window_count(slide_of(c, axis), true) != window_count(slide_of(c, axis), false))
+      return true;
+  return false;
+}
+
+static bool is_padded(const om_case *c) {
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    if (slide_of(c, axis).pad)
+      return true;
+  return false;
+}
+
+static om_work work(const om_case *c) {
+  double flops = (double)om_shape_count(y_shape(c), 0);
+  for (int axis = 0; axis < spatial_rank(c); axis++)
+    flops *= (double)slide_of(c, axis).kernel;
+  return (om_work){flops, {1, 1}, .apart = 1U << 0 | 1U << 1};
+}
+
+static om_index_rule places_in_plane(const om_case *c) {
+  return (om_index_rule){om_shape_count(om_case_shape(c, "x"), 2)};
+}
+
+static int64_t select_in_windows(const om_selection *s) {
+  const om_tensor *y = &s->tensors[1];
+  int rank = spatial_rank(s->c);
+  slide slides[3];
+  for (int axis = 0; axis < rank; axis++)
+    slides[axis] = slide_of(s->c, axis);
+  int64_t plane = places_in_plane(s->c).limit;
+  for (int64_t i = 0, count = om_element_count(y); i < count; i++) {
+    if (s->indices[i] < 0 || s->indices[i] >= (double)plane)
+      return i;
+    int64_t place = (int64_t)s->indices[i], window = i;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+      slide a = slides[axis];
+      int64_t distance = place % a.size - (window % y->dims[2 + axis] * a.stride - a.pad);
+      if (distance < 0 || distance >= span_of(a) || distance % a.dilation)
+        return i;
+      place /= a.size;
+      window /= y->dims[2 + axis];
+    }
+    s->indices[i] = s->x[window * plane + (int64_t)s->indices[i]];
+  }
+  return -1;
+}
+
+/* A backend may find the maximum again, and then break a tie in another way. */
+static const om_probe_rule untied_probes[] = {
+    {OM_USUAL_INPUTS, {{"x", {OM_DRAW_DISTINCT}}}},
+    {"integers", {{"dy", OM_INTEGERS(3, 1)}}},
+    {"negative", {{"x", OM_UNIFORM(-1, -0.01)}, {"dy", OM_UNIFORM(0, 1)}}},
+    OM_NAN_PROBE("dy"),
+    {0},
+};
+
+#define SPATIAL(least) {least, INT32_MAX}, spatial_rank
+
+static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes", {3, 5}};
+static const om_key_rule kernel = {"kernel", OM_LIST_KEY, NULL, "a window's size", SPATIAL(1)};
+static const om_key_rule stride = {"stride", OM_LIST_KEY, "kernel", "between windows", SPATIAL(1)};
+static const om_key_rule pad = {"pad", OM_LIST_KEY, "0", "on both sides; at most half the kernel",
+                                SPATIAL(0)};
+static const om_key_rule dilation = {"dilation", OM_LIST_KEY, "1", "between a window's taps",
+                                     SPATIAL(1)};
+static const om_key_rule overhang = {
+    "ceil", OM_SWITCH_KEY, "0", "a last window may hang over the end", .matters = ceil_matters};
+static const om_key_rule indices = {"indices", OM_SWITCH_KEY, "0",
+                                    "also give each maximum's place"};
+static const om_key_rule count_pad = {"count_pad", OM_SWITCH_KEY, "1",
+                                      "padding counts in the divisor", .matters = is_padded};
+
+#define PLACES                                                                                     \
+  .shape = y_shape, .help = "flat places in x's plane, in logical order", .type = OM_INDEX_TYPE
+
+const om_op om_maxpool_fwd = {
+    .name = "maxpool.fwd",
+    .summary = "max pooling, which propagates NaN",
+    .example = "maxpool.fwd x=2x16x28x28 kernel=3 stride=2 pad=1 indices=1",
+    .keys = OM_KEYS(&x, &kernel, &stride, &pad, &dilation, &overhang, &indices),
+    .tensors = OM_TENSORS(
+        {"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape},
+        {"indices", OM_WRITE, PLACES, .only_with = "indices", .select = select_in_windows}),
+    .check = check,
+    .work = work,
+    .exact = true,
+    .probes = om_reduction_probes,
+};
+
+const om_op om_maxpool_bwd = {
+    .name = "maxpool.bwd",
+    .summary = "max pooling's gradient; it is unspecified under tied maxima",
+    .example = "maxpool.bwd x=2x16x28x28 kernel=3 stride=2 pad=1",
+    .keys = OM_KEYS(&x, &kernel, &stride, &pad, &dilation, &overhang),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_READ, .shape = y_shape},
+                          {"indices", OM_READ, PLACES, .valid = places_in_plane},
+                          {"dy", OM_READ, .shape = y_shape}, {"dx", OM_WRITE, "x"}),
+    .check = check,
+    .work = work,
+    .probes = untied_probes,
+    .forward = &om_maxpool_fwd,
+};
+
+const om_op om_avgpool_fwd = {
+    .name = "avgpool.fwd",
+    .summary = "average pooling",
+    .example = "avgpool.fwd x=2x16x28x28 kernel=2",
+    .keys = OM_KEYS(&x, &kernel, &stride, &pad, &overhang, &count_pad),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape}),
+    .check = check,
+    .work = work,
+    .probes = om_reduction_probes,
+};
+
+const om_op om_avgpool_bwd = {
+    .name = "avgpool.bwd",
+    .summary = "average pooling's gradient",
+    .example = "avgpool.bwd x=2x16x28x28 kernel=3 stride=2 pad=1 count_pad=0",
+    .keys = OM_KEYS(&x, &kernel, &stride, &pad, &overhang, &count_pad),
+    .tensors = OM_TENSORS({"dy", OM_READ, .shape = y_shape}, {"dx", OM_WRITE, "x"}),
+    .check = check,
+    .work = work,
+    .probes = (const om_probe_rule[]){{"positive", {{"dy", OM_UNIFORM(0, 1)}}},
+                                      OM_NAN_PROBE("dy"),
+                                      OM_INFINITY_PROBE("dy"),
+                                      {0}},
+};

@@ -1,0 +1,38 @@
+/* Reductions over any set of axes. */
+#include "core/ops/catalogue.h"
+#include "core/ops/probes.h"
+
+static om_value every_axis(const om_case *c) {
+  om_value all = {om_case_value(c, "x")->count, g_new(int64_t, OM_MAX_RANK)};
+  for (int axis = 0; axis < all.count; axis++)
+    all.integers[axis] = axis;
+  return all;
+}
+
+static om_shape y_shape(const om_case *c) {
+  om_shape y = om_case_shape(c, "x");
+  for (int i = 0; i < om_case_value(c, "axes")->count; i++)
+    y.dims[om_case_list(c, "axes")[i]] = 1;
+  return y;
+}
+
+/* The reduced axes have size 1 in y, so they are never taken for free ones. */
+static om_work work(const om_case *c) {
+  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+}
+
+static const om_key_rule fn = {"fn", OM_CHOICE_KEY, NULL, "the function",
+                               .choices = (const char *const[]){"sum", "mean", "max", "min", NULL}};
+static const om_key_rule axes = {"axes", OM_AXES_KEY, "all", "those to reduce",
+                                 .derive = every_axis};
+
+const om_op om_reduce = {
+    .name = "reduce",
+    .summary = "a reduction",
+    .example = "reduce x=8x64x14x14 fn=mean axes=2,3",
+    .keys = OM_KEYS(&om_x_key, &fn, &axes),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"},
+                          {"y", OM_WRITE, .shape = y_shape, .help = "x's shape with those axes 1"}),
+    .work = work,
+    .probes = om_reduction_probes,
+};

@@ -1,0 +1,61 @@
+/* The k largest or smallest values along an axis, in order. */
+#include <inttypes.h>
+
+#include "core/ops/catalogue.h"
+#include "core/ops/probes.h"
+
+static int64_t axis_size(const om_case *c) {
+  return om_case_list(c, "x")[om_case_integer(c, "axis")];
+}
+
+static bool check(const om_case *c, GError **error) {
+  return om_case_integer(c, "k") <= axis_size(c) ||
+         om_fail(error, "k=%" PRId64 " is more than the %" PRId64 " values along x's axis %" PRId64,
+                 om_case_integer(c, "k"), axis_size(c), om_case_integer(c, "axis"));
+}
+
+static om_shape y_shape(const om_case *c) {
+  om_shape y = om_case_shape(c, "x");
+  y.dims[om_case_integer(c, "axis")] = om_case_integer(c, "k");
+  return y;
+}
+
+static om_work work(const om_case *c) {
+  return om_work_per_element(c, 1, ~(1U << om_case_integer(c, "axis")));
+}
+
+static int64_t select_distinct(const om_selection *s) {
+  int64_t size = axis_size(s->c), k = om_case_integer(s->c, "k");
+  int64_t inner = s->tensors[0].strides[om_case_integer(s->c, "axis")];
+  g_autofree int64_t *last_row = g_new0(int64_t, size); /* in which each index came, plus 1 */
+  for (int64_t row = 0; row < om_element_count(&s->tensors[0]) / size; row++)
+    for (int64_t j = 0; j < k; j++) {
+      int64_t i = (row / inner * k + j) * inner + row % inner;
+      if (s->indices[i] < 0 || s->indices[i] >= (double)size ||
+          last_row[(int64_t)s->indices[i]] == row + 1)
+        return i;
+      last_row[(int64_t)s->indices[i]] = row + 1;
+      s->indices[i] = s->x[(row / inner * size + (int64_t)s->indices[i]) * inner + row % inner];
+    }
+  return -1;
+}
+
+static const om_key_rule k = {"k", OM_INTEGER_KEY, NULL, "how many", {1, 0x1p48}};
+static const om_key_rule axis = {"axis", OM_AXIS_KEY, "-1", "the one to choose along"};
+static const om_key_rule largest = {"largest", OM_SWITCH_KEY, "1",
+                                    "or else the smallest; NaN counts as largest"};
+
+const om_op om_topk = {
+    .name = "topk",
+    .summary = "the k largest values along an axis, sorted",
+    .example = "topk x=2x64x1024 k=20",
+    .keys = OM_KEYS(&om_x_key, &k, &axis, &largest),
+    .tensors =
+        OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape},
+                   {"indices", OM_WRITE, .shape = y_shape, .help = "any choice among ties is right",
+                    .type = OM_INDEX_TYPE, .select = select_distinct}),
+    .check = check,
+    .work = work,
+    .exact = true,
+    .probes = om_reduction_probes,
+};

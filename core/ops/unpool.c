@@ -1,0 +1,56 @@
+/* Max unpooling, which puts each value back in its place and leaves zeros between. */
+#include "core/ops/catalogue.h"
+
+static om_index_rule distinct_places(const om_case *c) {
+  return (om_index_rule){om_shape_count(om_case_shape(c, "y"), 2),
+                         .distinct = om_shape_count(om_case_shape(c, "x"), 2)};
+}
+
+static bool check(const om_case *c, GError **error) {
+  om_shape x = om_case_shape(c, "x"), y = om_case_shape(c, "y");
+  if (x.rank != y.rank || x.dims[0] != y.dims[0] || x.dims[1] != y.dims[1])
+    return om_fail(error, "x and y must have the same batch, channels and number of axes");
+  return om_shape_count(x, 2) <= om_shape_count(y, 2) ||
+         om_fail(error,
+                 "y has fewer places than x has values; x is the pooled tensor, in both passes");
+}
+
+static om_work work(const om_case *c) {
+  return om_work_per_element(c, 1, 1U << 0 | 1U << 1);
+}
+
+static const om_key_rule x = {
+    "x", OM_SHAPE_KEY, NULL, "the pooled tensor: NxC and 1 to 3 spatial axes", {3, 5}};
+static const om_key_rule y = {"y", OM_SHAPE_KEY, NULL, "the unpooled one", {3, 5}};
+
+#define PLACES                                                                                     \
+  {"indices",                                                                                      \
+   OM_READ,                                                                                        \
+   "x",                                                                                            \
+   .help = "flat places in y's plane, distinct within it",                                         \
+   .type = OM_INDEX_TYPE,                                                                          \
+   .valid = distinct_places}
+
+const om_op om_maxunpool_fwd = {
+    .name = "maxunpool.fwd",
+    .summary = "max unpooling",
+    .example = "maxunpool.fwd x=2x16x14x14 y=2x16x28x28",
+    .keys = OM_KEYS(&x, &y),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, PLACES, {"y", OM_WRITE, "y"}),
+    .check = check,
+    .work = work,
+    .exact = true,
+    .probes = (const om_probe_rule[]){OM_NAN_PROBE("x"), OM_INFINITY_PROBE("x"), {0}},
+};
+
+const om_op om_maxunpool_bwd = {
+    .name = "maxunpool.bwd",
+    .summary = "max unpooling's gradient",
+    .example = "maxunpool.bwd x=2x16x14x14 y=2x16x28x28",
+    .keys = OM_KEYS(&x, &y),
+    .tensors = OM_TENSORS({"dy", OM_READ, "y"}, PLACES, {"dx", OM_WRITE, "x"}),
+    .check = check,
+    .work = work,
+    .exact = true,
+    .probes = (const om_probe_rule[]){OM_NAN_PROBE("dy"), OM_INFINITY_PROBE("dy"), {0}},
+};
