@@ -1,5 +1,10 @@
 load("//tools/bazel:rules.bzl", "staged")
 
+exports_files([
+    "docs/ops.md",
+    "tools/op-reference",
+])
+
 PLUGINS = [
     "cpu_ref",
     "onednn",

@@ -4,7 +4,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 [
     cc_test(
         name = name + "_test",
-        size = "small",
+        size = "medium",
         srcs = [name + "_test.c"],
         deps = ["//tests/support"] + ["//core/" + part for part in parts],
     )
@@ -22,7 +22,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 [
     cc_test(
         name = name + "_test",
-        size = "medium",
+        size = "large",
         srcs = [name + "_test.c"],
         data = [
             "//:opmatch",
@@ -38,5 +38,29 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "faults",
         "replay",
         "workers",
+    ]
+]
+
+# Tests of every op, which take the list from the catalogue.
+[
+    cc_test(
+        name = name + "_test",
+        size = "large",
+        srcs = [name + "_test.c"],
+        data = [
+            "//:docs/ops.md",
+            "//:opmatch",
+            "//:tools/op-reference",
+            "//tests/plugins:faulty.so",
+        ] + glob(["vectors/*.safetensors"]),
+        linkopts = ["-ldl"],
+        deps = [
+            "//core/probe",
+            "//tests/support",
+        ],
+    )
+    for name in [
+        "gradient",
+        "ops",
     ]
 ]

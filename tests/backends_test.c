@@ -39,7 +39,7 @@ static const char norms[] =
 TEST(cpu_ref_passes_with_any_number_of_threads) {
   for (int threads = 1; threads <= 3; threads++) {
     g_autofree char *backend =
-        g_strdup_printf("cpu_ref,env.OMP_NUM_THREADS=%d,env.OMP_WAIT_POLICY=passive", threads);
+        g_strdup_printf("cpu_ref,env.OMP_NUM_THREADS=%d", threads);
     expect_all_pass(backend, gemms, 38);
     expect_all_pass(backend, convolutions, 69);
     expect_all_pass(backend, norms, 26);
@@ -118,9 +118,30 @@ TEST(the_quick_suite_is_clean_and_has_every_op) {
   g_assert_cmpint(count_verdicts(&r, "cpu_ref", "unsupported"), ==, 0);
   g_auto(ran) ops = shell(OPMATCH " ops | sed -n '/^$/q; s/^  \\([a-z][^ ]*\\) .*/\\1/p'");
   g_auto(GStrv) names = g_strsplit(g_strchomp(ops.out), "\n", -1);
-  g_assert_cmpuint(g_strv_length(names), >=, 7);
+  g_assert_cmpuint(g_strv_length(names), >=, 34);
   for (char **name = names; *name; name++) {
     g_autofree char *heading = g_strconcat(*name, " ", NULL);
     assert_contains(r.out, heading);
   }
+}
+
+TEST(large_half_cases_run_through_f32) {
+  g_auto(ran) r = judged("check -b cpu_ref 'gemm a=8x600 b=600x500 tb=1 bias=1 beta=1 dtype=bf16' "
+                         "'layernorm.bwd x=100x1000 dtype=f16' 'conv.fwd x=1x8x128x128 w=8x8x1x1 "
+                         "dtype=f16 y.strides=0,40000,256,2'");
+  assert_status(r, 0);
+  g_assert_cmpstr(field(result_with(&r, "algorithm", "sgemm+f32"), "verdict"), ==, "pass");
+  assert_lacks(r.out, "reference");
+}
+
+TEST(onednn_fails_on_edges_only_where_the_docs_say) {
+  g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
+  size_t i;
+  json_t *result;
+  json_array_foreach (r.results, i, result)
+    if (json_object_get(result, "repeat") &&
+        !g_regex_match_simple("^rmsnorm.bwd |^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
+                              field(result, "case"), 0, 0))
+      g_error("%s: %s", field(result, "repeat"), field(result, "reason"));
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
 }

@@ -81,7 +81,8 @@ TEST(every_canonical_spelling_gives_the_same_problem_back) {
       for (const om_tensor_rule *tensor = om_ops[i]->tensors; tensor->name; tensor++) {
         g_autofree char *setting = g_strconcat(tensor->name, storage[g_rand_int(random) % 5], NULL);
         g_auto(GStrv) pair = g_strsplit(setting, "=", 2);
-        om_line_set(line, pair[0], pair[1]);
+        if (!om_holds_indices(tensor) || !g_str_has_suffix(pair[0], "dtype"))
+          om_line_set(line, pair[0], pair[1]);
       }
       g_autoptr(om_case) first = om_case_resolve(line, NULL);
       g_autoptr(om_case) second = parse(first->text);
@@ -164,4 +165,40 @@ TEST(sizes_that_overflow_are_refused) {
 TEST(outputs_may_interleave_without_overlapping) {
   expect_spelling("gemm a=2x1 b=1x3 c.strides=3,2", "gemm a=2x1 b=1x3 c.strides=3,2");
   expect_error("gemm a=2x1 b=1x3 c.strides=4,2", "overlap");
+}
+
+TEST(choices_axes_and_derived_defaults_have_one_spelling) {
+  expect_spelling("act.fwd x=3 fn=ReLU slope=0.5", "act.fwd x=3 fn=relu");
+  expect_spelling("softmax.fwd x=2x3x4 axis=2", "softmax.fwd x=2x3x4");
+  expect_spelling("softmax.fwd x=2x3x4 axis=-2", "softmax.fwd x=2x3x4 axis=1");
+  expect_spelling("reduce x=2x3x4 fn=sum axes=-1,0", "reduce x=2x3x4 fn=sum axes=0,2");
+  expect_spelling("reduce x=2x3 fn=sum axes=1,0", "reduce x=2x3 fn=sum");
+  expect_spelling("attention.fwd q=1x1x2x16 k=1x1x2x16 scale=0.25 layout=nhwc",
+                  "attention.fwd q=1x1x2x16 k=1x1x2x16");
+  expect_spelling("ctc x=9x2x3 target_lengths=2,2 input_lengths=9", "ctc x=9x2x3 target_lengths=2");
+  expect_spelling("avgpool.fwd x=1x1x8 kernel=2 stride=2 ceil=1 count_pad=0",
+                  "avgpool.fwd x=1x1x8 kernel=2");
+  expect_spelling("sgd x=3 nesterov=1 dampening=0.5 step=1", "sgd x=3");
+  expect_spelling("sgd x=3 momentum=0.9 step=7", "sgd x=3 momentum=0.9");
+}
+
+TEST(impossible_cases_of_every_family_name_their_key) {
+  expect_error("topk x=3x4 k=5", "k=5 is more than the 4 values");
+  expect_error("softmax.fwd x=3x4 axis=2", "axis=2: the shape's axes are 0 to 1");
+  expect_error("reduce x=3x4 fn=sum axes=1,-1", "twice");
+  expect_error("act.fwd x=3 fn=swish", "fn=swish: the choices are relu,");
+  expect_error("maxpool.fwd x=1x1x4 kernel=3 dilation=3 pad=1", "kernel spans 7, but x has only 6");
+  expect_error("maxpool.fwd x=1x1x2 kernel=2 dilation=3 pad=1", "only padding");
+  expect_error("avgpool.fwd x=1x1x4 kernel=3 pad=2", "pad=2 is more than half");
+  expect_error("ctc x=5x2x3 target_lengths=1 input_lengths=5,6",
+               "input_lengths has 6, but x has only 5");
+  expect_error("ctc x=5x2x3 target_lengths=1,1,1", "one value or 2");
+  expect_error("ctc x=5x2x3 target_lengths=1 blank=3", "blank=3");
+  expect_error("ctc x=5x4000000000x3 target_lengths=1", "at most 1048576 items");
+  expect_error("binary a=2x3 b=2 fn=add", "do not broadcast");
+  expect_error("binary a=3 b=2x3 fn=add inplace=1", "inplace=1 needs a and y");
+  expect_error("gather x=2x3 indices=3x3 axis=1", "indices is larger than x along axis 0");
+  expect_error("gather x=2x3 indices=2x3 axis=1 indices.dtype=f32", "no key 'indices.dtype'");
+  expect_error("maxunpool.fwd x=1x1x4 y=1x1x2", "fewer places");
+  expect_error("attention.fwd q=1x3x2x4 k=1x2x2x4", "not a multiple");
 }

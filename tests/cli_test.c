@@ -3,6 +3,8 @@
 
 #define CASE "'gemm a=4x5 b=5x6'"
 
+#define SUITES "quick edges resnet50 wavenet dgcnn densenet ctc autoencoder llm deepbench"
+
 TEST(every_command_has_help_with_an_example_that_parses) {
   g_auto(ran) usage = shell(OPMATCH " --help");
   assert_status(usage, 0);
@@ -133,9 +135,8 @@ TEST(text_from_users_and_plugins_cannot_drive_the_terminal) {
 }
 
 TEST(cases_reads_standard_input_and_its_own_output) {
-  g_auto(ran) once = shell(OPMATCH " cases resnet50 wavenet deepbench quick");
-  g_auto(ran) twice =
-      shell(OPMATCH " cases resnet50 wavenet deepbench quick | " OPMATCH " cases -");
+  g_auto(ran) once = shell(OPMATCH " cases " SUITES);
+  g_auto(ran) twice = shell(OPMATCH " cases " SUITES " | " OPMATCH " cases -");
   assert_status(twice, 0);
   g_assert_cmpstr(once.out, ==, twice.out);
 }
@@ -154,4 +155,6 @@ TEST(the_network_suites_count_every_layer_in_every_pass) {
     expect_layers("wavenet", *op, "79");
   }
   expect_layers("resnet50", "batchnorm.bwd", "53");
+  expect_layers("densenet", "conv.fwd", "99");
+  expect_layers("dgcnn", "topk", "4");
 }

@@ -204,3 +204,29 @@ TEST(half_partials_do_not_excuse_a_dropped_term) {
   expect_wrong("drops_term,declares=half_partials=4", "gemm a=1x100000 b=100000x2 dtype=bf16",
                "every ");
 }
+
+TEST(an_index_is_judged_by_what_it_selects) {
+  expect_wrong("repeats_index", "topk x=2x9 k=3", "indices[0,1] is ");
+  expect_wrong("shifts_index", "topk x=2x10 k=1", "indices[0,0] selects a value that is ");
+  expect_wrong("repeats_index", "maxpool.fwd x=1x2x4x4 kernel=2 indices=1", "cannot stand there");
+  expect_wrong("shifts_index", "maxpool.fwd x=1x2x4x4 kernel=2 indices=1 layout=nhwc", "selects");
+  expect_pass("breaks_ties_early", "topk x=50 k=1");
+}
+
+TEST(the_hard_inputs_expose_each_familys_usual_faults) {
+  expect_wrong("pads_lengths", "ctc x=20x1x5 target_lengths=3 input_lengths=19", "");
+  expect_wrong("moves_eps", "rmsprop x=40", "");
+  expect_wrong("moves_eps", "rmsprop x=40 dtype=bf16", "small gradients");
+  expect_wrong("shrinks_eps", "adam x=40", "");
+  expect_wrong("swaps_gelus", "act.fwd x=100 fn=gelu_tanh", "");
+  expect_wrong("starts_at_zero", "maxpool.fwd x=1x1x8x8 kernel=8", "negative");
+  expect_wrong("starts_at_zero", "reduce x=2x100 fn=max axes=1", "negative");
+  expect_wrong("rounds_ties_away", "copy x=100 y.dtype=bf16", "ties in");
+  expect_wrong("drops_term", "reduce x=4000000 fn=sum", "integers");
+}
+
+TEST(an_op_in_place_is_held_to_its_memory_too) {
+  expect_pass("right", "binary a=4x5 b=5 fn=mul inplace=1 a.strides=7,1 y.strides=7,1");
+  expect_wrong("overruns", "act.fwd x=4x5 fn=tanh inplace=1", "past the end of y");
+  expect_wrong("skips_one", "act.fwd x=4x5 fn=tanh inplace=1", "y[1,4]");
+}

@@ -8,7 +8,7 @@ TEST(every_vector_passes_as_stored_and_on_each_backend) {
   int files = 0;
   while (g_dir_read_name(folder))
     files++;
-  g_assert_cmpint(files, >=, 32);
+  g_assert_cmpint(files, >=, 107);
   g_auto(ran) r = judged("replay -b 'cpu_ref,algo=*' -b onednn tests/vectors/*");
   assert_status(r, 0);
   g_assert_cmpint(count_verdicts(&r, "stored", "pass"), ==, files);
@@ -102,4 +102,38 @@ TEST(a_file_cut_anywhere_is_refused) {
     g_autofree char *words = g_strconcat("replay ", write_bytes("cut", bytes, length), NULL);
     assert_refused(words, "short");
   }
+}
+
+/* Replays a vector in which a tensor's first bytes, or else some text of the header, are changed.
+ */
+static void expect_refusal(const char *vector, const char *tensor, const void *bytes, size_t count,
+                           const char *part) {
+  g_autofree char *path = g_strdup_printf("tests/vectors/%s.safetensors", vector), *file = NULL;
+  size_t size;
+  guint64 header_size;
+  g_assert_true(g_file_get_contents(path, &file, &size, NULL));
+  memcpy(&header_size, file, sizeof header_size);
+  json_t *header = json_loadb(file + 8, header_size, 0, NULL);
+  json_t *begin =
+      json_array_get(json_object_get(json_object_get(header, tensor), "data_offsets"), 0);
+  memcpy(begin ? file + 8 + header_size + json_integer_value(begin) : strstr(file + 8, tensor),
+         bytes, count);
+  json_decref(header);
+  g_autofree char *words = g_strconcat("replay tests/vectors/gemm-000.safetensors ",
+                                       write_bytes("changed", file, size), NULL);
+  assert_refused(words, part);
+}
+
+TEST(bad_indices_and_labels_never_reach_a_backend) {
+  expect_refusal("gather-056", "indices", &(int64_t){7}, 8,
+                 "indices[0,0,0] is 7, and must be from 0 to 6");
+  expect_refusal("scatter_add-057", "indices", &(int64_t){-1}, 8, "indices[0,0,0] is -1");
+  expect_refusal("maxpool.bwd-024", "indices", &(int64_t){INT64_MAX}, 8, "must be from 0 to 55");
+  expect_refusal("maxunpool.fwd-028", "indices", (int64_t[]){5, 5}, 16, "is 5 again");
+  expect_refusal("cross_entropy-063", "target", &(int64_t){7}, 8,
+                 "target[0] is 7, and must be from 0 to 6, or else -100");
+  expect_refusal("ctc-059", "targets", &(int32_t){4}, 4,
+                 "targets[0] is 4, and must be from 0 to 4, but not 4");
+  expect_refusal("ctc-058", "=4,1,5", "=4,2,5", 6, "makes it 11 (as many labels as target_lengths");
+  expect_refusal("ctc-059", "=9,5,12", "=9,5,13", 7, "input_lengths has 13");
 }

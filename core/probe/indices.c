@@ -33,7 +33,9 @@ void om_draw_indices(om_index_rule rule, int choices, uint64_t seed, const om_te
 
 bool om_check_indices(om_index_rule rule, const om_tensor *tensor, const void *dense,
                       GError **error) {
-  g_autofree int64_t *last_run = rule.distinct ? g_new0(int64_t, rule.limit) : NULL;
+  g_autofree int64_t *last_run = rule.distinct ? g_try_new0(int64_t, rule.limit) : NULL;
+  if (rule.distinct && !last_run)
+    return om_fail(error, "the plane that %s points into is too large for memory", tensor->name);
   for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {
     double value = om_load(tensor->dtype, dense, i);
     bool is_other = rule.twist != OM_JUST_THOSE && value == (double)rule.other;

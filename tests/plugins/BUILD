@@ -8,6 +8,9 @@ plugin(
         "faults.c",
         "faulty.c",
         "faulty.h",
+        "op_faults.c",
+        "op_faults.h",
+        "operands.h",
     ],
     linkopts = ["-ldl"],
 )

@@ -1,41 +1,10 @@
-/* The test backend's algorithms. */
+/* The test backend's algorithms that suit any op, and the list of them all. */
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/plugins/faulty.h"
-
-typedef struct {
-  const om_tensor *tensor;
-  void *data;
-  int64_t count;
-} operand;
-
-static operand operand_at(const turn *t, int index) {
-  const om_tensor *tensor = om_tensor_at(t->call->problem, index);
-  return (operand){tensor, t->call->data[index], om_element_count(tensor)};
-}
-
-static operand named(const turn *t, const char *name) {
-  return operand_at(t, om_tensor_index(t->call->problem, name));
-}
-
-/* The first of the largest rank. */
-static operand main_output(const turn *t) {
-  int index = 0;
-  while (!(operand_at(t, index).tensor->access & OM_WRITE) ||
-         operand_at(t, index).tensor->rank == 1)
-    index++;
-  return operand_at(t, index);
-}
-
-static double get(operand o, int64_t index) {
-  return om_load(o.tensor->dtype, o.data, om_element_offset(o.tensor, index));
-}
-
-static void set(operand o, int64_t index, double value) {
-  om_store(o.tensor->dtype, o.data, om_element_offset(o.tensor, index), value);
-}
+#include "tests/plugins/op_faults.h"
+#include "tests/plugins/operands.h"
 
 /* Neither the first, the last, nor near them. */
 static int64_t inside(operand o) {
@@ -306,72 +275,13 @@ static om_status drops_term(const turn *t) {
   return with_input(t, 0, less_one);
 }
 
-typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
-
-/* An unbatched gemm with no beta, and not both alpha and a bias. */
-static om_status multiply(const turn *t, habit h) {
-  operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
-  int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
-  int32_t dtype = c.tensor->dtype;
-  for (int64_t i = 0; i < c.count; i++) {
-    double bias = om_integer(t->call->problem, "bias") ? get(named(t, "bias"), i % columns) : 0;
-    double sum = h == ADDS_BIAS_LATER ? 0 : bias;
-    for (int64_t k = depth - 1; k >= 0; k--)
-      sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
-                     sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
-    sum *= om_real(t->call->problem, "alpha");
-    set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
-    if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
-      ((uint16_t *)c.data)[i]--;
-  }
-  return OM_OK;
+static double at_least_zero(double value, const turn *t) {
+  (void)t;
+  return value < 0 ? 0 : value;
 }
 
-static om_status sums_narrowly(const turn *t) {
-  return multiply(t, SUMS_NARROWLY);
-}
-
-static om_status rounds_to_zero(const turn *t) {
-  return multiply(t, ROUNDS_TO_ZERO);
-}
-
-static om_status starts_at_bias(const turn *t) {
-  return multiply(t, STARTS_AT_BIAS);
-}
-
-static om_status adds_bias_later(const turn *t) {
-  return multiply(t, ADDS_BIAS_LATER);
-}
-
-typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
-
-/* Redoes the rstd of a batchnorm.fwd of rank 2. */
-static om_status standardize(const turn *t, slip s) {
-  om_status status = right(t);
-  operand x = named(t, "x");
-  int64_t rows = x.tensor->dims[0], channels = x.tensor->dims[1];
-  float eps = (float)om_real(t->call->problem, "eps");
-  for (int64_t c = 0; c < channels; c++) {
-    float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean, squares = 0;
-    for (int64_t n = 0; n < rows; n++)
-      squares += powf((float)get(x, n * channels + c) - centre, 2);
-    float variance = squares / (float)(rows - (s == UNBIASED)) - (s == ONE_PASS ? mean * mean : 0);
-    set(named(t, "rstd"), c,
-        s == EPS_OUTSIDE ? 1 / (sqrtf(variance) + eps / 2) : 1 / sqrtf(variance + eps));
-  }
-  return status;
-}
-
-static om_status one_pass_variance(const turn *t) {
-  return standardize(t, ONE_PASS);
-}
-
-static om_status unbiased_variance(const turn *t) {
-  return standardize(t, UNBIASED);
-}
-
-static om_status eps_outside(const turn *t) {
-  return standardize(t, EPS_OUTSIDE);
+static om_status starts_at_zero(const turn *t) {
+  return map_output(t, at_least_zero);
 }
 
 #define FAULT(name) {#name, name}
@@ -402,6 +312,15 @@ const fault faults[] = {
     FAULT(blurs),
     FAULT(blurs_and_misses_one),
     FAULT(tires),
+    FAULT(repeats_index),
+    FAULT(shifts_index),
+    FAULT(breaks_ties_early),
+    FAULT(pads_lengths),
+    FAULT(moves_eps),
+    FAULT(shrinks_eps),
+    FAULT(swaps_gelus),
+    FAULT(starts_at_zero),
+    FAULT(rounds_ties_away),
     FAULT(slips_late),
     FAULT(keeps_pointers),
     FAULT(trusts_workspace),

@@ -15,9 +15,11 @@ typedef struct {
 
 om_status run_wrapped(const turn *t, const om_call *call);
 
+typedef om_status fault_function(const turn *t);
+
 typedef struct {
   const char *name;
-  om_status (*run)(const turn *t);
+  fault_function *run;
   const char *declares;
 } fault;
 

@@ -18,6 +18,8 @@ void add_test(const char *name, void (*function)(void)) {
 int main(int argc, char **argv) {
   /* Tests crash workers on purpose, and that is no finding of the sanitizer's. */
   g_setenv("ASAN_OPTIONS", "handle_segv=0", TRUE);
+  /* Tests run side by side, and threads that spin would hold each other up. */
+  g_setenv("OMP_WAIT_POLICY", "passive", TRUE);
   g_unsetenv("OPMATCH_PLUGIN_PATH");
   g_test_init(&argc, &argv, NULL);
   for (int i = 0; i < test_count; i++) {

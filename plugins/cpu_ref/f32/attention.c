@@ -38,14 +38,17 @@ static bool suits(const om_problem *problem, offer *o) {
 static void attend(const om_call *call, int64_t head, int64_t first, float *buffer) {
   matrix q = head_of(call, "q", head), k = head_of(call, "k", head);
   int64_t end = smaller(first + BLOCK, q.rows);
+  float scale = (float)om_real(call->problem, "scale");
   bool causal = om_integer(call->problem, "causal");
   int64_t keys = causal ? smaller(end, k.rows) : k.rows;
   matrix scores = {buffer, end - first, keys, keys, 1};
-  multiply_matrices((scaling){(float)om_real(call->problem, "scale")}, rows_of(q, first, end),
-                    transposed(rows_of(k, 0, keys)), scores, 1);
+  multiply_matrices((scaling){1}, rows_of(q, first, end), transposed(rows_of(k, 0, keys)), scores,
+                    1);
   for (int64_t i = first; i < end; i++) {
     float *row = buffer + (i - first) * keys;
     int64_t seen = causal ? smaller(i + 1, keys) : keys;
+    for (int64_t j = 0; j < seen; j++) /* not in the product, which BLAS skips at a scale of 0 */
+      row[j] *= scale;
     softmax_line(row, row, seen, 1, false);
     memset(row + seen, 0, (keys - seen) * sizeof *row);
   }

@@ -10,13 +10,6 @@ typedef struct {
   bool tainted; /* the factor that faces the padding is not all finite */
 } operands;
 
-static bool all_finite(const double *values, int64_t count) {
-  for (int64_t i = 0; i < count; i++)
-    if (!isfinite(values[i]))
-      return false;
-  return true;
-}
-
 static operands operands_of(const evaluation *e) {
   convolution c = convolution_of(e->problem);
   const double *const *inputs = e->request->inputs;

@@ -8,6 +8,7 @@ typedef struct {
   const arithmetic *m;
   const double *x, *labels; /* x is the item's first frame */
   int64_t frames, states, classes, frame_step, blank;
+  bool correlated;
   partition *partitions; /* of each frame */
 } item;
 
@@ -47,6 +48,8 @@ static void sweep(const item *it, int direction, bounded *table) {
                           may_skip ? before[-2 * direction] : NEVER);
       }
       table[here] = add(it->m, arrival, emission(it, t, class_of(it, s)));
+      if (it->correlated && isfinite(table[here].value)) /* each frame then rounds the same way */
+        table[here].error += it->m->drift * it->m->step.unit * fabs(table[here].value);
     }
 }
 
@@ -68,18 +71,15 @@ static void put_gradient(const item *it, int64_t frame, const bounded *alpha, co
   for (int64_t s = 0, at = frame * it->states; s < it->states; s++, at++) {
     bounded through = subtract(m, add(m, alpha[at], beta[at]), likelihood);
     bounded emitted = emission(it, frame, class_of(it, s));
-    bounded share =
-        isfinite(emitted.value) ? exponential(m, subtract(m, through, emitted)) : exact(0);
+    bounded share = exponential(m, subtract(m, through, emitted));
     accumulate(&shares[class_of(it, s)], share);
     accumulate(&all, share);
   }
   /* The shares add up to 1, but a backward pass through log-softmax uses their computed sum. */
   bounded one = {1, total(m, &all).error};
   for (int64_t class = 0; class < it->classes; class++) {
-    bounded emitted = emission(it, frame, class);
-    bounded chance = multiply(m, exponential(m, emitted), one);
-    bounded slope = subtract(m, chance, total(m, &shares[class]));
-    put(dx, start + class, isfinite(emitted.value) ? slope : unspecified(0));
+    bounded chance = multiply(m, exponential(m, emission(it, frame, class)), one);
+    put(dx, start + class, subtract(m, chance, total(m, &shares[class])));
   }
   free(shares);
 }
@@ -106,8 +106,10 @@ static void evaluate_item(const evaluation *e, item *it, int64_t index, int64_t 
 
   for (int64_t t = 0; t < all_frames; t++) {
     int64_t start = t * it->frame_step + index * it->classes;
-    /* A kernel may skip a frame that does not count, or multiply its NaN by 0. */
-    bool moot = tainted || (impossible && !zeroed_out) || isnan(it->partitions[t].total.value);
+    /* A kernel may skip a frame that does not count, or multiply its NaN by 0. And a masked class's
+     * share is 0/0, which log-softmax's gradient spreads over its frame. */
+    bool moot = tainted || (impossible && !zeroed_out) ||
+                !all_finite(it->x + t * it->frame_step, it->classes);
     if (t < it->frames && !moot && !impossible)
       put_gradient(it, t, alpha, beta, likelihood, &dx, start);
     else
@@ -133,7 +135,8 @@ void evaluate_ctc(const evaluation *e) {
                2 * lengths[n] + 1,
                dims[2],
                batch * dims[2],
-               om_integer(e->problem, "blank")};
+               om_integer(e->problem, "blank"),
+               e->request->correlated};
     evaluate_item(e, &it, n, dims[0]);
   }
   free(starts);

@@ -60,6 +60,13 @@ bounded key_named(const evaluation *e, const char *name) {
   return constant(&e->arithmetic, om_real(e->problem, name));
 }
 
+bool all_finite(const double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    if (!isfinite(values[i]))
+      return false;
+  return true;
+}
+
 bool all_integers(const double *values, int64_t count) {
   for (int64_t i = 0; i < count; i++)
     if (values[i] != rint(values[i]))

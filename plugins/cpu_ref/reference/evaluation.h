@@ -39,6 +39,7 @@ static inline int64_t line_start(lines l, int64_t line) {
   return line / l.step * l.length * l.step + line % l.step;
 }
 
+bool all_finite(const double *values, int64_t count);
 bool all_integers(const double *values, int64_t count);
 
 /* Scratch memory for `free`. The harness has made sure that there is room. */

@@ -47,7 +47,12 @@ typedef struct {
 
 static bounded normalized(const gradients *g, int64_t row, int64_t i) {
   bounded x = exact(g->x[row * g->length + i]);
-  return multiply(g->m, g->mean ? subtract(g->m, x, exact(g->mean[row])) : x, exact(g->rstd[row]));
+  bounded rstd = exact(g->rstd[row]);
+  if (!g->mean)
+    return multiply(g->m, x, rstd);
+  bounded mean = exact(g->mean[row]), h = multiply(g->m, subtract(g->m, x, mean), rstd);
+  h.error += folded_shift(g->m, 0, mean, rstd).error;
+  return h;
 }
 
 static bounded scaled_dy(const gradients *g, int64_t row, int64_t i) {

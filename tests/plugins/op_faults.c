@@ -1,0 +1,141 @@
+#include "tests/plugins/op_faults.h"
+
+#include <stdlib.h>
+
+#include "tests/plugins/operands.h"
+
+typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
+
+/* An unbatched gemm with no beta, and not both alpha and a bias. */
+static om_status multiply(const turn *t, habit h) {
+  operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
+  int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
+  int32_t dtype = c.tensor->dtype;
+  for (int64_t i = 0; i < c.count; i++) {
+    double bias = om_integer(t->call->problem, "bias") ? get(named(t, "bias"), i % columns) : 0;
+    double sum = h == ADDS_BIAS_LATER ? 0 : bias;
+    for (int64_t k = depth - 1; k >= 0; k--)
+      sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
+                     sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
+    sum *= om_real(t->call->problem, "alpha");
+    set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
+    if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
+      ((uint16_t *)c.data)[i]--;
+  }
+  return OM_OK;
+}
+
+om_status sums_narrowly(const turn *t) {
+  return multiply(t, SUMS_NARROWLY);
+}
+
+om_status rounds_to_zero(const turn *t) {
+  return multiply(t, ROUNDS_TO_ZERO);
+}
+
+om_status starts_at_bias(const turn *t) {
+  return multiply(t, STARTS_AT_BIAS);
+}
+
+om_status adds_bias_later(const turn *t) {
+  return multiply(t, ADDS_BIAS_LATER);
+}
+
+typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
+
+/* Redoes the rstd of a batchnorm.fwd of rank 2. */
+static om_status standardize(const turn *t, slip s) {
+  om_status status = run_wrapped(t, t->call);
+  operand x = named(t, "x");
+  int64_t rows = x.tensor->dims[0], channels = x.tensor->dims[1];
+  float eps = (float)om_real(t->call->problem, "eps");
+  for (int64_t c = 0; c < channels; c++) {
+    float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean, squares = 0;
+    for (int64_t n = 0; n < rows; n++)
+      squares += powf((float)get(x, n * channels + c) - centre, 2);
+    float variance = squares / (float)(rows - (s == UNBIASED)) - (s == ONE_PASS ? mean * mean : 0);
+    set(named(t, "rstd"), c,
+        s == EPS_OUTSIDE ? 1 / (sqrtf(variance) + eps / 2) : 1 / sqrtf(variance + eps));
+  }
+  return status;
+}
+
+om_status one_pass_variance(const turn *t) {
+  return standardize(t, ONE_PASS);
+}
+
+om_status unbiased_variance(const turn *t) {
+  return standardize(t, UNBIASED);
+}
+
+om_status eps_outside(const turn *t) {
+  return standardize(t, EPS_OUTSIDE);
+}
+
+static om_status change_index(const turn *t, int64_t at, double (*change)(operand indices)) {
+  om_status status = run_wrapped(t, t->call);
+  set(named(t, "indices"), at, change(named(t, "indices")));
+  return status;
+}
+
+static double first_again(operand indices) {
+  return get(indices, 0);
+}
+
+static double its_neighbour(operand indices) {
+  return (double)((int64_t)get(indices, 0) ^ 1);
+}
+
+om_status repeats_index(const turn *t) {
+  return change_index(t, 1, first_again);
+}
+
+om_status shifts_index(const turn *t) {
+  return change_index(t, 0, its_neighbour);
+}
+
+/* For a topk of one line with k=1: the first among equals, where the wrapped backend takes the
+ * last. */
+om_status breaks_ties_early(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  for (int64_t i = named(t, "x").count - 1; i >= 0; i--)
+    if (get(named(t, "x"), i) == get(named(t, "y"), 0))
+      set(named(t, "indices"), 0, (double)i);
+  return status;
+}
+
+/* Runs on a copy of the problem in which a key has another value. */
+static om_status with_key(const turn *t, const char *key, om_key_type type, const void *value,
+                          size_t size) {
+  om_problem *problem = malloc(t->call->problem->size);
+  memcpy(problem, t->call->problem, t->call->problem->size);
+  memcpy((void *)om_key_value(problem, key, type), value, size);
+  om_call call = *t->call;
+  call.problem = problem;
+  om_status status = run_wrapped(t, &call);
+  free(problem);
+  return status;
+}
+
+om_status pads_lengths(const turn *t) {
+  return with_key(t, "input_lengths", OM_KEY_INTEGERS, named(t, "x").tensor->dims, sizeof(int64_t));
+}
+
+om_status moves_eps(const turn *t) {
+  return with_key(t, "eps_inside", OM_KEY_INTEGERS, &(int64_t){1}, sizeof(int64_t));
+}
+
+om_status shrinks_eps(const turn *t) {
+  return with_key(t, "eps", OM_KEY_REAL, &(double){1e-12}, sizeof(double));
+}
+
+om_status swaps_gelus(const turn *t) {
+  return with_key(t, "fn", OM_KEY_WORD, "gelu", sizeof "gelu");
+}
+
+om_status rounds_ties_away(const turn *t) {
+  operand x = named(t, "x");
+  for (int64_t i = 0; i < x.count; i++)
+    set(named(t, "y"), i, get(x, i) * (1 + 0x1p-40));
+  return OM_OK;
+}
