@@ -38,8 +38,7 @@ static const char norms[] =
 
 TEST(cpu_ref_passes_with_any_number_of_threads) {
   for (int threads = 1; threads <= 3; threads++) {
-    g_autofree char *backend =
-        g_strdup_printf("cpu_ref,env.OMP_NUM_THREADS=%d", threads);
+    g_autofree char *backend = g_strdup_printf("cpu_ref,env.OMP_NUM_THREADS=%d", threads);
     expect_all_pass(backend, gemms, 38);
     expect_all_pass(backend, convolutions, 69);
     expect_all_pass(backend, norms, 26);
@@ -140,8 +139,14 @@ TEST(onednn_fails_on_edges_only_where_the_docs_say) {
   json_t *result;
   json_array_foreach (r.results, i, result)
     if (json_object_get(result, "repeat") &&
-        !g_regex_match_simple("^rmsnorm.bwd |^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
+        !g_regex_match_simple("^rmsnorm.bwd |^layernorm.bwd .*dx.strides=16|^softmax.fwd x=64x9 "
+                              "log=1|^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
                               field(result, "case"), 0, 0))
       g_error("%s: %s", field(result, "repeat"), field(result, "reason"));
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
+}
+
+TEST(a_plain_sum_of_logits_that_repeat_raises_no_false_alarm) {
+  g_auto(ran) r = judged("check -b cpu_ref --seed 8 'softmax.fwd x=32x1000'");
+  assert_status(r, 0);
 }

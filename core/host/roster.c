@@ -3,6 +3,8 @@
 #include "core/base/machine.h"
 #include "core/base/text.h"
 
+#define REFERENCE "cpu_ref"
+
 static const char PLUGINS[] = "lib/opmatch/plugins", ENDING[] = ".so";
 
 /* Fills in the names and paths of the plugins. One on the path hides a shipped one of its name. */
@@ -122,10 +124,12 @@ bool om_roster_check_globs(const om_roster *roster, GError **error) {
 }
 
 om_host *om_open_reference(const om_arena *arena, GError **error) {
-  static const char name[] = "cpu_ref";
+
   g_autofree char *folder = om_installed(PLUGINS);
-  g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
-  g_autoptr(om_host) host = om_host_new(om_spec_new(name), path, arena);
+  g_autofree char *path = g_strconcat(folder, "/" REFERENCE, ENDING, NULL);
+  /* It is never timed, so its threads need not spin while the harness waits for a core. */
+  g_autoptr(om_host) host =
+      om_host_new(om_spec_parse(REFERENCE ",env.OMP_WAIT_POLICY=passive", NULL), path, arena);
   g_auto(om_outcome) outcome = {0};
   if (om_host_load(host, &outcome) && om_host_open(host, &outcome))
     return g_steal_pointer(&host);

@@ -24,9 +24,10 @@ static bool holds_huge_offsets(const om_case *c) {
 const om_probe_rule om_logit_probes[] = {
     {"wide", {{"x", OM_NORMAL(0, 4)}, {"dy", OM_UNIFORM(0, 1)}}},
     {"saturated", {{"x", OM_NORMAL(0, 20)}}},
-    {"large offset", {{"x", OM_NORMAL(200, 10)}}},
-    {"negative offset", {{"x", OM_NORMAL(-200, 1)}}},
-    {"huge offset", {{"x", OM_NORMAL(1e7, 4)}}, holds_huge_offsets},
+    /* An offset leaves a narrow type few values, and terms that repeat have errors that repeat. */
+    {"large offset", {{"x", OM_NORMAL(200, 10)}}, .correlated = true},
+    {"negative offset", {{"x", OM_NORMAL(-200, 1)}}, .correlated = true},
+    {"huge offset", {{"x", OM_NORMAL(1e7, 4)}}, holds_huge_offsets, .correlated = true},
     {"constant", {{"x", OM_CONSTANT(1.7)}, {"targets", OM_FEW_INDICES(2)}}, .correlated = true},
     {"masked", {{"x", {OM_DRAW_NORMAL, 0, 1, OM_WITH_MASKS}}}},
     OM_NAN_PROBE("x"),

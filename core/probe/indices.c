@@ -14,7 +14,7 @@ static int64_t draw_one(om_index_rule rule, int choices, uint64_t seed, int64_t 
 
 void om_draw_indices(om_index_rule rule, int choices, uint64_t seed, const om_tensor *tensor,
                      void *data) {
-  g_autofree int64_t *deck = rule.distinct ? g_new(int64_t, rule.limit) : NULL;
+  g_autofree int64_t *deck = rule.distinct ? g_new0(int64_t, rule.limit) : NULL;
   for (int64_t i = 0; deck && i < rule.limit; i++)
     deck[i] = i;
   for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {

@@ -41,14 +41,19 @@ static void give_back(const om_backend *backend, om_block *block) {
 }
 
 static om_status grow(const om_backend *backend, om_block *block, size_t size, om_message *why) {
-  if (size <= block->size)
+  if (block->bytes && size <= block->size)
     return OM_OK;
   give_back(backend, block);
   void *bytes = NULL;
   om_status status = backend->device->allocate(backend->state, size, &bytes, why);
-  if (status == OM_OK)
-    *block = (om_block){bytes, size};
-  return status;
+  if (status != OM_OK)
+    return status;
+  if (!bytes) {
+    om_say(why, OM_FAILED, "the device allocated %zu bytes at NULL", size);
+    return OM_FAILED;
+  }
+  *block = (om_block){bytes, size};
+  return OM_OK;
 }
 
 /* The workspace with its guards. */

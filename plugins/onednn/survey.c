@@ -56,10 +56,12 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
     g->shape = (om_tensor){.dtype = OM_F32, .rank = 1, .dims = {count}, .strides = {1}};
   if (o->kind == FLOATS || !r->reshape || r->reshape(problem, o, &g->shape))
     g->md = describe(&g->shape, dnnl_format_tag_undef);
-  return g->md ? OM_OK
-               : om_say(why, OM_UNSUPPORTED,
-                        "oneDNN cannot describe %s as %s.layout or %s.strides lay it out",
-                        o->tensor, o->tensor, o->tensor);
+  /* It takes a tensor whose strides are all 0 for an empty one. */
+  return g->md && dnnl_memory_desc_get_size(g->md)
+             ? OM_OK
+             : om_say(why, OM_UNSUPPORTED,
+                      "oneDNN cannot describe %s as %s.layout or %s.strides lay it out", o->tensor,
+                      o->tensor, o->tensor);
 }
 
 bool is_reference(const plan *p) {

@@ -58,7 +58,7 @@ static void attend(const om_call *call, int64_t head, int64_t first, float *buff
 
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
-  const int64_t *dims = om_tensor_named(call->problem, "q")->dims;
+  const int64_t *dims = om_tensor_at(call->problem, 0)->dims; /* q's */
   int64_t blocks = (dims[2] + BLOCK - 1) / BLOCK;
 #pragma omp parallel for num_threads(o->threads) schedule(dynamic)
   for (int64_t task = 0; task < dims[0] * dims[1] * blocks; task++)

@@ -64,7 +64,7 @@ static bool suits(const om_problem *problem, offer *o) {
 
 static om_status run(const om_call *call, const offer *plan, om_message *why) {
   (void)why;
-  const operands o = {om_data(call, "x"),
+  const operands o = {call->data[0],
                       om_data(call, "y"),
                       om_data(call, "dy"),
                       om_data(call, "dx"),

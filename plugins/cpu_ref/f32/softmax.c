@@ -39,15 +39,16 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   int64_t axis = om_integer(call->problem, "axis"), length = shape->dims[axis];
   int64_t step = length > 1 ? shape->strides[axis] : 1, lines = om_element_count(shape) / length;
   bool logs = om_integer(call->problem, "log");
-  float *x = om_data(call, "x"), *y = om_data(call, "y"), *dy = om_data(call, "dy"),
-        *dx = om_data(call, "dx");
+  bool backward = om_is_op(call->problem, "softmax.bwd");
+  float *first = call->data[0], *second = call->data[1];
 #pragma omp parallel for num_threads(o->threads)
   for (int64_t line = 0; line < lines; line++) {
     int64_t start = line / step * length * step + line % step;
-    if (dx)
-      gradient_line(y + start, dy + start, dx + start, length, step, logs);
+    if (backward)
+      gradient_line(first + start, second + start, (float *)call->data[2] + start, length, step,
+                    logs);
     else
-      softmax_line(x + start, y + start, length, step, logs);
+      softmax_line(first + start, second + start, length, step, logs);
   }
   return OM_OK;
 }

@@ -50,8 +50,8 @@ static void attend(const evaluation *e, const query *q, const output *y, int64_t
 }
 
 void evaluate_attention_fwd(const evaluation *e) {
-  const int64_t *q_dims = om_tensor_named(e->problem, "q")->dims,
-                *k_dims = om_tensor_named(e->problem, "k")->dims;
+  const int64_t *q_dims = om_tensor_at(e->problem, 0)->dims;
+  const int64_t *k_dims = om_tensor_at(e->problem, 1)->dims;
   int64_t queries = q_dims[2], keys = k_dims[2], depth = q_dims[3], sharing = q_dims[1] / k_dims[1];
   output y = output_named(e, "y");
   bool causal = om_integer(e->problem, "causal");

@@ -8,7 +8,6 @@ typedef struct {
   const arithmetic *m;
   const double *x, *labels; /* x is the item's first frame */
   int64_t frames, states, classes, frame_step, blank;
-  bool correlated;
   partition *partitions; /* of each frame */
 } item;
 
@@ -47,8 +46,11 @@ static void sweep(const item *it, int direction, bounded *table) {
         arrival = log_sum(it->m, before[0], distance ? before[-direction] : NEVER,
                           may_skip ? before[-2 * direction] : NEVER);
       }
-      table[here] = add(it->m, arrival, emission(it, t, class_of(it, s)));
-      if (it->correlated && isfinite(table[here].value)) /* each frame then rounds the same way */
+      bounded emitted = emission(it, t, class_of(it, s));
+      table[here] = add(it->m, arrival, emitted);
+      /* Adding the same number frame after frame rounds the same way each time. */
+      if (t != first && isfinite(table[here].value) &&
+          emitted.value == emission(it, t - direction, class_of(it, s)).value)
         table[here].error += it->m->drift * it->m->step.unit * fabs(table[here].value);
     }
 }
@@ -121,8 +123,8 @@ static void evaluate_item(const evaluation *e, item *it, int64_t index, int64_t 
 }
 
 void evaluate_ctc(const evaluation *e) {
-  const int64_t *dims = om_tensor_named(e->problem, "x")->dims,
-                *lengths = om_integers(e->problem, "target_lengths");
+  const int64_t *dims = om_tensor_at(e->problem, 0)->dims; /* x's */
+  const int64_t *lengths = om_integers(e->problem, "target_lengths");
   int64_t batch = dims[1], *starts = zeroed(batch, sizeof *starts);
   for (int64_t n = 1; n < batch; n++)
     starts[n] = starts[n - 1] + lengths[n - 1];
@@ -135,8 +137,7 @@ void evaluate_ctc(const evaluation *e) {
                2 * lengths[n] + 1,
                dims[2],
                batch * dims[2],
-               om_integer(e->problem, "blank"),
-               e->request->correlated};
+               om_integer(e->problem, "blank")};
     evaluate_item(e, &it, n, dims[0]);
   }
   free(starts);
