@@ -99,14 +99,13 @@ static char *repeat_command(const run *r, const om_entry *entry, const om_result
 }
 
 static bool run_entry(run *r, const om_entry *entry, GError **error) {
-  g_autoptr(om_case) c = om_case_parse(entry->text, error);
-  g_autoptr(om_recording) recording =
-      c && r->recorded ? om_recording_open(entry->place, error) : NULL;
-  if (!c || (r->recorded && !recording))
+  g_autoptr(om_recording) recording = r->recorded ? om_recording_open(entry->place, error) : NULL;
+  g_autoptr(om_case) parsed = r->recorded ? NULL : om_case_parse(entry->text, error);
+  const om_case *c = recording ? recording->c : parsed;
+  if (!c)
     return false;
   om_progress_show(&r->progress);
-  g_autoptr(GPtrArray) results =
-      om_runner_run(r->runner, recording ? recording->c : c, recording, error);
+  g_autoptr(GPtrArray) results = om_runner_run(r->runner, c, recording, error);
   om_progress_hide();
   if (!results)
     return om_fail_at(error, "%s: ", entry->place);

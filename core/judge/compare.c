@@ -1,10 +1,9 @@
 #include "core/judge/compare.h"
 
 #include <glib.h>
+#include <opmatch/reference.h>
 
 #include "core/base/parallel.h"
-
-#define ERROR_SCALES 4
 
 static inline double half_ulp(const om_format *format, double got, double value) {
   double larger = fabs(got) > fabs(value) ? got : value;
@@ -18,7 +17,7 @@ static bool passes_where_not_finite(const om_standard *standard, double got, dou
     return false;
   if (standard->nan_may_spread || isnan(got) || isnan(value))
     return standard->nan_may_spread || (isnan(got) && isnan(value));
-  double farthest = value + copysign(standard->exact ? 0 : ERROR_SCALES * error, got);
+  double farthest = value + copysign(standard->exact ? 0 : OM_ERROR_SCALES * error, got);
   return om_round(standard->dtype, farthest) == got;
 }
 
@@ -34,7 +33,7 @@ static inline double ratio_of(const om_standard *standard, const om_format *form
   double excess = fabs(got - value) - half_ulp(format, got, value);
   if (excess <= 0)
     return 0;
-  return error > 0 ? excess / (ERROR_SCALES * error) : INFINITY;
+  return error > 0 ? excess / (OM_ERROR_SCALES * error) : INFINITY;
 }
 
 typedef struct {
@@ -92,7 +91,7 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
   if (standard->exact || !isfinite(value))
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
   double allowed =
-      half_ulp(om_format_of(dtype), isfinite(got) ? got : 0, value) + ERROR_SCALES * error;
+      half_ulp(om_format_of(dtype), isfinite(got) ? got : 0, value) + OM_ERROR_SCALES * error;
   return g_strdup_printf("is %s, expected %s, off by %.3g with %.3g allowed", came, expected,
                          fabs(got - value), allowed);
 }

@@ -94,17 +94,15 @@ static bool takes_part(const om_candidate *candidate, const om_probe *probe) {
 static void run_probes(om_trial *trial) {
   bool large = !trial->full && !om_oracle_takes(trial->c, om_tile_whole(trial->c));
   g_autoptr(GArray) probes = om_probes_for(trial->c, large);
-  for (guint p = 0; p < probes->len; p++) {
+  trial->probe_count = (int)probes->len;
+  for (int p = 0; p < trial->probe_count; p++) {
     const om_probe *probe = &g_array_index(probes, om_probe, p);
-    /* A probe's inputs must not depend on who else is there, or a failure would not repeat. */
-    trial->probes_begun = (int)p;
     bool drawn = false;
     for (int i = 0; i < trial->count; i++)
       if (takes_part(&trial->candidates[i], probe) &&
-          (drawn || (drawn = om_trial_draw(trial, probe))))
+          (drawn || (drawn = om_trial_draw(trial, probe, p))))
         om_trial_examine(trial, &trial->candidates[i], probe, 0);
   }
-  trial->probes_begun = (int)probes->len;
 }
 
 static bool suits_recording(const om_probe *probe, om_result *result) {
@@ -139,7 +137,7 @@ static bool judge_stored(om_trial *trial, const om_recording *recording, const o
 static bool run_recording(om_trial *trial, const om_recording *recording, GPtrArray *results,
                           GError **error) {
   om_probe probe;
-  om_trial_begin(trial);
+  om_trial_begin(trial, 0);
   if (!om_recording_load(recording, trial->inputs, &probe, error))
     return false;
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe.correlated);

@@ -59,7 +59,8 @@ void om_trial_time(om_trial *trial, double budget) {
     }
 
   om_probe probe = om_usual_probe(trial->c, "after timing");
-  if (!count || !om_trial_draw(trial, &probe))
+  int round = trial->probe_count;
+  if (!count || !om_trial_draw(trial, &probe, round))
     return;
   om_race(contenders, count, budget, trial->seed, take_turn, &t);
 
@@ -68,7 +69,8 @@ void om_trial_time(om_trial *trial, double budget) {
   g_autoptr(GArray) probes = om_probes_for(trial->c, true);
   om_probe finals[] = {probe, g_array_index(probes, om_probe, 0)};
   finals[1].name = probe.name;
-  for (int f = 0; f < (trial->c->work.terms ? 2 : 1) && om_trial_draw(trial, &finals[f]); f++)
+  for (int f = 0;
+       f < (trial->c->work.terms ? 2 : 1) && om_trial_draw(trial, &finals[f], round + 1 + f); f++)
     for (int i = 0; i < count; i++)
       if (om_is_standing(candidates[i]))
         om_trial_examine(trial, candidates[i], &finals[f], t.in_place ? 1 : contenders[i].calls);

@@ -2,9 +2,9 @@
 
 #include "core/base/random.h"
 
-void om_trial_begin(om_trial *trial) {
-  om_stage_begin(&trial->stage, trial->probes_begun);
-  trial->probe_seed = om_random(trial->seed, trial->probes_begun++);
+void om_trial_begin(om_trial *trial, int round) {
+  om_stage_begin(&trial->stage, round);
+  trial->probe_seed = om_random(trial->seed, round);
   for (int i = 0; i < trial->c->tensor_count; i++)
     trial->inputs[i] = om_stage_input(&trial->stage, i);
 }
@@ -15,9 +15,9 @@ void om_trial_abandon(om_trial *trial, const om_outcome *outcome) {
       om_conclude(&trial->candidates[i].result->outcome, outcome->verdict, "%s", outcome->reason);
 }
 
-bool om_trial_draw(om_trial *trial, const om_probe *probe) {
+bool om_trial_draw(om_trial *trial, const om_probe *probe, int round) {
   g_auto(om_outcome) outcome = {0};
-  om_trial_begin(trial);
+  om_trial_begin(trial, round);
   om_probe_draw(probe, trial->c, trial->probe_seed, trial->inputs);
   if (trial->c->op->forward && !om_oracle_run_forward(trial->oracle, trial->c, probe, trial->inputs,
                                                       trial->probe_seed, &outcome)) {

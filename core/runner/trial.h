@@ -19,7 +19,7 @@ typedef struct om_trial {
   om_view inputs[OM_MAX_TENSORS];
   om_candidate *candidates;
   int count;
-  int probes_begun;
+  int probe_count; /* the rounds after these are the timed part's */
   uint64_t probe_seed;
 } om_trial;
 
@@ -27,11 +27,12 @@ static inline bool om_is_standing(const om_candidate *candidate) {
   return candidate->result->outcome.verdict == OM_PASS;
 }
 
-/* Clears the stage for new inputs, which the caller then writes through `inputs`. */
-void om_trial_begin(om_trial *trial);
+/* Clears the stage for new inputs, which the caller then writes through `inputs`. The round
+ * alone chooses their seed and poison, so a failure repeats whoever else takes part. */
+void om_trial_begin(om_trial *trial, int round);
 
 /* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
-bool om_trial_draw(om_trial *trial, const om_probe *probe);
+bool om_trial_draw(om_trial *trial, const om_probe *probe, int round);
 
 /* Runs the candidate on the present inputs, and judges what it leaves. If `turn` is not 0, it runs
  * as in a timed turn: that many times, over its own leftovers in the workspace. */

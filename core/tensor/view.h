@@ -4,7 +4,7 @@
 #include <opmatch/elements.h>
 #include <stdbool.h>
 
-/* Room for the two axes that om_case_split puts in front. */
+/* Room for the two axes that om_tile_within puts in front. */
 enum { OM_VIEW_RANK = OM_MAX_RANK + 2 };
 
 /* Owns nothing. */

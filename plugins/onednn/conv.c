@@ -37,7 +37,8 @@ static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients 
 }
 
 #define CONVOLUTION                                                                                \
-  .most_axes = 5, .formats = formats_of_choice, .reshape = reshape, .create = create
+  .most_axes = 5, .multiplies = true, .formats = formats_of_choice, .reshape = reshape,            \
+  .create = create
 
 const recipe conv_fwd_recipe = {
     "conv.fwd",

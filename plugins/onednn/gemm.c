@@ -28,6 +28,7 @@ const recipe gemm_recipe = {
     },
     .most_axes = 3,
     .sums = true,
+    .multiplies = true,
     .formats = formats_of_choice,
     .reshape = match_rank,
     .create = create,

@@ -32,8 +32,7 @@ static void close_backend(void *engine) {
 static const char *declarations(const recipe *r, const om_problem *problem) {
   dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
   dnnl_get_default_fpmath_mode(&mode);
-  bool multiplies = r->formats == formats_of_choice;
-  if (multiplies && mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32)
+  if (r->multiplies && mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32)
     return "tf32";
   return r->drops_nan && r->drops_nan(problem) ? "drops_nan" : NULL;
 }

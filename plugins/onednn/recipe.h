@@ -50,8 +50,9 @@ typedef struct {
   const char *op;
   operand operands[MOST_OPERANDS];
   int most_axes;
-  bool sums;   /* the primitive applies beta itself, as a post-op; otherwise a reorder does */
-  bool single; /* its descriptor can be neither copied nor stepped to another implementation */
+  bool sums;       /* the primitive applies beta itself, as a post-op; otherwise a reorder does */
+  bool multiplies; /* it is a sum of products, whose inputs oneDNN can be told to narrow */
+  bool single;     /* its descriptor can be neither copied nor stepped to another implementation */
 
   /* Optional. Whether it goes through a comparison, where oneDNN leaves NaN's fate to the kernel.
    */

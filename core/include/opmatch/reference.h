@@ -14,6 +14,9 @@ enum {
   OM_NONDETERMINISTIC = 1 << 6
 };
 
+/* An output passes within half an ulp and this many of its error scales. */
+#define OM_ERROR_SCALES 4
+
 /* What an algorithm declares, parsed. */
 typedef struct om_declarations {
   uint32_t flags;

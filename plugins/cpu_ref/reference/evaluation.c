@@ -3,9 +3,6 @@
 #include <opmatch/elements.h>
 #include <stdlib.h>
 
-/* The judge allows this many error scales. */
-#define ERROR_SCALES 4
-
 static rounding rounding_of(int32_t dtype) {
   const om_format *format = om_format_of(dtype);
   int least_normal = 1 - format->max_exponent;
@@ -86,7 +83,7 @@ bounded maybe_stored(const evaluation *e, const output *out, bounded number) {
   if (om_power_of_two(-format->precision) <= e->arithmetic.step.unit || !isfinite(number.value))
     return number;
   double half_ulp = om_power_of_two(om_exponent(format, number.value) - format->precision);
-  return (bounded){number.value, number.error + half_ulp / ERROR_SCALES};
+  return (bounded){number.value, number.error + half_ulp / OM_ERROR_SCALES};
 }
 
 bounded blend(const evaluation *e, const output *out, int64_t index, bounded beta, bounded result) {
