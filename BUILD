@@ -1,3 +1,4 @@
+load("@cuda//:found.bzl", "HAS_CUDNN")
 load("//tools/bazel:rules.bzl", "staged")
 
 exports_files([
@@ -8,7 +9,7 @@ exports_files([
 PLUGINS = [
     "cpu_ref",
     "onednn",
-]
+] + (["cudnn"] if HAS_CUDNN else [])
 
 # The program finds its worker, plugins and suites by their places relative to itself.
 staged(

@@ -40,15 +40,25 @@ environment() (
 [[ $(uname -sm) == "Linux x86_64" ]] || die "only Linux on x86-64 is supported"
 toolchain=$(environment "$root/tools/environment.yml") || exit
 
+# shellcheck source=tools/find-cuda.sh
+source "$root/tools/find-cuda.sh"
+
 # The package's own `bazel` script splits arguments at spaces, so this calls the program behind it.
 bazel() (
   cd "$root" &&
-    OPMATCH_TOOLCHAIN=$toolchain JAVA_HOME=$toolchain/lib/jvm \
+    OPMATCH_TOOLCHAIN=$toolchain JAVA_HOME=$toolchain/lib/jvm OPMATCH_CUDA_HOME=$cuda_home \
+      OPMATCH_CUDA_HEADERS=$cuda_headers OPMATCH_CUDNN_HEADERS=$cudnn_headers \
       "$toolchain/bin/bazel-real" --output_user_root="$toolchain/share/bazel" "$@" </dev/null
 )
 
 # Builds the program, its plugins and suites, laid out as an install under $root/bazel-bin.
 build() {
-  [[ -e $root/bazel-bin/bin/opmatch ]] || echo "opmatch: building, which takes about a minute" >&2
+  local said=$root/bazel-bin/cuda-absence
+  [[ -e $root/bazel-bin/bin/opmatch ]] || echo "opmatch: building, which takes a few minutes" >&2
+  if [[ $(cat "$said" 2>/dev/null) != "$cuda_absence" ]]; then
+    [[ -z $cuda_absence ]] || echo "opmatch: $cuda_absence" >&2
+    rm -rf "$root/bazel-bin/lib/opmatch/plugins" # Bazel leaves behind what it no longer builds
+  fi
   bazel build --config=quiet //:opmatch >&2 || die "the build failed"
+  echo "$cuda_absence" >"$said"
 }

@@ -19,7 +19,7 @@ typedef struct om_options {
   char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
   char *output, *seed_text;
   char *help; /* its text, if --help was given */
-  gboolean overwrite, require_support, quiet, full;
+  gboolean overwrite, require_support, quiet, full, cold;
   gint64 seed;
   double timeout, budget;
 } om_options;

@@ -42,6 +42,8 @@ static void add_entries(GOptionContext *context, unsigned takes, om_options *o, 
         "Time to spend on a case whose ranking is unclear (default: " G_STRINGIFY(
             DEFAULT_BUDGET) ")",
         "SECONDS"}},
+      {OM_TAKES_TIMES,
+       {"cold", 0, 0, G_OPTION_ARG_NONE, &o->cold, "Empty the caches before each timed call"}},
       {~0U, {"help", 'h', 0, G_OPTION_ARG_NONE, help, "Show this"}},
       {~0U, {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->arguments}},
   };

@@ -60,7 +60,7 @@ static bool start(run *r, GError **error) {
   if (!r->roster)
     return false;
   GPtrArray *hosts = r->roster->hosts;
-  om_run_options settings = {o->seed, o->full, o->budget, o->timeout};
+  om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold};
   r->runner = om_runner_new(hosts, r->roster->arena, &settings, error);
   if (!r->runner || !o->output)
     return r->runner != NULL;
@@ -92,6 +92,8 @@ static char *repeat_command(const run *r, const om_entry *entry, const om_result
   }
   if (!r->recorded)
     g_string_append_printf(command, " --seed=%" PRId64 "%s", o->seed, o->full ? " --full" : "");
+  if (o->cold)
+    add_word(command, "--cold");
   if (o->timeout > 0)
     g_string_append_printf(command, " --timeout=%g", o->timeout);
   add_word(command, r->recorded ? entry->place : entry->text);

@@ -36,7 +36,7 @@ typedef struct om_time {
   GArray *rounds; /* of double; NULL if it was not timed. A case's results share their rounds */
   double median, low, high;
   int64_t calls; /* in each round */
-  bool device_clock;
+  bool device_clock, cold;
 } om_time;
 
 /* What all the results of a case share. It owns nothing. */

@@ -100,7 +100,7 @@ static json_t *time_json(const om_time *time) {
     json_array_append_new(rounds, json_real(g_array_index(time->rounds, double, i)));
   return json_pack("{sf sf sf so sI ss ss}", "median", time->median, "low", time->low, "high",
                    time->high, "rounds", rounds, "calls", (json_int_t)time->calls, "clock",
-                   time->device_clock ? "device" : "host", "cache", "hot");
+                   time->device_clock ? "device" : "host", "cache", time->cold ? "cold" : "hot");
 }
 
 static json_t *result_json(const om_subject *subject, const om_result *result) {

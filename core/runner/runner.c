@@ -195,7 +195,7 @@ GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording
       om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
   }
   if (ok && runner->options.budget > 0)
-    om_trial_time(&trial, runner->options.budget);
+    om_trial_time(&trial, runner->options.budget, runner->options.cold);
   for (int i = 0; i < trial.count; i++)
     dismiss(&trial.candidates[i]);
   return ok ? g_steal_pointer(&results) : NULL;

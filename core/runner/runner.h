@@ -10,6 +10,7 @@ typedef struct om_run_options {
   bool full;         /* judge every element of every probe against the reference, however large */
   double budget;     /* seconds of timing for a case; 0 for none */
   double time_limit; /* seconds for one call; 0 for one that grows with the case */
+  bool cold;         /* time each call with empty caches */
 } om_run_options;
 
 typedef struct om_runner om_runner;

@@ -2,10 +2,13 @@
 #include "core/runner/trial.h"
 #include "core/timing/race.h"
 
+enum { FEW_CALLS = 16 };
+
 typedef struct {
   om_trial *trial;
   om_candidate **candidates;
-  om_job *jobs;  /* each one's, once it has had a turn */
+  om_job *jobs; /* each one's, once it has had a turn */
+  bool cold;
   bool in_place; /* the op changes its own inputs */
 } track;
 
@@ -23,6 +26,7 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
   job->examined = false;
   job->calls = calls;
   job->warm_up = warm_up;
+  job->cold = t->cold;
   if (om_plan_run(&t->candidates[i]->plan, job, nanoseconds, &result->outcome))
     return true;
   memset(t->jobs, 0, t->trial->count * sizeof *t->jobs); /* it may have spoilt the inputs */
@@ -30,26 +34,27 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
                      result->outcome.reason);
 }
 
-static om_time time_of(om_contender *contender, const om_host *host) {
+static om_time time_of(om_contender *contender, const om_host *host, bool cold) {
   om_estimate estimate = om_estimate_of(contender->rounds);
   return (om_time){g_array_ref(contender->rounds),
                    estimate.median,
                    estimate.low,
                    estimate.high,
                    contender->calls,
-                   host->on_device};
+                   host->on_device,
+                   cold};
 }
 
-void om_trial_time(om_trial *trial, double budget) {
+void om_trial_time(om_trial *trial, double budget, bool cold) {
   g_autofree om_candidate **candidates = g_new(om_candidate *, trial->count);
   g_autofree om_contender *contenders = g_new(om_contender, trial->count);
   g_autofree om_job *jobs = g_new0(om_job, trial->count);
-  track t = {trial, candidates, jobs};
-  int64_t most_calls = 0;
+  track t = {trial, candidates, jobs, cold};
+  int64_t most_calls = cold ? FEW_CALLS : 0; /* emptying the caches can cost more than a call */
   for (int i = 0; i < trial->c->tensor_count; i++) {
     t.in_place |= trial->stage.tensors[i].access == (OM_READ | OM_WRITE);
     /* Multiplying in place, over and over, soon leads to subnormals. */
-    most_calls = trial->stage.tensors[i].in_place_of ? 16 : most_calls;
+    most_calls = trial->stage.tensors[i].in_place_of ? FEW_CALLS : most_calls;
   }
   int count = 0;
   for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
@@ -76,7 +81,7 @@ void om_trial_time(om_trial *trial, double budget) {
         om_trial_examine(trial, candidates[i], &finals[f], t.in_place ? 1 : contenders[i].calls);
   for (int i = 0; i < count; i++) {
     if (om_is_standing(candidates[i]))
-      candidates[i]->result->time = time_of(&contenders[i], candidates[i]->plan.host);
+      candidates[i]->result->time = time_of(&contenders[i], candidates[i]->plan.host, cold);
     g_clear_pointer(&contenders[i].rounds, g_array_unref);
   }
 }

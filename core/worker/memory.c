@@ -1,6 +1,7 @@
 #include "core/worker/memory.h"
 
 #include <errno.h>
+#include <immintrin.h>
 #include <sys/mman.h>
 
 static void remove_fences(om_memory *memory) {
@@ -97,6 +98,19 @@ om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, cha
   fence(memory, &job->regions);
   if (job->poisons)
     memset(*base + guarded(job).at, job->poison, guarded(job).size);
+  return OM_OK;
+}
+
+om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why) {
+  enum { CACHE_LINE = 64 };
+  if (memory->backend->device)
+    return memory->backend->device->evict(memory->backend->state, why);
+  for (uint64_t i = 0; i <= job->regions.count; i++) {
+    om_span span = i < job->regions.count ? job->regions.tensors[i] : job->workspace;
+    for (uint64_t at = span.at; at < span.at + span.size; at += CACHE_LINE)
+      _mm_clflush(memory->arena.bytes + at);
+  }
+  _mm_mfence();
   return OM_OK;
 }
 

@@ -23,6 +23,9 @@ om_status om_memory_map(om_memory *memory, size_t size, om_message *why);
 om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, char **workspace,
                           om_message *why);
 
+/* Pushes the job's tensors and workspace out of every cache. */
+om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why);
+
 /* Brings back from a device what the harness will look at. */
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_message *why);
 

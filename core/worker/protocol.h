@@ -41,6 +41,7 @@ typedef struct om_job {
   om_span workspace; /* within its region, which it leaves only the trailing guard of */
   int64_t calls;
   bool warm_up;  /* one more call comes first, off the clock */
+  bool cold;     /* each call starts with empty caches, and is timed alone */
   bool fresh;    /* the tensors have changed: upload them */
   bool poisons;  /* the workspace and its guards, first */
   bool examined; /* the harness will look: download the tensors and the workspace's guards */

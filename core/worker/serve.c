@@ -76,8 +76,8 @@ static om_status describe(worker *w) {
 
 static bool is_complete(const om_device *d) {
   return d->size >= offsetof(om_device, stop_timer) + sizeof d->stop_timer && d->allocate &&
-         d->free && d->upload && d->download && d->fill && d->synchronize && d->start_timer &&
-         d->stop_timer;
+         d->free && d->upload && d->download && d->fill && d->synchronize && d->evict &&
+         d->start_timer && d->stop_timer;
 }
 
 static om_status open_backend(worker *w) {
@@ -199,6 +199,19 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   return status == OM_UNSUPPORTED ? OM_FAILED : status;
 }
 
+static om_status time_cold_calls(worker *w, const om_call *call, const om_job *job) {
+  om_status status = OM_OK;
+  double total = 0;
+  for (int64_t i = 0; i < job->calls && status == OM_OK; i++) {
+    status = om_memory_evict(&w->memory, job, &w->message);
+    if (status == OM_OK)
+      status = time_calls(w, call, 1);
+    total += w->reply.timed_ns;
+  }
+  w->reply.timed_ns = total;
+  return status;
+}
+
 static om_status run(worker *w) {
   const om_job *job = &w->request.job;
   const plan *p = &w->plans[w->request.plan];
@@ -220,7 +233,7 @@ static om_status run(worker *w) {
   if (job->warm_up)
     status = time_calls(w, &call, 1);
   if (status == OM_OK)
-    status = time_calls(w, &call, job->calls);
+    status = job->cold ? time_cold_calls(w, &call, job) : time_calls(w, &call, job->calls);
   return status == OM_OK ? om_memory_leave(&w->memory, job, &w->message) : status;
 }
 

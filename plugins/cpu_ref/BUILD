@@ -8,5 +8,8 @@ plugin(
     ]),
     copts = ["-fopenmp"],
     linkopts = ["-fopenmp"],
-    deps = ["@toolchain//:openblas"],
+    deps = [
+        "//plugins/common",
+        "@toolchain//:openblas",
+    ],
 )

@@ -6,5 +6,8 @@ plugin(
         "*.c",
         "*.h",
     ]),
-    deps = ["@toolchain//:dnnl"],
+    deps = [
+        "//plugins/common",
+        "@toolchain//:dnnl",
+    ],
 )

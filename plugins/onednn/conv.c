@@ -8,7 +8,7 @@ static bool reshape(const om_problem *problem, const operand *o, om_tensor *tens
   int64_t groups = om_integer(problem, "groups");
   if (o->kind == WEIGHTS && groups > 1) {
     tensor->dims[0] /= groups;
-    prepend_axis(tensor, groups, tensor->dims[0] * tensor->strides[0]);
+    insert_axis(tensor, 0, groups, tensor->dims[0] * tensor->strides[0]);
   }
   return true;
 }

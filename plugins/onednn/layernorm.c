@@ -3,27 +3,20 @@
 
 enum { X, RESULT, SCALE, VARIANCE, MEAN, SHIFT, DSHIFT = SHIFT, DSCALE, DY };
 
-/* Makes one axis of the tensor's axes from `first` to `end`, if their strides line up. */
-static bool merge(const om_tensor *tensor, int first, int end, int64_t *size, int64_t *stride) {
-  for (int axis = end - 1; axis >= first; *size *= tensor->dims[axis--])
-    if (tensor->dims[axis] > 1 && *size == 1)
-      *stride = tensor->strides[axis];
-    else if (tensor->dims[axis] > 1 && tensor->strides[axis] != *stride * *size)
-      return false;
-  return true;
-}
-
 static bool as_matrix(const om_problem *problem, const operand *o, om_tensor *tensor) {
   (void)o;
   const om_tensor was = *tensor;
   int axis = was.rank - om_tensor_named(problem, "scale")->rank;
+  int64_t columns = 1;
+  for (int inner = axis; inner < was.rank; inner++)
+    columns *= was.dims[inner];
   *tensor = (om_tensor){.dtype = was.dtype,
                         .access = was.access,
                         .rank = 2,
-                        .dims = {1, 1},
-                        .strides = {om_element_offset(&was, om_element_count(&was) - 1) + 1, 1}};
-  return merge(&was, 0, axis, &tensor->dims[0], &tensor->strides[0]) &&
-         merge(&was, axis, was.rank, &tensor->dims[1], &tensor->strides[1]);
+                        .dims = {om_element_count(&was) / columns, columns},
+                        .strides = {span_of(&was)}};
+  return (tensor->dims[0] == 1 || merge_axes(was.dims, was.strides, axis, &tensor->strides[0])) &&
+         merge_axes(was.dims + axis, was.strides + axis, was.rank - axis, &tensor->strides[1]);
 }
 
 static unsigned flags_of(const ingredients *in) {

@@ -42,18 +42,10 @@ bool always(const om_problem *problem) {
   return true;
 }
 
-void prepend_axis(om_tensor *tensor, int64_t size, int64_t stride) {
-  memmove(tensor->dims + 1, tensor->dims, tensor->rank * sizeof *tensor->dims);
-  memmove(tensor->strides + 1, tensor->strides, tensor->rank * sizeof *tensor->strides);
-  tensor->dims[0] = size;
-  tensor->strides[0] = stride;
-  tensor->rank++;
-}
-
 bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor) {
   (void)o;
   while (tensor->rank < om_tensor_at(problem, problem->tensor_count - 1)->rank)
-    prepend_axis(tensor, 1, om_element_offset(tensor, om_element_count(tensor) - 1) + 1);
+    insert_axis(tensor, 0, 1, span_of(tensor));
   return true;
 }
 

@@ -5,6 +5,8 @@
 #include <opmatch/plugin.h>
 #include <stdbool.h>
 
+#include "plugins/common/axes.h"
+
 enum { MOST_OPERANDS = 10, NO_ARGUMENT = -1 };
 
 typedef enum {
@@ -91,9 +93,6 @@ int blocked_formats(const om_problem *problem, formats *tries);
 int plain_formats(const om_problem *problem, formats *tries);
 
 bool always(const om_problem *problem);
-
-/* Puts a new axis in front of the others. */
-void prepend_axis(om_tensor *tensor, int64_t size, int64_t stride);
 
 /* A `reshape` that gives every operand the last tensor's rank. Axes of size 1 broadcast. */
 bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor);

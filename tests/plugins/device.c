@@ -7,13 +7,15 @@
 enum { CAPACITY = 64 << 20 };
 
 static double clock_ns;
+static bool is_cold;
 
 void *device_to_host(const void *pointer) {
   return (char *)pointer + CAPACITY;
 }
 
 void device_charge(void) {
-  clock_ns += 1e6;
+  clock_ns += is_cold ? 3e6 : 1e6;
+  is_cold = false;
 }
 
 static om_status allocate(void *state, size_t bytes, void **memory, om_message *why) {
@@ -53,6 +55,12 @@ static om_status synchronize(void *state, om_message *why) {
   return OM_OK;
 }
 
+static om_status evict(void *state, om_message *why) {
+  (void)state, (void)why;
+  is_cold = true;
+  return OM_OK;
+}
+
 static om_status reset_clock(void *state, void *stream, om_message *why) {
   (void)state, (void)stream, (void)why;
   clock_ns = 0;
@@ -66,7 +74,8 @@ static om_status read_clock(void *state, void *stream, double *nanoseconds, om_m
 }
 
 const om_device pretend_device = {
-    sizeof(om_device),          .allocate = allocate,       .free = release,
-    .upload = upload,           .download = download,       .fill = fill,
-    .synchronize = synchronize, .start_timer = reset_clock, .stop_timer = read_clock,
+    sizeof(om_device),          .allocate = allocate, .free = release,
+    .upload = upload,           .download = download, .fill = fill,
+    .synchronize = synchronize, .evict = evict,       .start_timer = reset_clock,
+    .stop_timer = read_clock,
 };

@@ -1,1 +1,4 @@
-exports_files(["toolchain.BUILD"])
+exports_files([
+    "cuda.BUILD",
+    "toolchain.BUILD",
+])

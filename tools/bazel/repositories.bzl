@@ -37,3 +37,22 @@ toolchain_repository = repository_rule(
     _toolchain_repository_impl,
     doc = "The compiler and libraries of the environment that tools/setup.sh installs.",
 )
+
+def _cuda_repository_impl(ctx):
+    home, headers, cudnn = [ctx.getenv("OPMATCH_" + name, "") for name in ["CUDA_HOME", "CUDA_HEADERS", "CUDNN_HEADERS"]]
+    ctx.symlink(Label("//tools/bazel:cuda.BUILD"), "BUILD")
+    ctx.file("found.bzl", "CUDA_HOME = %r\nHAS_CUDNN = %r\n" % (home, bool(cudnn)))
+    if home:
+        ctx.symlink(headers, "include")
+        runtimes = [ctx.path("%s/../%s/libcudart_static.a" % (headers, lib)) for lib in ["lib", "lib64"]]
+        ctx.symlink(runtimes[0] if runtimes[0].exists else runtimes[1], "libcudart_static.a")
+
+    # One by one, since their folder may be /usr/include.
+    for header in ctx.path(cudnn).readdir() if cudnn else []:
+        if header.basename.startswith("cudnn"):
+            ctx.symlink(header, "cudnn/" + header.basename)
+
+cuda_repository = repository_rule(
+    _cuda_repository_impl,
+    doc = "What tools/find-cuda.sh found of the user's CUDA toolkit and cuDNN; perhaps nothing.",
+)

@@ -1,4 +1,4 @@
-"""Macros for the three kinds of thing that the project builds."""
+"""Macros for the kinds of thing that the project builds."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
@@ -53,3 +53,16 @@ def staged(name, files):
             cmd = "cp $< $@",
         )
     native.filegroup(name = name, srcs = files.keys(), visibility = ["//visibility:public"])
+
+def embedded(name):
+    """Makes NAME.inc, which lists a file's bytes and a zero, to initialise an array of unsigned char.
+
+    Args:
+      name: the file's.
+    """
+    native.genrule(
+        name = "embed_" + name,
+        srcs = [name],
+        outs = [name + ".inc"],
+        cmd = "(od -An -v -tu1 -w1 $< | tr '\\n' , && echo 0) >$@",
+    )

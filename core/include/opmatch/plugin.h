@@ -2,8 +2,8 @@
  * opmatch's and exports one function:
  *
  *     const om_plugin *opmatch_plugin(void) {
- *       static const om_plugin plugin = {OM_PLUGIN_HEAD(1), .name = "my", .list = list, .run =
- * run}; return &plugin;
+ *       static const om_plugin it = {OM_PLUGIN_HEAD(1), .name = "my", .list = list, .run = run};
+ *       return &it;
  *     }
  *
  * Compatibility. A plugin built against this header loads in every later release. Tables start
@@ -52,7 +52,7 @@ om_say(om_message *message, om_status status, const char *format, ...) {
 }
 
 /* Memory and a clock that are not the host's. All slots are required, and `state` is the one that
- * `open` gave. Device pointers must allow byte arithmetic. */
+ * `open` gave. Device pointers must allow byte arithmetic. cuda.h has the table for CUDA. */
 typedef struct om_device {
   uint32_t size; /* sizeof(om_device) */
   /* Aligned to 256 bytes. Returns OM_UNSUPPORTED if the device has no room. */
@@ -64,6 +64,8 @@ typedef struct om_device {
   om_status (*fill)(void *state, void *to, int byte, size_t bytes, om_message *why);
   /* Waits for all work on the device, on every stream. */
   om_status (*synchronize)(void *state, om_message *why);
+  /* Empties the device's caches, for a cold time. Complete when it returns. */
+  om_status (*evict)(void *state, om_message *why);
   /* Bracket one or more calls of `run`. Stopping waits for them, and gives the device's time. */
   om_status (*start_timer)(void *state, void *stream, om_message *why);
   om_status (*stop_timer)(void *state, void *stream, double *nanoseconds, om_message *why);

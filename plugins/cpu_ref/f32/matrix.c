@@ -100,14 +100,3 @@ void sum_rows(matrix m, float *sums, int64_t stride, int threads) {
                   stride);
   }
 }
-
-bool merge_axes(const int64_t *sizes, const int64_t *strides, int count, int64_t *merged) {
-  int64_t inner = 1;
-  *merged = 1;
-  for (int axis = count - 1; axis >= 0; inner *= sizes[axis--])
-    if (sizes[axis] > 1 && inner == 1)
-      *merged = strides[axis];
-    else if (sizes[axis] > 1 && strides[axis] != *merged * inner)
-      return false;
-  return true;
-}

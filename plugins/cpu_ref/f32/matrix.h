@@ -1,6 +1,7 @@
 /* Strided f32 matrices, and their product on OpenBLAS. */
 #pragma once
 
+#include "plugins/common/axes.h"
 #include "plugins/cpu_ref/algorithm.h"
 
 typedef struct {
@@ -35,6 +36,3 @@ void multiply_matrices(scaling s, matrix a, matrix b, matrix c, int threads);
 /* Adds one value to each row, or adds each row's sum to one value. */
 void add_to_rows(matrix m, const float *values, int64_t stride, int threads);
 void sum_rows(matrix m, float *sums, int64_t stride, int threads);
-
-/* Merges axes, outermost first, into the stride of one. False if they do not line up. */
-bool merge_axes(const int64_t *sizes, const int64_t *strides, int count, int64_t *merged);

@@ -1,0 +1,60 @@
+/* Building cuDNN's descriptors and graphs. The plan owns all that these return. */
+#pragma once
+
+#include "plugins/cudnn/views.h"
+
+/* One attribute's value. One with no elements is left unset. */
+typedef struct {
+  cudnnBackendAttributeName_t name;
+  cudnnBackendAttributeType_t type;
+  int64_t count;
+  const void *values;
+} attribute;
+
+#define VALUES(name, type, count, values)                                                          \
+  (attribute) {                                                                                    \
+    CUDNN_ATTR_##name, CUDNN_TYPE_##type, count, values                                            \
+  }
+#define VALUE(name, type, c_type, value) VALUES(name, type, 1, (c_type[]){value})
+#define LINK(name, other) link_to(CUDNN_ATTR_##name, (descriptor[]){other})
+#define HANDLE(name, p) VALUES(name, HANDLE, (p)->backend->handle != NULL, &(p)->backend->handle)
+
+static inline attribute link_to(cudnnBackendAttributeName_t name, const descriptor *other) {
+  return (attribute){name, CUDNN_TYPE_BACKEND_DESCRIPTOR, *other != NULL, other};
+}
+
+/* A finalized descriptor with these attributes. */
+#define MAKE(p, kind, ...)                                                                         \
+  make(p, CUDNN_BACKEND_##kind##_DESCRIPTOR, #kind, (attribute[]){__VA_ARGS__, {.count = -1}})
+descriptor make(plan *p, cudnnBackendDescriptorType_t type, const char *kind,
+                const attribute *attributes);
+
+/* An empty descriptor, for cuDNN to fill. */
+descriptor create(plan *p, cudnnBackendDescriptorType_t type);
+
+/* Reads up to `room` values of an attribute, and returns their number. */
+#define READ(p, from, name, type, room, values)                                                    \
+  read_attribute(p, from, CUDNN_ATTR_##name, CUDNN_TYPE_##type, room, values)
+int64_t read_attribute(plan *p, descriptor from, cudnnBackendAttributeName_t name,
+                       cudnnBackendAttributeType_t type, int64_t room, void *values);
+
+/* The graph's tensors: one of the problem's, a number, and one that is never stored. */
+descriptor graph_tensor(plan *p, om_tensor view);
+descriptor graph_number(plan *p, double value, int rank);
+descriptor graph_intermediate(plan *p, const om_tensor *shape, cudnnDataType_t type);
+
+#define ADD_OPERATION(p, kind, ...) add_operation(p, MAKE(p, OPERATION_##kind, __VA_ARGS__))
+void add_operation(plan *p, descriptor operation);
+
+/* y = mode(x, b), where b may be NULL. Returns y. */
+descriptor add_pointwise(plan *p, cudnnPointwiseMode_t mode, descriptor x, descriptor b,
+                         descriptor y);
+
+/* Reduces along the axes where y has size 1. Returns y. */
+descriptor add_reduction(plan *p, cudnnReduceTensorOp_t op, descriptor x, descriptor y);
+
+/* Makes `graph` of the operations. */
+void finish_graph(plan *p);
+
+/* Runs `executable`. */
+void execute_graph(plan *p, const om_call *call);

@@ -1,0 +1,56 @@
+/* Reductions, through cudnnReduceTensor and as a graph. */
+#include "plugins/cudnn/graph.h"
+#include "plugins/cudnn/legacy.h"
+
+static cudnnReduceTensorOp_t operator_of(plan *p) {
+  static const char *const names[] = {[CUDNN_REDUCE_TENSOR_ADD] = "sum",
+                                      [CUDNN_REDUCE_TENSOR_MIN] = "min",
+                                      [CUDNN_REDUCE_TENSOR_MAX] = "max",
+                                      [CUDNN_REDUCE_TENSOR_AVG] = "mean"};
+  for (size_t op = 0; op < sizeof names / sizeof *names; op++)
+    if (names[op] && strcmp(names[op], om_word(p->problem, "fn")) == 0)
+      return op;
+  require(p, false, "this plugin does not know fn=%s", om_word(p->problem, "fn"));
+  return CUDNN_REDUCE_TENSOR_ADD;
+}
+
+static void reshape(plan *p, om_tensor *both, om_layout layout) {
+  both[0] = view_of(p, "x");
+  both[1] = view_of(p, "y");
+  require(p, om_element_count(&both[1]) < om_element_count(&both[0]),
+          "cuDNN needs one of the reduced axes to be longer than 1");
+  as_plain_images(p, both, 2, layout);
+}
+
+static void build_call(plan *p) {
+  om_tensor both[2];
+  reshape(p, both, OM_NCHW);
+  require_one_type(p, "cudnnReduceTensor", both, 2);
+  describe_all(p, both, 2);
+  cudnnReduceTensorOp_t op = operator_of(p);
+  CREATE_SETTINGS(p, ReduceTensor);
+  CUDNN(p, cudnnSetReduceTensorDescriptor, p->settings, op, compute_type(p), CUDNN_PROPAGATE_NAN,
+        CUDNN_REDUCE_TENSOR_NO_INDICES, CUDNN_32BIT_INDICES);
+  if (p->backend->handle)
+    CUDNN(p, cudnnGetReductionWorkspaceSize, p->backend->handle, p->settings, described(p, "x"),
+          described(p, "y"), &p->workspace);
+}
+
+static void run(plan *p, const om_call *call) {
+  CUDNN(p, cudnnReduceTensor, p->backend->handle, p->settings, NULL, 0, call->workspace,
+        p->workspace, FACTOR(p, 1), OPERAND(p, call, "x"), FACTOR(p, 0), OPERAND(p, call, "y"));
+}
+
+static void build_graph(plan *p) {
+  om_tensor both[2];
+  reshape(p, both, OM_NHWC);
+  add_reduction(p, operator_of(p), graph_tensor(p, both[0]), graph_tensor(p, both[1]));
+  p->uses_atomics = operator_of(p) == CUDNN_REDUCE_TENSOR_ADD;
+  finish_graph(p);
+}
+
+const method reduce_methods[] = {
+    {"reduce", "reduce_tensor", build_call, run},
+    {"reduce", NULL, build_graph},
+    {NULL},
+};
