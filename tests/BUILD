@@ -64,3 +64,30 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "ops",
     ]
 ]
+
+# Tests of what needs the CUDA toolkit, which skip themselves without it.
+[
+    cc_test(
+        name = name + "_test",
+        size = "large",
+        srcs = [name + "_test.c"],
+        data = [
+            "//:opmatch",
+            "//tests/cuda:plugins",
+        ],
+        env_inherit = [
+            "CUDA_HOME",
+            "CUDNN_HOME",
+            "LD_LIBRARY_PATH",
+        ],
+        linkopts = ["-ldl"],
+        deps = [
+            "//core/case",
+            "//tests/support",
+        ],
+    )
+    for name in [
+        "cuda_device",
+        "cudnn",
+    ]
+]

@@ -67,6 +67,15 @@ TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {
   assert_contains(totals, "gemm 75%  batchnorm.infer 25%");
 }
 
+TEST(cold_times_say_so_on_the_host_and_on_a_device) {
+  g_auto(ran) r = judged("bench --cold -b cpu_ref -b " FAULTY ",device=1,algo=right " CASE);
+  assert_status(r, 0);
+  json_t *time = json_object_get(result_with(&r, "backend", "faulty"), "time_ns");
+  g_assert_cmpfloat(number(time, "median"), ==, 3e6);
+  time = json_object_get(result_with(&r, "backend", "cpu_ref"), "time_ns");
+  g_assert_cmpstr(field(time, "cache"), ==, "cold");
+}
+
 TEST(a_backend_can_ask_never_to_be_timed) {
   g_auto(ran) r = judged("bench -b " FAULTY ",algo=right,env.FAULTY_TABLE=untimed " CASE);
   assert_status(r, 0);

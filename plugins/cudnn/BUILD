@@ -8,6 +8,10 @@ cc_library(
     name = "sources",
     srcs = glob(["*.c"]) + ["h100.json.inc"],
     hdrs = glob(["*.h"]),
+    linkopts = [
+        "-ldl",
+        "-lpthread",
+    ],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//plugins/common",

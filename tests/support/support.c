@@ -35,6 +35,13 @@ void assert_text(const char *text, const char *part, bool wanted, const char *wh
             text ? text : "NULL");
 }
 
+bool skipped_without(const char *path) {
+  bool missing = !g_file_test(path, G_FILE_TEST_EXISTS);
+  if (missing)
+    g_test_skip_printf("the build found no CUDA toolkit or cuDNN, and left out %s", path);
+  return missing;
+}
+
 const char *scratch_path(const char *name) {
   g_autofree char *path = g_build_filename(g_getenv("TEST_TMPDIR"), name, NULL);
   g_autofree char *folder = g_path_get_dirname(path);

@@ -18,6 +18,9 @@ void add_test(const char *name, void (*function)(void));
 #define assert_lacks(text, part) assert_text((text), (part), false, G_STRLOC)
 void assert_text(const char *text, const char *part, bool wanted, const char *where);
 
+/* Skips the test, and is true, if the build left this file out for want of the CUDA toolkit. */
+bool skipped_without(const char *path);
+
 /* Each test program has a scratch folder of its own. Paths last until the program ends. */
 const char *scratch_path(const char *name);
 const char *write_bytes(const char *name, const void *bytes, size_t size);

@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# The scripts in tools/, as a user runs them. Each function named test_* is a test; it prints TAP.
+# shellcheck disable=SC2329 # the tests are called by name
+set -uo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "$(readlink -f "$0")")/../tools/setup.sh"
+
+scratch=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$scratch"' EXIT
+tree="$scratch/moved tree"
+"$root/tools/install" "$scratch/installed" && mv "$scratch/installed" "$tree" || exit
+cd "$scratch" || exit
+
+SKIPPED=77
+
+skip() {
+  echo "$1" >"$scratch/reason"
+  exit $SKIPPED
+}
+
+needs_cudnn() {
+  [[ -z $cuda_absence ]] || skip "$cuda_absence"
+}
+
+test_a_moved_install_benches_with_no_environment_and_no_library_from_the_build() {
+  env -i "$tree/bin/opmatch" bench -q quick -o quick.jsonl
+  head -1 quick.jsonl | grep -o '"/[^"]*\.so[^"]*"' >libraries
+  grep -q "$tree/lib/opmatch/libs/libopenblas" libraries
+  grep -vE "^\"($tree/|.*/(ld-|lib(c|m|dl|rt|pthread|mvec)[-.]))" libraries >strangers || true
+  cat strangers
+  [[ ! -s strangers ]]
+}
+
+test_the_install_and_the_sources_pack_into_60_MB() {
+  local bytes
+  bytes=$( (tar -C "$tree" -cf - . && git -C "$root" archive HEAD) | gzip | wc -c)
+  echo "# $bytes bytes"
+  ((bytes <= 60000000))
+}
+
+# A copy of the plugin asks for the library under a name that only the pretended wheel has.
+test_cudnn_is_found_among_the_wheels_of_python() {
+  needs_cudnn
+  type -P python3 >/dev/null || skip "there is no python3"
+  local cudnn
+  cudnn=$(env -i "$tree/bin/opmatch" backends -b cudnn,device=h100,env.LD_DEBUG=libs 2>&1 |
+    sed -n 's/.*calling init: \(.*libcudnn.so.9\)$/\1/p')
+  mkdir -p "site [1]/nvidia/cudnn/lib"
+  ln -s "$(dirname "$cudnn")"/libcudnn*.so.9 "site [1]/nvidia/cudnn/lib"
+  ln -s "$cudnn" "site [1]/nvidia/cudnn/lib/libcudnn.so.X"
+  sed 's/libcudnn\.so\.9/libcudnn.so.X/' "$tree/lib/opmatch/plugins/cudnn.so" >renamed.so
+  "$tree/bin/opmatch" backends -b ./renamed.so,device=h100 2>&1 | tee said || true
+  grep "nvidia wheels" said
+  PYTHONPATH="$PWD/site [1]" "$tree/bin/opmatch" backends -b ./renamed.so,device=h100 | grep "cuDNN 9"
+}
+
+test_gpu_check_says_why_nothing_can_run() {
+  needs_cudnn
+  CUDA_VISIBLE_DEVICES='' "$tree/tools/gpu-check" none 2>said && exit 1
+  grep -A1 '^cudnn' said | grep 'cannot run here'
+}
+
+test_gpu_check_goes_on_after_failures_and_sums_them_up() {
+  needs_cudnn
+  mkdir plugins && cp "$root/bazel-bin/tests/cuda/copier.so" plugins
+  CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 20 visit && exit 1
+  grep '^copier: CUDA .*; GPU 1, Pretend B' visit/summary.txt
+  grep -A1 '^copier copy error' visit/summary.txt | grep cudaErrorIllegalAddress
+  grep -A1 '^resnet50: 96 of 96 cases$' visit/summary.txt | grep ' 96 unsupported'
+  tail -1 visit/summary.txt | grep 'NOT CLEAN'
+  [[ -s visit/check.jsonl && -s visit/wavenet.jsonl && -s visit/log.txt ]]
+}
+
+test_with_no_toolkit_the_gpu_plugins_are_left_out_and_that_is_said_once() {
+  needs_cudnn
+  CUDA_HOME=$scratch "$root/tools/run" backends >first 2>&1
+  CUDA_HOME=$scratch "$root/tools/run" backends >second 2>&1
+  build
+  [[ $(grep -c 'GPU plugins are left out' first) == 1 ]]
+  [[ $(grep -c '^cpu_ref' second) == 1 && $(grep -c -i '^cud\|left out' second) == 0 ]]
+}
+
+failed=0
+for test in $(compgen -A function test_); do
+  (
+    set -e
+    "$test"
+  )
+  case $? in
+  0) echo "ok ${test#test_}" ;;
+  "$SKIPPED") echo "ok ${test#test_} # SKIP $(<reason)" ;;
+  *) echo "not ok ${test#test_}" && failed=1 ;;
+  esac
+done
+exit $failed
