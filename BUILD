@@ -1,4 +1,4 @@
-load("@cuda//:found.bzl", "HAS_CUDNN")
+load("@cuda//:found.bzl", "CUDA_HOME", "HAS_CUDNN")
 load("//tools/bazel:rules.bzl", "staged")
 
 exports_files([
@@ -8,8 +8,9 @@ exports_files([
 
 PLUGINS = [
     "cpu_ref",
+    "cuda_emulated",
     "onednn",
-] + (["cudnn"] if HAS_CUDNN else [])
+] + (["cuda_native"] if CUDA_HOME else []) + (["cudnn"] if HAS_CUDNN else [])
 
 # The program finds its worker, plugins and suites by their places relative to itself.
 staged(

@@ -98,6 +98,10 @@ TEST(engines_declare_only_what_their_op_can_do) {
   g_auto(ran) gelu = shell(EXPLAIN " 'act.fwd x=32x1024 fn=gelu'");
   assert_contains(gelu.out, " eng");
   assert_lacks(gelu.out, "declares");
+  g_auto(ran) peak = shell(EXPLAIN " 'reduce x=8x64 fn=max axes=1' 'binary a=64 b=64 fn=max'");
+  g_assert_true(g_regex_match_simple("eng.*drops_nan\n(.*\n)+.*eng.*drops_nan", peak.out, 0, 0));
+  g_auto(ran) gaps = shell(EXPLAIN " 'reduce x=8x64 fn=sum axes=1 y.strides=2,1'");
+  assert_lacks(gaps.out, " eng");
 }
 
 TEST(the_real_library_takes_the_descriptors_of_every_op) {
@@ -144,6 +148,8 @@ TEST(cudnn_reads_a_graph_as_the_case_means_it) {
                   "'mode':'CUDNN_CROSS_CORRELATION','mathPrec':'CUDNN_DATA_FLOAT','alpha':1.0,"
                   "'beta':0.5,'pad_upper':[0,3],'pad_lower':[0,1],'stride':[1,2],'dilation':[1,4],"
                   "'dX':'1','W':'2','dY':'3','groupCount':2");
+  g_auto(ran) run = logged_graph("act.fwd x=32x64x2000 fn=gelu");
+  assert_contains(run.out, "'dim':[4000,1024,1,1],'stride':[1024,1,1024,1024]");
   g_auto(ran) norm = logged_graph("layernorm.fwd x=2x3x4x8 axis=2 dtype=f16");
   assert_contains(norm.out, "'CUDNN_DATA_HALF','dim':[6,32,1,1]");
   assert_contains(norm.out, "'CUDNN_DATA_HALF','dim':[1,32,1,1]");
@@ -172,6 +178,11 @@ TEST(a_refusal_names_the_rule) {
       {"copy x=4x4 x.strides=0,1", "no stride of 0, as x has"},
       {"softmax.fwd x=65536x65536", "counts in 32 bits"},
       {"conv.fwd x=1x2x4x4 w=2x2x1x1 w.dtype=f16", "graph engines takes this case (cuDNN says: "},
+      {"attention.fwd q=1x1x4x8 k=1x1x4x8 dtype=f16 v.offset=1",
+       "each row of v to start at a multiple of 16"},
+      {"layernorm.fwd x=4x8 x.offset=1", "x to start at a multiple of 16"},
+      {"act.fwd x=64 fn=leaky_relu slope=2", "a slope of at most 1"},
+      {"act.fwd x=2097143 fn=gelu", "rows of at most 2097120"},
       {"topk x=8 k=2", "cuDNN has no topk"},
   };
   g_autoptr(GString) cases = g_string_new(NULL);

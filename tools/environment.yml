@@ -11,3 +11,4 @@ dependencies:
   - onednn=3.13.4=omp*
   - openblas=0.3.33=pthreads* # 0.3.34's dgemm can overrun the stack on Zen 4 and 5
   - patchelf
+  - cutlass=4.3.5 # only its tables, which a test holds the emulator to

@@ -15,14 +15,15 @@ defined_in() {
   awk -v name="$2" '$1 == "#define" && $2 == name { value = $3 } END { print value + 0 }' "$1"
 }
 
-cuda_home='' cuda_headers='' cudnn_headers='' cuda_absence=''
+cuda_home='' cuda_version=0 cuda_headers='' cudnn_headers='' cuda_absence=''
 
 find_cuda() {
   local nvcc home headers
   nvcc=$(type -P nvcc) && nvcc=$(dirname "$(dirname "$(realpath "$nvcc")")")
   home=$(holder bin/nvcc "${CUDA_HOME-${nvcc:-/usr/local/cuda}}")
   headers=$(holder cuda_runtime_api.h "${home:+$home/targets/x86_64-linux/include}" "${home:+$home/include}")
-  if [[ -z $headers ]] || (($(defined_in "$headers/cuda_runtime_api.h" CUDART_VERSION) < 12050)); then
+  [[ -z $headers ]] || cuda_version=$(defined_in "$headers/cuda_runtime_api.h" CUDART_VERSION)
+  if ((cuda_version < 12050)); then
     cuda_absence="found no CUDA toolkit of 12.5 or later (set CUDA_HOME), so the GPU plugins are left out"
     return
   fi

@@ -47,7 +47,7 @@ source "$root/tools/find-cuda.sh"
 bazel() (
   cd "$root" &&
     OPMATCH_TOOLCHAIN=$toolchain JAVA_HOME=$toolchain/lib/jvm OPMATCH_CUDA_HOME=$cuda_home \
-      OPMATCH_CUDA_HEADERS=$cuda_headers OPMATCH_CUDNN_HEADERS=$cudnn_headers \
+      OPMATCH_CUDA_HEADERS=$cuda_headers OPMATCH_CUDA_VERSION=$cuda_version OPMATCH_CUDNN_HEADERS=$cudnn_headers \
       "$toolchain/bin/bazel-real" --output_user_root="$toolchain/share/bazel" "$@" </dev/null
 )
 

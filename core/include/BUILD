@@ -6,3 +6,9 @@ cc_library(
     includes = ["."],
     visibility = ["//visibility:public"],
 )
+
+filegroup(
+    name = "files",
+    srcs = glob(["opmatch/*.h"]),
+    visibility = ["//visibility:public"],
+)

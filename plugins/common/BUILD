@@ -9,3 +9,5 @@ cc_library(
     ],
     deps = ["//core/include"],
 )
+
+exports_files(["axes.h"])

@@ -79,14 +79,17 @@ static void build_graph(plan *p) {
                    view_of(p, gradient ? "dy" : "x")};
   as_plain_images(p, t, 3, OM_NHWC);
   double slope = om_real(p->problem, "slope");
+  bool leaks = strcmp(om_word(p->problem, "fn"), "leaky_relu") == 0;
+  require(p, gradient || !leaks || slope <= 1,
+          "cuDNN's leaky ReLU is max(x, slope * x), so it needs a slope of at most 1");
+  p->drops_nan = gradient && leaks; /* it takes +Inf to be past an upper clip */
   descriptor how = MAKE(
       p, POINTWISE,
       VALUE(POINTWISE_MODE, POINTWISE_MODE, cudnnPointwiseMode_t,
             gradient ? f->backward : f->forward),
       VALUE(POINTWISE_MATH_PREC, DATA_TYPE, cudnnDataType_t, compute_type(p)),
       VALUE(POINTWISE_NAN_PROPAGATION, NAN_PROPOGATION, cudnnNanPropagation_t, CUDNN_PROPAGATE_NAN),
-      VALUES(POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE,
-             strcmp(om_word(p->problem, "fn"), "leaky_relu") == 0, &slope));
+      VALUES(POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE, leaks, &slope));
   descriptor result = graph_tensor(p, t[0]);
   ADD_OPERATION(p, POINTWISE, LINK(OPERATION_POINTWISE_PW_DESCRIPTOR, how),
                 LINK(OPERATION_POINTWISE_XDESC, graph_tensor(p, t[1])),

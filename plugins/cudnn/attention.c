@@ -13,6 +13,8 @@ static om_tensor heads_of(plan *p, const char *name) {
   require_one_type(p, "cuDNN's attention", (om_tensor[]){view_of(p, "q"), tensor}, 2);
   require(p, tensor.strides[3] == 1, "cuDNN's attention needs the last axis of %s to be dense",
           name);
+  /* The engines plan for any alignment, with the same code. */
+  require_aligned(p, "cuDNN's attention", &tensor, 16);
   return tensor;
 }
 
@@ -79,10 +81,13 @@ static void spell_out(plan *p, om_tensor q, om_tensor k, descriptor v, descripto
 }
 
 static void build(plan *p) {
-  om_tensor q = heads_of(p, "q"), k = heads_of(p, "k");
+  om_tensor q = view_of(p, "q");
   require(p, q.dtype == OM_F16 || q.dtype == OM_BF16, "cuDNN's attention needs dtype=f16 or bf16");
   require(p, q.dims[3] % 8 == 0,
           "cuDNN's attention needs a head size that is a multiple of 8, not %" PRId64, q.dims[3]);
+  q = heads_of(p, "q");
+  om_tensor k = heads_of(p, "k");
+
   descriptor v = graph_tensor(p, heads_of(p, "v")), y = graph_tensor(p, heads_of(p, "y"));
   p->terms = k.dims[2];
   descriptor scale = graph_number(p, om_real(p->problem, "scale"), 4);

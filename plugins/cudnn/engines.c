@@ -56,6 +56,7 @@ static void declare(const plan *p, const offered *one, unsigned notes, char *wor
       {notes & (NOTE(FFT) | NOTE(WINOGRAD_TILE_4x4)), "transform=2"},
       {notes & NOTE(WINOGRAD) && !(notes & NOTE(WINOGRAD_TILE_4x4)), "transform=16"},
       {half && notes & NOTE(REDUCED_PRECISION_REDUCTION), partials},
+      {p->drops_nan, "drops_nan"},
       {notes & NOTE(NONDETERMINISTIC) || p->uses_atomics, "nondeterministic"},
   };
   for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)

@@ -1,4 +1,6 @@
 /* Layer, RMS and batch norm, as the graph API's one operation for all three. */
+#include <opmatch/elements.h>
+
 #include "plugins/cudnn/graph.h"
 
 /* Layer norm's x is rows x columns x 1 x 1, and its small tensors have 1 for one of the two. */
@@ -18,6 +20,9 @@ static om_tensor as_rows(plan *p, om_tensor tensor) {
 
 static om_tensor reshaped(plan *p, const char *name) {
   om_tensor tensor = view_of(p, name);
+  /* The engines plan for any offset, with the same code. */
+  require(p, tensor.offset * om_format_of(tensor.dtype)->size % 16 == 0,
+          "cuDNN's graph for %s needs %s to start at a multiple of 16 bytes", p->problem->op, name);
   if (p->method->variant != CUDNN_BATCH_NORM)
     return as_rows(p, tensor);
   om_tensor x = as_image(p, view_of(p, "x"), OM_NHWC);

@@ -61,6 +61,7 @@ struct plan {
   const char *declares, *suffix; /* an engine's declarations come from its notes instead */
   int64_t terms;                 /* in each of a graph's sums of products */
   bool uses_atomics;             /* although its engines' notes do not say so */
+  bool drops_nan;                /* likewise */
   size_t workspace;
   cudnnTensorDescriptor_t tensors[MOST_TENSORS]; /* in the problem's order */
   void *settings;                                /* the op's own, for its `run` */

@@ -44,8 +44,12 @@ static void run(plan *p, const om_call *call) {
 static void build_graph(plan *p) {
   om_tensor both[2];
   reshape(p, both, OM_NHWC);
+  /* The engines take any strides, and then write as if there were none. */
+  require(p, om_is_dense(&both[1], OM_NHWC),
+          "cuDNN's graph for reduce needs y to be dense, in x's layout");
   add_reduction(p, operator_of(p), graph_tensor(p, both[0]), graph_tensor(p, both[1]));
   p->uses_atomics = operator_of(p) == CUDNN_REDUCE_TENSOR_ADD;
+  p->drops_nan = !p->uses_atomics; /* its kernel calls fmaxf or fminf */
   finish_graph(p);
 }
 

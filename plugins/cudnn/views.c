@@ -1,5 +1,7 @@
 #include "plugins/cudnn/views.h"
 
+#include <opmatch/elements.h>
+
 enum { IMAGE_RANK = 4, MOST_IMAGE_RANK = 5 };
 
 om_tensor view_of(const plan *p, const char *name) {
@@ -43,12 +45,32 @@ om_tensor as_channels(plan *p, om_tensor vector, const om_tensor *image, om_layo
   return vector;
 }
 
+/* The graph's pointwise kernels take tiles of 16 rows and 32 channels, in a grid that has room for
+ * this many channels. So one long run is better cut into rows. */
+enum { MOST_CHANNELS = 65535 * 32, SHORTEST_ROW = 32, LONGEST_ROW = 1024, PACK = 8 };
+
+static void cut_into_rows(om_tensor *tensors, int count) {
+  int64_t length = tensors->dims[0], row = length;
+  for (int64_t size = SHORTEST_ROW; size <= LONGEST_ROW && size < length; size++)
+    if (length % size == 0 && (size % PACK == 0 || row % PACK != 0 || row == length))
+      row = size;
+  for (om_tensor *t = tensors; t < tensors + count; t++) {
+    bool broadcasts = t->dims[0] == 1;
+    t->dims[0] = broadcasts ? 1 : row;
+    insert_axis(t, 0, broadcasts ? 1 : length / row, row * t->strides[0]);
+  }
+}
+
 void as_plain_images(plan *p, om_tensor *tensors, int count, om_layout layout) {
   simplify_axes(tensors, count);
   if (!require(p, tensors->rank <= MOST_IMAGE_RANK,
                "cuDNN takes %d axes, and these shapes and strides need %d", MOST_IMAGE_RANK,
                tensors->rank))
     return;
+  if (layout == OM_NHWC && tensors->rank == 1)
+    cut_into_rows(tensors, count);
+  require(p, layout != OM_NHWC || tensors->dims[tensors->rank - 1] <= MOST_CHANNELS,
+          "cuDNN's graph takes rows of at most %d elements", MOST_CHANNELS);
   for (om_tensor *t = tensors; t < tensors + count; t++) {
     if (t->rank == 1)
       insert_axis(t, 0, 1, 0);
@@ -82,6 +104,14 @@ bool is_double(const plan *p) {
 
 cudnnDataType_t compute_type(const plan *p) {
   return is_double(p) ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
+}
+
+void require_aligned(plan *p, const char *call, const om_tensor *tensor, int bytes) {
+  int64_t steps = tensor->offset;
+  for (int axis = 0; axis < tensor->rank; axis++)
+    steps |= tensor->dims[axis] > 1 && tensor->strides[axis] > 1 ? tensor->strides[axis] : 0;
+  require(p, steps * om_format_of(tensor->dtype)->size % bytes == 0,
+          "%s needs each row of %s to start at a multiple of %d bytes", call, tensor->name, bytes);
 }
 
 void require_one_type(plan *p, const char *call, const om_tensor *tensors, int count) {

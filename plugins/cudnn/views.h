@@ -18,7 +18,7 @@ om_tensor as_channels(plan *p, om_tensor vector, const om_tensor *image, om_layo
 void settle_strides(om_tensor *tensor, om_layout layout);
 
 /* For ops that treat all axes alike. Rewrites tensors that broadcast to the first as images, so
- * that the first is in this layout, whichever it came in. */
+ * that the first is in this layout, whichever it came in: NCHW for a call, and NHWC for a graph. */
 void as_plain_images(plan *p, om_tensor *tensors, int count, om_layout layout);
 
 cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor);
@@ -27,5 +27,7 @@ cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor);
 bool is_double(const plan *p);
 cudnnDataType_t compute_type(const plan *p);
 
+/* Of the first element, and of each row. */
+void require_aligned(plan *p, const char *call, const om_tensor *tensor, int bytes);
 void require_one_type(plan *p, const char *call, const om_tensor *tensors, int count);
 void require_same_strides(plan *p, const char *call, const om_tensor *a, const om_tensor *b);

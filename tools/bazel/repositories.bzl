@@ -41,7 +41,8 @@ toolchain_repository = repository_rule(
 def _cuda_repository_impl(ctx):
     home, headers, cudnn = [ctx.getenv("OPMATCH_" + name, "") for name in ["CUDA_HOME", "CUDA_HEADERS", "CUDNN_HEADERS"]]
     ctx.symlink(Label("//tools/bazel:cuda.BUILD"), "BUILD")
-    ctx.file("found.bzl", "CUDA_HOME = %r\nHAS_CUDNN = %r\n" % (home, bool(cudnn)))
+    version = int(ctx.getenv("OPMATCH_CUDA_VERSION", "0"))
+    ctx.file("found.bzl", "CUDA_HOME = %r\nCUDA_VERSION = %d\nHAS_CUDNN = %r\n" % (home, version, bool(cudnn)))
     if home:
         ctx.symlink(headers, "include")
         runtimes = [ctx.path("%s/../%s/libcudart_static.a" % (headers, lib)) for lib in ["lib", "lib64"]]

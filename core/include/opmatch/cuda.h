@@ -9,7 +9,7 @@
 
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
-#include <time.h>
+#include <sys/time.h>
 
 #include "plugin.h"
 
@@ -93,9 +93,12 @@ static inline om_status om_cuda_evict(void *state, om_message *why) {
  * It gives up after a while, since the host may itself be waiting: in a `run` that synchronises,
  * for a kernel to be loaded, or for room in the launch queue. */
 static inline void CUDART_CB om_cuda_hold(void *state) {
-  clock_t limit = clock() + CLOCKS_PER_SEC / 20;
-  while (__atomic_load_n(&((om_cuda *)state)->held, __ATOMIC_ACQUIRE) && clock() < limit)
-    ;
+  struct timeval start, now;
+  gettimeofday(&start, NULL);
+  do
+    gettimeofday(&now, NULL);
+  while (__atomic_load_n(&((om_cuda *)state)->held, __ATOMIC_ACQUIRE) &&
+         labs((now.tv_sec - start.tv_sec) * 1000000 + now.tv_usec - start.tv_usec) < 50000);
 }
 
 /* The driver's errors have the same numbers as the runtime's. */

@@ -1,0 +1,33 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/bazel:rules.bzl", "plugin")
+
+package(default_visibility = [
+    "//plugins/cuda_native:__pkg__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "emulator",
+    srcs = [
+        "block.cc",
+        "fiber.cc",
+        "fiber.h",
+        "fragments.cc",
+        "memory.cc",
+    ],
+    hdrs = [
+        "block.h",
+        "fragments.h",
+        "memory.h",
+        "platform.cuh",
+    ],
+    includes = ["."],
+    linkopts = ["-lstdc++"],
+    deps = ["//plugins/common"],
+)
+
+plugin(
+    name = "cuda_emulated",
+    srcs = ["plugin.cc"],
+    deps = ["//plugins/cuda_native:for_the_host"],
+)

@@ -1,0 +1,19 @@
+/* Stacks to run GPU threads on, one at a time, on x86-64. */
+#pragma once
+
+#include <stddef.h>
+
+namespace emulator {
+
+constexpr int MOST_THREADS = 1024;
+
+/* Makes the fiber start afresh in `body`, which must never return, when it is next resumed. */
+void start_fiber(int fiber, void (*body)());
+
+/* Runs the fiber until it yields. */
+void resume_fiber(int fiber);
+void yield_fiber();
+
+bool is_on_a_fiber_stack(const void *address);
+
+} // namespace emulator

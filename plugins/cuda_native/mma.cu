@@ -1,0 +1,128 @@
+/* Tiles on the tensor cores of sm_80 and later: f16, bf16, and f32 as TF32. */
+#include "plugins/cuda_native/tiled.cuh"
+
+namespace {
+
+template <om_dtype TYPE> struct Stored {
+  using Type = unsigned short;
+};
+
+template <> struct Stored<OM_F32> {
+  using Type = float;
+};
+
+/* The four warps each take a quarter of the tile, in pieces of 16 x 8. A step is 64 bytes of terms,
+ * which is two instructions' worth. Tiles are padded so that a fragment's loads meet no bank twice.
+ */
+template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
+  using Element = typename Stored<TYPE>::Type;
+  static constexpr int PACK = 16 / sizeof(Element);
+  static constexpr int ROWS = TILE_ROWS, COLUMNS = TILE_COLUMNS, DEPTH = 4 * PACK, STAGES = 4;
+  static constexpr bool KEEPS_ORDER = true;
+  template <int LINES> static constexpr int TILE_SIZE = LINES * (DEPTH + PACK);
+
+  template <int LINES, bool ALONG_TERMS> __device__ static int place(int line, int term) {
+    return ALONG_TERMS ? line * (DEPTH + PACK) + term : term * (LINES + 8) + line;
+  }
+
+  float sums[ROWS / 32][COLUMNS / 16][4] = {};
+
+  __device__ static int lane() {
+    return (int)threadIdx.x % WARP;
+  }
+  __device__ static int first_row() {
+    return (int)threadIdx.x / WARP % 2 * (ROWS / 2);
+  }
+  __device__ static int first_column() {
+    return (int)threadIdx.x / WARP / 2 * (COLUMNS / 2);
+  }
+
+  /* 16 lines by two packs of terms: the first and second 8 lines of one pack, and then of the
+   * other. */
+  template <int LINES, bool ALONG_TERMS>
+  __device__ static void load_fragment(unsigned (&to)[4], const Element *tile, int line, int term) {
+    if constexpr (ALONG_TERMS)
+      load_matrices<false>(
+          to, tile + place<LINES, true>(line + lane() % 16, term + lane() / 16 * PACK));
+    else if constexpr (TYPE != OM_F32)
+      load_matrices<true>(to, tile + place<LINES, false>(line + lane() / 8 % 2 * 8,
+                                                         term + lane() / 16 * 8 + lane() % 8));
+#pragma unroll
+    for (int i = 0; i < 4 && TYPE == OM_F32; i++) {
+      if (!ALONG_TERMS) /* ldmatrix transposes only halves */
+        to[i] = __float_as_uint(tile[place<LINES, false>(line + i % 2 * 8 + lane() / 4,
+                                                         term + i / 2 * 4 + lane() % 4)]);
+      to[i] = round_to_tf32(to[i]);
+    }
+  }
+
+  template <int LINES>
+  __device__ static void load_fragments(unsigned (&to)[LINES / 32][4], const Element *tile,
+                                        bool along_terms, int first, int term) {
+    if (along_terms) {
+#pragma unroll
+      for (int i = 0; i < LINES / 32; i++)
+        load_fragment<LINES, true>(to[i], tile, first + 16 * i, term);
+    } else {
+#pragma unroll
+      for (int i = 0; i < LINES / 32; i++)
+        load_fragment<LINES, false>(to[i], tile, first + 16 * i, term);
+    }
+  }
+
+  __device__ void accumulate(const Element *a, const Element *b, bool a_along_terms,
+                             bool b_along_terms) {
+#pragma unroll
+    for (int term = 0; term < DEPTH; term += 2 * PACK) {
+      unsigned x[ROWS / 32][4], y[COLUMNS / 32][4];
+      load_fragments<ROWS>(x, a, a_along_terms, first_row(), term);
+      load_fragments<COLUMNS>(y, b, b_along_terms, first_column(), term);
+#pragma unroll
+      for (int i = 0; i < ROWS / 32; i++)
+#pragma unroll
+        for (int j = 0; j < COLUMNS / 16; j++)
+          multiply_matrices<TYPE>(sums[i][j], x[i], y[j / 2][j % 2], y[j / 2][j % 2 + 2]);
+    }
+  }
+
+  template <class Visit> __device__ void for_each_sum(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < ROWS / 32; i++)
+#pragma unroll
+      for (int j = 0; j < COLUMNS / 16; j++)
+#pragma unroll
+        for (int k = 0; k < 4; k++)
+          visit(first_row() + 16 * i + k / 2 * 8 + lane() / 4,
+                first_column() + 8 * j + lane() % 4 * 2 + k % 2, sums[i][j][k]);
+  }
+};
+
+template <bool TF32, int ROWS, int COLUMNS> Division divide(Job &job, const Product &p) {
+  int type = p.tensors[A].dtype;
+  const char *override = getenv("NVIDIA_TF32_OVERRIDE");
+  job.require(job.gpu.architecture >= 80 && type == p.tensors[B].dtype && TF32 == (type == OM_F32));
+  job.require(!TF32 || !override || strcmp(override, "0") != 0);
+  job.truncating = true;
+  job.tf32 = TF32;
+  return divide_into_tiles<Mma<TF32 ? OM_F32 : OM_F16, ROWS, COLUMNS>>(job, p);
+}
+
+template <int ROWS, int COLUMNS>
+void launch_halves(Job &job, const Product &p, const Output &output) {
+  (p.tensors[A].dtype == OM_F16 ? launch_tiles<Mma<OM_F16, ROWS, COLUMNS>>
+                                : launch_tiles<Mma<OM_BF16, ROWS, COLUMNS>>)(job, p, output);
+}
+
+template <int ROWS, int COLUMNS>
+constexpr ProductKernel HALVES = {divide<false, ROWS, COLUMNS>, launch_halves<ROWS, COLUMNS>};
+
+template <int ROWS, int COLUMNS>
+constexpr ProductKernel TF32 = {divide<true, ROWS, COLUMNS>,
+                                launch_tiles<Mma<OM_F32, ROWS, COLUMNS>>};
+
+} // namespace
+
+const ProductKernel mma_128x128 = HALVES<128, 128>, mma_128x64 = HALVES<128, 64>,
+                    mma_64x64 = HALVES<64, 64>;
+const ProductKernel tf32_128x128 = TF32<128, 128>, tf32_128x64 = TF32<128, 64>,
+                    tf32_64x64 = TF32<64, 64>;
