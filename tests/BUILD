@@ -91,3 +91,30 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "cudnn",
     ]
 ]
+
+cc_test(
+    name = "emulator_test",
+    size = "large",
+    srcs = ["emulator_test.c"],
+    data = [
+        "//:opmatch",
+        "//tests/cuda:for_the_emulator",
+    ] + glob(["vectors/*.safetensors"]),
+    deps = ["//tests/support"],
+)
+
+# With few multiprocessors, each thread has more to do and fewer sums are split.
+[
+    cc_test(
+        name = "kernels_%s_test" % order,
+        size = "large",
+        srcs = ["kernels_test.c"],
+        data = ["//:opmatch"],
+        local_defines = ["SETTINGS='\"order=%s,sms=%d\"'" % (order, multiprocessors)],
+        deps = ["//tests/support"],
+    )
+    for order, multiprocessors in {
+        "reverse": 2,
+        "shuffle": 132,
+    }.items()
+]

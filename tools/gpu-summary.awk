@@ -44,6 +44,7 @@ function note_result(step, line,    backend, verdict, text, time) {
     tally[step, backend, "failed"]++
     note_failure(line, backend, verdict, text)
   }
+  note_for_targets(step, backend, text, line)
   time = field(line, "median") * field(line, "count")
   if (time && (!best[step, backend, text] || time < best[step, backend, text])) {
     total[step, backend] += time - best[step, backend, text]
@@ -77,10 +78,17 @@ END {
     print labels[i] ": " described[labels[i]]
   for (i = 1; i <= NR; i++)
     print_step(steps[i], wanted[i])
+  print_targets()
+  while ((getline line <"log.txt") > 0)
+    if (line ~ /^========= (Invalid|Error|Program hit|.*SUMMARY: [1-9])/ && !complaints++)
+      printf "\ncompute-sanitizer has complaints, in log.txt. The first:\n    %s\n", line
+  if (!("sanitizer" in cases))
+    print "\ncompute-sanitizer was not run"
   for (i = 1; i <= group_count; i++)
     printf "\n%s, %d times. The first:\n    %s\n", groups[i], failures[groups[i]], example[groups[i]]
   for (i = 1; i <= label_count; i++)
     idle += !tally["check", labels[i], "pass"]
-  printf "\n%s\n", group_count || idle ? "NOT CLEAN" : cut_off ? "no failure, but not all was run" : "clean"
-  exit group_count || idle || cut_off
+  failed = group_count || idle || complaints
+  printf "\n%s\n", failed ? "NOT CLEAN" : cut_off ? "no failure, but not all was run" : "clean"
+  exit failed || cut_off
 }

@@ -176,7 +176,9 @@ static om_status release(worker *w) {
 
 static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   const om_device *device = w->backend.device;
-  om_status status = device ? device->start_timer(call->state, call->stream, &w->message) : OM_OK;
+  /* A probe needs no time, and a device's timer can be slow around a kernel's first launch. */
+  bool clocked = device && !w->request.job.poisons;
+  om_status status = clocked ? device->start_timer(call->state, call->stream, &w->message) : OM_OK;
   if (status != OM_OK)
     return status;
   double start = now_ns();
@@ -185,7 +187,9 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   w->reply.timed_ns = now_ns() - start;
   if (device) {
     om_message second = {""};
-    om_status stopped = device->stop_timer(call->state, call->stream, &w->reply.timed_ns, &second);
+    om_status stopped =
+        clocked ? device->stop_timer(call->state, call->stream, &w->reply.timed_ns, &second)
+                : OM_OK;
     if (stopped == OM_OK)
       stopped = device->synchronize(call->state, &second);
     if (status == OM_OK)

@@ -26,8 +26,14 @@ cc_library(
     deps = ["//plugins/common"],
 )
 
-plugin(
-    name = "cuda_emulated",
+cc_library(
+    name = "backend",
     srcs = ["plugin.cc"],
     deps = ["//plugins/cuda_native:for_the_host"],
+    alwayslink = True,
+)
+
+plugin(
+    name = "cuda_emulated",
+    deps = [":backend"],
 )

@@ -1,6 +1,5 @@
 #include "plugins/cuda_emulated/fiber.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -24,12 +23,14 @@ asm(".text\n"
     "  ret\n");
 
 namespace emulator {
-namespace {
-
-constexpr size_t STACK = 256 << 10, PAGE = 4096, ALL_STACKS = STACK * MOST_THREADS;
-constexpr int KEPT_REGISTERS = 6;
 
 char *stacks;
+
+namespace {
+
+constexpr size_t PAGE = 4096;
+constexpr int KEPT_REGISTERS = 6;
+
 void *scheduler, *suspended[MOST_THREADS];
 void (*bodies[MOST_THREADS])();
 int current;
@@ -76,10 +77,6 @@ void yield_fiber() {
   FOR_ASAN(void *frames; __sanitizer_start_switch_fiber(&frames, scheduler_stack, scheduler_size));
   emulator_switch(&suspended[current], scheduler);
   FOR_ASAN(__sanitizer_finish_switch_fiber(frames, &scheduler_stack, &scheduler_size));
-}
-
-bool is_on_a_fiber_stack(const void *address) {
-  return (uintptr_t)address - (uintptr_t)stacks < ALL_STACKS;
 }
 
 } // namespace emulator

@@ -6,6 +6,9 @@
 namespace emulator {
 
 constexpr int MOST_THREADS = 1024;
+constexpr size_t STACK = 256 << 10, ALL_STACKS = STACK * MOST_THREADS;
+
+extern char *stacks;
 
 /* Makes the fiber start afresh in `body`, which must never return, when it is next resumed. */
 void start_fiber(int fiber, void (*body)());
@@ -14,6 +17,8 @@ void start_fiber(int fiber, void (*body)());
 void resume_fiber(int fiber);
 void yield_fiber();
 
-bool is_on_a_fiber_stack(const void *address);
+inline bool is_on_a_fiber_stack(const void *address) {
+  return (size_t)address - (size_t)stacks < ALL_STACKS;
+}
 
 } // namespace emulator

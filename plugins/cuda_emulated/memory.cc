@@ -1,5 +1,6 @@
 #include "plugins/cuda_emulated/memory.h"
 
+#include <bit>
 #include <opmatch/elements.h>
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
@@ -25,9 +26,15 @@ constexpr size_t CELL = 2, GAP = 1024, MOST_STATIC_BYTES = 48 << 10, ARENA = 256
 
 /* An access: its time, which every barrier advances, and who made it. */
 struct Mark {
-  uint64_t time : 48, thread : 10;
-  uint64_t lanes : 1, warps : 1; /* other lanes of its warp, or other warps, have read it too */
-  uint64_t in_flight : 1;
+  uint64_t time : 32, thread : 16;
+  uint64_t others : 8; /* who else has read it since: nobody, or one of these */
+  uint64_t in_flight : 8;
+
+  enum { LANES_TOO = 1, WARPS_TOO };
+
+  bool is_by_this_warp() const {
+    return thread / LANES == running_thread / LANES && others != WARPS_TOO;
+  }
 };
 
 struct Cell {
@@ -52,7 +59,7 @@ Cell arena_cells[ARENA / CELL];
 size_t arena_used, static_bytes, dynamic_bytes, limit;
 std::vector<Region> arrays, tensors;
 
-uint64_t now = 1, grid_began, block_began, block_ordered, warp_ordered[MOST_THREADS / LANES];
+uint32_t now = 1, grid_began, block_began, block_ordered, warp_ordered[MOST_THREADS / LANES];
 
 struct {
   std::vector<Copy> pending;
@@ -77,10 +84,8 @@ char *allocate_shared(const char *name, size_t bytes) {
 bool precedes(Mark earlier, bool shared) {
   if (earlier.time < block_began)
     return shared || earlier.time < grid_began;
-  bool same_warp = (int)earlier.thread / LANES == running_thread / LANES && !earlier.warps;
-  return earlier.time < block_ordered ||
-         (same_warp && (earlier.time < warp_ordered[running_thread / LANES] ||
-                        ((int)earlier.thread == running_thread && !earlier.lanes)));
+  return earlier.time < block_ordered || (earlier.thread == running_thread && !earlier.others) ||
+         (earlier.is_by_this_warp() && earlier.time < warp_ordered[running_thread / LANES]);
 }
 
 [[noreturn]] void report_race(const Region &region, size_t at, const char *deed, Mark earlier,
@@ -88,14 +93,11 @@ bool precedes(Mark earlier, bool shared) {
   if (earlier.time < block_began)
     fail("%s byte %zu of %s, which another block %s", deed, at, region.name, earlier_deed);
   fail("%s byte %zu of %s, which %s %s with no barrier since", deed, at, region.name,
-       (int)earlier.thread / LANES == running_thread / LANES && !earlier.warps ? "another lane"
-                                                                               : "another warp",
-       earlier_deed);
+       earlier.is_by_this_warp() ? "another lane" : "another warp", earlier_deed);
 }
 
-void mark(const Region &region, size_t at, Access access) {
-  Cell &cell = region.cells[at / CELL];
-  Mark mine = {now, (uint64_t)running_thread, false, false, access == Access::START_COPY};
+Cell marked(Cell cell, const Region &region, size_t at, Access access) {
+  Mark mine = {now, (uint16_t)running_thread, 0, access == Access::START_COPY};
   const char *deed = access == Access::READ ? "reads" : "writes";
   if (cell.write.in_flight && cell.write.time >= block_began && access != Access::FINISH_COPY)
     fail("%s byte %zu of %s before the cp.async to it has been waited for", deed, at, region.name);
@@ -112,9 +114,23 @@ void mark(const Region &region, size_t at, Access access) {
     cell.read = mine;
   } else if (cell.read.time >=
              block_began) { /* another block's read stays, since nothing can order it */
-    mine.lanes = true;
-    mine.warps = cell.read.warps || (int)cell.read.thread / LANES != running_thread / LANES;
+    mine.others = cell.read.is_by_this_warp() ? Mark::LANES_TOO : Mark::WARPS_TOO;
     cell.read = mine;
+  }
+  return cell;
+}
+
+/* Neighbours mostly have one past, and then they have one future. */
+void mark(const Region &region, size_t at, size_t bytes, Access access) {
+  __uint128_t before = 0;
+  Cell after = {};
+  for (size_t done = 0; done < bytes; done += CELL) {
+    Cell &cell = region.cells[(at + done) / CELL];
+    if (!done || std::bit_cast<__uint128_t>(cell) != before) {
+      before = std::bit_cast<__uint128_t>(cell);
+      after = marked(cell, region, at + done, access);
+    }
+    cell = after;
   }
 }
 
@@ -129,12 +145,38 @@ const Region *region_at(const std::vector<Region> &regions, const char *address)
   return nearest;
 }
 
+__attribute__((noinline)) void examine(const char *address, size_t bytes, Access access) {
+  bool shared = (size_t)(address - arena) < ARENA;
+  if (!shared && address >= __ehdr_start && address < _end)
+    return;
+  const char *deed = access == Access::READ ? "reads" : "writes";
+  const Region *region = region_at(shared ? arrays : tensors, address);
+  if (!region)
+    fail("%s %zu bytes before the start of all that it may touch", deed, bytes);
+  size_t at = address - region->start;
+  if (at + bytes > region->size)
+    fail("%s %zu bytes at byte %zu of %s, which has %zu", deed, bytes, at, region->name,
+         region->size);
+  if (bytes <= 16 && (bytes & (bytes - 1)) == 0 && (uintptr_t)address & (bytes - 1))
+    fail("%s %zu bytes at byte %zu of %s, which is not aligned for that", deed, bytes, at,
+         region->name);
+  if (!region->cells && access != Access::READ)
+    fail("writes byte %zu of %s, which is an input", at, region->name);
+  if (region->cells)
+    mark(*region, at, bytes, access);
+}
+
 } // namespace
 
 void admit(const om_call *call, size_t workspace) {
   for (const Region &region : tensors)
     free(region.cells);
   tensors.clear();
+  if (now > INT32_MAX) { /* wind the clock back while there is nothing to remember */
+    memset(arena_cells, 0, sizeof arena_cells);
+    memset(warp_ordered, 0, sizeof warp_ordered);
+    now = block_ordered = 1;
+  }
   auto add = [](const char *name, const void *start, size_t size, bool writable) {
     Cell *cells =
         writable && SEES_ALL_ACCESSES ? (Cell *)calloc(size / CELL + 1, sizeof(Cell)) : nullptr;
@@ -194,32 +236,13 @@ char *dynamic_shared() {
   return (char *)arrays[0].start;
 }
 
-void touch(const void *pointer, size_t bytes, Access access) {
-  const char *address = (const char *)pointer;
-  if (running_thread < 0 || !SEES_ALL_ACCESSES || is_on_a_fiber_stack(address))
-    return;
-  bool shared = (size_t)(address - arena) < ARENA;
-  if (!shared && address >= __ehdr_start && address < _end)
-    return;
-  const char *deed = access == Access::READ ? "reads" : "writes";
-  const Region *region = region_at(shared ? arrays : tensors, address);
-  if (!region)
-    fail("%s %zu bytes before the start of all that it may touch", deed, bytes);
-  size_t at = address - region->start;
-  if (at + bytes > region->size)
-    fail("%s %zu bytes at byte %zu of %s, which has %zu", deed, bytes, at, region->name,
-         region->size);
-  if (bytes <= 16 && (bytes & (bytes - 1)) == 0 && (uintptr_t)address % bytes)
-    fail("%s %zu bytes at byte %zu of %s, which is not aligned for that", deed, bytes, at,
-         region->name);
-  if (!region->cells && access != Access::READ)
-    fail("writes byte %zu of %s, which is an input", at, region->name);
-  for (size_t done = 0; region->cells && done < bytes; done += CELL)
-    mark(*region, at + done, access);
+void touch(const void *address, size_t bytes, Access access) {
+  if (SEES_ALL_ACCESSES && !is_on_a_fiber_stack(address) && running_thread >= 0)
+    examine((const char *)address, bytes, access);
 }
 
 void start_copy(void *to, const void *from, int bytes) {
-  if (((uintptr_t)to | (uintptr_t)from) % bytes)
+  if (((uintptr_t)to | (uintptr_t)from) & (bytes - 1))
     fail("starts a cp.async of %d bytes that is not aligned", bytes);
   if (from)
     touch(from, bytes, Access::READ);

@@ -105,7 +105,8 @@ template <int COUNT> struct Sums {
 
 /* Each thread of a team has a whole small tile, over its own terms. */
 template <class T, int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(THREADS) along_terms_kernel(const __grid_constant__ Direct job) {
+__global__ void __launch_bounds__(THREADS, 3)
+    along_terms_kernel(const __grid_constant__ Direct job) {
   SHARED(Half, rows, ROWS);
   const Share<COLUMNS> share(job);
   if (threadIdx.x < ROWS)

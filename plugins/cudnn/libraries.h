@@ -13,21 +13,24 @@
   X(cudnnAdvVersionCheck)                                                                          \
   X(cudnnGetErrorString)                                                                           \
   X(cudnnGetLastErrorString)                                                                       \
-  X(cudnnCreate) X(cudnnDestroy) X(cudnnSetStream) X(cudnnBackendCreateDescriptor) X(              \
-      cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute)       \
-      X(cudnnBackendFinalize) X(cudnnBackendExecute) X(cudnnCreateTensorDescriptor) X(             \
-          cudnnSetTensorNdDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnAddTensor)            \
-          X(cudnnTransformTensor) X(cudnnConvolutionBackwardBias) X(                               \
-              cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize)                            \
-              X(cudnnGetBatchNormalizationBackwardExWorkspaceSize) X(                              \
-                  cudnnGetBatchNormalizationTrainingExReserveSpaceSize)                            \
-                  X(cudnnBatchNormalizationForwardTrainingEx) X(                                   \
-                      cudnnBatchNormalizationForwardInference)                                     \
-                      X(cudnnBatchNormalizationBackwardEx) X(cudnnCreatePoolingDescriptor) X(      \
-                          cudnnSetPoolingNdDescriptor) X(cudnnDestroyPoolingDescriptor)            \
-                          X(cudnnGetPoolingNdForwardOutputDim) X(cudnnPoolingForward) X(           \
-                              cudnnPoolingBackward) X(cudnnSoftmaxForward) X(cudnnSoftmaxBackward) \
-                              X(cudnnCreateActivationDescriptor) X(cudnnSetActivationDescriptor)   \
+  X(cudnnCreate)                                                                                   \
+  X(cudnnDestroy)                                                                                  \
+  X(cudnnSetStream)                                                                                \
+  X(cudnnBackendCreateDescriptor)                                                                  \
+  X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(      \
+      cudnnBackendFinalize) X(cudnnBackendExecute) X(cudnnCreateTensorDescriptor)                  \
+      X(cudnnSetTensorNdDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnAddTensor) X(           \
+          cudnnTransformTensor) X(cudnnConvolutionBackwardBias)                                    \
+          X(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize) X(                           \
+              cudnnGetBatchNormalizationBackwardExWorkspaceSize)                                   \
+              X(cudnnGetBatchNormalizationTrainingExReserveSpaceSize) X(                           \
+                  cudnnBatchNormalizationForwardTrainingEx)                                        \
+                  X(cudnnBatchNormalizationForwardInference) X(cudnnBatchNormalizationBackwardEx)  \
+                      X(cudnnCreatePoolingDescriptor) X(cudnnSetPoolingNdDescriptor)               \
+                          X(cudnnDestroyPoolingDescriptor) X(cudnnGetPoolingNdForwardOutputDim) X( \
+                              cudnnPoolingForward) X(cudnnPoolingBackward) X(cudnnSoftmaxForward)  \
+                              X(cudnnSoftmaxBackward) X(cudnnCreateActivationDescriptor) X(        \
+                                  cudnnSetActivationDescriptor)                                    \
                                   X(cudnnSetActivationDescriptorSwishBeta) X(                      \
                                       cudnnDestroyActivationDescriptor) X(cudnnActivationForward)  \
                                       X(cudnnActivationBackward) X(cudnnCreateOpTensorDescriptor)  \

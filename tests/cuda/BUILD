@@ -1,12 +1,19 @@
 load("@cuda//:found.bzl", "CUDA_HOME", "HAS_CUDNN")
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tools/bazel:rules.bzl", "plugin")
 
-# Plugins on a stand-in for the CUDA runtime; as many as the toolkit at hand allows.
+# As many of these as the toolkit at hand allows.
 filegroup(
     name = "plugins",
     testonly = True,
     srcs = (["copier.so"] if CUDA_HOME else []) + (["cudnn_on_cpu.so"] if HAS_CUDNN else []),
+    visibility = ["//tests:__pkg__"],
+)
+
+filegroup(
+    name = "for_the_emulator",
+    testonly = True,
+    srcs = ["seeded.so"] + (["cute_tables"] if CUDA_HOME else []),
     visibility = ["//tests:__pkg__"],
 )
 
@@ -38,5 +45,31 @@ plugin(
     deps = [
         ":runtime",
         "//plugins/cudnn:sources",
+    ],
+)
+
+plugin(
+    name = "seeded",
+    testonly = True,
+    srcs = ["seeded.cc"],
+    linkopts = ["-Wl,--wrap=_ZN8emulator" + symbol for symbol in [
+        "10meet_blockENS_5PlaceE",
+        "9meet_warpENS_5PlaceEPFviPKPvES1_",
+        "13finish_copiesEi",
+        "12shared_arrayEPKcm",
+    ]],
+    deps = ["//plugins/cuda_emulated:backend"],
+)
+
+cc_binary(
+    name = "cute_tables",
+    testonly = True,
+    srcs = ["cute_tables.cc"],
+    copts = ["-O0"],
+    tags = ["manual"],
+    deps = [
+        "//plugins/cuda_emulated:emulator",
+        "@cuda//:cccl",
+        "@toolchain//:cute",
     ],
 )

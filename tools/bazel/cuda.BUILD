@@ -33,3 +33,15 @@ cc_library(
     includes = ["cudnn"],
     deps = [":headers"],
 )
+
+# From CUDA 13 on, these have a folder of their own.
+cc_library(
+    name = "cccl",
+    hdrs = glob([
+        "include/cccl/cuda/**",
+        "include/cccl/nv/**",
+        "include/cuda/**",
+    ]),
+    includes = ["include/cccl"],
+    deps = [":headers"],
+)

@@ -83,3 +83,12 @@ cc_library(
         ],
     }.items()
 ]
+
+cc_library(
+    name = "cute",
+    hdrs = glob([
+        "include/cute/**",
+        "include/cutlass/**",
+    ]),
+    includes = ["include"],
+)
