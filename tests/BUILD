@@ -110,7 +110,7 @@ cc_test(
         size = "large",
         srcs = ["kernels_test.c"],
         data = ["//:opmatch"],
-        local_defines = ["SETTINGS='\"order=%s,sms=%d\"'" % (order, multiprocessors)],
+        env = {"SETTINGS": "order=%s,sms=%d" % (order, multiprocessors)},
         deps = ["//tests/support"],
     )
     for order, multiprocessors in {

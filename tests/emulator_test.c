@@ -35,7 +35,7 @@ TEST(no_barrier_can_go_missing_unnoticed) {
     int barriers;
   } kernels[] = {
       {"mma_128x64", TILED, 3},
-      {"fma_64x64", "gemm a=70x40 b=40x64", 3},
+      {"fma_64x64", "gemm a=70x64 b=64x64", 3},
       {"direct", "gemm a=300x100 b=100x8", 3},
       {"direct", "conv.wgrad x=2x8x99 w=8x8x3", 3},
       {"online", "attention.fwd q=1x1x32x8 k=1x1x70x8", 3},

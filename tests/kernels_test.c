@@ -2,8 +2,8 @@
 #include "tests/support/support.h"
 
 TEST(every_algorithm_of_every_op_passes_on_the_small_cases) {
-  g_auto(ran) r =
-      judged("check -q --require-support -b 'cuda_emulated,algo=*," SETTINGS "' kernels");
+  g_auto(ran) r = judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' kernels",
+                         g_getenv("SETTINGS"));
   assert_status(r, 0);
   g_auto(ran) ops = shell(OPMATCH " ops | sed -n '2,/^$/s/^  \\([^ ][^ ]*\\).*/\\1/p' | sort");
   g_auto(ran) covered = shell(OPMATCH " cases kernels | cut -d' ' -f1 | sort -u");

@@ -15,7 +15,7 @@ SKIPPED=77
 
 skip() {
   echo "$1" >"$scratch/reason"
-  exit $SKIPPED
+  exit "$SKIPPED"
 }
 
 needs_cudnn() {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced by setup.sh: looks for the user's CUDA toolkit and cuDNN. It leaves `cuda_home`,
 # `cuda_headers` and `cudnn_headers` empty for what is missing, and then says why in `cuda_absence`.
 

@@ -37,8 +37,8 @@ function print_race(work, step, pattern, mean, target,    i, text, theirs, ours,
   print_target(work, n, !n ? 0 : mean == "total" ? all_theirs / all_ours : mean == "worst" ? worst : exp(logs / n), target)
 }
 
-# The results count each tensor once. `passes` is for ops that must read their inputs again, since a
-# channel or a column of a large tensor outgrows the caches.
+# The results count each tensor once. `passes` is for batch norm, which must read its inputs again,
+# since it needs all of a channel before it can write any.
 function print_bandwidth(op, passes,    i, text, time, share, n, worst) {
   for (i = 1; i <= case_count["streams"]; i++) {
     text = case_at["streams", i]
@@ -57,8 +57,7 @@ function print_targets() {
   print_bandwidth("batchnorm.fwd", 3 / 2)
   print_bandwidth("batchnorm.bwd", 5 / 3)
   print_bandwidth("softmax", 1)
-  print_bandwidth("layernorm.fwd", 1)
-  print_bandwidth("layernorm.bwd", 5 / 3)
+  print_bandwidth("layernorm", 1)
   print_bandwidth("act", 1)
   print_bandwidth("binary", 1)
   print_race("ctc: times cuDNN's, at worst", "streams", "^ctc", "worst", 1)

@@ -9,7 +9,7 @@
 #include "plugins/cuda_emulated/memory.h"
 
 emulator::Index thread_index asm("emulated_thread"), block_index asm("emulated_block"),
-    block_size asm("emulated_threads");
+    block_size asm("emulated_threads"), grid_size asm("emulated_blocks");
 
 namespace emulator {
 
@@ -123,6 +123,7 @@ om_status run_grid(const Grid &grid, om_message *why) {
   failure = why;
   failed = false;
   block_size.x = grid.threads;
+  grid_size.x = grid.blocks;
   begin_grid();
   std::vector<unsigned> blocks;
   arrange(blocks, grid.blocks);

@@ -17,14 +17,14 @@ struct Place {
   const char *file;
   int line;
 
-  Place(const char *its_file = __builtin_FILE(), int its_line = __builtin_LINE())
+  Place(const char *its_file = __builtin_FILE(), int its_line = __builtin_LINE()) noexcept
       : file(its_file), line(its_line) {}
 };
 
 /* Of blocks, of warps and of lanes. A shuffle is new each time. */
 enum class Order { SHUFFLE, FORWARD, REVERSE };
 
-void set_order(Order order);
+void set_order(Order wanted);
 
 struct Grid {
   void (*kernel)(const void *arguments);

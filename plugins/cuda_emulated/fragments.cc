@@ -9,12 +9,14 @@
 namespace emulator {
 namespace {
 
-const std::array<float, 1 << 16> F16_VALUES = []() noexcept {
+std::array<float, 1 << 16> tabulate_f16() noexcept {
   std::array<float, 1 << 16> values;
   for (size_t bits = 0; bits < values.size(); bits++)
     values[bits] = (float)om_half_to_double(om_format_of(OM_F16), bits);
   return values;
-}();
+}
+
+const std::array<float, 1 << 16> F16_VALUES = tabulate_f16();
 
 template <om_dtype TYPE> float element(const unsigned *registers, int i) {
   if (TYPE == OM_F32) /* the low 13 bits are not read */

@@ -241,14 +241,15 @@ void touch(const void *address, size_t bytes, Access access) {
     examine((const char *)address, bytes, access);
 }
 
-void start_copy(void *to, const void *from, int bytes) {
+void start_copy(void *to, const void *from, int bytes, bool real) {
   if (((uintptr_t)to | (uintptr_t)from) & (bytes - 1))
     fail("starts a cp.async of %d bytes that is not aligned", bytes);
-  if (from)
+  if (real)
     touch(from, bytes, Access::READ);
   touch(to, bytes, Access::START_COPY);
   memset(to, poison(), bytes);
-  copies[running_thread].pending.push_back({to, from, bytes, copies[running_thread].groups});
+  copies[running_thread].pending.push_back(
+      {to, real ? from : nullptr, bytes, copies[running_thread].groups});
 }
 
 void commit_copies() {

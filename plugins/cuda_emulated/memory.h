@@ -32,8 +32,8 @@ enum class Access { READ, WRITE, START_COPY, FINISH_COPY };
 
 void touch(const void *address, size_t bytes, Access access);
 
-/* cp.async, of zeros if `from` is null. The copy lands only when it is waited for. */
-void start_copy(void *to, const void *from, int bytes);
+/* cp.async, of zeros unless it is `real`. The copy lands only when it is waited for. */
+void start_copy(void *to, const void *from, int bytes, bool real);
 void commit_copies();
 void finish_copies(int newest_groups_left);
 

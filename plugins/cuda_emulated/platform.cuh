@@ -32,7 +32,7 @@ struct alignas(16) float4 {
 
 /* They change only while a thread is not running, so to a kernel they are constants. */
 extern const emulator::Index threadIdx asm("emulated_thread"), blockIdx asm("emulated_block"),
-    blockDim asm("emulated_threads");
+    blockDim asm("emulated_threads"), gridDim asm("emulated_blocks");
 
 template <class Arguments>
 om_status launch_kernel(void (*kernel)(Arguments), const Arguments &arguments, unsigned blocks,
@@ -84,13 +84,30 @@ inline int __ffs(int value) {
   return __builtin_ffs(value);
 }
 
-/* The fast functions take the same steps as the GPU's, and so round as often. glibc has the names.
- */
-#define __expf(x) exp2f((x) * (float)M_LOG2E)
+/* It takes the same steps as the GPU's, and so rounds as often. glibc has the name. */
 #define __logf(x) (log2f(x) * (float)M_LN2)
-#define __fdividef(a, b) ((a) * (1 / (b)))
-#define rsqrtf(x) (1 / sqrtf(x))
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)
+
+/* The GPU's fast functions flush subnormals, and may be an ulp or two off. These are one ulp off.
+ */
+inline float approximate(float exact) {
+  bool is_round = (__float_as_uint(exact) & 0x7fffff) == 0;
+  return fabsf(exact) < 0x1p-126F   ? 0
+         : is_round || isnan(exact) ? exact
+                                    : __uint_as_float(__float_as_uint(exact) ^ 1);
+}
+
+inline float fast_exp(float x) {
+  return approximate(exp2f(x * (float)M_LOG2E));
+}
+
+inline float fast_reciprocal(float x) {
+  return approximate(1 / x);
+}
+
+inline float rsqrtf(float x) {
+  return approximate((float)(1 / sqrt((double)x)));
+}
 
 using emulator::f16_to_float;
 
@@ -103,7 +120,7 @@ inline unsigned pack_bf16(float first, float second) {
 }
 
 template <int BYTES> void copy_async(void *to, const void *from, bool real) {
-  emulator::start_copy(to, real ? from : nullptr, BYTES);
+  emulator::start_copy(to, from, BYTES, real);
 }
 
 using emulator::commit_copies;

@@ -65,7 +65,7 @@ struct Answer {
   __device__ float weigh(float score) {
     float higher = fmaxf(
         peak, combine_in_warp(score, {1, WARP}, [](float a, float b) { return fmaxf(a, b); }));
-    float shrink = __expf(peak - higher), weight = __expf(score - higher);
+    float shrink = fast_exp(peak - higher), weight = fast_exp(score - higher);
     peak = higher;
     total = total * shrink + weight;
 #pragma unroll

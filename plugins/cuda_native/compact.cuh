@@ -68,12 +68,6 @@ struct Compact {
   __device__ int first_term(int split) const {
     return (int)least(split * output.split_terms, terms.count);
   }
-
-  /* `corner` is the offsets of the group, with c's moved on to the split and the row. */
-  __device__ void deliver(float sum, const Offsets<4> &corner, int index) const {
-    output.deliver(sum, corner[C] + index * column_strides[C],
-                   corner[BIAS] + index * column_strides[BIAS]);
-  }
 };
 
 /* Refuses the product, through the job, if it does not fit. */

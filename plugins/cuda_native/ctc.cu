@@ -75,8 +75,27 @@ struct Batch {
 
 __device__ float log_sum(float a, float b, float c) {
   float peak = larger(a, larger(b, c));
-  return peak == -INFINITY ? peak
-                           : peak + __logf(__expf(a - peak) + __expf(b - peak) + __expf(c - peak));
+  return peak == -INFINITY
+             ? peak
+             : peak + __logf(fast_exp(a - peak) + fast_exp(b - peak) + fast_exp(c - peak));
+}
+
+struct Seat {
+  int frame, item, lane;
+};
+
+/* In a kernel with a warp for each frame of each item. */
+__device__ Seat own_frame(const Batch &batch) {
+  int64_t index = (int64_t)blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
+  return {(int)(index / batch.count), (int)(index % batch.count), (int)threadIdx.x % WARP};
+}
+
+/* The tables start as the emissions, which keeps their gathering out of the chain of frames. */
+__global__ void __launch_bounds__(THREADS) emission_kernel(const __grid_constant__ Batch batch) {
+  auto [frame, item, lane] = own_frame(batch);
+  for (int s = lane; frame < batch.items[item].frames && s < batch.items[item].states(); s += WARP)
+    batch.table(item, 0, frame)[s] = batch.table(item, 1, frame)[s] =
+        batch.emission(frame, item, batch.class_of(item, s));
 }
 
 __device__ void link_labels(const Batch &batch, int item) {
@@ -109,20 +128,25 @@ __global__ void __launch_bounds__(THREADS) sweep_kernel(const __grid_constant__ 
     now[s] = -INFINITY;
     skip_cost[s] = may_skip ? 0 : -INFINITY;
   }
-  /* Gathering the emissions first keeps their latency out of the chain of frames. */
-  for (int frame = (int)threadIdx.x / WARP; frame < frames; frame += THREADS / WARP)
-    for (int s = (int)threadIdx.x % WARP; s < states; s += WARP)
-      batch.table(item, backward, frame)[s] = batch.emission(frame, item, batch.class_of(item, s));
   if (backward)
     link_labels(batch, item);
   __syncthreads();
 
+  /* Only this thread writes its states' chances, so it can fetch its first one's two frames ahead.
+   */
+  auto fetch = [&](int frame, int s) {
+    return frame < frames && s < states
+               ? batch.table(item, backward, mirror(frame, frames))[mirror(s, states)]
+               : 0;
+  };
+  float next = fetch(0, (int)threadIdx.x), after_next = fetch(1, (int)threadIdx.x);
   for (int frame = 0; frame < frames; frame++) {
-    float *chances = batch.table(item, backward, mirror(frame, frames));
-    for (int s = (int)threadIdx.x; s < states; s += THREADS) {
-      float &chance = chances[mirror(s, states)];
-      now[s] = chance = chance + log_sum(before[s], before[s - 1], before[s - 2] + skip_cost[s]);
-    }
+    float *chances = batch.table(item, backward, mirror(frame, frames)), emission = next;
+    next = after_next;
+    after_next = fetch(frame + 2, (int)threadIdx.x);
+    for (int s = (int)threadIdx.x; s < states; s += THREADS, emission = fetch(frame, s))
+      now[s] = chances[mirror(s, states)] =
+          emission + log_sum(before[s], before[s - 1], before[s - 2] + skip_cost[s]);
     float *older = before;
     before = now;
     now = older;
@@ -137,9 +161,7 @@ __global__ void __launch_bounds__(THREADS) sweep_kernel(const __grid_constant__ 
 }
 
 __global__ void __launch_bounds__(THREADS) gradient_kernel(const __grid_constant__ Batch batch) {
-  int64_t index = (int64_t)blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP;
-  int frame = (int)(index / batch.count), item = (int)(index % batch.count),
-      lane = (int)threadIdx.x % WARP;
+  auto [frame, item, lane] = own_frame(batch);
   if (frame >= batch.frames)
     return;
   Item it = batch.items[item];
@@ -152,7 +174,7 @@ __global__ void __launch_bounds__(THREADS) gradient_kernel(const __grid_constant
   /* Both sweeps count this frame's emission. */
   const float *alpha = batch.table(item, 0, frame), *beta = batch.table(item, 1, frame);
   auto share = [&](int state, float emission) {
-    return __expf(alpha[state] + beta[state] - likelihood - emission);
+    return fast_exp(alpha[state] + beta[state] - likelihood - emission);
   };
 
   for (int first = lane; first < it.labels; first += WARP) {
@@ -162,14 +184,14 @@ __global__ void __launch_bounds__(THREADS) gradient_kernel(const __grid_constant
     float emission = batch.emission(frame, item, label), shares = 0;
     for (int same = first; same >= 0; same = batch.links[it.start + same].next)
       shares += share(2 * same + 1, emission);
-    batch.dx.data.store(batch.dx.at(frame, item, label), __expf(emission) - shares);
+    batch.dx.data.store(batch.dx.at(frame, item, label), fast_exp(emission) - shares);
   }
   float emission = batch.emission(frame, item, batch.blank), shares = 0;
   for (int gap = lane; gap <= it.labels; gap += WARP)
     shares += share(2 * gap, emission);
   shares = combine_in_warp(shares, {1, WARP}, [](float a, float b) { return a + b; });
   if (lane == 0)
-    batch.dx.data.store(batch.dx.at(frame, item, batch.blank), __expf(emission) - shares);
+    batch.dx.data.store(batch.dx.at(frame, item, batch.blank), fast_exp(emission) - shares);
 }
 
 void ctc(Job &job) {
@@ -210,9 +232,11 @@ void ctc(Job &job) {
     batch.count = (int)least(items - first, MOST_ITEMS);
     for (int i = 0; i < batch.count; start += labels[first + i++])
       batch.items[i] = {(int)start, (int)labels[first + i], (int)lengths[first + i]};
+    int64_t frame_blocks = divide_up(x.dims[0] * batch.count, THREADS / WARP);
+    job.launch(emission_kernel, batch, frame_blocks, THREADS);
     job.launch(sweep_kernel, batch, 2 * batch.count, THREADS,
                fits ? row_floats * sizeof(float) : 0);
-    job.launch(gradient_kernel, batch, divide_up(x.dims[0] * batch.count, THREADS / WARP), THREADS);
+    job.launch(gradient_kernel, batch, frame_blocks, THREADS);
   }
 }
 

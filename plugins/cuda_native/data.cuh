@@ -52,25 +52,27 @@ struct Data {
 
   template <int WIDTH> __device__ void unpack(uint4 pack, float (&values)[WIDTH]) const {
     const unsigned words[] = {pack.x, pack.y, pack.z, pack.w};
+    auto as_type = [&](int type) {
 #pragma unroll
-    for (int i = 0; i < WIDTH; i++)
-      values[i] = WIDTH == 4 ? __uint_as_float(words[i % 4])
-                             : half_to_float(dtype, words[i / 2] >> (i % 2 * 16));
+      for (int i = 0; i < WIDTH; i++)
+        values[i] = WIDTH == 4 ? __uint_as_float(words[i % 4])
+                               : half_to_float(type, words[i / 2] >> (i % 2 * 16));
+    };
+    dtype == OM_F16 ? as_type(OM_F16) : as_type(OM_BF16); /* one branch to a pack */
   }
 
   template <int WIDTH> __device__ void store(int64_t at, const float (&values)[WIDTH]) const {
-    if constexpr (WIDTH == 1) {
+    auto as_type = [&](int type) {
+      auto word = [&](int i) {
+        return WIDTH == 4 ? __float_as_uint(values[i % WIDTH])
+                          : pack_halves(type, values[2 * i % WIDTH], values[(2 * i + 1) % WIDTH]);
+      };
+      pack_at<WIDTH>(at) = uint4{word(0), word(1), word(2), word(3)};
+    };
+    if (WIDTH == 1)
       store(at, values[0]);
-    } else {
-      unsigned words[4];
-#pragma unroll
-      for (int i = 0; i < 4; i++)
-        if constexpr (WIDTH == 4)
-          words[i] = __float_as_uint(values[i]);
-        else
-          words[i] = pack_halves(dtype, values[2 * i], values[2 * i + 1]);
-      pack_at<WIDTH>(at) = uint4{words[0], words[1], words[2], words[3]};
-    }
+    else
+      dtype == OM_F16 ? as_type(OM_F16) : as_type(OM_BF16);
   }
 };
 
@@ -152,10 +154,10 @@ template <int N> Streams<N> streams_of(const Tensor (&tensors)[N], const Walk<N>
 /* How many elements of the first `count` tensors can move as one along `inner`: 8, 4 or else 1. */
 template <int N>
 int pack_width(const Tensor (&tensors)[N], int count, const Walk<N> &inner, const Walk<N> &outer) {
-  int width = 16 / tensors->element_size();
+  int width = tensors->pack_width();
   for (int t = 0; t < count; t++) {
     bool spread = t > 0 && inner.axes[0].strides[t] == 0;
-    if (!spread && !(tensors[t].element_size() * width == 16 && tensors[t].offset % width == 0 &&
+    if (!spread && !(tensors[t].pack_width() == width && tensors[t].offset % width == 0 &&
                      inner.runs_in_packs(t, width) && outer.steps_in_packs(t, width)))
       return 1;
   }

@@ -39,15 +39,12 @@ template <int COLUMNS> struct Share {
     b = job.b.advanced(corner[B]);
   }
 
-  __device__ void deliver(const Direct &job, int row, const float (&sums)[COLUMNS]) const {
-    if (!real || row >= job.rows.count)
-      return;
-    Offsets<4> at = corner;
-    at[C] += job.rows(row)[C];
-#pragma unroll
-    for (int c = 0; c < COLUMNS; c++)
-      if (first_column + c < job.columns)
-        job.deliver(sums[c], at, first_column + c);
+  __device__ void deliver(const Direct &job, int row, float (&sums)[COLUMNS]) const {
+    const Offsets<4> &steps = job.column_strides;
+    if (real && row < job.rows.count)
+      job.output.deliver(sums, job.columns - first_column,
+                         corner[C] + job.rows(row)[C] + first_column * steps[C], steps[C],
+                         corner[BIAS] + first_column * steps[BIAS], steps[BIAS]);
   }
 };
 
@@ -148,10 +145,13 @@ struct Variant {
   int rows, columns;
 };
 
-#define VARIANT(kernel, rows, columns)                                                             \
-  Variant {                                                                                        \
-    kernel<unsigned, rows, columns>, kernel<unsigned short, rows, columns>, rows, columns          \
-  }
+template <int ROWS, int COLUMNS>
+constexpr Variant ALONG_ROWS = {along_rows_kernel<unsigned, ROWS, COLUMNS>,
+                                along_rows_kernel<unsigned short, ROWS, COLUMNS>, ROWS, COLUMNS};
+
+template <int ROWS, int COLUMNS>
+constexpr Variant ALONG_TERMS = {along_terms_kernel<unsigned, ROWS, COLUMNS>,
+                                 along_terms_kernel<unsigned short, ROWS, COLUMNS>, ROWS, COLUMNS};
 
 struct Scheme {
   Variant variant;
@@ -162,11 +162,10 @@ struct Scheme {
 
 Scheme scheme_for(const Job &job, const Product &p) {
   bool along_terms = om_is_op(job.problem, "conv.wgrad"), single = p.columns.count == 1;
-  Variant variant =
-      along_terms ? (single ? VARIANT(along_terms_kernel, 9, 1) : VARIANT(along_terms_kernel, 8, 8))
-      : single    ? VARIANT(along_rows_kernel, 4, 1)
-      : p.columns.count <= 8 ? VARIANT(along_rows_kernel, 2, 8)
-                             : VARIANT(along_rows_kernel, 2, 16);
+  Variant variant = along_terms            ? (single ? ALONG_TERMS<9, 1> : ALONG_TERMS<8, 8>)
+                    : single               ? ALONG_ROWS<4, 1>
+                    : p.columns.count <= 8 ? ALONG_ROWS<2, 8>
+                                           : ALONG_ROWS<2, 16>;
   /* Along the terms, a team needs a member for each row. */
   int groups = single && p.groups.axes[0].strides[A] == 1
                    ? power_of_two(p.groups.count, along_terms ? 8 : WARP)
@@ -175,7 +174,7 @@ Scheme scheme_for(const Job &job, const Product &p) {
   s.row_tiles = (int)divide_up(p.rows.count, variant.rows * (along_terms ? 1 : s.team.size));
   s.column_tiles = (int)divide_up(p.columns.count, variant.columns);
   int64_t blocks = divide_up(p.groups.count, groups) * s.row_tiles * s.column_tiles;
-  s.division = along_terms ? Division{blocks, 4, s.team.size, 8 * s.team.size}
+  s.division = along_terms ? Division{blocks, 4, s.team.size, 4 * s.team.size}
                            : Division{blocks, 2, CHUNK, 2 * CHUNK};
   return s;
 }

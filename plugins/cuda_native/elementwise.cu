@@ -54,7 +54,7 @@ struct Gelu {
     return x * below(x);
   }
   __device__ static float derivative(float x, float) {
-    return below(x) + x * (float)(M_2_SQRTPI * M_SQRT1_2 / 2) * __expf(-0.5F * x * x);
+    return below(x) + x * (float)(M_2_SQRTPI * M_SQRT1_2 / 2) * fast_exp(-0.5F * x * x);
   }
 };
 

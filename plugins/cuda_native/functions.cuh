@@ -6,7 +6,7 @@
 #include "plugins/cuda_native/lines.cuh"
 
 __device__ inline float sigmoid(float x) {
-  return __fdividef(1, 1 + __expf(-x));
+  return fast_reciprocal(1 + fast_exp(-x));
 }
 
 /* A mean and a variance in one pass that does not cancel (Welford, 1962; Chan et al., 1979). */
@@ -17,7 +17,7 @@ struct MomentsOp : LineOp {
     __device__ void add(float x) {
       float distance = x - mean;
       count += 1;
-      mean += __fdividef(distance, count);
+      mean += distance * fast_reciprocal(count);
       squares += distance * (x - mean);
     }
   };
@@ -28,7 +28,7 @@ struct MomentsOp : LineOp {
 
   __device__ static Sum merge(Sum a, Sum b) {
     float count = a.count + b.count, distance = b.mean - a.mean;
-    float step = distance * (a.count > 0 ? __fdividef(b.count, count) : 1);
+    float step = distance * (a.count > 0 ? b.count * fast_reciprocal(count) : 1);
     return {count, a.mean + step, a.squares + b.squares + distance * a.count * step};
   }
 };
@@ -45,13 +45,13 @@ struct PartitionOp : LineOp {
   }
 
   __device__ static Sum merge(Sum a, Sum b) {
-    float lesser = __expf(-fabsf(a.peak - b.peak));
+    float lesser = fast_exp(-fabsf(a.peak - b.peak));
     return b.peak > a.peak ? Sum{b.peak, a.total * lesser + b.total}
                            : Sum{a.peak, a.total + b.total * lesser};
   }
 
   /* A logit of +Inf has no distance from the peak, so its whole line is NaN. */
   __device__ static float total_of(Sum sum) {
-    return sum.total + (sum.peak - sum.peak);
+    return sum.peak == INFINITY ? NAN : sum.total;
   }
 };

@@ -65,7 +65,7 @@ template <class Op> struct Lines {
   Phase phase;
   int slices;
   int64_t slice_length;
-  typename Op::Sum *sums; /* for each line, one for each slice; the first then becomes the total */
+  Op::Sum *sums; /* for each line, one for each slice; the first then becomes the total */
 };
 
 /* A line's own elements. Many threads finish a line, and only one of them leads. */
@@ -131,10 +131,11 @@ __global__ void __launch_bounds__(LINE_THREADS)
     lines_kernel(const __grid_constant__ Lines<Op> job) {
   using Values = float[Op::STREAMED];
   const Op &op = job.op;
-  int slice = (int)(blockIdx.x % job.slices);
+  /* The second pass starts where the first ended, on what the cache still holds. */
+  unsigned block = job.phase == Phase::APPLY ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  int slice = (int)(block % job.slices);
   int64_t first =
-      ((int64_t)(blockIdx.x / job.slices) * (LINE_THREADS / job.team.size) + job.team.number()) *
-      LINES;
+      ((int64_t)(block / job.slices) * (LINE_THREADS / job.team.size) + job.team.number()) * LINES;
   bool real = first < job.lines.count, leads = job.team.member() == 0;
   auto site = [&](int i, bool writes) {
     return Site<Op::TENSORS>{job.streams, job.lines(real ? first + i : 0), writes};
@@ -213,7 +214,12 @@ inline LinesShape shape_lines(Gpu gpu, int64_t lines, int64_t length, int run, b
   LinesShape shape = {{across ? LINE_THREADS / size : 1, size},
                       divide_up(lines, LINE_THREADS / size)};
   int64_t steps = divide_up(length, size);
-  int64_t slices = most(1, least(wanted_blocks / shape.blocks, steps / (2 * STEPS)));
+  /* Two more launches pay only for long lines. Slices are then short if the GPU is still idle. */
+  int64_t slices =
+      steps <= 2 * STEPS
+          ? 1
+          : most(least(wanted_blocks / shape.blocks, steps / (2 * STEPS)),
+                 least(divide_up(wanted_blocks / 2, shape.blocks), steps / (STEPS / 2)));
   shape.slice_length = divide_up(steps, slices) * size * run;
   shape.slices = (int)divide_up(length * run, shape.slice_length);
   return shape;

@@ -16,7 +16,7 @@ struct BinaryEntropy : LineOp {
   __device__ void add(float &sum, Line, const float *v) const {
     float x = v[X], target = v[TARGET];
     if (logits)
-      sum += (1 - target) * x + larger(-x, 0) + logf(1 + __expf(-fabsf(x)));
+      sum += (1 - target) * x + larger(-x, 0) + logf(1 + fast_exp(-fabsf(x)));
     else
       sum -= target * larger(logf(x), -100) + (1 - target) * larger(logf(1 - x), -100);
   }
@@ -76,7 +76,7 @@ struct CrossEntropy : PartitionOp {
   }
 
   __device__ void apply(const Line &line, float *v, int64_t position) const {
-    float slope = __expf(v[X] - line.peak) * line.gain - (position == line.target ? 1.0F : 0);
+    float slope = fast_exp(v[X] - line.peak) * line.gain - (position == line.target ? 1.0F : 0);
     v[DX] = line.target == ignored ? 0 : slope * line.weight;
   }
 };

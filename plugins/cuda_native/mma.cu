@@ -15,7 +15,7 @@ template <> struct Stored<OM_F32> {
  * which is two instructions' worth. Tiles are padded so that a fragment's loads meet no bank twice.
  */
 template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
-  using Element = typename Stored<TYPE>::Type;
+  using Element = Stored<TYPE>::Type;
   static constexpr int PACK = 16 / sizeof(Element);
   static constexpr int ROWS = TILE_ROWS, COLUMNS = TILE_COLUMNS, DEPTH = 4 * PACK, STAGES = 4;
   static constexpr bool KEEPS_ORDER = true;
@@ -37,36 +37,39 @@ template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
     return (int)threadIdx.x / WARP / 2 * (COLUMNS / 2);
   }
 
-  /* 16 lines by two packs of terms: the first and second 8 lines of one pack, and then of the
-   * other. */
-  template <int LINES, bool ALONG_TERMS>
+  /* Four matrices of 8 lines by a pack of terms, which cover 16 lines by two packs. They come in
+   * the order that the instruction wants its registers in: lines first for `a`, and terms first for
+   * `b`. */
+  template <int LINES, bool IS_B, bool ALONG_TERMS>
   __device__ static void load_fragment(unsigned (&to)[4], const Element *tile, int line, int term) {
+    auto element = [=](int matrix, int more_lines, int more_terms) {
+      return tile +
+             place<LINES, ALONG_TERMS>(line + (IS_B ? matrix / 2 : matrix % 2) * 8 + more_lines,
+                                       term + (IS_B ? matrix % 2 : matrix / 2) * PACK + more_terms);
+    };
     if constexpr (ALONG_TERMS)
-      load_matrices<false>(
-          to, tile + place<LINES, true>(line + lane() % 16, term + lane() / 16 * PACK));
+      load_matrices<false>(to, element(lane() / 8, lane() % 8, 0));
     else if constexpr (TYPE != OM_F32)
-      load_matrices<true>(to, tile + place<LINES, false>(line + lane() / 8 % 2 * 8,
-                                                         term + lane() / 16 * 8 + lane() % 8));
+      load_matrices<true>(to, element(lane() / 8, 0, lane() % 8));
+    if constexpr (TYPE == OM_F32) {
 #pragma unroll
-    for (int i = 0; i < 4 && TYPE == OM_F32; i++) {
-      if (!ALONG_TERMS) /* ldmatrix transposes only halves */
-        to[i] = __float_as_uint(tile[place<LINES, false>(line + i % 2 * 8 + lane() / 4,
-                                                         term + i / 2 * 4 + lane() % 4)]);
-      to[i] = round_to_tf32(to[i]);
+      for (int i = 0; i < 4; i++) /* ldmatrix transposes only halves */
+        to[i] = round_to_tf32(ALONG_TERMS ? to[i]
+                                          : __float_as_uint(*element(i, lane() / 4, lane() % 4)));
     }
   }
 
-  template <int LINES>
+  template <int LINES, bool IS_B>
   __device__ static void load_fragments(unsigned (&to)[LINES / 32][4], const Element *tile,
                                         bool along_terms, int first, int term) {
     if (along_terms) {
 #pragma unroll
       for (int i = 0; i < LINES / 32; i++)
-        load_fragment<LINES, true>(to[i], tile, first + 16 * i, term);
+        load_fragment<LINES, IS_B, true>(to[i], tile, first + 16 * i, term);
     } else {
 #pragma unroll
       for (int i = 0; i < LINES / 32; i++)
-        load_fragment<LINES, false>(to[i], tile, first + 16 * i, term);
+        load_fragment<LINES, IS_B, false>(to[i], tile, first + 16 * i, term);
     }
   }
 
@@ -75,13 +78,13 @@ template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
 #pragma unroll
     for (int term = 0; term < DEPTH; term += 2 * PACK) {
       unsigned x[ROWS / 32][4], y[COLUMNS / 32][4];
-      load_fragments<ROWS>(x, a, a_along_terms, first_row(), term);
-      load_fragments<COLUMNS>(y, b, b_along_terms, first_column(), term);
+      load_fragments<ROWS, false>(x, a, a_along_terms, first_row(), term);
+      load_fragments<COLUMNS, true>(y, b, b_along_terms, first_column(), term);
 #pragma unroll
       for (int i = 0; i < ROWS / 32; i++)
 #pragma unroll
         for (int j = 0; j < COLUMNS / 16; j++)
-          multiply_matrices<TYPE>(sums[i][j], x[i], y[j / 2][j % 2], y[j / 2][j % 2 + 2]);
+          multiply_matrices<TYPE>(sums[i][j], x[i], y[j / 2][j % 2 * 2], y[j / 2][j % 2 * 2 + 1]);
     }
   }
 

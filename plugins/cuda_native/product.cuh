@@ -38,18 +38,59 @@ struct Output {
   int splits;
   int64_t split_terms, split_stride;
 
-  __device__ float finish(float sum, int64_t at, int64_t bias_at) const {
-    float value = alpha * sum;
-    if (bias.dtype)
-      value += bias.load(bias_at);
-    return beta != 0 ? value + beta * c.load(at) : value;
+  /* Delivers the first `count` sums, to elements `step` apart. All loads come before any store. */
+  template <int N>
+  __device__ void deliver(float (&sums)[N], int count, int64_t at, int64_t step, int64_t bias_at,
+                          int64_t bias_step) const {
+    scale(sums, count, bias_at, bias_step);
+    if (beta != 0)
+      add(sums, count, beta, c, at, step);
+#pragma unroll
+    for (int i = 0; i < N; i++)
+      if (i < count && atomic)
+        atomicAdd(&c.as<float>(at + i * step), sums[i]);
+      else if (i < count)
+        c.store(at + i * step, sums[i]);
   }
 
   __device__ void deliver(float sum, int64_t at, int64_t bias_at) const {
-    if (atomic)
-      atomicAdd(&c.as<float>(at), sum);
-    else
-      c.store(at, finish(sum, at, bias_at));
+    float sums[] = {sum};
+    deliver(sums, 1, at, 0, bias_at, 0);
+  }
+
+  template <int WIDTH>
+  __device__ void deliver_pack(float (&sums)[WIDTH], int64_t at, int64_t bias_at,
+                               int64_t bias_step) const {
+    scale(sums, WIDTH, bias_at, bias_step);
+    if (beta != 0) {
+      float old[WIDTH];
+      c.unpack(c.pack_at<WIDTH>(at), old);
+#pragma unroll
+      for (int i = 0; i < WIDTH; i++)
+        sums[i] += beta * old[i];
+    }
+    c.store(at, sums);
+  }
+
+  template <int N>
+  __device__ void scale(float (&sums)[N], int count, int64_t bias_at, int64_t bias_step) const {
+#pragma unroll
+    for (float &sum : sums)
+      sum *= alpha;
+    if (bias.dtype)
+      add(sums, count, 1, bias, bias_at, bias_step);
+  }
+
+  template <int N>
+  __device__ static void add(float (&sums)[N], int count, float weight, Data from, int64_t at,
+                             int64_t step) {
+    unsigned bits[N];
+#pragma unroll
+    for (int i = 0; i < N; i++)
+      bits[i] = i < count ? from.bits(at + i * step) : 0;
+#pragma unroll
+    for (int i = 0; i < N; i++)
+      sums[i] += weight * from.value_of(bits[i]);
   }
 };
 

@@ -29,7 +29,7 @@ struct Forward : PartitionOp {
   }
 
   __device__ void apply(Line line, float *v, int64_t) const {
-    v[Y] = logs ? v[X] - line.peak - line.norm : __expf(v[X] - line.peak) * line.norm;
+    v[Y] = logs ? v[X] - line.peak - line.norm : fast_exp(v[X] - line.peak) * line.norm;
   }
 };
 
@@ -50,7 +50,7 @@ struct Backward : LineOp {
     total = sum;
   }
   __device__ void apply(float total, float *v, int64_t) const {
-    v[DX] = logs ? v[DY] - __expf(v[Y]) * total : v[Y] * (v[DY] - total);
+    v[DX] = logs ? v[DY] - fast_exp(v[Y]) * total : v[Y] * (v[DY] - total);
   }
 };
 

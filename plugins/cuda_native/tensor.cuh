@@ -18,6 +18,11 @@ struct Tensor : om_tensor {
     return om_format_of(dtype)->size;
   }
 
+  /* Elements to 16 bytes, if they are floating-point ones. */
+  int pack_width() const {
+    return dtype == OM_F32 ? 4 : 8;
+  }
+
   int64_t count() const {
     return om_element_count(this);
   }

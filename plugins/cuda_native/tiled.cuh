@@ -32,7 +32,7 @@ struct Tiled : Compact {
 template <class Math, int LINES, bool ALONG_TERMS, int WIDTH>
 __device__ void copy_tile(typename Math::Element *tile, const Factor &from, const Half *lines,
                           const Half *terms) {
-  using Element = typename Math::Element;
+  using Element = Math::Element;
   constexpr int RUN = (ALONG_TERMS ? Math::DEPTH : LINES) / WIDTH, STEP = TILE_THREADS / RUN;
   constexpr int COPIES = (ALONG_TERMS ? LINES : Math::DEPTH) / STEP, BATCH = (int)least(COPIES, 8);
   int inner = (int)threadIdx.x % RUN * WIDTH, outer = (int)threadIdx.x / RUN;
@@ -44,24 +44,29 @@ __device__ void copy_tile(typename Math::Element *tile, const Factor &from, cons
                                                            ALONG_TERMS ? inner : across);
   };
 
-  if (WIDTH > 1 || (sizeof(Element) == 4 && from.data.dtype == OM_F32)) {
-#pragma unroll 8
-    for (int copy = 0; copy < COPIES; copy++) {
-      Half other = varying[copy * STEP];
-      bool real = from.has(fixed, other);
-      copy_async<(WIDTH > 1 ? 16 : 4)>(
-          slot(copy), &from.data.as<Element>(real ? fixed.offset + other.offset : 0), real);
-    }
-  } else { /* cp.async neither converts nor moves a lone half */
+  /* A batch's entries are all read first: no load may pass a cp.async, and each would wait in turn.
+   */
 #pragma unroll 1
-    for (int first = 0; first < COPIES; first += BATCH) {
-      unsigned short held[BATCH];
+  for (int first = 0; first < COPIES; first += BATCH) {
+    Half others[BATCH];
+#pragma unroll
+    for (int i = 0; i < BATCH; i++)
+      others[i] = varying[(first + i) * STEP];
+    if (WIDTH > 1 || (sizeof(Element) == 4 && from.data.dtype == OM_F32)) {
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
-        Half other = varying[(first + i) * STEP];
-        held[i] =
-            from.has(fixed, other) ? from.data.as<unsigned short>(fixed.offset + other.offset) : 0;
+        bool real = from.has(fixed, others[i]);
+        copy_async<(WIDTH > 1 ? 16 : 4)>(
+            slot(first + i), &from.data.as<Element>(real ? fixed.offset + others[i].offset : 0),
+            real);
       }
+    } else { /* cp.async neither converts nor moves a lone half */
+      unsigned short held[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; i++)
+        held[i] = from.has(fixed, others[i])
+                      ? from.data.as<unsigned short>(fixed.offset + others[i].offset)
+                      : 0;
 #pragma unroll
       for (int i = 0; i < BATCH; i++)
         *slot(first + i) = sizeof(Element) == 2 ? (Element)held[i]
@@ -114,10 +119,7 @@ __device__ void write_tile(const Tiled &job, const Finished &tile, const Offsets
 #pragma unroll
       for (int i = 0; i < WIDTH; i += 4)
         *(float4 *)(values + i) = *(const float4 *)(sums + i);
-#pragma unroll
-      for (int i = 0; i < WIDTH; i++)
-        values[i] = out.finish(values[i], at + i, bias_at + i * bias_step);
-      out.c.store(at, values);
+      out.deliver_pack(values, at, bias_at, bias_step);
     }
   }
 }
@@ -219,10 +221,10 @@ inline Order order_for(const Product &p, const Compact &c, int t, const Walk<4> 
   };
   bool transposed = spread(second) < spread(first);
   const Walk<4> &along = transposed ? second : first, &across = transposed ? first : second;
-  int width = 16 / p.tensors[t].element_size();
+  int width = p.tensors[t].pack_width();
   /* A pack of `a` is padding or not as a whole. */
   bool whole = t != A || along.axes[0].strides[Compact::WORD] == 0;
-  return {transposed, whole && (p.tensors[t].offset + origin) % width == 0 &&
+  return {transposed, whole && p.tensors[t].offset % width == 0 && origin % width == 0 &&
                           along.runs_in_packs(t, width) && across.steps_in_packs(t, width) &&
                           c.groups.steps_in_packs(t, width)};
 }

@@ -15,7 +15,7 @@ typedef struct {
   (attribute) {                                                                                    \
     CUDNN_ATTR_##name, CUDNN_TYPE_##type, count, values                                            \
   }
-#define VALUE(name, type, c_type, value) VALUES(name, type, 1, (c_type[]){value})
+#define VALUE(name, type, c_type, value) VALUES(name, type, 1, (__typeof__(c_type)[]){value})
 #define LINK(name, other) link_to(CUDNN_ATTR_##name, (descriptor[]){other})
 #define HANDLE(name, p) VALUES(name, HANDLE, (p)->backend->handle != NULL, &(p)->backend->handle)
 

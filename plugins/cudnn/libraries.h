@@ -5,54 +5,37 @@
 #include <cudnn.h>
 #include <opmatch/plugin.h>
 
-#define CUDNN_FUNCTIONS(X)                                                                         \
-  X(cudnnGetVersion)                                                                               \
-  X(cudnnGraphVersionCheck)                                                                        \
-  X(cudnnOpsVersionCheck)                                                                          \
-  X(cudnnCnnVersionCheck)                                                                          \
-  X(cudnnAdvVersionCheck)                                                                          \
-  X(cudnnGetErrorString)                                                                           \
-  X(cudnnGetLastErrorString)                                                                       \
-  X(cudnnCreate)                                                                                   \
-  X(cudnnDestroy)                                                                                  \
-  X(cudnnSetStream)                                                                                \
-  X(cudnnBackendCreateDescriptor)                                                                  \
-  X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(      \
-      cudnnBackendFinalize) X(cudnnBackendExecute) X(cudnnCreateTensorDescriptor)                  \
-      X(cudnnSetTensorNdDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnAddTensor) X(           \
-          cudnnTransformTensor) X(cudnnConvolutionBackwardBias)                                    \
-          X(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize) X(                           \
-              cudnnGetBatchNormalizationBackwardExWorkspaceSize)                                   \
-              X(cudnnGetBatchNormalizationTrainingExReserveSpaceSize) X(                           \
-                  cudnnBatchNormalizationForwardTrainingEx)                                        \
-                  X(cudnnBatchNormalizationForwardInference) X(cudnnBatchNormalizationBackwardEx)  \
-                      X(cudnnCreatePoolingDescriptor) X(cudnnSetPoolingNdDescriptor)               \
-                          X(cudnnDestroyPoolingDescriptor) X(cudnnGetPoolingNdForwardOutputDim) X( \
-                              cudnnPoolingForward) X(cudnnPoolingBackward) X(cudnnSoftmaxForward)  \
-                              X(cudnnSoftmaxBackward) X(cudnnCreateActivationDescriptor) X(        \
-                                  cudnnSetActivationDescriptor)                                    \
-                                  X(cudnnSetActivationDescriptorSwishBeta) X(                      \
-                                      cudnnDestroyActivationDescriptor) X(cudnnActivationForward)  \
-                                      X(cudnnActivationBackward) X(cudnnCreateOpTensorDescriptor)  \
-                                          X(cudnnSetOpTensorDescriptor) X(                         \
-                                              cudnnDestroyOpTensorDescriptor) X(cudnnOpTensor)     \
-                                              X(cudnnCreateReduceTensorDescriptor)                 \
-                                                  X(cudnnSetReduceTensorDescriptor) X(             \
-                                                      cudnnDestroyReduceTensorDescriptor)          \
-                                                      X(cudnnGetReductionWorkspaceSize) X(         \
-                                                          cudnnReduceTensor)                       \
-                                                          X(cudnnCreateCTCLossDescriptor) X(       \
-                                                              cudnnSetCTCLossDescriptor_v9)        \
-                                                              X(cudnnDestroyCTCLossDescriptor) X(  \
-                                                                  cudnnGetCTCLossWorkspaceSize_v8) \
-                                                                  X(cudnnCTCLoss_v8)
+// clang-format off
+#define CUDNN_FUNCTIONS(X) \
+  X(cudnnGetVersion) X(cudnnGraphVersionCheck) X(cudnnOpsVersionCheck) X(cudnnCnnVersionCheck) \
+  X(cudnnAdvVersionCheck) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnCreate) \
+  X(cudnnDestroy) X(cudnnSetStream) X(cudnnBackendCreateDescriptor) \
+  X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) \
+  X(cudnnBackendFinalize) X(cudnnBackendExecute) X(cudnnCreateTensorDescriptor) \
+  X(cudnnSetTensorNdDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnAddTensor) \
+  X(cudnnTransformTensor) X(cudnnConvolutionBackwardBias) \
+  X(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize) \
+  X(cudnnGetBatchNormalizationBackwardExWorkspaceSize) \
+  X(cudnnGetBatchNormalizationTrainingExReserveSpaceSize) \
+  X(cudnnBatchNormalizationForwardTrainingEx) X(cudnnBatchNormalizationForwardInference) \
+  X(cudnnBatchNormalizationBackwardEx) X(cudnnCreatePoolingDescriptor) \
+  X(cudnnSetPoolingNdDescriptor) X(cudnnDestroyPoolingDescriptor) \
+  X(cudnnGetPoolingNdForwardOutputDim) X(cudnnPoolingForward) X(cudnnPoolingBackward) \
+  X(cudnnSoftmaxForward) X(cudnnSoftmaxBackward) X(cudnnCreateActivationDescriptor) \
+  X(cudnnSetActivationDescriptor) X(cudnnSetActivationDescriptorSwishBeta) \
+  X(cudnnDestroyActivationDescriptor) X(cudnnActivationForward) X(cudnnActivationBackward) \
+  X(cudnnCreateOpTensorDescriptor) X(cudnnSetOpTensorDescriptor) \
+  X(cudnnDestroyOpTensorDescriptor) X(cudnnOpTensor) X(cudnnCreateReduceTensorDescriptor) \
+  X(cudnnSetReduceTensorDescriptor) X(cudnnDestroyReduceTensorDescriptor) \
+  X(cudnnGetReductionWorkspaceSize) X(cudnnReduceTensor) X(cudnnCreateCTCLossDescriptor) \
+  X(cudnnSetCTCLossDescriptor_v9) X(cudnnDestroyCTCLossDescriptor) \
+  X(cudnnGetCTCLossWorkspaceSize_v8) X(cudnnCTCLoss_v8)
 
-#define CUBLAS_FUNCTIONS(X)                                                                        \
-  X(cublasGetProperty)                                                                             \
-  X(cublasGetStatusString)                                                                         \
-  X(cublasCreate_v2)                                                                               \
-  X(cublasDestroy_v2)                                                                              \
-  X(cublasSetStream_v2) X(cublasSetWorkspace_v2) X(cublasSetMathMode) X(cublasGemmStridedBatchedEx)
+#define CUBLAS_FUNCTIONS(X) \
+  X(cublasGetProperty) X(cublasGetStatusString) X(cublasCreate_v2) X(cublasDestroy_v2) \
+  X(cublasSetStream_v2) X(cublasSetWorkspace_v2) X(cublasSetMathMode) \
+  X(cublasGemmStridedBatchedEx)
+// clang-format on
 
 extern struct libraries {
 #define DECLARE(function) __typeof__(&function) function; /* NOLINT(bugprone-macro-parentheses) */

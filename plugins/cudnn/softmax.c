@@ -6,7 +6,7 @@
 static void build(plan *p) {
   int count = (int)p->problem->tensor_count, axis = (int)om_integer(p->problem, "axis");
   om_tensor tensors[3] = {0};
-  int64_t along[3], size = om_tensor_at(p->problem, 0)->dims[axis];
+  int64_t along[3] = {0}, size = om_tensor_at(p->problem, 0)->dims[axis];
   for (int i = 0; i < count; i++) {
     tensors[i] = *om_tensor_at(p->problem, i);
     along[i] = tensors[i].strides[axis];

@@ -36,6 +36,17 @@ __device__ inline unsigned pack_bf16(float first, float second) {
   return both.x | (unsigned)both.y << 16;
 }
 
+/* One instruction each, where __expf and __fdividef spend several more on subnormals. */
+__device__ inline float fast_exp(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * (float)M_LOG2E));
+  return x;
+}
+
+__device__ inline float fast_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+}
+
 __device__ inline unsigned shared_address(const void *pointer) {
   return (unsigned)__cvta_generic_to_shared(pointer);
 }
