@@ -23,11 +23,7 @@ static const function functions[] = {
 };
 
 static const function *function_of(plan *p) {
-  const function *f = functions;
-  while (f->name && strcmp(f->name, om_word(p->problem, "fn")) != 0)
-    f++;
-  require(p, f->name, "this plugin does not know fn=%s", om_word(p->problem, "fn"));
-  return f;
+  return entry_for_fn(p, functions, sizeof *functions);
 }
 
 /* Describes the tensors from the last to the first, so that the output's layout leads. */

@@ -70,6 +70,14 @@ bool applies(plan *p, bool holds) {
   return require(p, holds, "%s", "");
 }
 
+const void *entry_for_fn(plan *p, const void *table, size_t entry_size) {
+  const char *const *name = table, *fn = om_word(p->problem, "fn");
+  while (*name && strcmp(*name, fn) != 0)
+    name += entry_size / sizeof *name;
+  require(p, *name, "this plugin does not know fn=%s", fn);
+  return name;
+}
+
 void take_reason(om_message *reason) {
   static const char LABEL[] = "Reason: ";
   om_message log = {""};

@@ -95,6 +95,10 @@ __attribute__((format(printf, 3, 4))) bool require(plan *p, bool holds, const ch
 /* The same with no reason, for a method that is merely not meant for this problem. */
 bool applies(plan *p, bool holds);
 
+/* In a table whose entries start with a name, the one for the problem's `fn`. If there is none, it
+ * refuses the problem and gives the last, whose name is NULL. */
+const void *entry_for_fn(plan *p, const void *table, size_t entry_size);
+
 /* Calls a cuDNN function, unless the plan has failed. */
 #define CUDNN(p, function, ...)                                                                    \
   check_cudnn(p, #function, going(p) ? lib.function(__VA_ARGS__) : CUDNN_STATUS_SUCCESS)

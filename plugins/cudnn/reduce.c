@@ -3,15 +3,15 @@
 #include "plugins/cudnn/legacy.h"
 
 static cudnnReduceTensorOp_t operator_of(plan *p) {
-  static const char *const names[] = {[CUDNN_REDUCE_TENSOR_ADD] = "sum",
-                                      [CUDNN_REDUCE_TENSOR_MIN] = "min",
-                                      [CUDNN_REDUCE_TENSOR_MAX] = "max",
-                                      [CUDNN_REDUCE_TENSOR_AVG] = "mean"};
-  for (size_t op = 0; op < sizeof names / sizeof *names; op++)
-    if (names[op] && strcmp(names[op], om_word(p->problem, "fn")) == 0)
-      return op;
-  require(p, false, "this plugin does not know fn=%s", om_word(p->problem, "fn"));
-  return CUDNN_REDUCE_TENSOR_ADD;
+  static const struct function {
+    const char *name;
+    cudnnReduceTensorOp_t op;
+  } functions[] = {{"sum", CUDNN_REDUCE_TENSOR_ADD},
+                   {"mean", CUDNN_REDUCE_TENSOR_AVG},
+                   {"max", CUDNN_REDUCE_TENSOR_MAX},
+                   {"min", CUDNN_REDUCE_TENSOR_MIN},
+                   {NULL}};
+  return ((const struct function *)entry_for_fn(p, functions, sizeof *functions))->op;
 }
 
 static void reshape(plan *p, om_tensor *both, om_layout layout) {
