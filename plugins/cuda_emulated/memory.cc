@@ -273,10 +273,10 @@ void finish_copies(int newest_groups_left) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define HOOKS(suffix, bytes, ...)                                                                  \
-  extern "C" void __tsan_read##suffix(const void *at __VA_OPT__(, ) __VA_ARGS__) {                 \
+  extern "C" void __tsan_read##suffix(void *at __VA_OPT__(, ) __VA_ARGS__) {                       \
     emulator::touch(at, bytes, emulator::Access::READ);                                            \
   }                                                                                                \
-  extern "C" void __tsan_write##suffix(const void *at __VA_OPT__(, ) __VA_ARGS__) {                \
+  extern "C" void __tsan_write##suffix(void *at __VA_OPT__(, ) __VA_ARGS__) {                      \
     emulator::touch(at, bytes, emulator::Access::WRITE);                                           \
   }
 
@@ -285,7 +285,7 @@ HOOKS(2, 2)
 HOOKS(4, 4)
 HOOKS(8, 8)
 HOOKS(16, 16)
-HOOKS(_range, bytes, size_t bytes)
+HOOKS(_range, bytes, long bytes)
 
 extern "C" void __tsan_init() {}
 // NOLINTEND(bugprone-reserved-identifier)

@@ -73,7 +73,7 @@ bool applies(plan *p, bool holds) {
 const void *entry_for_fn(plan *p, const void *table, size_t entry_size) {
   const char *const *name = table, *fn = om_word(p->problem, "fn");
   while (*name && strcmp(*name, fn) != 0)
-    name += entry_size / sizeof *name;
+    name = (const char *const *)((const char *)name + entry_size);
   require(p, *name, "this plugin does not know fn=%s", fn);
   return name;
 }
