@@ -35,8 +35,10 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "backends",
         "bench",
         "cli",
+        "failures",
         "faults",
         "replay",
+        "resume",
         "workers",
     ]
 ]
@@ -72,9 +74,11 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         size = "large",
         srcs = [name + "_test.c"],
         data = [
+            "nvidia_leaks.txt",
             "//:opmatch",
             "//tests/cuda:plugins",
         ],
+        env = {"LSAN_OPTIONS": "suppressions=tests/nvidia_leaks.txt:print_suppressions=0"},
         env_inherit = [
             "CUDA_HOME",
             "CUDNN_HOME",

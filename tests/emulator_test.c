@@ -68,7 +68,7 @@ TEST(a_missing_or_lax_wait_for_cp_async_is_caught) {
 TEST(a_shared_array_that_is_too_short_is_caught) {
   expect_caught("overflow", "mma_128x64", TILED,
                 "writes [48] bytes at byte \\d+ of (rows|columns), which has");
-  g_auto(ran) reports = shell("grep -c 'use-after-poison' %s", scratch_path("reports"));
+  g_auto(ran) reports = shell("grep -c 'ERROR.*use-after-poison' %s", scratch_path("reports"));
   g_assert_cmpstr(reports.out, ==, WATCHES_ACCESSES ? "0\n" : "1\n");
 }
 

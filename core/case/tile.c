@@ -107,10 +107,9 @@ void om_tile_gather(const om_case *c, om_tile tile, int index, const om_view *wh
   om_view_copy(&to, &from);
 }
 
-void om_tile_coordinates(const om_case *c, om_tile tile, int index, int64_t element,
-                         int64_t *coordinates) {
-  om_tensor tensor = om_tile_tensor(c, tile, index);
-  om_element_coordinates(&tensor, element, coordinates);
+void om_tile_coordinates(const om_case *c, om_tile tile, const om_tensor *share, int index,
+                         int64_t element, int64_t *coordinates) {
+  om_element_coordinates(share, element, coordinates);
   for (int f = 0; f < 2; f++)
     if (om_has_free_axis(c, index, f)) {
       int64_t *at = &coordinates[c->free_axes[index][f]];

@@ -33,6 +33,6 @@ void om_tile_gather(const om_case *c, om_tile tile, int index, const om_view *wh
 /* Whether tensor `index` has free axis 0 or 1. */
 bool om_has_free_axis(const om_case *c, int index, int free_axis);
 
-/* Where an element of om_tile_tensor lies in the case's tensor. */
-void om_tile_coordinates(const om_case *c, om_tile tile, int index, int64_t element,
-                         int64_t *coordinates);
+/* Where an element of `share`, which om_tile_tensor gave, lies in the case's tensor. */
+void om_tile_coordinates(const om_case *c, om_tile tile, const om_tensor *share, int index,
+                         int64_t element, int64_t *coordinates);

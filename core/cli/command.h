@@ -11,17 +11,18 @@ enum {
   OM_TAKES_BACKENDS = 2,
   OM_TAKES_VERDICTS = 4,
   OM_TAKES_PROBES = 8,
-  OM_TAKES_TIMES = 16
+  OM_TAKES_TIMES = 16,
+  OM_TAKES_CASES = 32
 };
 
 typedef struct om_options {
   const char *program;                   /* as it was invoked */
   char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
-  char *output, *seed_text;
+  char *output, *seed_text, *cases_text, *expect, *junit, *save;
   char *help; /* its text, if --help was given */
-  gboolean overwrite, require_support, quiet, full, cold;
-  gint64 seed;
-  double timeout, budget;
+  gboolean overwrite, resume, require_support, quiet, full, cold;
+  gint64 seed, cases;
+  double timeout, budget, shrink;
 } om_options;
 
 typedef struct om_command {
@@ -33,8 +34,8 @@ typedef struct om_command {
   om_exit (*run)(const om_options *options, GError **error);
 } om_command;
 
-extern const om_command om_check_command, om_bench_command, om_replay_command, om_cases_command,
-    om_explain_command, om_backends_command, om_ops_command;
+extern const om_command om_check_command, om_bench_command, om_replay_command, om_fuzz_command,
+    om_cases_command, om_explain_command, om_backends_command, om_ops_command;
 
 /* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);

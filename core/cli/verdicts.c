@@ -1,22 +1,28 @@
 #include "core/cli/verdicts.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "core/base/machine.h"
 #include "core/base/text.h"
 #include "core/cli/console.h"
+#include "core/cli/failures.h"
+#include "core/cli/resume.h"
 #include "core/results/writer.h"
-#include "core/runner/runner.h"
+#include "core/views/junit.h"
 #include "core/views/summary.h"
 #include "core/views/table.h"
 
 typedef struct {
-  const om_options *options;
+  om_options options; /* a shallow copy, with the seed of a run that is resumed */
   const char *command;
   bool recorded;
+  om_resumed *resumed;
   om_roster *roster;
   om_runner *runner;
-  om_writer *writer; /* may be NULL */
+  om_failures failures;
+  om_writer *writer; /* these two may be NULL */
+  om_junit *junit;
   om_summary *summary;
   om_page page;
   om_progress progress;
@@ -24,16 +30,21 @@ typedef struct {
 
 static void run_clear(run *r) {
   g_clear_pointer(&r->writer, om_writer_free);
+  g_clear_pointer(&r->junit, om_junit_free);
+  g_clear_pointer(&r->failures.known, om_known_free);
   g_clear_pointer(&r->runner, om_runner_free);
   g_clear_pointer(&r->roster, om_roster_free);
+  g_clear_pointer(&r->resumed, om_resumed_free);
   om_summary_free(r->summary);
   om_page_clear(&r->page);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run, run_clear)
 
 /* In flops, with each byte and the case itself worth some. */
-static double weight_of(const run *r, const om_case *c) {
-  return c->work.flops + 100 * om_case_traffic(c) + (r->options->budget > 0 ? 5e8 : 1e8);
+static double weight_of(const run *r, const om_entry *entry, const om_case *c) {
+  if (om_resumed_is_done(r->resumed, entry, r->recorded))
+    return 1;
+  return c->work.flops + 100 * om_case_traffic(c) + (r->options.budget > 0 ? 5e8 : 1e8);
 }
 
 static bool survey_cases(run *r, GPtrArray *entries, GError **error) {
@@ -43,7 +54,7 @@ static bool survey_cases(run *r, GPtrArray *entries, GError **error) {
     g_autoptr(om_case) c = om_case_parse(entry->text, error);
     if (!c || !om_case_fits(c, memory, error))
       return om_fail_at(error, "%s: ", entry->place);
-    r->progress.weight += weight_of(r, c);
+    r->progress.weight += weight_of(r, entry, c);
   }
   r->progress.cases = entries->len;
   return true;
@@ -54,50 +65,72 @@ static om_backend_record record_of(const om_host *host) {
                              host->hardware, host->spec->keys, host->spec->values, host->libraries};
 }
 
-static bool start(run *r, GError **error) {
-  const om_options *o = r->options;
-  r->roster = om_console_roster(o->backends, OM_TO_RUN, error);
-  if (!r->roster)
-    return false;
+static bool open_results(run *r, GError **error) {
+  const om_options *o = &r->options;
   GPtrArray *hosts = r->roster->hosts;
-  om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold};
-  r->runner = om_runner_new(hosts, r->roster->arena, &settings, error);
-  if (!r->runner || !o->output)
-    return r->runner != NULL;
-
   g_autofree om_backend_record *backends = g_new(om_backend_record, hosts->len);
   for (guint i = 0; i < hosts->len; i++)
     backends[i] = record_of(hosts->pdata[i]);
   om_backend_record reference = record_of(om_runner_reference(r->runner));
-  om_run_record record = {r->command, o->seed, o->full, backends, &reference, hosts->len};
-  r->writer = om_writer_open(o->output, o->overwrite, error);
-  return r->writer && om_write_run(r->writer, &record, error);
+  om_run_record record = {r->command, o->seed, o->full, o->cold, backends, &reference, hosts->len};
+  const om_stored *stored = om_resumed_file(r->resumed);
+  r->writer = stored ? om_writer_resume(o->output, stored, &record, error)
+                     : om_writer_open(o->output, o->overwrite || o->resume, &record, error);
+  return r->writer != NULL;
 }
 
-static void add_word(GString *command, const char *word) {
-  g_autofree char *quoted = om_shell_word(word);
-  g_string_append_printf(command, "%s%s", command->len ? " " : "", quoted);
+static bool write_junit(const run *r, double seconds, const char *trouble, GError **error) {
+  g_autofree char *xml = om_junit_spell(r->junit, seconds, trouble);
+  return g_file_set_contents_full(r->options.junit, xml, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
 }
 
-static char *repeat_command(const run *r, const om_entry *entry, const om_result *result) {
-  const om_options *o = r->options;
-  GString *command = g_string_new(NULL);
-  add_word(command, o->program);
-  add_word(command, r->command);
-  for (guint i = 0; i < r->roster->hosts->len; i++) {
-    const om_host *host = r->roster->hosts->pdata[i];
-    g_autofree char *spec = om_spec_spell(host->spec, result->algorithm);
-    if (om_same(host->label, result->backend))
-      add_word(g_string_append(command, " -b"), spec);
+/* It is written at once too, so that a run which is killed leaves no earlier run's report behind.
+ */
+static bool open_junit(run *r, GError **error) {
+  g_autofree char *old = NULL;
+  if (!r->options.overwrite && g_file_test(r->options.junit, G_FILE_TEST_IS_REGULAR) &&
+      g_file_get_contents(r->options.junit, &old, NULL, NULL) && *old &&
+      !g_str_has_prefix(old, "<?xml"))
+    return om_fail(error,
+                   "%s: the file exists and is no report; choose another name, or add --overwrite",
+                   r->options.junit);
+  r->junit = om_junit_new(r->options.require_support);
+  return write_junit(r, 0, "it did not finish", error);
+}
+
+static bool start(run *r, GPtrArray *entries, GError **error) {
+  om_options *o = &r->options;
+  r->resumed = om_resumed_new(o, error);
+  r->failures = (om_failures){o, om_same(r->command, "fuzz") ? "check" : r->command, r->recorded};
+  if (!r->resumed || !survey_cases(r, entries, error) || !om_failures_expect(&r->failures, error))
+    return false;
+  r->failures.roster = r->roster = om_console_roster(o->backends, OM_TO_RUN, error);
+  if (!r->roster)
+    return false;
+  om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold};
+  r->failures.runner = r->runner =
+      om_runner_new(r->roster->hosts, r->roster->arena, &settings, error);
+  return r->runner && (!o->output || open_results(r, error)) && (!o->junit || open_junit(r, error));
+}
+
+static bool is_missing(const char *backend, const char *algorithm, const void *earlier) {
+  const GPtrArray *results = earlier;
+  for (guint i = 0; results && i < results->len; i++) {
+    const om_result *result = results->pdata[i];
+    if (om_same(result->backend, backend) && om_same(result->algorithm, algorithm))
+      return false;
   }
-  if (!r->recorded)
-    g_string_append_printf(command, " --seed=%" PRId64 "%s", o->seed, o->full ? " --full" : "");
-  if (o->cold)
-    add_word(command, "--cold");
-  if (o->timeout > 0)
-    g_string_append_printf(command, " --timeout=%g", o->timeout);
-  add_word(command, r->recorded ? entry->place : entry->text);
-  return g_string_free(command, FALSE);
+  return true;
+}
+
+static bool show(run *r, const om_subject *subject, GPtrArray *results, GError **error) {
+  om_summary_add(r->summary, subject, results);
+  if (r->junit)
+    om_junit_add(r->junit, subject, results);
+  unsigned fine = 1U << OM_PASS | (r->options.require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
+  om_table_add(&(om_table){om_widest_label(r->roster), r->options.quiet ? fine : 0}, &r->page,
+               subject, results);
+  return om_console_print(&r->page, error);
 }
 
 static bool run_entry(run *r, const om_entry *entry, GError **error) {
@@ -106,57 +139,70 @@ static bool run_entry(run *r, const om_entry *entry, GError **error) {
   const om_case *c = recording ? recording->c : parsed;
   if (!c)
     return false;
+  om_subject subject = {entry->text,  entry->name,   recording ? entry->place : NULL,
+                        entry->count, c->work.flops, om_case_traffic(c)};
+  GPtrArray *earlier = om_resumed_results(r->resumed, entry, r->recorded);
   om_progress_show(&r->progress);
-  g_autoptr(GPtrArray) results = om_runner_run(r->runner, c, recording, error);
+  g_autoptr(GPtrArray) results =
+      om_resumed_is_done(r->resumed, entry, r->recorded)
+          ? g_ptr_array_new()
+          : om_runner_run(r->runner, &(om_task){c, recording, is_missing, earlier}, error);
   om_progress_hide();
   if (!results)
     return om_fail_at(error, "%s: ", entry->place);
   r->progress.cases_done++;
-  r->progress.weight_done += weight_of(r, c);
+  r->progress.weight_done += weight_of(r, entry, c);
 
-  for (guint i = 0; i < results->len; i++) {
-    om_result *result = results->pdata[i];
-    if (om_is_failure(result->outcome.verdict))
-      result->repeat = repeat_command(r, entry, result);
-  }
-  om_subject subject = {entry->text,  entry->name,   recording ? entry->place : NULL,
-                        entry->count, c->work.flops, om_case_traffic(c)};
-  om_summary_add(r->summary, &subject, results);
-  unsigned fine = 1U << OM_PASS | (r->options->require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
-  om_table_add(&(om_table){om_widest_label(r->roster), r->options->quiet ? fine : 0}, &r->page,
-               &subject, results);
+  g_autoptr(GPtrArray) all = g_ptr_array_new();
+  if (earlier)
+    g_ptr_array_extend(all, earlier, NULL, NULL);
+  g_ptr_array_extend(all, results, NULL, NULL);
+  om_failures_recognise(&r->failures, entry, all);
+  om_failures_pursue(&r->failures, entry, c, results);
   return (!r->writer || om_write_results(r->writer, &subject, results, error)) &&
-         om_console_print(&r->page, error);
+         show(r, &subject, all, error);
 }
 
 static bool finish(run *r, double started, GError **error) {
   double backend_seconds = 0;
   for (guint i = 0; i < r->roster->hosts->len; i++)
     backend_seconds += ((om_host *)r->roster->hosts->pdata[i])->busy_seconds;
-  if (!r->options->quiet || om_summary_failures(r->summary))
+  if (!r->options.quiet || om_summary_failures(r->summary))
     om_page_end_line(&r->page);
   om_summary_print(r->summary, &r->page);
+  if (r->failures.mended)
+    om_console_say("%" PRId64 " of the cases in %s did not fail", r->failures.mended,
+                   r->options.expect);
   return (!r->writer || om_write_end(r->writer, om_now() - started, backend_seconds, error)) &&
          om_console_print(&r->page, error);
+}
+
+static om_exit judge_all(run *r, GPtrArray *entries, double started, GError **error) {
+  bool ok = start(r, entries, error);
+  r->progress.started = om_now();
+  for (guint i = 0; ok && i < entries->len; i++)
+    ok = run_entry(r, entries->pdata[i], error);
+  if (!ok || !finish(r, started, error) || !om_roster_check_globs(r->roster, error))
+    return OM_EXIT_UNUSABLE;
+
+  const int64_t *verdicts = r->summary->verdicts;
+  if (om_summary_failures(r->summary) ||
+      (r->options.require_support && verdicts[OM_UNSUPPORTED_CASE]))
+    return OM_EXIT_FINDING;
+  if (verdicts[OM_PASS] || r->summary->expected)
+    return OM_EXIT_OK;
+  om_set_error(error, "nothing could be checked: no backend supports any of these cases");
+  return OM_EXIT_UNUSABLE;
 }
 
 om_exit om_judge_entries(const om_options *options, const char *command, GPtrArray *entries,
                          bool recorded, GError **error) {
   double started = om_now();
   g_auto(run)
-      r = {options, command, recorded, .summary = om_summary_new(), .page = om_console_page()};
-  bool ok = survey_cases(&r, entries, error) && start(&r, error);
-  r.progress.started = om_now();
-  for (guint i = 0; ok && i < entries->len; i++)
-    ok = run_entry(&r, entries->pdata[i], error);
-  if (!ok || !finish(&r, started, error) || !om_roster_check_globs(r.roster, error))
-    return OM_EXIT_UNUSABLE;
-
-  const int64_t *verdicts = r.summary->verdicts;
-  if (om_summary_failures(r.summary) || (options->require_support && verdicts[OM_UNSUPPORTED_CASE]))
-    return OM_EXIT_FINDING;
-  if (verdicts[OM_PASS])
-    return OM_EXIT_OK;
-  om_set_error(error, "nothing could be checked: no backend supports any of these cases");
-  return OM_EXIT_UNUSABLE;
+      r = {*options, command, recorded, .summary = om_summary_new(), .page = om_console_page()};
+  om_exit status = judge_all(&r, entries, started, error);
+  const char *trouble = status == OM_EXIT_UNUSABLE ? (*error)->message : NULL;
+  return !r.junit || write_junit(&r, om_now() - started, trouble, trouble ? NULL : error)
+             ? status
+             : OM_EXIT_UNUSABLE;
 }

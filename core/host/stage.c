@@ -1,5 +1,6 @@
 #include "core/host/stage.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 enum { ALIGNMENT = 256 };
@@ -230,14 +231,11 @@ char *om_stage_inspect(om_stage *stage, const om_job *job) {
   return NULL;
 }
 
-bool om_stage_is_poison(const om_stage *stage, const om_job *job, int index,
-                        const int64_t *coordinates) {
-  om_view element = om_stage_output(stage, index);
-  for (int axis = 0; axis < element.rank; axis++)
-    element = om_view_narrow(element, axis, coordinates[axis], 1);
-  size_t size = element_size(&stage->tensors[index]);
-  return stage->tensors[index].access == OM_WRITE &&
-         first_other_than(element.data, job->poison, size) == size;
+double om_stage_poison(const om_stage *stage, const om_job *job, int index) {
+  double bytes;
+  memset(&bytes, job->poison, sizeof bytes);
+  return stage->tensors[index].access == OM_WRITE ? om_load(stage->tensors[index].dtype, &bytes, 0)
+                                                  : DBL_MAX;
 }
 
 GPtrArray *om_stage_keep_outputs(const om_stage *stage) {

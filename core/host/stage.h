@@ -40,9 +40,8 @@ void om_stage_rewind(om_stage *stage);
 /* Says what the job's run changed that it must not have, or returns NULL. The caller frees it. */
 char *om_stage_inspect(om_stage *stage, const om_job *job);
 
-/* Whether an element of an output has the bytes that it started with. */
-bool om_stage_is_poison(const om_stage *stage, const om_job *job, int index,
-                        const int64_t *coordinates);
+/* What the output's elements held before the job, or DBL_MAX if it is an input too. */
+double om_stage_poison(const om_stage *stage, const om_job *job, int index);
 
 /* A copy of the outputs' bytes, and after a repeat, the first element that differs or NULL. */
 GPtrArray *om_stage_keep_outputs(const om_stage *stage);

@@ -36,6 +36,10 @@ static inline double ratio_of(const om_standard *standard, const om_format *form
   return error > 0 ? excess / (OM_ERROR_SCALES * error) : INFINITY;
 }
 
+bool om_passes(const om_standard *standard, double got, double value, double error) {
+  return ratio_of(standard, om_format_of(standard->dtype), got, value, error) <= 1;
+}
+
 typedef struct {
   const om_standard *standard;
   const double *got, *values, *errors;

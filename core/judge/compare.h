@@ -16,6 +16,8 @@ typedef struct om_comparison {
   double worst_ratio;  /* of the error beyond the half ulp to 4 e, among those that pass */
 } om_comparison;
 
+bool om_passes(const om_standard *standard, double got, double value, double error);
+
 om_comparison om_compare(const om_standard *standard, const double *got, const double *values,
                          const double *errors, int64_t count);
 

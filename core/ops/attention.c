@@ -48,6 +48,7 @@ const om_op om_attention_fwd = {
     .name = "attention.fwd",
     .summary = "attention: y = softmax(scale * q * k') * v",
     .example = "attention.fwd q=1x8x64x32 k=1x2x64x32 causal=1",
+    .axes = "batch items,heads,queries,elements of a head",
     .keys = OM_KEYS(&q, &k, &causal, &scale),
     .tensors = OM_TENSORS(
         {"q", OM_READ, "q", .ignores_layout = true}, {"k", OM_READ, "k", .ignores_layout = true},

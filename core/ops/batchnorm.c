@@ -31,6 +31,7 @@ const om_op om_batchnorm_fwd = {
     .name = "batchnorm.fwd",
     .summary = "batch norm in training; rstd is 1/sqrt(var + eps), and running_var is unbiased",
     .example = "batchnorm.fwd x=8x64x56x56",
+    .axes = OM_IMAGE_AXES,
     .keys = OM_KEYS(&x, &eps, &momentum),
     .tensors = OM_TENSORS(
         {"x", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL}, {"shift", OM_READ, PER_CHANNEL},
@@ -46,6 +47,7 @@ const om_op om_batchnorm_infer = {
     .name = "batchnorm.infer",
     .summary = "batch norm with the running statistics",
     .example = "batchnorm.infer x=1x64x56x56 layout=nhwc",
+    .axes = OM_IMAGE_AXES,
     .keys = OM_KEYS(&x, &eps),
     .tensors = OM_TENSORS({"x", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},
                           {"shift", OM_READ, PER_CHANNEL}, {"running_mean", OM_READ, PER_CHANNEL},
@@ -59,6 +61,7 @@ const om_op om_batchnorm_bwd = {
     .name = "batchnorm.bwd",
     .summary = "batch norm's gradients, taking the mean and rstd that it is given as exact",
     .example = "batchnorm.bwd x=8x64x56x56",
+    .axes = OM_IMAGE_AXES,
     .keys = OM_KEYS(&x, &eps, &om_beta_key),
     .tensors =
         OM_TENSORS({"x", OM_READ, LIKE_X}, {"dy", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},

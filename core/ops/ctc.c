@@ -75,6 +75,7 @@ const om_op om_ctc = {
     .name = "ctc",
     .summary = "each item's CTC loss, and the gradient of their sum",
     .example = "ctc x=50x3x28 target_lengths=12,0,20 input_lengths=50,31,44",
+    .axes = "frames,batch items,classes",
     .keys = OM_KEYS(&x, &target_lengths, &input_lengths, &blank, &zero_infinity),
     .tensors = OM_TENSORS({"x", OM_READ, "x", .ignores_layout = true},
                           {"targets", OM_READ, .shape = targets_shape,

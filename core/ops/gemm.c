@@ -64,6 +64,7 @@ const om_op om_gemm = {
     .name = "gemm",
     .summary = "matrix product: c = alpha * a * b + bias + beta * c",
     .example = "gemm a=128x768 b=768x3072 tb=1 bias=1",
+    .axes = "matrices,rows,columns",
     .keys = OM_KEYS(&a, &b, &ta, &tb, &alpha, &om_beta_key, &om_bias_key),
     .tensors =
         OM_TENSORS({"a", OM_READ, "a", .transposed_by = "ta", .ignores_layout = true,

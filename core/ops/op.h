@@ -94,6 +94,7 @@ typedef struct om_tensor_rule {
   const char *transposed_by;           /* the switch that stores its last two axes swapped */
   const char *in_place_with;           /* the switch that gives it the first input's memory */
   const char *help;                    /* optional */
+  const char *axes;                    /* optional, in place of om_op.axes */
   om_type_rule type;
   bool ignores_layout;
   om_role role;
@@ -148,6 +149,9 @@ typedef struct om_op {
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
   bool (*check)(const om_case *c, GError **error);
   om_work (*work)(const om_case *c);
+  /* Optional. Plural nouns for its outputs' last axes, with commas between; or for their first
+   * ones, if a last "*" stands for the spatial axes. */
+  const char *axes;
   bool exact; /* it only moves values, so each output is the reference, rounded once */
   /* Beyond the usual inputs. Sums of products get theirs from the tensors' roles. */
   const om_probe_rule *probes;
@@ -195,6 +199,8 @@ const char *om_case_word(const om_case *c, const char *key);
 
 /* The work of so many flops for each element of the largest tensor, with these axes `apart`. */
 om_work om_work_per_element(const om_case *c, double flops, unsigned apart);
+
+#define OM_IMAGE_AXES "batch items,channels,*"
 
 #define OM_EVERY_AXIS (~0U)
 

@@ -42,6 +42,19 @@ static bool check_indices(const om_recording *recording, GError **error) {
   return true;
 }
 
+static bool read_standard(om_recording *recording, GError **error) {
+  const char *exact = om_safetensors_metadata(recording->file, "exact");
+  g_auto(GStrv) names = g_strsplit(exact ? exact : "", ",", -1);
+  for (char **name = names; *name; name++) {
+    int index = om_case_tensor(recording->c, g_strstrip(*name));
+    if (index < 0 || !(recording->c->tensors[index].access & OM_WRITE))
+      return om_fail(error, "its metadata `exact` names %s, which is no output", *name);
+    recording->exact |= 1U << index;
+  }
+  recording->drawn = om_same(om_safetensors_metadata(recording->file, "inputs"), "random");
+  return true;
+}
+
 static bool read_header(om_recording *recording, const char *path, GError **error) {
   recording->file = om_safetensors_open(path, error);
   if (!recording->file)
@@ -57,7 +70,8 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
   return recording->c &&
          om_declarations_parse(om_safetensors_metadata(recording->file, "declares"),
                                &recording->declared, error) &&
-         check_tensors(recording, error) && check_indices(recording, error);
+         read_standard(recording, error) && check_tensors(recording, error) &&
+         check_indices(recording, error);
 }
 
 om_recording *om_recording_open(const char *path, GError **error) {
@@ -98,8 +112,13 @@ static bool load_input(const om_recording *recording, int index, const om_view *
 
 bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,
                        GError **error) {
-  *probe = (om_probe){"recorded", .correlated = true, .repeated = true,
-                      .exact = recording->c->op->exact ? ~0U : 0, .coverage = OM_WHOLE};
+  *probe = (om_probe){"recorded", .correlated = !recording->drawn, .repeated = true,
+                      .exact = recording->c->op->exact ? ~0U : recording->exact,
+                      /* The file does not say how many bits its inputs have, so only what its maker
+                         declared is sure to keep them. */
+                      .inexact_for = (OM_TF32 | OM_TRANSFORM | OM_HALF_PARTIALS) &
+                                     ~(recording->c->op->exact ? ~0U : recording->declared.flags),
+                      .coverage = OM_WHOLE};
   for (int i = 0; i < recording->c->tensor_count; i++)
     if (recording->c->tensors[i].access & OM_READ &&
         !load_input(recording, i, &inputs[i], probe, error))
@@ -111,4 +130,39 @@ bool om_recording_load(const om_recording *recording, const om_view *inputs, om_
 void *om_recording_output(const om_recording *recording, int index, GError **error) {
   g_autofree char *name = g_strconcat(OUTPUT, recording->c->tensors[index].name, NULL);
   return om_safetensors_read(recording->file, name, error);
+}
+
+bool om_recording_save(const char *path, const om_case *c, const om_probe *probe,
+                       const om_view *inputs, const om_view *outputs, const om_result *result,
+                       GError **error) {
+  om_tensor tensors[2 * OM_MAX_TENSORS];
+  om_view views[2 * OM_MAX_TENSORS];
+  int count = 0;
+  g_autoptr(GString) exact = g_string_new(NULL);
+  for (int i = 0; i < c->tensor_count; i++) {
+    const om_tensor *tensor = &c->tensors[i];
+    if (tensor->access & OM_READ) {
+      tensors[count] = *tensor;
+      views[count++] = inputs[i];
+    }
+    if (outputs[i].data) {
+      tensors[count] = *tensor;
+      g_snprintf(tensors[count].name, OM_NAME_SIZE, "%s%s", OUTPUT, tensor->name);
+      views[count++] = outputs[i];
+    }
+    if (tensor->access & OM_WRITE && probe->exact >> i & 1 &&
+        !(result->declared.flags & probe->inexact_for))
+      g_string_append_printf(exact, "%s%s", exact->len ? "," : "", tensor->name);
+  }
+  g_auto(GStrv) words = om_declarations_spell(&result->declared);
+  g_autofree char *declares = g_strjoinv(",", words);
+  const char *metadata[] = {"case",      c->text,
+                            "declares",  declares,
+                            "exact",     exact->str,
+                            "inputs",    probe->correlated ? "patterned" : "random",
+                            "backend",   result->backend,
+                            "algorithm", result->algorithm,
+                            "reason",    result->outcome.reason,
+                            NULL};
+  return om_safetensors_write(path, tensors, views, count, metadata, error);
 }

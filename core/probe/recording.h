@@ -3,7 +3,7 @@
 
 #include "core/case/suite.h"
 #include "core/probe/probe.h"
-#include "core/results/declarations.h"
+#include "core/results/result.h"
 #include "core/tensor/safetensors.h"
 
 typedef struct om_recording {
@@ -11,6 +11,8 @@ typedef struct om_recording {
   om_entry *entry; /* its place is the file's path */
   om_case *c;
   om_declarations declared; /* by whatever made the outputs */
+  unsigned exact;           /* a bit for each output that its inputs make exact */
+  bool drawn;               /* its inputs are random, so their rounding errors do not line up */
   unsigned outputs;         /* a bit for each tensor whose output it holds */
 } om_recording;
 
@@ -25,3 +27,9 @@ bool om_recording_load(const om_recording *recording, const om_view *inputs, om_
 
 /* One output: dense, in logical order. The caller frees it. */
 void *om_recording_output(const om_recording *recording, int index, GError **error);
+
+/* Records a probe's inputs and the outputs, of which those with no data are left out, with what a
+ * replay needs to judge them as the probe did. */
+bool om_recording_save(const char *path, const om_case *c, const om_probe *probe,
+                       const om_view *inputs, const om_view *outputs, const om_result *result,
+                       GError **error);

@@ -3,6 +3,7 @@ load("//tools/bazel:rules.bzl", "part")
 part(
     name = "results",
     users = [
+        "cli",
         "probe",
         "host",
         "views",

@@ -33,6 +33,8 @@ void om_result_free(void *pointer) {
   om_outcome_clear(&result->outcome);
   g_free(result->note);
   g_free(result->repeat);
+  g_free(result->shrunk);
+  g_free(result->saved);
   g_clear_pointer(&result->time.rounds, g_array_unref);
   g_free(result);
 }

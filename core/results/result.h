@@ -3,6 +3,8 @@
 
 #include "core/results/declarations.h"
 
+enum { OM_RESULTS_FORMAT = 1 };
+
 typedef enum {
   OM_PASS,
   OM_WRONG,
@@ -50,8 +52,10 @@ typedef struct om_subject {
 typedef struct om_result {
   char *backend, *algorithm;
   om_outcome outcome;
-  char *note;   /* from the backend */
-  char *repeat; /* a command that shows a failure again */
+  char *note;           /* from the backend */
+  char *repeat;         /* a command that shows a failure again */
+  char *shrunk, *saved; /* a smallest case that fails too, and the path of its recording */
+  bool expected;        /* --expect lists it */
   om_declarations declared;
   uint64_t workspace;
   double prepare_ns;

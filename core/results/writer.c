@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "core/base/machine.h"
-
-enum { FORMAT = 1 };
+#include "core/base/text.h"
 
 struct om_writer {
   char *path;
@@ -18,18 +19,22 @@ static bool cannot_write(const char *path, GError **error) {
   return om_fail(error, "%s: cannot write: %s", path, g_strerror(errno));
 }
 
-om_writer *om_writer_open(const char *path, bool overwrite, GError **error) {
-  struct stat status;
-  if (!overwrite && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-    om_set_error(error, "%s: the file exists; choose another name, or add --overwrite", path);
-    return NULL;
-  }
-  FILE *stream = fopen(path, "we");
-  if (!stream) {
+/* Keeps so many of the file's bytes, and appends. Two runs in one file would mix their lines. */
+static om_writer *open_after(const char *path, int64_t bytes, GError **error) {
+  g_autoptr(om_writer) writer = g_new(om_writer, 1);
+  *writer = (om_writer){g_strdup(path), fopen(path, bytes ? "a+e" : "ae")};
+  int fd = writer->stream ? fileno(writer->stream) : -1;
+  bool regular = g_file_test(path, G_FILE_TEST_IS_REGULAR);
+  char last = '\n';
+  if (fd >= 0 && regular && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    om_set_error(error, "%s: another run is writing to it", path);
+  else if (fd < 0 || (regular && ftruncate(fd, bytes) != 0) ||
+           (bytes && pread(fd, &last, 1, bytes - 1) != 1) ||
+           (last != '\n' && fputc('\n', writer->stream) == EOF))
     cannot_write(path, error);
-    return NULL;
-  }
-  return g_memdup2(&(om_writer){g_strdup(path), stream}, sizeof(om_writer));
+  else
+    return g_steal_pointer(&writer);
+  return NULL;
 }
 
 void om_writer_free(om_writer *writer) {
@@ -81,17 +86,62 @@ static json_t *machine_json(void) {
                    "kernel", text(system.release));
 }
 
-bool om_write_run(om_writer *writer, const om_run_record *run, GError **error) {
+static json_t *run_json(const om_run_record *run) {
   json_t *backends = json_array();
   for (size_t i = 0; i < run->backend_count; i++)
     json_array_append_new(backends, backend_json(&run->backends[i]));
   g_autoptr(GDateTime) now = g_date_time_new_now_utc();
   g_autofree char *started = g_date_time_format(now, "%FT%TZ");
-  json_t *line = json_pack("{ss si ss ss sI sb so so so}", "type", "run", "format", FORMAT,
-                           "command", run->command, "started", started, "seed",
-                           (json_int_t)run->seed, "full", run->full, "machine", machine_json(),
-                           "backends", backends, "reference", backend_json(run->reference));
-  return write_line(writer, line, error);
+  return json_pack("{ss si ss ss sI sb sb so so so}", "type", "run", "format", OM_RESULTS_FORMAT,
+                   "command", run->command, "started", started, "seed", (json_int_t)run->seed,
+                   "full", run->full, "cold", run->cold, "machine", machine_json(), "backends",
+                   backends, "reference", backend_json(run->reference));
+}
+
+om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record *run,
+                          GError **error) {
+  struct stat status;
+  if (!overwrite && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+    om_set_error(error, "%s: the file exists; choose another name, or add --resume or --overwrite",
+                 path);
+    return NULL;
+  }
+  g_autoptr(om_writer) writer = open_after(path, 0, error);
+  return writer && write_line(writer, run_json(run), error) ? g_steal_pointer(&writer) : NULL;
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *key) {
+  return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* What makes two runs' results unlike, or NULL. */
+static const char *difference(const json_t *then, const json_t *now) {
+  static const char *const settings[][2] = {{"command", "another command"},
+                                            {"full", "--full set otherwise"},
+                                            {"cold", "--cold set otherwise"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+    if (!agree(then, now, settings[i][0]))
+      return settings[i][1];
+  const json_t *old = json_object_get(then, "backends"), *new = json_object_get(now, "backends");
+  for (size_t i = 0; i < MAX(json_array_size(old), json_array_size(new)); i++) {
+    const json_t *a = json_array_get(old, i), *b = json_array_get(new, i);
+    if (!agree(a, b, "label") || !agree(a, b, "plugin") || !agree(a, b, "options"))
+      return "other backends or options";
+    if (!agree(a, b, "version") || !agree(a, b, "hardware"))
+      return "a backend of another version, or on other hardware";
+  }
+  return NULL;
+}
+
+om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_run_record *run,
+                            GError **error) {
+  json_t *now = run_json(run);
+  const char *unlike =
+      difference(g_array_index(stored->runs, om_stored_run, stored->runs->len - 1).header, now);
+  json_decref(now);
+  if (unlike)
+    om_set_error(error, "%s: its run had %s, so this one cannot continue it", path, unlike);
+  return unlike ? NULL : open_after(path, stored->lasting_bytes, error);
 }
 
 static json_t *time_json(const om_time *time) {
@@ -110,6 +160,9 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
       om_verdict_name(result->outcome.verdict), "reason", text(result->outcome.reason), "repeat",
       text(result->repeat), "name", text(subject->name), "count", (json_int_t)subject->count,
       "file", text(subject->file), "note", text(result->note));
+  json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", text(result->shrunk), "saved",
+                                         text(result->saved), "expected",
+                                         result->expected ? json_true() : NULL));
   if (result->algorithm || result->declared.flags) {
     g_auto(GStrv) words = om_declarations_spell(&result->declared);
     json_object_set_new(line, "declares", texts(words));

@@ -1,7 +1,7 @@
 /* Writing results as JSON Lines. docs/results.md describes the format. */
 #pragma once
 
-#include "core/results/result.h"
+#include "core/results/reader.h"
 
 /* A backend, as the first line of a run describes it. It owns nothing. */
 typedef struct om_backend_record {
@@ -12,20 +12,26 @@ typedef struct om_backend_record {
 typedef struct om_run_record {
   const char *command;
   uint64_t seed;
-  bool full;
+  bool full, cold;
   const om_backend_record *backends, *reference;
   size_t backend_count;
 } om_run_record;
 
 typedef struct om_writer om_writer;
 
-/* Refuses a file that holds anything, unless it may overwrite it. */
-om_writer *om_writer_open(const char *path, bool overwrite, GError **error);
+/* Starts a run. Refuses a file that holds anything, unless it may overwrite it. */
+om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record *run,
+                          GError **error);
+
+/* Continues the last run of a file that has just been read, if it is the same run as this. */
+om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_run_record *run,
+                            GError **error);
+
 void om_writer_free(om_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_writer, om_writer_free)
 
 /* Each has handed its lines to the system when it returns. The last one also closes the file. */
-bool om_write_run(om_writer *writer, const om_run_record *run, GError **error);
+
 bool om_write_results(om_writer *writer, const om_subject *subject, GPtrArray *results,
                       GError **error);
 bool om_write_end(om_writer *writer, double seconds, double backend_seconds, GError **error);

@@ -16,11 +16,13 @@ typedef struct {
   om_tile tile;
   om_declarations declared;
   bool folded;
+  const om_narrowing *narrowing;
 } question;
 
 static bool same_question(const question *a, const question *b) {
   return memcmp(&a->tile, &b->tile, sizeof a->tile) == 0 && a->folded == b->folded &&
-         a->declared.flags == b->declared.flags && a->declared.transform == b->declared.transform &&
+         a->narrowing == b->narrowing && a->declared.flags == b->declared.flags &&
+         a->declared.transform == b->declared.transform &&
          a->declared.half_partials == b->declared.half_partials;
 }
 
@@ -111,6 +113,19 @@ static uint64_t lay_out(const om_oracle *oracle, const om_tensor *tensors, om_re
   return outputs_end;
 }
 
+static void narrow(const om_narrowing *to, double *values, int64_t count) {
+  static double (*const roundings[])(double) = {
+      [OM_TIES_TO_EVEN] = rint, [OM_TIES_AWAY] = round, [OM_TOWARD_ZERO] = trunc};
+  const om_format format = {.precision = to->precision, .max_exponent = to->max_exponent};
+  for (double *value = values; value < values + count; value++) {
+    if (!isfinite(*value))
+      continue;
+    double ulp = ldexp(1, om_exponent(&format, *value) + 1 - to->precision);
+    *value = roundings[to->rounding](*value / ulp) * ulp;
+    *value *= fabs(*value) >= ldexp(2, to->max_exponent) ? INFINITY : 1;
+  }
+}
+
 static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om_outcome *outcome) {
   const om_case *c = oracle->c;
   om_tile tile = fold ? OM_FOLDED_TILE : new->asked.tile;
@@ -130,6 +145,8 @@ static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om
       om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
     else
       om_tile_gather(c, tile, i, &oracle->inputs[i], dense);
+    if (new->asked.narrowing && !om_holds_indices(c->rules[i]))
+      narrow(new->asked.narrowing, dense, om_element_count(&tensors[i]));
   }
   g_autofree om_problem *problem = om_problem_new(c, tensors);
   if (!om_host_evaluate(oracle->host, problem, &new->job, outcome))
@@ -168,7 +185,12 @@ static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answe
 
 bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
                    om_answer *answer, om_outcome *outcome) {
-  question asked = {tile, *declared};
+  return om_oracle_ask_narrowed(oracle, tile, declared, NULL, answer, outcome);
+}
+
+bool om_oracle_ask_narrowed(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+                            const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome) {
+  question asked = {tile, *declared, .narrowing = narrowing};
   asked.declared.flags &= ~(OM_DROPS_NAN | OM_NONDETERMINISTIC); /* these change no bound */
   return ask(oracle, asked, NULL, answer, outcome);
 }

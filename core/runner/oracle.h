@@ -30,6 +30,17 @@ void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs,
 bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
                    om_answer *answer, om_outcome *outcome);
 
+/* A format with fewer bits, to which a backend may have taken its inputs. */
+typedef struct om_narrowing {
+  int precision, max_exponent;
+  enum { OM_TIES_TO_EVEN, OM_TIES_AWAY, OM_TOWARD_ZERO } rounding;
+} om_narrowing;
+
+/* The answer for inputs that were narrowed first, unless that is NULL. It must outlive the inputs.
+ */
+bool om_oracle_ask_narrowed(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+                            const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome);
+
 /* Within one set of inputs, a tile must always be folded with the same weights. */
 bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
                           om_outcome *outcome);

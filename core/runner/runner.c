@@ -53,24 +53,33 @@ bool om_case_fits(const om_case *c, double memory, GError **error) {
   return om_fail(error, "checking this case takes %s of memory, and only %s is free", needed, free);
 }
 
+static bool is_wanted(const om_task *task, const char *backend, const char *algorithm) {
+  return !task->wanted || task->wanted(backend, algorithm, task->data);
+}
+
 /* Adds a result for each of the backend's algorithms, and a candidate for each that can run. */
-static void enlist(const om_runner *runner, om_host *host, const om_case *c,
+static void enlist(const om_runner *runner, om_host *host, const om_task *task,
                    const om_problem *problem, GPtrArray *results, GArray *candidates) {
+  const om_case *c = task->c;
   host->time_limit =
       runner->options.time_limit > 0
           ? runner->options.time_limit
           : ceil(SECONDS_FOR_ANY_CALL + (c->work.flops + om_case_traffic(c)) / SLOWEST_FLOPS);
-  om_outcome refusal = {0};
+  g_auto(om_outcome) refusal = {0};
   g_autoptr(GArray) offered = om_host_list(host, problem, &refusal);
   if (!offered || !om_host_choose(host, offered, &refusal)) {
+    if (!is_wanted(task, host->label, NULL))
+      return;
     om_result *result = om_result_new(host->label, NULL);
-    result->outcome = refusal;
+    result->outcome = (om_outcome){refusal.verdict, g_steal_pointer(&refusal.reason)};
     g_ptr_array_add(results, result);
     return;
   }
   double room = host->on_device ? MOST_DEVICE_WORKSPACE : runner->memory - footprint(c);
   for (guint i = 0; i < offered->len; i++) {
     const om_offered *algorithm = &g_array_index(offered, om_offered, i);
+    if (!is_wanted(task, host->label, algorithm->name))
+      continue;
     om_result *result = om_result_new(host->label, algorithm->name);
     result->declared = algorithm->declared;
     result->workspace = algorithm->workspace;
@@ -141,7 +150,7 @@ static bool run_recording(om_trial *trial, const om_recording *recording, GPtrAr
   if (!om_recording_load(recording, trial->inputs, &probe, error))
     return false;
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe.correlated);
-  if (recording->outputs) {
+  if (recording->outputs && is_wanted(trial->task, "stored", NULL)) {
     g_ptr_array_insert(results, 0, om_result_new("stored", NULL));
     if (!judge_stored(trial, recording, &probe, results->pdata[0], error))
       return false;
@@ -165,20 +174,22 @@ static void dismiss(om_candidate *candidate) {
   result->error_ratio = candidate->evidence.worst_ratio;
 }
 
-GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording *recording,
-                         GError **error) {
+GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error) {
+  const om_case *c = task->c;
+  const om_recording *recording = task->recording;
   g_autofree om_problem *problem = om_problem_new(c, c->tensors);
   g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(om_result_free);
   g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(om_candidate));
   for (guint i = 0; i < runner->hosts->len; i++)
-    enlist(runner, runner->hosts->pdata[i], c, problem, results, candidates);
+    enlist(runner, runner->hosts->pdata[i], task, problem, results, candidates);
 
   om_trial trial = {c,
                     runner->oracle,
                     om_seed_for(runner->options.seed, c->text),
                     runner->options.full,
                     .candidates = (om_candidate *)candidates->data,
-                    .count = (int)candidates->len};
+                    .count = (int)candidates->len,
+                    .task = task};
   uint64_t workspace = 0;
   for (int i = 0; i < trial.count; i++)
     workspace = MAX(workspace, trial.candidates[i].result->workspace);
@@ -194,9 +205,11 @@ GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording
     if (om_is_standing(each))
       om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
   }
-  if (ok && runner->options.budget > 0)
+  if (ok && runner->options.budget > 0 && !task->only_verdicts)
     om_trial_time(&trial, runner->options.budget, runner->options.cold);
   for (int i = 0; i < trial.count; i++)
     dismiss(&trial.candidates[i]);
-  return ok ? g_steal_pointer(&results) : NULL;
+  if (trial.error)
+    g_propagate_error(error, trial.error);
+  return ok && !trial.error ? g_steal_pointer(&results) : NULL;
 }

@@ -26,7 +26,16 @@ const om_host *om_runner_reference(const om_runner *runner);
 /* Fails if checking the case would take more than this many bytes. */
 bool om_case_fits(const om_case *c, double memory, GError **error);
 
+typedef struct om_task {
+  const om_case *c;
+  const om_recording *recording; /* may be NULL */
+  /* Optional. Whether to give this result; the algorithm is NULL where a backend offers none. */
+  bool (*wanted)(const char *backend, const char *algorithm, const void *data);
+  const void *data;
+  bool only_verdicts;  /* nothing is timed, and no cause is sought */
+  const char *save_to; /* optional: a path for the recording of a failure */
+} om_task;
+
 /* Returns om_result pointers, a backend's together. Whatever a backend does, that is a result: an
- * error means that the harness itself cannot go on. `recording` may be NULL. */
-GPtrArray *om_runner_run(om_runner *runner, const om_case *c, const om_recording *recording,
-                         GError **error);
+ * error means that the harness itself cannot go on. */
+GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error);

@@ -1,6 +1,7 @@
 #include "core/runner/trial.h"
 
 #include "core/base/random.h"
+#include "core/runner/diagnose.h"
 
 void om_trial_begin(om_trial *trial, int round) {
   om_stage_begin(&trial->stage, round);
@@ -40,12 +41,16 @@ static bool run(om_trial *trial, om_candidate *candidate, const om_job *job) {
   return ran && (!damage || om_conclude(outcome, OM_WRONG, "%s", damage));
 }
 
-static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                  const om_job *job) {
-  om_view outputs[OM_MAX_TENSORS] = {0};
+static void view_outputs(const om_trial *trial, om_view *outputs) {
   for (int i = 0; i < trial->c->tensor_count; i++)
     if (trial->c->tensors[i].access & OM_WRITE)
       outputs[i] = om_stage_output(&trial->stage, i);
+}
+
+static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                  const om_job *job) {
+  om_view outputs[OM_MAX_TENSORS] = {0};
+  view_outputs(trial, outputs);
   om_outcome *outcome = &candidate->result->outcome;
   om_evidence *evidence = &candidate->evidence;
   om_inquiry inquiry = {trial->oracle,
@@ -58,11 +63,12 @@ static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *prob
                         evidence};
   if (om_verify(&inquiry, outcome))
     return true;
-  if (outcome->verdict == OM_WRONG &&
-      om_stage_is_poison(&trial->stage, job, evidence->wrong_tensor, evidence->wrong_at))
-    om_conclude(outcome, OM_WRONG,
-                "%s; that is the poison, so it was never written or it came from unwritten memory",
-                outcome->reason);
+  g_autofree char *cause =
+      outcome->verdict != OM_WRONG || trial->task->only_verdicts
+          ? NULL
+          : om_diagnose(&inquiry, om_stage_poison(&trial->stage, job, evidence->wrong_tensor));
+  if (cause)
+    om_conclude(outcome, OM_WRONG, "%s; %s", outcome->reason, cause);
   return false;
 }
 
@@ -101,6 +107,13 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   job.poisons = !turn;
   ok = ok && run(trial, candidate, &job) && judge(trial, candidate, probe, &job) &&
        (!probe->repeated || repeat(trial, candidate, probe));
-  if (!ok && outcome->verdict != OM_UNSUPPORTED_CASE)
-    om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
+  if (ok || outcome->verdict == OM_UNSUPPORTED_CASE)
+    return;
+  om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
+  om_view outputs[OM_MAX_TENSORS] = {0};
+  if (outcome->verdict == OM_WRONG)
+    view_outputs(trial, outputs);
+  if (trial->task->save_to && !trial->error)
+    om_recording_save(trial->task->save_to, trial->c, probe, trial->inputs, outputs,
+                      candidate->result, &trial->error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/host/stage.h"
+#include "core/runner/runner.h"
 #include "core/runner/verify.h"
 
 typedef struct om_candidate {
@@ -21,6 +22,8 @@ typedef struct om_trial {
   int count;
   int probe_count; /* the rounds after these are the timed part's */
   uint64_t probe_seed;
+  const om_task *task;
+  GError *error; /* from saving a failure */
 } om_trial;
 
 static inline bool om_is_standing(const om_candidate *candidate) {

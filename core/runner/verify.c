@@ -15,8 +15,11 @@ typedef struct {
 
 static bool accuse(verifying *v, om_tile tile, int index, int64_t element, const char *charge) {
   v->is.evidence->wrong_tensor = index;
-  om_tile_coordinates(v->is.c, tile, index, element, v->is.evidence->wrong_at);
-  g_autofree char *name = om_element_name(&v->is.c->tensors[index], v->is.evidence->wrong_at);
+  v->is.evidence->wrong_tile = tile;
+  int64_t coordinates[OM_MAX_RANK];
+  om_tensor share = om_tile_tensor(v->is.c, tile, index);
+  om_tile_coordinates(v->is.c, tile, &share, index, element, coordinates);
+  g_autofree char *name = om_element_name(&v->is.c->tensors[index], coordinates);
   return om_conclude(v->outcome, OM_WRONG, "%s %s", name, charge);
 }
 
@@ -51,6 +54,7 @@ static bool judge_output(verifying *v, om_tile tile, int index, const om_answer 
   om_comparison found = om_compare(&standard, got, values, errors, count);
   if (found.wrong) {
     int64_t i = found.first_wrong;
+    evidence->broken_standard = standard;
     g_autofree char *miss = om_describe_miss(&standard, got[i], values[i], errors[i]);
     g_autofree char *charge =
         g_strdup_printf("%s%s (wrong: %" PRId64 " of %" PRId64 " elements%s)",

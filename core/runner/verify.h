@@ -9,8 +9,9 @@
 typedef struct om_evidence {
   double worst_ratio;
   om_power power[OM_MAX_TENSORS];
-  int wrong_tensor; /* these two are set with a verdict of `wrong` */
-  int64_t wrong_at[OM_MAX_RANK];
+  int wrong_tensor; /* these three are set with a verdict of `wrong` */
+  om_tile wrong_tile;
+  om_standard broken_standard;
 } om_evidence;
 
 typedef struct om_inquiry {

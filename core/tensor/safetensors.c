@@ -160,3 +160,41 @@ void *om_safetensors_read(const om_safetensors *file, const char *name, GError *
   om_set_error(error, "tensor %s cannot be read", name);
   return NULL;
 }
+
+static json_t *describe(const om_tensor *tensor, size_t begin, size_t end) {
+  g_autofree char *dtype = g_ascii_strup(om_format_of(tensor->dtype)->name, -1);
+  json_t *shape = json_array();
+  for (int axis = 0; axis < tensor->rank; axis++)
+    json_array_append_new(shape, json_integer(tensor->dims[axis]));
+  return json_pack("{ss so s[II]}", "dtype", dtype, "shape", shape, "data_offsets",
+                   (json_int_t)begin, (json_int_t)end);
+}
+
+bool om_safetensors_write(const char *path, const om_tensor *tensors, const om_view *views,
+                          int count, const char *const *metadata, GError **error) {
+  json_t *notes = json_object(), *header = json_pack("{so}", METADATA, notes);
+  for (; *metadata; metadata += 2) {
+    g_autofree char *valid = g_utf8_make_valid(metadata[1], -1);
+    json_object_set_new(notes, metadata[0], json_string(valid));
+  }
+  /* The widest types come first, so that every tensor is aligned. */
+  g_autoptr(GString) bytes = g_string_new(NULL);
+  for (int size = sizeof(double); size > 0; size /= 2)
+    for (int i = 0; i < count; i++) {
+      if (om_format_of(tensors[i].dtype)->size != size)
+        continue;
+      size_t begin = bytes->len;
+      g_string_set_size(bytes, begin + om_element_count(&tensors[i]) * size);
+      om_view dense = om_view_dense(&tensors[i], tensors[i].dtype, bytes->str + begin);
+      om_view_copy(&dense, &views[i]);
+      json_object_set_new(header, tensors[i].name, describe(&tensors[i], begin, bytes->len));
+    }
+  g_autofree char *text = json_dumps(header, JSON_COMPACT);
+  json_decref(header);
+  g_autofree char *padded =
+      g_strdup_printf("%s%*s", text, (int)(-strlen(text) % sizeof(double)), "");
+  uint64_t length = GUINT64_TO_LE(strlen(padded));
+  g_string_prepend_len(g_string_prepend(bytes, padded), (const char *)&length, sizeof length);
+  return g_file_set_contents_full(path, bytes->str, (gssize)bytes->len,
+                                  G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+}

@@ -1,9 +1,8 @@
-/* Reading the safetensors format: https://github.com/huggingface/safetensors */
+/* Reading and writing the safetensors format: https://github.com/huggingface/safetensors */
 #pragma once
 
-#include <opmatch/problem.h>
-
 #include "core/base/error.h"
+#include "core/tensor/view.h"
 
 typedef struct om_safetensors om_safetensors;
 
@@ -24,3 +23,8 @@ bool om_safetensors_expect(const om_safetensors *file, const char *name, const o
 
 /* A copy of a tensor's bytes, which the caller frees. */
 void *om_safetensors_read(const om_safetensors *file, const char *name, GError **error);
+
+/* Writes each view, dense and in logical order, under the name of the tensor beside it. `metadata`
+ * is keys and values in turn, and ends with NULL. The file appears whole or not at all. */
+bool om_safetensors_write(const char *path, const om_tensor *tensors, const om_view *views,
+                          int count, const char *const *metadata, GError **error);

@@ -82,7 +82,8 @@ void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *r
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
     bool on_device = result->time.device_clock;
-    summary->verdicts[result->outcome.verdict]++;
+    summary->expected += result->expected;
+    summary->verdicts[result->outcome.verdict] += !result->expected;
     if (is_backends_best(results, standings, i))
       add_time(total_of(summary, result->backend, on_device), subject, result, standings[i].leads);
     if (standings[i].leads)
@@ -165,5 +166,7 @@ void om_summary_print(const om_summary *summary, om_page *page) {
       om_page_put(page, count && om_is_failure(verdict) ? OM_RED : OM_PLAIN, "%s%" PRId64 " %s",
                   verdict ? ", " : "", count, om_verdict_name(verdict));
   }
+  if (summary->expected)
+    om_page_put(page, OM_PLAIN, ", %" PRId64 " failed as expected", summary->expected);
   om_page_end_line(page);
 }

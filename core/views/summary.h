@@ -6,6 +6,7 @@
 
 typedef struct om_summary {
   int64_t cases, verdicts[OM_VERDICT_COUNT];
+  int64_t expected; /* failures, which those leave out */
   GPtrArray *totals;
 } om_summary;
 

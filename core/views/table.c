@@ -70,10 +70,12 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
   om_verdict verdict = result->outcome.verdict;
   int column = om_table_row(table, page, result->backend, result->algorithm);
   om_page_put(page,
-              om_is_failure(verdict) ? OM_RED
-              : verdict == OM_PASS   ? OM_GREEN
-                                     : OM_FAINT,
+              om_is_failure(verdict) && !result->expected ? OM_RED
+              : verdict == OM_PASS                        ? OM_GREEN
+                                                          : OM_FAINT,
               "%s", om_verdict_name(verdict));
+  if (result->expected)
+    om_page_put(page, OM_FAINT, " (expected)");
   if (standing.place != OM_UNTIMED)
     put_time(page, column, subject, &result->time, standing);
   if (result->declared.flags) {
@@ -86,12 +88,18 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
   if (result->outcome.reason)
     put_remark(page, om_is_failure(verdict) ? OM_PLAIN : OM_FAINT, result->outcome.reason);
   om_page_end_line(page);
-  if (result->repeat) {
-    om_page_tab(page, DETAIL_INDENT);
-    om_page_put(page, OM_FAINT, "repeat: ");
-    om_page_command(page, DETAIL_INDENT + 1, result->repeat);
-    om_page_end_line(page);
-  }
+  const char *details[][2] = {
+      {"repeat: ", result->repeat}, {"shrunk: ", result->shrunk}, {"saved:  ", result->saved}};
+  for (size_t i = 0; i < G_N_ELEMENTS(details); i++)
+    if (details[i][1]) {
+      om_page_tab(page, DETAIL_INDENT);
+      om_page_put(page, OM_FAINT, "%s", details[i][0]);
+      if (i == 0)
+        om_page_command(page, DETAIL_INDENT + 1, details[i][1]);
+      else
+        om_page_wrap(page, page->column, OM_PLAIN, details[i][1]);
+      om_page_end_line(page);
+    }
 }
 
 void om_table_add(const om_table *table, om_page *page, const om_subject *subject,
@@ -100,7 +108,7 @@ void om_table_add(const om_table *table, om_page *page, const om_subject *subjec
   bool headed = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
-    if (table->hidden >> result->outcome.verdict & 1)
+    if (table->hidden >> (result->expected ? OM_PASS : result->outcome.verdict) & 1)
       continue;
     if (!headed)
       om_table_heading(page, subject);

@@ -6,7 +6,7 @@
 
 typedef struct om_table {
   int backend_width; /* of the longest label */
-  unsigned hidden;   /* a bit for each verdict that is left out */
+  unsigned hidden;   /* a bit for each verdict that is left out; expected failures go with passes */
 } om_table;
 
 void om_table_add(const om_table *table, om_page *page, const om_subject *subject,

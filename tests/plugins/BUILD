@@ -4,6 +4,8 @@ plugin(
     name = "faulty",
     testonly = True,
     srcs = [
+        "cheats.c",
+        "cheats.h",
         "device.c",
         "faults.c",
         "faulty.c",
@@ -11,12 +13,29 @@ plugin(
         "op_faults.c",
         "op_faults.h",
         "operands.h",
+        "shape_faults.c",
+        "shape_faults.h",
+        "tamper.c",
+        "tamper.h",
     ],
-    linkopts = ["-ldl"],
+    linkopts = [
+        "-ldl",
+        "-lpthread",
+    ],
 )
 
 plugin(
     name = "no_plugin",
     testonly = True,
     srcs = ["no_plugin.c"],
+)
+
+plugin(
+    name = "unusual",
+    testonly = True,
+    srcs = [
+        "faulty.h",
+        "operands.h",
+        "unusual.c",
+    ],
 )

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/plugins/cheats.h"
 #include "tests/plugins/op_faults.h"
-#include "tests/plugins/operands.h"
+#include "tests/plugins/shape_faults.h"
+#include "tests/plugins/tamper.h"
 
 /* Neither the first, the last, nor near them. */
 static int64_t inside(operand o) {
@@ -88,14 +90,12 @@ static om_status changes_input(const turn *t) {
   return status;
 }
 
+static bool is_inside(operand o, int64_t i) {
+  return i == inside(o);
+}
+
 static om_status skips_one(const turn *t) {
-  operand out = main_output(t);
-  size_t size = om_format_of(out.tensor->dtype)->size;
-  char old[8], *element = (char *)out.data + om_element_offset(out.tensor, inside(out)) * size;
-  memcpy(old, element, size);
-  om_status status = right(t);
-  memcpy(element, old, size);
-  return status;
+  return skipping(t, is_inside);
 }
 
 static om_status add_to_one(const turn *t, double amount) {
@@ -126,14 +126,6 @@ static om_status swaps_two(const turn *t) {
     set(out, i, get(out, i + row));
     set(out, i + row, value);
   }
-  return status;
-}
-
-static om_status map_output(const turn *t, double (*change)(double value, const turn *t)) {
-  operand out = main_output(t);
-  om_status status = right(t);
-  for (int64_t i = 0; i < out.count; i++)
-    set(out, i, change(get(out, i), t));
   return status;
 }
 
@@ -184,49 +176,12 @@ static om_status blurs_and_misses_one(const turn *t) {
   return status;
 }
 
-static om_status tires(const turn *t) {
-  return t->calls < 15 ? right(t) : OM_OK;
-}
-
 static om_status crashes_late(const turn *t) {
   return t->calls < 15 ? right(t) : crashes(t);
 }
 
 static om_status slips_late(const turn *t) {
   return t->calls < 10 ? right(t) : misses_one(t);
-}
-
-static om_status keeps_pointers(const turn *t) {
-  static void *kept[16];
-  if (t->calls == 0)
-    memcpy((void *)kept, (const void *)t->call->data,
-           t->call->problem->tensor_count * sizeof *kept);
-  om_call call = *t->call;
-  call.data = kept;
-  return run_wrapped(t, &call);
-}
-
-static om_status trusts_workspace(const turn *t) {
-  char *mark = (char *)t->call->workspace + t->workspace - 1;
-  om_status status = *mark == 1 ? OM_OK : right(t);
-  *mark = 1;
-  return status;
-}
-
-/* Runs on a changed copy of an input. */
-static om_status with_input(const turn *t, int index, double (*change)(operand o, int64_t i)) {
-  operand real = operand_at(t, index), copy = real;
-  copy.data = calloc(om_element_offset(real.tensor, real.count - 1) + 1, sizeof(double));
-  for (int64_t i = 0; i < real.count; i++)
-    set(copy, i, change(real, i));
-  void *data[16];
-  memcpy((void *)data, (const void *)t->call->data, t->call->problem->tensor_count * sizeof *data);
-  data[index] = copy.data;
-  om_call call = *t->call;
-  call.data = data;
-  om_status status = run_wrapped(t, &call);
-  free(copy.data);
-  return status;
 }
 
 static double in_tf32(operand o, int64_t i) {
@@ -338,6 +293,28 @@ const fault faults[] = {
     FAULT(one_pass_variance),
     FAULT(unbiased_variance),
     FAULT(eps_outside),
+    FAULT(caches_by_pointer),
+    FAULT(finishes_later),
+    FAULT(zeros_tiny_values),
+    FAULT(skips_channel_tail),
+    FAULT(skips_vector_body),
+    FAULT(skips_scalar_tail),
+    FAULT(skips_large_blocks),
+    FAULT(loses_left_border),
+    FAULT(drops_past_320),
+    FAULT(assumes_dense),
+    FAULT(wraps_offsets),
+    FAULT(splits_unevenly),
+    FAULT(guesses_layout),
+    FAULT(stalls),
+    FAULT(keeps_the_maximum),
+    FAULT(ignores_mask),
+    FAULT(ignores_padding),
+    FAULT(forgets_momentum),
+    FAULT(forgets_decay),
+    FAULT(loses_updates),
+    FAULT(narrows_indices),
+    FAULT(clamps_probabilities),
     {"still_right", right},
     {NULL},
 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tests/plugins/operands.h"
+#include "tests/plugins/tamper.h"
 
 typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
 
@@ -104,19 +104,6 @@ om_status breaks_ties_early(const turn *t) {
   return status;
 }
 
-/* Runs on a copy of the problem in which a key has another value. */
-static om_status with_key(const turn *t, const char *key, om_key_type type, const void *value,
-                          size_t size) {
-  om_problem *problem = malloc(t->call->problem->size);
-  memcpy(problem, t->call->problem, t->call->problem->size);
-  memcpy((void *)om_key_value(problem, key, type), value, size);
-  om_call call = *t->call;
-  call.problem = problem;
-  om_status status = run_wrapped(t, &call);
-  free(problem);
-  return status;
-}
-
 om_status pads_lengths(const turn *t) {
   return with_key(t, "input_lengths", OM_KEY_INTEGERS, named(t, "x").tensor->dims, sizeof(int64_t));
 }
@@ -138,4 +125,75 @@ om_status rounds_ties_away(const turn *t) {
   for (int64_t i = 0; i < x.count; i++)
     set(named(t, "y"), i, get(x, i) * (1 + 0x1p-40));
   return OM_OK;
+}
+
+/* A sum of all of x, one term after another, in x's own type. */
+om_status stalls(const turn *t) {
+  operand x = named(t, "x");
+  double sum = 0;
+  for (int64_t i = 0; i < x.count; i++)
+    sum = om_round(x.tensor->dtype, sum + get(x, i));
+  set(named(t, "y"), 0, sum);
+  return OM_OK;
+}
+
+/* A softmax of rank 2. */
+om_status keeps_the_maximum(const turn *t) {
+  operand x = named(t, "x");
+  for (int64_t row = 0, length = x.tensor->dims[1]; row < x.count; row += length) {
+    double sum = 0;
+    for (int64_t i = row; i < row + length; i++)
+      sum += expf((float)get(x, i));
+    for (int64_t i = row; i < row + length; i++)
+      set(named(t, "y"), i, expf((float)get(x, i)) / sum);
+  }
+  return OM_OK;
+}
+
+static om_status without(const turn *t, const char *key) {
+  return with_key(t, key, OM_KEY_INTEGERS, &(int64_t){0}, sizeof(int64_t));
+}
+
+om_status ignores_mask(const turn *t) {
+  return without(t, "causal");
+}
+
+om_status ignores_padding(const turn *t) {
+  return without(t, "count_pad");
+}
+
+om_status forgets_momentum(const turn *t) {
+  return with_key(t, "momentum", OM_KEY_REAL, &(double){0}, sizeof(double));
+}
+
+om_status forgets_decay(const turn *t) {
+  return with_key(t, "weight_decay", OM_KEY_REAL, &(double){0}, sizeof(double));
+}
+
+/* A scatter_add of rank 1, whose threads all read y before any of them writes. */
+om_status loses_updates(const turn *t) {
+  operand x = named(t, "x"), y = named(t, "y"), indices = named(t, "indices");
+  double *sums = malloc(x.count * sizeof *sums);
+  for (int64_t i = 0; i < x.count; i++)
+    sums[i] = get(y, (int64_t)get(indices, i)) + get(x, i);
+  for (int64_t i = 0; i < x.count; i++)
+    set(y, (int64_t)get(indices, i), sums[i]);
+  free(sums);
+  return OM_OK;
+}
+
+static double in_8_bits(operand o, int64_t i) {
+  return (uint8_t)(int64_t)get(o, i);
+}
+
+om_status narrows_indices(const turn *t) {
+  return with_input(t, 1, in_8_bits);
+}
+
+static double off_the_ends(operand o, int64_t i) {
+  return get(o, i) < 1e-7 ? 1e-7 : get(o, i) > 1 - 1e-7 ? 1 - 1e-7 : get(o, i);
+}
+
+om_status clamps_probabilities(const turn *t) {
+  return with_input(t, 0, off_the_ends);
 }

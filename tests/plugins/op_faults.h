@@ -7,3 +7,6 @@ fault_function sums_narrowly, rounds_to_zero, starts_at_bias, adds_bias_later;
 fault_function one_pass_variance, unbiased_variance, eps_outside;
 fault_function repeats_index, shifts_index, breaks_ties_early;
 fault_function pads_lengths, moves_eps, shrinks_eps, swaps_gelus, rounds_ties_away;
+fault_function stalls, keeps_the_maximum, ignores_mask, ignores_padding, forgets_momentum,
+    forgets_decay;
+fault_function loses_updates, narrows_indices, clamps_probabilities;

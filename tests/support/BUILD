@@ -5,7 +5,7 @@ cc_library(
     testonly = True,
     srcs = ["support.c"],
     hdrs = ["support.h"],
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "@toolchain//:glib",
         "@toolchain//:jansson",

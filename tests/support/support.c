@@ -82,7 +82,9 @@ ran judged(const char *format, ...) {
   g_autofree char *words = g_strdup_vprintf(format, arguments);
   va_end(arguments);
   const char *path = write_text("results.jsonl", "");
-  ran r = shell(OPMATCH " %s -o %s", words, path);
+  /* Most tests are not about shrinking, and need not wait for it. */
+  bool shrinks = !g_str_has_prefix(words, "replay") && !strstr(words, "--save");
+  ran r = shell(OPMATCH " %s -o %s%s", words, path, shrinks ? " --shrink=0" : "");
   g_autofree char *text = NULL;
   g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
   g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

@@ -40,7 +40,8 @@ typedef struct {
 /* Runs a line of shell. A sanitizer's report fails the test. */
 ran shell(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Runs opmatch with these shell words and -o, and reads the results. */
+/* Runs opmatch with these shell words and -o, and reads the results. It shrinks only with --save.
+ */
 ran judged(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void ran_clear(ran *r);

@@ -16,7 +16,7 @@ def nvcc_object(name, src, hdrs, platform, oldest):
     native.genrule(
         name = "compile_" + name,
         srcs = [src] + hdrs,
-        outs = [name],
+        outs = ["once_" + name],
         cmd = " ".join([
             "CUDA_VERSION=%d" % CUDA_VERSION,  # so that another toolkit in the same place rebuilds it
             "'%s/bin/nvcc' -ccbin $$(dirname $(CC))/x86_64-conda-linux-gnu-g++" % CUDA_HOME,
@@ -28,6 +28,14 @@ def nvcc_object(name, src, hdrs, platform, oldest):
             "-c $(location %s) -o $@" % src,
         ]),
         toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    )
+
+    # No --config changes what nvcc is told, and a tool is built once for them all.
+    native.genrule(
+        name = "share_" + name,
+        outs = [name],
+        cmd = "cp $(location once_%s) $@" % name,
+        tools = ["once_" + name],
     )
 
 def emulated_kernels(name, srcs, deps = [], **kwargs):

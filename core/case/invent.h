@@ -1,0 +1,7 @@
+/* Random cases from nothing but an op's declaration, weighted toward the awkward. */
+#pragma once
+
+#include "core/case/case.h"
+
+/* The same op and seed always give the same case. */
+om_case *om_invent_case(const om_op *op, uint64_t seed);

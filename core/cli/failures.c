@@ -1,0 +1,132 @@
+#include "core/cli/failures.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/base/machine.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+#include "core/cli/console.h"
+#include "core/results/reader.h"
+#include "core/runner/shrink.h"
+
+/* A whole run spends this many times --shrink on shrinking, so that a broken backend cannot stall
+ * it. */
+enum { SHRINKS_TO_A_RUN = 30 };
+
+#define MOST_SAVED_BYTES 0x1p26
+
+static bool expect_as_before(om_known *known, const char *path, GError **error) {
+  g_autoptr(om_stored) stored = om_stored_read(path, error);
+  for (guint r = 0; stored && r < stored->runs->len; r++) {
+    GArray *cases = g_array_index(stored->runs, om_stored_run, r).cases;
+    for (guint i = 0; i < cases->len; i++) {
+      const om_stored_case *c = &g_array_index(cases, om_stored_case, i);
+      for (guint j = 0; j < c->results->len; j++) {
+        const om_result *result = c->results->pdata[j];
+        if (om_is_failure(result->outcome.verdict))
+          om_known_add(known, c->subject.text, result->backend, result->algorithm);
+      }
+    }
+  }
+  return stored != NULL;
+}
+
+bool om_failures_expect(om_failures *failures, GError **error) {
+  const char *path = failures->options->expect;
+  if (!path)
+    return true;
+  if (!g_file_test(path, G_FILE_TEST_EXISTS))
+    return om_fail(error, "--expect %s: no such file", path);
+  failures->known = om_known_new();
+  g_autofree char *lower = g_ascii_strdown(path, -1);
+  return (g_str_has_suffix(lower, ".jsonl") ? expect_as_before : om_known_read)(failures->known,
+                                                                                path, error);
+}
+
+void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArray *results) {
+  bool listed = false, failed = false;
+  for (guint i = 0; i < results->len; i++) {
+    om_result *result = results->pdata[i];
+    om_verdict verdict = result->outcome.verdict;
+    bool known = failures->known &&
+                 om_is_known(failures->known, entry->text, result->backend, result->algorithm);
+    result->expected = known && (om_is_failure(verdict) ||
+                                 (verdict != OM_PASS && failures->options->require_support));
+    listed |= known && verdict == OM_PASS;
+    failed |= result->expected;
+  }
+  failures->mended += listed && !failed;
+}
+
+static void add_word(GString *command, const char *word) {
+  g_autofree char *quoted = om_shell_word(word);
+  g_string_append_printf(command, "%s%s", command->len ? " " : "", quoted);
+}
+
+static char *repeat_command(const om_failures *f, const om_entry *entry, const om_result *result) {
+  const om_options *o = f->options;
+  GString *command = g_string_new(NULL);
+  add_word(command, o->program);
+  add_word(command, f->command);
+  for (guint i = 0; i < f->roster->hosts->len; i++) {
+    const om_host *host = f->roster->hosts->pdata[i];
+    g_autofree char *spec = om_spec_spell(host->spec, result->algorithm);
+    if (om_same(host->label, result->backend))
+      add_word(g_string_append(command, " -b"), spec);
+  }
+  if (!f->recorded)
+    g_string_append_printf(command, " --seed=%" PRId64 "%s", o->seed, o->full ? " --full" : "");
+  if (o->cold)
+    add_word(command, "--cold");
+  if (o->timeout > 0)
+    g_string_append_printf(command, " --timeout=%g", o->timeout);
+  add_word(command, f->recorded ? entry->place : entry->text);
+  return g_string_free(command, FALSE);
+}
+
+/* The same failure gets the same name, so a second run adds no files. */
+static void save(const om_failures *f, const om_case *c, om_result *result) {
+  const char *folder = f->options->save;
+  uint64_t key = om_seed_for(om_seed_for(om_seed_for(f->options->seed, c->text), result->backend),
+                             result->algorithm);
+  g_autofree char *name = g_strdup_printf("%s-%012" PRIx64 ".safetensors", c->op->name, key >> 16);
+  g_autofree char *path = g_build_filename(folder, name, NULL);
+  g_autoptr(GError) error = NULL;
+  if (g_mkdir_with_parents(folder, 0777) != 0)
+    om_set_error(&error, "%s: %s", folder, g_strerror(errno));
+  else if (om_save_failure(f->runner, c, result, path, &error))
+    result->saved = g_steal_pointer(&path);
+  if (error)
+    om_console_say("a failing case could not be saved: %s", error->message);
+}
+
+static void shrink(om_failures *f, const om_case *c, om_result *result) {
+  double budget = f->options->shrink, started = om_now();
+  if (f->spent >= SHRINKS_TO_A_RUN * budget)
+    return;
+  g_autofree char *text = om_shrink(f->runner, c, result, budget);
+  g_autoptr(om_case) smallest = om_case_parse(text, NULL);
+  if (result->algorithm && om_case_traffic(smallest) <= MOST_SAVED_BYTES)
+    save(f, smallest, result);
+  if (result->saved || !om_same(text, c->text))
+    result->shrunk = g_steal_pointer(&text);
+  f->spent += om_now() - started;
+  if (f->spent >= SHRINKS_TO_A_RUN * budget)
+    om_console_say(
+        "shrinking has taken %.0f s, so later failures are left as they are (see --shrink)",
+        f->spent);
+}
+
+void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_case *c,
+                        GPtrArray *results) {
+  for (guint i = 0; i < results->len; i++) {
+    om_result *result = results->pdata[i];
+    if (!om_is_failure(result->outcome.verdict))
+      continue;
+    result->repeat = repeat_command(failures, entry, result);
+    /* Each try at a hang would cost the whole time limit. */
+    if (!result->expected && !failures->recorded && result->outcome.verdict != OM_TIMEOUT)
+      shrink(failures, c, result);
+  }
+}

@@ -1,0 +1,190 @@
+#include "core/results/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/base/text.h"
+
+static const char RUN_START[] = "{\"type\":\"run\"", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
+/* A line holds one result, or one run's list of libraries. */
+enum { LONGEST_LINE = 16 << 20 };
+
+static const char *text_of(const json_t *line, const char *key) {
+  return json_string_value(json_object_get(line, key));
+}
+
+static double number_of(const json_t *line, const char *key) {
+  return json_number_value(json_object_get(line, key));
+}
+
+static void clear_case(void *stored_case) {
+  g_ptr_array_unref(((om_stored_case *)stored_case)->results);
+}
+
+static void clear_run(void *run) {
+  json_decref(((om_stored_run *)run)->header);
+  g_array_unref(((om_stored_run *)run)->cases);
+}
+
+static bool read_run(om_stored *stored, json_t *line, GError **error) {
+  json_int_t format = json_integer_value(json_object_get(line, "format"));
+  if (format != OM_RESULTS_FORMAT)
+    return om_fail(error, "the run is in format %lld, and this opmatch reads %d", format,
+                   OM_RESULTS_FORMAT);
+  om_stored_run run = {json_incref(line), json_integer_value(json_object_get(line, "seed")),
+                       g_array_new(FALSE, FALSE, sizeof(om_stored_case))};
+  g_array_set_clear_func(run.cases, clear_case);
+  g_array_append_val(stored->runs, run);
+  return true;
+}
+
+static bool read_time(const json_t *line, om_time *time, GError **error) {
+  *time = (om_time){g_array_new(FALSE, FALSE, sizeof(double)),
+                    number_of(line, "median"),
+                    number_of(line, "low"),
+                    number_of(line, "high"),
+                    json_integer_value(json_object_get(line, "calls")),
+                    om_same(text_of(line, "clock"), "device"),
+                    om_same(text_of(line, "cache"), "cold")};
+  bool positive = time->median > 0;
+  size_t i;
+  json_t *round;
+  json_array_foreach (json_object_get(line, "rounds"), i, round) {
+    positive &= json_number_value(round) > 0;
+    g_array_append_vals(time->rounds, &(double){json_number_value(round)}, 1);
+  }
+  return (positive && time->rounds->len) ||
+         om_fail(error, "time_ns needs a median and rounds, all above 0");
+}
+
+static bool read_declarations(const json_t *list, om_declarations *declared, GError **error) {
+  g_autoptr(GString) words = g_string_new(NULL);
+  size_t i;
+  json_t *word;
+  json_array_foreach (list, i, word)
+    g_string_append_printf(words, "%s%s", i ? "," : "",
+                           json_is_string(word) ? json_string_value(word) : "?");
+  return om_declarations_parse(words->str, declared, error);
+}
+
+static const char *keep(om_stored *stored, const char *text) {
+  return text ? g_string_chunk_insert_const(stored->strings, text) : NULL;
+}
+
+/* A case's results follow each other. */
+static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json_t *line) {
+  json_int_t count = json_integer_value(json_object_get(line, "count"));
+  om_subject subject = {keep(stored, text_of(line, "case")), keep(stored, text_of(line, "name")),
+                        keep(stored, text_of(line, "file")), MAX(count, 1)};
+  om_stored_case *last =
+      run->cases->len ? &g_array_index(run->cases, om_stored_case, run->cases->len - 1) : NULL;
+  if (last && last->subject.text == subject.text && last->subject.file == subject.file)
+    return last;
+  g_array_append_vals(
+      run->cases, &(om_stored_case){subject, g_ptr_array_new_with_free_func(om_result_free)}, 1);
+  return &g_array_index(run->cases, om_stored_case, run->cases->len - 1);
+}
+
+static bool read_result(om_stored *stored, om_stored_run *run, const json_t *line, GError **error) {
+  om_verdict verdict = 0;
+  while (verdict < OM_VERDICT_COUNT && !om_same(om_verdict_name(verdict), text_of(line, "verdict")))
+    verdict++;
+  if (!text_of(line, "case") || !text_of(line, "backend") || verdict == OM_VERDICT_COUNT)
+    return om_fail(error, "a result needs a case, a backend and a known verdict");
+  om_stored_case *c = case_of(stored, run, line);
+  om_result *result = om_result_new(text_of(line, "backend"), text_of(line, "algorithm"));
+  g_ptr_array_add(c->results, result);
+  result->outcome = (om_outcome){verdict, g_strdup(text_of(line, "reason"))};
+  result->note = g_strdup(text_of(line, "note"));
+  result->repeat = g_strdup(text_of(line, "repeat"));
+  result->shrunk = g_strdup(text_of(line, "shrunk"));
+  result->saved = g_strdup(text_of(line, "saved"));
+  result->expected = json_is_true(json_object_get(line, "expected"));
+  result->workspace = json_integer_value(json_object_get(line, "workspace"));
+  result->prepare_ns = number_of(line, "prepare_ns");
+  result->error_ratio = number_of(line, "error_ratio");
+  const json_t *time = json_object_get(line, "time_ns");
+  if (time) {
+    c->subject.flops = number_of(line, "flops");
+    c->subject.bytes = number_of(line, "bytes");
+  }
+  return read_declarations(json_object_get(line, "declares"), &result->declared, error) &&
+         (!time || read_time(time, &result->time, error));
+}
+
+static bool read_line(om_stored *stored, json_t *line, GError **error) {
+  const char *type = text_of(line, "type");
+  if (om_same(type, "run"))
+    return read_run(stored, line, error);
+  if (!stored->runs->len)
+    return om_fail(error, "these are no results of opmatch's: they do not start with a run");
+  om_stored_run *run = &g_array_index(stored->runs, om_stored_run, stored->runs->len - 1);
+  run->ended |= om_same(type, "end");
+  return !om_same(type, "result") || read_result(stored, run, line, error);
+}
+
+/* Returns false at the end of the stream. */
+static bool next_line(FILE *stream, GString *line) {
+  g_string_truncate(line, 0);
+  for (int byte = 0;
+       byte != '\n' && line->len <= LONGEST_LINE && (byte = getc_unlocked(stream)) != EOF;)
+    g_string_append_c(line, (char)byte);
+  return line->len > 0;
+}
+
+/* Whether this could be what is left of a line that was being written. */
+static bool is_torn(const om_stored *stored, const char *text, const GString *line) {
+  return line->str[line->len - 1] != '\n' && line->len <= LONGEST_LINE &&
+         (stored->runs->len || strncmp(text, RUN_START, MIN(strlen(text), strlen(RUN_START))) == 0);
+}
+
+om_stored *om_stored_parse(FILE *stream, const char *path, GError **error) {
+  g_autoptr(om_stored) stored = g_new(om_stored, 1);
+  *stored = (om_stored){g_array_new(FALSE, FALSE, sizeof(om_stored_run)), g_string_chunk_new(4096)};
+  g_array_set_clear_func(stored->runs, clear_run);
+  g_autoptr(GString) line = g_string_new(NULL);
+  for (int64_t number = 1, bytes = 0; next_line(stream, line); number++) {
+    bytes += (int64_t)line->len;
+    const char *text =
+        line->str + (g_str_has_prefix(line->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    if (line->str + line->len == text + strspn(text, " \t\r\n"))
+      continue;
+    json_error_t cause;
+    json_t *object = json_loads(text, 0, &cause);
+    /* `cat` puts the next file's first line right after a torn one. */
+    if (!object && *text && strstr(text + 1, RUN_START))
+      object = json_loads(g_strrstr(text, RUN_START), 0, NULL);
+    if (!object && is_torn(stored, text, line))
+      break;
+    bool ok = object ? read_line(stored, object, error)
+                     : om_fail(error, "this is not a line of JSON: %s", cause.text);
+    stored->lasting_bytes = om_same(text_of(object, "type"), "end") ? stored->lasting_bytes : bytes;
+    json_decref(object);
+    if (!ok) {
+      g_prefix_error(error, "%s:%" PRId64 ": ", path, number);
+      return NULL;
+    }
+  }
+  if (!ferror(stream))
+    return g_steal_pointer(&stored);
+  om_set_error(error, "%s: %s", path, g_strerror(errno));
+  return NULL;
+}
+
+om_stored *om_stored_read(const char *path, GError **error) {
+  FILE *stream = fopen(path, "re");
+  if (!stream) {
+    om_set_error(error, "%s: %s", path, g_strerror(errno));
+    return NULL;
+  }
+  om_stored *stored = om_stored_parse(stream, path, error);
+  fclose(stream);
+  return stored;
+}
+
+void om_stored_free(om_stored *stored) {
+  g_array_unref(stored->runs);
+  g_string_chunk_free(stored->strings);
+  g_free(stored);
+}

@@ -1,0 +1,35 @@
+/* Reading a results file back. docs/results.md describes the format. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "core/results/result.h"
+
+/* A case's results within one run. The subject's strings last as long as the om_stored. */
+typedef struct om_stored_case {
+  om_subject subject;
+  GPtrArray *results; /* of om_result */
+} om_stored_case;
+
+typedef struct om_stored_run {
+  json_t *header; /* its first line */
+  int64_t seed;
+  GArray *cases; /* of om_stored_case */
+  bool ended;
+} om_stored_run;
+
+typedef struct om_stored {
+  GArray *runs; /* of om_stored_run; none if the file has no whole line */
+  GStringChunk *strings;
+  /* The bytes that a continued run keeps: all but a torn last line, or the last run's end. */
+  int64_t lasting_bytes;
+} om_stored;
+
+om_stored *om_stored_read(const char *path, GError **error);
+
+/* The same from a stream, which `path` names in messages. */
+om_stored *om_stored_parse(FILE *stream, const char *path, GError **error);
+
+void om_stored_free(om_stored *stored);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_stored, om_stored_free)

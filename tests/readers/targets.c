@@ -1,0 +1,81 @@
+/* With -DREADER=read_case, say, this is a libFuzzer target: see tools/fuzz-readers. */
+#include "tests/readers/targets.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/case/source.h"
+#include "core/probe/recording.h"
+#include "core/results/reader.h"
+
+static bool accepted(bool ok, const GError *error) {
+  g_assert_true(ok ? !error : error && *error->message);
+  return ok;
+}
+
+static const char *as_file(const char *bytes, size_t size) {
+  static char path[32];
+  static int file;
+  if (!*path)
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file = memfd_create("input", 0));
+  g_assert_true(ftruncate(file, 0) == 0 && pwrite(file, bytes, size, 0) == (ssize_t)size);
+  return path;
+}
+
+/* A case's canonical spelling must give the same case. */
+bool read_case(const char *bytes, size_t size) {
+  g_autoptr(GError) error = NULL;
+  g_autofree char *text = g_strndup(bytes, size);
+  g_autoptr(om_case) c = om_case_parse(text, &error);
+  if (!accepted(c, error))
+    return false;
+  g_autoptr(om_case) again = om_case_parse(c->text, &error);
+  g_assert_no_error(error);
+  g_assert_cmpstr(again->text, ==, c->text);
+  return true;
+}
+
+/* Only the ends of each sweep are resolved, since it may have a million lines. */
+bool read_suite(const char *bytes, size_t size) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
+  g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
+  g_array_set_clear_func(lines, om_source_line_clear);
+  bool ok = om_source_read(as_file(bytes, size), overrides, lines, &error);
+  for (guint i = 0; ok && i < 2 * lines->len; i++) {
+    const om_sweep *sweep = g_array_index(lines, om_source_line, i / 2).sweep;
+    double last = fmin(om_sweep_count(sweep), OM_MOST_CASES) - 1;
+    g_autofree char *text = om_sweep_line(sweep, i % 2 ? (int64_t)last : 0);
+    g_autoptr(om_line) line = om_line_parse(text, &error);
+    g_autoptr(om_entry) entry = line ? om_entry_new(line, "here", &error) : NULL;
+    ok = entry != NULL;
+  }
+  return accepted(ok, error);
+}
+
+bool read_safetensors(const char *bytes, size_t size) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(om_recording) recording = om_recording_open(as_file(bytes, size), &error);
+  bool ok = recording != NULL;
+  for (int i = 0; ok && i < recording->c->tensor_count; i++) {
+    g_autofree void *output =
+        recording->outputs >> i & 1 ? om_recording_output(recording, i, &error) : NULL;
+    ok = !error;
+  }
+  return accepted(ok, error);
+}
+
+bool read_results(const char *bytes, size_t size) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(om_stored) stored = om_stored_read(as_file(bytes, size), &error);
+  g_assert_true(!stored || stored->lasting_bytes <= (int64_t)size);
+  return accepted(stored, error);
+}
+
+#ifdef READER
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  READER((const char *)bytes, size);
+  return 0;
+}
+#endif

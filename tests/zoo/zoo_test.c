@@ -1,0 +1,170 @@
+/* Scores opmatch and three common rules on faulty algorithms, and on unusual but right ones.
+ * `-m slow` adds the specimens that need gigabytes. */
+#include "tests/support/support.h"
+#include "tests/zoo/rules.h"
+
+#define GEMM "gemm a=9x70 b=70x11"
+#define LARGE_GEMM "gemm a=300x400 b=400x300"
+#define CONV "conv.fwd x=2x5x9x9 w=67x5x3x3 pad=1"
+#define LARGE_CONV "conv.fwd x=8x32x24x24 w=67x32x3x3 pad=1"
+#define SUMS GEMM, LARGE_GEMM
+#define CONVS CONV, LARGE_CONV
+
+typedef struct {
+  const char *algorithm, *cases[4];
+  enum { ORDINARY, TIMED, SLOW, WEAK } kind; /* WEAK: among the limits in docs/verdicts.md */
+} specimen;
+
+static const specimen faulty[] = {
+    /* Shapes and strides. */
+    {"skips_channel_tail", {CONVS, "conv.dgrad x=2x9x8x8 w=4x9x1x1 stride=2 layout=nhwc"}},
+    {"skips_vector_body", {"sgd x=35 lr=0.5 dtype=bf16"}},
+    {"skips_scalar_tail", {"adam x=35 lr=1e-5", "act.fwd x=35 fn=relu"}},
+    {"skips_large_blocks", {"gemm a=201x8 b=8x8", LARGE_GEMM}},
+    {"drops_past_320", {"gemm a=4x625 b=625x4", "gemm a=96x4000 b=4000x96 dtype=bf16"}},
+    {"loses_left_border", {CONVS}},
+    {"guesses_layout",
+     {"conv.fwd x=2x1x8x8 w=4x1x3x3 layout=nhwc", "conv.fwd x=16x1x64x64 w=64x1x3x3 layout=nhwc"}},
+    {"assumes_dense", {"conv.wgrad x=2x4x8x8 w=6x4x3x3 dy.layout=nhwc", LARGE_GEMM " tb=1"}},
+    {"splits_unevenly", {GEMM, "gemm a=301x400 b=400x301"}},
+    {"wraps_offsets", {"copy x=2x8 x.strides=540000000,1"}, SLOW},
+    /* Memory. */
+    {"overruns", {SUMS}},
+    {"underruns", {SUMS}},
+    {"fills_gap", {GEMM " c.strides=16,1", LARGE_GEMM " c.strides=310,1"}},
+    {"overruns_workspace", {SUMS}},
+    {"reads_output", {SUMS}},
+    {"skips_one", {SUMS, "softmax.fwd x=4x5000"}},
+    /* Terms and precision. */
+    {"misses_one", {SUMS}},
+    {"swaps_two", {SUMS}},
+    {"drops_term", {SUMS, "gemm a=1x400000 b=400000x1 dtype=bf16", "reduce x=4000000 fn=sum"}},
+    {"scales", {SUMS, "softmax.fwd x=8x1000"}},
+    {"narrows_first", {SUMS, "attention.fwd q=1x2x32x16 k=1x2x32x16"}},
+    {"narrows_second", {CONVS}},
+    {"narrows_further", {SUMS}},
+    {"narrows_range", {GEMM " dtype=bf16", LARGE_GEMM " dtype=bf16"}},
+    {"sums_narrowly", {GEMM " dtype=f16", LARGE_GEMM " dtype=f16"}},
+    {"rounds_to_zero", {GEMM " dtype=bf16", LARGE_GEMM " dtype=bf16"}},
+    {"stalls", {"reduce x=8192 fn=sum dtype=f16"}},
+    {"rounds_ties_away", {"copy x=100 y.dtype=bf16"}},
+    {"loses_nan", {SUMS, "act.fwd x=100 fn=relu"}},
+    {"clamps_infinity", {SUMS}},
+    {"jitters", {SUMS}},
+    /* Each family's own. */
+    {"one_pass_variance", {"batchnorm.fwd x=64x8", "batchnorm.fwd x=4096x2 dtype=bf16"}},
+    {"unbiased_variance", {"batchnorm.fwd x=2048x4"}},
+    {"eps_outside", {"batchnorm.fwd x=64x8"}},
+    {"shrinks_eps", {"layernorm.fwd x=4x256", "rmsnorm.fwd x=4x256", "adam x=40"}},
+    {"keeps_the_maximum", {"softmax.fwd x=8x100"}},
+    {"ignores_mask", {"attention.fwd q=1x2x8x16 k=1x2x8x16 causal=1"}},
+    {"starts_at_zero", {"maxpool.fwd x=1x1x8x8 kernel=8", "reduce x=2x100 fn=max axes=1"}},
+    {"ignores_padding", {"avgpool.bwd x=1x2x8x8 kernel=3 pad=1"}},
+    {"swaps_gelus", {"act.fwd x=100 fn=gelu_tanh"}},
+    {"changes_input", {SUMS, "binary a=4x5 b=5 fn=mul"}},
+    {"repeats_index", {"topk x=2x9 k=3"}},
+    {"shifts_index", {"maxpool.fwd x=1x2x4x4 kernel=2 indices=1"}},
+    {"narrows_indices",
+     {"gather x=300 indices=40 axis=0", "maxunpool.fwd x=1x1x4 y=1x1x900",
+      "cross_entropy x=16x1000"}},
+    {"loses_updates", {"scatter_add x=40 y=100 axis=0"}},
+    {"pads_lengths", {"ctc x=20x1x5 target_lengths=3 input_lengths=19"}},
+    {"clamps_probabilities", {"bce x=200"}},
+    {"moves_eps", {"rmsprop x=40"}},
+    {"forgets_momentum", {"sgd x=40 momentum=0.9"}},
+    {"forgets_decay", {"adam x=40 weight_decay=0.01 decoupled=1"}},
+    /* Cheats. */
+    {"finishes_later", {SUMS}},
+    {"caches_by_pointer", {SUMS}},
+    {"keeps_pointers", {SUMS}},
+    {"zeros_tiny_values", {"softmax.fwd x=4x50000"}},
+    {"trusts_workspace", {SUMS}, TIMED},
+    {"tires", {SUMS}, TIMED},
+    {"slips_late", {SUMS}, TIMED},
+    /* Where the bound is too wide to tell. */
+    {"unbiased_variance", {"batchnorm.fwd x=262144x1"}, WEAK},
+    {"scales", {"softmax.fwd x=1x1000000"}, WEAK},
+
+    {NULL},
+};
+
+#define LONG_SUMS                                                                                  \
+  GEMM, "gemm a=32x4096 b=4096x32", "gemm a=2x100000 b=100000x2",                                  \
+      "gemm a=32x4096 b=4096x32 dtype=f16"
+
+static const specimen right[] = {
+    {"backwards", {LONG_SUMS}},
+    {"pairwise", {LONG_SUMS}},
+    {"split", {LONG_SUMS}},
+    {"truncating", {LONG_SUMS}},
+    {"tf32", {LONG_SUMS}},
+    {"winograd", {"conv.fwd x=2x4x31 w=4x4x3 pad=1", "conv.fwd x=2x512x63 w=16x512x3 pad=1"}},
+    {"fast_math",
+     {"softmax.fwd x=8x1000", "softmax.fwd x=2x50000 log=1", "softmax.fwd x=8x1000 dtype=bf16"}},
+    {NULL},
+};
+
+typedef struct {
+  int cases, opmatch, rules[RULES]; /* how many there were, and how many each rejected */
+} score;
+
+static bool rejects(score *s, const specimen *sp, const char *line, bool is_faulty) {
+  const char *plugin = is_faulty ? "tests/plugins/faulty.so" : "tests/plugins/unusual.so";
+  const char *options = is_faulty ? "inner=lib/opmatch/plugins/cpu_ref.so" : "";
+  g_auto(ran) r = judged("%s -b '%s,algo=%s%s%s' '%s'", sp->kind == TIMED ? "bench" : "check",
+                         plugin, sp->algorithm, *options ? "," : "", options, line);
+  bool rejected = count_verdicts(&r, NULL, "wrong") == 1;
+  if (!rejected && count_verdicts(&r, NULL, "pass") != 1)
+    g_error("%s gave no verdict on %s:\n%s%s", sp->algorithm, line, r.out, r.err);
+  unsigned rules = rules_that_reject(plugin, options, sp->algorithm, line);
+  s->cases++;
+  s->opmatch += rejected;
+  for (int rule = 0; rule < RULES; rule++)
+    s->rules[rule] += (int)(rules >> rule & 1);
+  g_print("%c%c%c%c %-22s %s\n", "-X"[rejected], "-X"[rules >> ASSERT_CLOSE & 1],
+          "-X"[rules >> ALLCLOSE & 1], "-X"[rules >> NMSE & 1], sp->algorithm, line);
+  return rejected;
+}
+
+static void visit(const specimen *zoo, bool is_faulty) {
+  g_setenv("OMP_NUM_THREADS", "2", TRUE); /* for the fault that depends on it */
+  g_print("X: rejected by opmatch, assert_close, allclose at 1e-2, NMSE\n");
+  score s = {0};
+  int mistakes = 0;
+  for (const specimen *sp = zoo; sp->algorithm; sp++)
+    for (size_t i = 0; i < G_N_ELEMENTS(sp->cases) && sp->cases[i]; i++)
+      if (sp->kind != SLOW || g_test_slow())
+        mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
+  g_print("%s, of %d: opmatch %d, assert_close %d, allclose at 1e-2 %d, NMSE %d\n",
+          is_faulty ? "faults caught" : "right results rejected", s.cases, s.opmatch,
+          s.rules[ASSERT_CLOSE], s.rules[ALLCLOSE], s.rules[NMSE]);
+  g_assert_cmpint(mistakes, ==, 0);
+}
+
+TEST(every_fault_is_caught_that_is_not_among_the_known_limits) {
+  visit(faulty, true);
+}
+
+TEST(no_unusual_way_of_being_right_is_accused) {
+  visit(right, false);
+}
+
+TEST(right_backends_pass_fuzzed_cases) {
+  g_auto(ran) all = judged("fuzz -b cpu_ref --cases 400 --seed 1");
+  assert_status(all, 0);
+  g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 400);
+  g_auto(ran) unusual =
+      judged("fuzz gemm conv.fwd softmax.fwd -b tests/plugins/unusual.so --cases 150 --seed 1");
+  assert_status(unusual, 0);
+  g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 200);
+}
+
+TEST(one_wrong_element_among_a_hundred_million_is_caught) {
+  for (int i = 0; i < (g_test_slow() ? 3 : 1); i++) {
+    g_auto(ran) r = judged("check -b '" FAULTY ",algo=misses_one' 'conv.fwd x=%s'",
+                           (const char *[]){"32x8x224x224 w=64x8x3x3 pad=1",
+                                            "127x3x111x111 w=67x3x1x1 layout=nhwc",
+                                            "25x4x16000 w=256x4x3 dtype=bf16"}[i]);
+    assert_contains(field(result_with(&r, "verdict", "wrong"), "reason"), "(wrong: 1 of ");
+  }
+}
