@@ -11,6 +11,15 @@ static inline uint64_t om_random(uint64_t seed, uint64_t counter) {
   return bits ^ bits >> 31;
 }
 
+/* For filling tensors. The multipliers are those of Wellons' lowbias32; the key enters twice, so
+ * that two keys do not give one sequence in two orders. */
+static inline uint32_t om_random_32(uint64_t key, uint32_t counter) {
+  uint32_t bits = counter + (uint32_t)key;
+  bits = (bits ^ bits >> 16) * 0x7feb352dU + (uint32_t)(key >> 32);
+  bits = (bits ^ bits >> 15) * 0x846ca68bU;
+  return bits ^ bits >> 16;
+}
+
 static inline int64_t om_random_below(uint64_t seed, uint64_t counter, int64_t limit) {
   return (int64_t)(om_random(seed, counter) % (uint64_t)limit);
 }

@@ -3,6 +3,8 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "core/base/bytes.h"
+
 enum { ALIGNMENT = 256 };
 
 /* In every floating-point type these read as NaN, which a sum spreads; as a small number, which
@@ -118,7 +120,7 @@ om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
       set_guards(stage, i, base);
       om_view_set_bytes(&view, job.poison);
     } else if (stage->tensors[i].access & OM_WRITE || !stage->inputs_in_place) {
-      memcpy(base + region.at, stage->master->base + region.at, region.size);
+      om_copy_bytes(base + region.at, stage->master->base + region.at, region.size);
     }
   }
   /* The worker poisons these too, but it may be lost before it does. */
@@ -146,16 +148,10 @@ void om_stage_rewind(om_stage *stage) {
   }
 }
 
-/* Both return the size if there is none. */
-static size_t first_difference(const char *a, const char *b, size_t size) {
-  size_t at = memcmp(a, b, size) == 0 ? size : 0;
-  while (at < size && a[at] == b[at])
-    at++;
-  return at;
-}
-
+/* The size if there is none. */
 static size_t first_other_than(const char *bytes, uint8_t byte, size_t size) {
-  return !size || (uint8_t)bytes[0] != byte ? 0 : 1 + first_difference(bytes, bytes + 1, size - 1);
+  return !size || (uint8_t)bytes[0] != byte ? 0
+                                            : 1 + om_first_difference(bytes, bytes + 1, size - 1);
 }
 
 /* The name of the element that holds a byte of the tensor's span, or NULL in a gap. */
@@ -185,7 +181,7 @@ static uint64_t first_damage(const om_stage *stage, int index, om_span data) {
   size_t at, lead = data.at - region.at;
   uint8_t guard = guard_byte(stage, index);
   if (tensor->access == OM_READ) {
-    at = first_difference(bytes, stage->master->base + region.at, region.size);
+    at = om_first_difference(bytes, stage->master->base + region.at, region.size);
   } else if (has_gaps(tensor)) {
     g_autofree char *blanked = g_memdup2(bytes, region.size);
     om_view elements = om_view_of(tensor, blanked + lead);
@@ -242,7 +238,9 @@ GPtrArray *om_stage_keep_outputs(const om_stage *stage) {
   GPtrArray *kept = g_ptr_array_new_with_free_func(g_free);
   for (int i = 0; i < (int)stage->job.regions.count; i++) {
     size_t size = stage->tensors[i].access & OM_WRITE ? om_tensor_bytes(&stage->tensors[i]) : 0;
-    g_ptr_array_add(kept, g_memdup2(om_stage_output(stage, i).data, size));
+    g_ptr_array_add(kept, g_malloc(size));
+    if (size)
+      om_copy_bytes(kept->pdata[i], om_stage_output(stage, i).data, size);
   }
   return kept;
 }
@@ -252,7 +250,7 @@ char *om_stage_compare_outputs(const om_stage *stage, GPtrArray *kept) {
     const om_tensor *tensor = &stage->tensors[i];
     const char *first = kept->pdata[i], *second = om_stage_output(stage, i).data;
     size_t size = om_tensor_bytes(tensor),
-           at = first ? first_difference(first, second, size) : size;
+           at = first ? om_first_difference(first, second, size) : size;
     if (at == size)
       continue;
     int64_t offset = (int64_t)(at / element_size(tensor));

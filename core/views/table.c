@@ -94,10 +94,7 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
     if (details[i][1]) {
       om_page_tab(page, DETAIL_INDENT);
       om_page_put(page, OM_FAINT, "%s", details[i][0]);
-      if (i == 0)
-        om_page_command(page, DETAIL_INDENT + 1, details[i][1]);
-      else
-        om_page_wrap(page, page->column, OM_PLAIN, details[i][1]);
+      om_page_command(page, DETAIL_INDENT + 1, details[i][1]); /* so that each can be pasted */
       om_page_end_line(page);
     }
 }

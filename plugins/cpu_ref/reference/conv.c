@@ -42,8 +42,9 @@ static const double *filter(const operands *o, int64_t group, int64_t out, int64
 static bool meets_y(const window *w, point x, point tap, point *y) {
   for (int axis = 0; axis < 3; axis++) {
     int64_t distance = x.at[axis] - x_coordinate(w, axis, 0, tap.at[axis]);
-    y->at[axis] = distance / w->stride.at[axis];
-    if (distance < 0 || distance % w->stride.at[axis] || y->at[axis] >= w->y.at[axis])
+    int64_t stride = w->stride.at[axis];
+    y->at[axis] = stride == 1 ? distance : stride == 2 ? distance >> 1 : distance / stride;
+    if (distance < 0 || y->at[axis] * stride != distance || y->at[axis] >= w->y.at[axis])
       return false;
   }
   return true;

@@ -1,0 +1,9 @@
+/* Copying and comparing large blocks of memory on all cores. */
+#pragma once
+
+#include <stddef.h>
+
+void om_copy_bytes(void *to, const void *from, size_t size);
+
+/* The size if there is none. */
+size_t om_first_difference(const void *a, const void *b, size_t size);
