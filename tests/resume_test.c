@@ -23,10 +23,11 @@ TEST(a_signal_leaves_whole_lines_and_no_worker) {
   for (int i = 0; i < 2; i++) {
     const char *path = write_text("signalled.jsonl", "");
     /* A shell's background jobs ignore SIGINT, so the program takes the shell's own place. */
-    g_auto(ran) r = shell(
-        "(while [ -e /proc/$$/exe -a $(wc -l <%1$s) -lt 5 ]; do sleep 0.01; done; "
-        "cat /proc/$$/task/*/children >%2$s; kill -%3$s $$) & exec " OPMATCH " " RUN " -o %1$s",
-        path, scratch_path("workers"), i ? "INT" : "KILL");
+    g_auto(ran) r =
+        shell("(while [ -e /proc/$$/exe -a $(wc -l <%1$s) -lt 5 ]; do sleep 0.01; done; "
+              "grep -hs \" (worker) . $$ \" /proc/[0-9]*/stat | cut -d' ' -f1 >%2$s; "
+              "kill -%3$s $$) & exec " OPMATCH " " RUN " -o %1$s",
+              path, scratch_path("workers"), i ? "INT" : "KILL");
     g_assert_cmpint(r.status, !=, 0);
     g_auto(ran) left =
         shell("[ $(wc -w <%1$s) = 2 ] && for p in $(cat %1$s); do "

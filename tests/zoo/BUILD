@@ -14,6 +14,11 @@ cc_test(
         "//tests/plugins:unusual.so",
     ],
     linkopts = ["-ldl"],
+    # Scores are the same under the sanitizers, and take minutes there.
+    target_compatible_with = select({
+        "//tools/bazel:sanitized": ["@platforms//:incompatible"],
+        "//conditions:default": [],
+    }),
     deps = [
         "//core/probe",
         "//tests/support",
