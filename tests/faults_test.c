@@ -82,6 +82,8 @@ TEST(narrowed_inputs_must_be_declared_and_no_narrower_than_declared) {
   expect_wrong("narrows_first", SMALL, "every bit, left");
   expect_wrong("narrows_second", SMALL, "every bit, right");
   expect_pass("narrows_first,declares=tf32", SMALL);
+  expect_pass("narrows_first,declares=tf32", SMALL " dtype=f16 a.dtype=f32");
+  expect_pass("narrows_second,declares=tf32", SMALL " dtype=bf16 b.dtype=f32");
   expect_wrong("narrows_further,declares=tf32", SMALL, "every bit, left");
 }
 

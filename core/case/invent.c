@@ -121,13 +121,27 @@ static void redraw_value(inventor *v, om_draft_setting *s) {
   }
 }
 
+/* Fast paths want sizes that a window's step divides, and a step would leave a small image none. */
+static void scale_space(inventor *v, const om_draft_setting *by) {
+  om_draft draft = v->draft;
+  om_draft_setting *shape = &draft.settings[0];
+  for (int axis = 2; om_is_shape(shape) && axis < shape->count; axis++)
+    shape->numbers[axis] *= MAX(1, by->numbers[MIN(axis - 2, by->count - 1)]);
+  v->largest *= 4;
+  adopt(v, &draft);
+  v->largest /= 4;
+}
+
 static void redraw_key(inventor *v, const om_key_rule *rule) {
   for (int try = 0; try < 3; try++) {
     om_draft draft = v->draft;
     om_draft_setting *s = om_draft_setting_for(&draft, rule->name);
     redraw_value(v, s);
-    if (adopt(v, &draft))
+    if (adopt(v, &draft)) {
+      if (rule->kind == OM_LIST_KEY && chance(v, 60))
+        scale_space(v, s);
       return;
+    }
     /* One such as `groups` asks for sizes that it divides. */
     int64_t wanted = s->numbers[0];
     s->numbers[0] = 1;

@@ -92,6 +92,8 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
   g_autofree char *came = om_format_element(dtype, got);
   g_autofree char *expected =
       om_format_element(dtype, standard->exact ? om_round(dtype, value) : value);
+  if (isnan(got))
+    return g_strdup_printf("is NaN, expected %s", expected);
   if (standard->exact || !isfinite(value))
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
   double allowed =

@@ -29,7 +29,7 @@ static bool in_a_second_block(operand o, int64_t i) {
 static bool left_over_by_threads(operand o, int64_t i) {
   const char *setting = getenv("OMP_NUM_THREADS");
   int64_t threads = setting ? strtol(setting, NULL, 10) : 1;
-  return i >= o.count / threads * threads;
+  return threads > 0 && threads < 1024 && i >= o.count / threads * threads;
 }
 
 om_status skips_channel_tail(const turn *t) {
@@ -65,9 +65,7 @@ static double as_if_dense(operand o, int64_t i) {
 }
 
 static double at_31_bits(operand o, int64_t i) {
-  int64_t size = om_format_of(o.tensor->dtype)->size;
-  return om_load(o.tensor->dtype, o.data,
-                 (om_element_offset(o.tensor, i) * size & INT32_MAX) / size);
+  return om_load(OM_F32, o.data, (om_element_offset(o.tensor, i) * 4 & INT32_MAX) / 4);
 }
 
 om_status loses_left_border(const turn *t) {

@@ -1,7 +1,16 @@
 #include "plugins/cpu_ref/reference/products.h"
 
 bool narrows_factors(const evaluation *e) {
-  return e->request->declared->flags & OM_TF32 && e->arithmetic.storage.unit < TF32_UNIT;
+  if (!(e->request->declared->flags & OM_TF32))
+    return false;
+  /* Each may have a type of its own. */
+  for (uint32_t i = 0; i < e->problem->tensor_count; i++) {
+    const om_tensor *tensor = om_tensor_at(e->problem, i);
+    if (tensor->access == OM_READ && (tensor->dtype == OM_F32 || tensor->dtype == OM_F64) &&
+        strcmp(tensor->name, "bias") != 0)
+      return true;
+  }
+  return e->arithmetic.storage.unit < TF32_UNIT;
 }
 
 bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
