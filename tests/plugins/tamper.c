@@ -40,13 +40,13 @@ om_status map_output(const turn *t, double (*change)(double value, const turn *t
 om_status skipping(const turn *t, bool (*skips)(operand out, int64_t i)) {
   operand out = main_output(t);
   size_t size = om_format_of(out.tensor->dtype)->size;
-  char *old = malloc(out.count * sizeof(double));
+  uint64_t *old = calloc(out.count, sizeof *old);
   for (int64_t i = 0; i < out.count; i++)
-    memcpy(old + i * size, (char *)out.data + om_element_offset(out.tensor, i) * size, size);
+    memcpy(&old[i], (char *)out.data + om_element_offset(out.tensor, i) * size, size);
   om_status status = run_wrapped(t, t->call);
   for (int64_t i = 0; i < out.count; i++)
     if (skips(out, i))
-      memcpy((char *)out.data + om_element_offset(out.tensor, i) * size, old + i * size, size);
+      memcpy((char *)out.data + om_element_offset(out.tensor, i) * size, &old[i], size);
   free(old);
   return status;
 }
