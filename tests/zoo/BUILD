@@ -15,10 +15,7 @@ cc_test(
     ],
     linkopts = ["-ldl"],
     # Scores are the same under the sanitizers, and take minutes there.
-    target_compatible_with = select({
-        "//tools/bazel:sanitized": ["@platforms//:incompatible"],
-        "//conditions:default": [],
-    }),
+    tags = ["unsanitized"],
     deps = [
         "//core/probe",
         "//tests/support",
