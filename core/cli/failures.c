@@ -71,9 +71,10 @@ static char *repeat_command(const om_failures *f, const om_entry *entry, const o
   add_word(command, f->command);
   for (guint i = 0; i < f->roster->hosts->len; i++) {
     const om_host *host = f->roster->hosts->pdata[i];
+    if (!om_same(host->label, result->backend))
+      continue;
     g_autofree char *spec = om_spec_spell(host->spec, result->algorithm);
-    if (om_same(host->label, result->backend))
-      add_word(g_string_append(command, " -b"), spec);
+    add_word(g_string_append(command, " -b"), spec);
   }
   if (!f->recorded)
     g_string_append_printf(command, " --seed=%" PRId64 "%s", o->seed, o->full ? " --full" : "");

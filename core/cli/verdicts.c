@@ -1,6 +1,5 @@
 #include "core/cli/verdicts.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "core/base/machine.h"

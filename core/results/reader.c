@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "core/base/text.h"
 
@@ -139,7 +140,7 @@ static bool is_torn(const om_stored *stored, const char *text, const GString *li
          (stored->runs->len || strncmp(text, RUN_START, MIN(strlen(text), strlen(RUN_START))) == 0);
 }
 
-om_stored *om_stored_parse(FILE *stream, const char *path, GError **error) {
+static om_stored *read_stream(FILE *stream, const char *path, GError **error) {
   g_autoptr(om_stored) stored = g_new(om_stored, 1);
   *stored = (om_stored){g_array_new(FALSE, FALSE, sizeof(om_stored_run)), g_string_chunk_new(4096)};
   g_array_set_clear_func(stored->runs, clear_run);
@@ -178,7 +179,7 @@ om_stored *om_stored_read(const char *path, GError **error) {
     om_set_error(error, "%s: %s", path, g_strerror(errno));
     return NULL;
   }
-  om_stored *stored = om_stored_parse(stream, path, error);
+  om_stored *stored = read_stream(stream, path, error);
   fclose(stream);
   return stored;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
 
 #include "core/results/result.h"
 
@@ -27,9 +26,6 @@ typedef struct om_stored {
 } om_stored;
 
 om_stored *om_stored_read(const char *path, GError **error);
-
-/* The same from a stream, which `path` names in messages. */
-om_stored *om_stored_parse(FILE *stream, const char *path, GError **error);
 
 void om_stored_free(om_stored *stored);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_stored, om_stored_free)
