@@ -10,6 +10,20 @@ enum { BYTES_WORTH_A_THREAD = 1 << 19 };
 
 typedef struct {
   char *to;
+  int byte;
+} setting;
+
+static void set_range(int64_t first, int64_t end, void *data) {
+  const setting *set = data;
+  memset(set->to + first, set->byte, end - first);
+}
+
+void om_set_bytes(void *to, int byte, size_t size) {
+  om_parallel((int64_t)size, BYTES_WORTH_A_THREAD, set_range, &(setting){to, byte});
+}
+
+typedef struct {
+  char *to;
   const char *from;
 } copying;
 

@@ -1,8 +1,9 @@
-/* Copying and comparing large blocks of memory on all cores. */
+/* Setting, copying and comparing large blocks of memory on all cores. */
 #pragma once
 
 #include <stddef.h>
 
+void om_set_bytes(void *to, int byte, size_t size);
 void om_copy_bytes(void *to, const void *from, size_t size);
 
 /* The size if there is none. */

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#include "core/base/bytes.h"
 #include "core/base/text.h"
 
 enum { SECONDS_TO_OPEN = 60 };
@@ -215,6 +216,9 @@ bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outco
     return false;
   om_request request = {OM_RUN, 0, plan->number, .job = *job};
   request.job.fresh = fresh;
+  /* On a device, the worker does this. */
+  if (job->poisons && !plan->host->on_device)
+    om_set_bytes(plan->host->arena->base + job->workspace.at, job->poison, job->workspace.size);
   bool ok = ask(plan->host, request, NULL, &a, outcome);
   *nanoseconds = a.reply.timed_ns;
   return ok;

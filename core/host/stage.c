@@ -71,7 +71,8 @@ bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_
   stage->job.regions.workspace = (om_span){at, size};
   om_arena_trim(arena, at + size);
   om_arena_trim(master, at);
-  return om_arena_reserve(arena, at + size + OM_PAGE, error) && om_arena_reserve(master, at, error);
+  return om_arena_reserve(arena, at + size + OM_PAGE, error) &&
+         om_arena_reserve(master, 2 * at, error);
 }
 
 om_view om_stage_input(const om_stage *stage, int index) {
@@ -123,7 +124,7 @@ om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
       om_copy_bytes(base + region.at, stage->master->base + region.at, region.size);
     }
   }
-  /* The worker poisons these too, but it may be lost before it does. */
+  /* The workspace between them is poisoned when the job is run, if it is to be. */
   om_span guards[] = {om_front_guard(&job), om_back_guard(&job)};
   for (int i = 0; i < 2; i++)
     memset(base + guards[i].at, job.poison, guards[i].size);
@@ -234,24 +235,28 @@ double om_stage_poison(const om_stage *stage, const om_job *job, int index) {
                                                   : DBL_MAX;
 }
 
-GPtrArray *om_stage_keep_outputs(const om_stage *stage) {
-  GPtrArray *kept = g_ptr_array_new_with_free_func(g_free);
-  for (int i = 0; i < (int)stage->job.regions.count; i++) {
-    size_t size = stage->tensors[i].access & OM_WRITE ? om_tensor_bytes(&stage->tensors[i]) : 0;
-    g_ptr_array_add(kept, g_malloc(size));
-    if (size)
-      om_copy_bytes(kept->pdata[i], om_stage_output(stage, i).data, size);
-  }
-  return kept;
+/* An output that is an input too has its place in the master taken, and goes to a second half. */
+static char *kept_output(const om_stage *stage, int index) {
+  return stage->master->base + stage->job.data_at[index] +
+         (stage->tensors[index].access & OM_READ ? stage->job.regions.workspace.at : 0);
 }
 
-char *om_stage_compare_outputs(const om_stage *stage, GPtrArray *kept) {
-  for (int i = 0; i < (int)kept->len; i++) {
+static size_t output_bytes(const om_tensor *tensor) {
+  return tensor->access & OM_WRITE ? om_tensor_bytes(tensor) : 0;
+}
+
+void om_stage_keep_outputs(const om_stage *stage) {
+  for (int i = 0; i < (int)stage->job.regions.count; i++)
+    om_copy_bytes(kept_output(stage, i), om_stage_output(stage, i).data,
+                  output_bytes(&stage->tensors[i]));
+}
+
+char *om_stage_compare_outputs(const om_stage *stage) {
+  for (int i = 0; i < (int)stage->job.regions.count; i++) {
     const om_tensor *tensor = &stage->tensors[i];
-    const char *first = kept->pdata[i], *second = om_stage_output(stage, i).data;
-    size_t size = om_tensor_bytes(tensor),
-           at = first ? om_first_difference(first, second, size) : size;
-    if (at == size)
+    const char *first = kept_output(stage, i), *second = om_stage_output(stage, i).data;
+    size_t at = om_first_difference(first, second, output_bytes(tensor));
+    if (at == output_bytes(tensor))
       continue;
     int64_t offset = (int64_t)(at / element_size(tensor));
     g_autofree char *element = element_at(tensor, at);

@@ -43,6 +43,6 @@ char *om_stage_inspect(om_stage *stage, const om_job *job);
 /* What the output's elements held before the job, or DBL_MAX if it is an input too. */
 double om_stage_poison(const om_stage *stage, const om_job *job, int index);
 
-/* A copy of the outputs' bytes, and after a repeat, the first element that differs or NULL. */
-GPtrArray *om_stage_keep_outputs(const om_stage *stage);
-char *om_stage_compare_outputs(const om_stage *stage, GPtrArray *kept);
+/* Copies the outputs' bytes; and after a repeat, gives the first element that differs or NULL. */
+void om_stage_keep_outputs(const om_stage *stage);
+char *om_stage_compare_outputs(const om_stage *stage);

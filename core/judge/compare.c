@@ -47,17 +47,45 @@ typedef struct {
   om_comparison all;
 } comparing;
 
+/* A shortcut with no branches for the usual block: the worst ratio if all its elements plainly
+ * pass, and NaN if they need a closer look. */
+OM_VECTORIZED static double plain_worst(const comparing *c, int64_t first, int64_t end) {
+  const om_format format = *om_format_of(c->standard->dtype);
+  const double *got = c->got, *values = c->values, *errors = c->errors;
+  double worst = 0;
+  int64_t doubts = 0;
+  if (c->standard->exact) {
+    for (int64_t i = first; i < end; i++)
+      doubts += got[i] != values[i];
+    return doubts ? NAN : 0;
+  }
+#pragma omp simd reduction(max : worst) reduction(+ : doubts)
+  for (int64_t i = first; i < end; i++) {
+    double excess = fabs(got[i] - values[i]) - half_ulp(&format, got[i], values[i]);
+    double allowed = OM_ERROR_SCALES * errors[i], ratio = excess / allowed;
+    doubts += !(excess < allowed);
+    worst = ratio > worst ? ratio : worst;
+  }
+  return doubts ? NAN : worst;
+}
+
 static void compare_range(int64_t first, int64_t end, void *data) {
+  enum { BLOCK = 256 };
   comparing *c = data;
   const om_standard standard = *c->standard;
   const om_format *format = om_format_of(standard.dtype);
   om_comparison mine = {0, INT64_MAX};
-  for (int64_t i = first; i < end; i++) {
-    double ratio = ratio_of(&standard, format, c->got[i], c->values[i], c->errors[i]);
-    if (ratio <= 1)
-      mine.worst_ratio = MAX(mine.worst_ratio, ratio);
-    else if (mine.wrong++ == 0)
-      mine.first_wrong = i;
+  for (int64_t block = first; block < end; block += BLOCK) {
+    int64_t block_end = MIN(block + BLOCK, end);
+    double worst = plain_worst(c, block, block_end);
+    mine.worst_ratio = fmax(mine.worst_ratio, worst);
+    for (int64_t i = block; isnan(worst) && i < block_end; i++) {
+      double ratio = ratio_of(&standard, format, c->got[i], c->values[i], c->errors[i]);
+      if (ratio <= 1)
+        mine.worst_ratio = MAX(mine.worst_ratio, ratio);
+      else if (mine.wrong++ == 0)
+        mine.first_wrong = i;
+    }
   }
   g_mutex_lock(&c->lock);
   c->all = (om_comparison){c->all.wrong + mine.wrong, MIN(c->all.first_wrong, mine.first_wrong),

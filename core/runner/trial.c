@@ -75,13 +75,14 @@ static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *prob
 static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *probe) {
   om_result *result = candidate->result;
   bool bitwise = !(result->declared.flags & OM_NONDETERMINISTIC);
-  g_autoptr(GPtrArray) first = bitwise ? om_stage_keep_outputs(&trial->stage) : NULL;
+  if (bitwise)
+    om_stage_keep_outputs(&trial->stage);
   om_job job = om_stage_arm(&trial->stage, result->workspace, true);
   if (!run(trial, candidate, &job))
     return false;
   if (!bitwise)
     return judge(trial, candidate, probe, &job);
-  g_autofree char *change = om_stage_compare_outputs(&trial->stage, first);
+  g_autofree char *change = om_stage_compare_outputs(&trial->stage);
   return !change || om_conclude(&result->outcome, OM_WRONG,
                                 "a second run on the same inputs gave other bits, and it does not "
                                 "declare nondeterministic: %s",

@@ -158,12 +158,58 @@ OM_VECTORIZED static void fold_run(const om_run *run, const void *data) {
   }
 }
 
+typedef struct {
+  pass whole;
+  int axis; /* along which the threads share the work */
+  GMutex lock;
+} folding;
+
+static void add_run(const om_run *run, const void *data) {
+  const pass *add = data;
+  for (int64_t i = 0; i < run->count; i++)
+    ((double *)add->to->data)[run->offsets[0] + i * run->steps[0]] +=
+        ((const double *)add->from->data)[run->offsets[1] + i * run->steps[1]];
+}
+
+/* Each thread has sums of its own. They are exact, so the order in which they join is no matter. */
+static void fold_range(int64_t first, int64_t end, void *data) {
+  static const int64_t row[OM_VIEW_RANK] = {1, 0}, column[OM_VIEW_RANK] = {0, 1};
+  folding *fold = data;
+  int axis = fold->axis;
+  om_view from = om_view_narrow(*fold->whole.from, axis, first, end - first), to = *fold->whole.to;
+  const double *weights[] = {fold->whole.weights[0], fold->whole.weights[1]};
+  if (axis < 2)
+    weights[axis] += first;
+  else
+    to = om_view_narrow(to, axis, first, end - first);
+  om_view own = to;
+  int64_t count = 1;
+  for (int i = own.rank - 1; i >= 0; count *= own.dims[i--])
+    own.strides[i] = i < 2 ? 0 : count;
+  g_autofree double *sums = g_new0(double, count);
+  own.data = (char *)sums;
+  om_walk_runs(&(om_walk){&from,
+                          {own.strides, row, column},
+                          fold_run,
+                          &(pass){&own, &from, weights, fold->whole.grid}});
+  g_mutex_lock(&fold->lock);
+  om_walk_runs(&(om_walk){&to, {own.strides}, add_run, &(pass){&to, &own}});
+  g_mutex_unlock(&fold->lock);
+}
+
 void om_view_fold(const om_view *to, const om_view *from, const double *const weights[2],
                   double grid) {
-  static const int64_t row[OM_VIEW_RANK] = {1, 0}, column[OM_VIEW_RANK] = {0, 1};
-  om_view sums = *to;
-  sums.strides[0] = sums.strides[1] = 0;
+  enum { SLICES_WORTH_A_THREAD = 4, ELEMENTS_WORTH_A_THREAD = 1 << 16 };
+  folding fold = {{to, from, weights, grid}};
+  /* The outermost axis that is long enough to share. */
+  int64_t count = 1, best = -1;
+  for (int axis = 0; axis < from->rank; count *= from->dims[axis++])
+    if (from->dims[axis] >= 4 * SLICES_WORTH_A_THREAD && from->strides[axis] > best)
+      best = from->strides[fold.axis = axis];
+  int64_t slices = from->dims[fold.axis];
   om_view_set_bytes(to, 0);
-  om_walk_runs(
-      &(om_walk){from, {sums.strides, row, column}, fold_run, &(pass){to, from, weights, grid}});
+  g_mutex_init(&fold.lock);
+  om_parallel(slices, MAX(SLICES_WORTH_A_THREAD, ELEMENTS_WORTH_A_THREAD * slices / MAX(count, 1)),
+              fold_range, &fold);
+  g_mutex_clear(&fold.lock);
 }

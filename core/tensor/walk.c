@@ -84,28 +84,39 @@ void om_walk_runs(const om_walk *walk) {
     om_parallel(count, walk->parallel ? ELEMENTS_WORTH_A_THREAD : count, follow, &plan);
 }
 
-/* Dense f32 is nearly all of the work, and gets a loop that the compiler can vectorise. */
-OM_VECTORIZED void om_run_load(const om_run *run, int set, const om_view *view, double *values) {
-  const char *data = view->data;
-  int32_t dtype = view->dtype;
-  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
-  if (dtype == OM_F32 && step == 1)
-    for (int64_t i = 0; i < count; i++)
-      values[i] = om_load(OM_F32, data, offset + i);
-  else
-    for (int64_t i = 0; i < count; i++)
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED void transfer(bool storing, int32_t dtype, char *data, int64_t offset, int64_t step,
+                      int64_t count, double *values) {
+  for (int64_t i = 0; i < count; i++)
+    if (storing)
+      om_store(dtype, data, offset + i * step, values[i]);
+    else
       values[i] = om_load(dtype, data, offset + i * step);
+}
+
+/* Runs with no gaps are nearly all of the work. With their type and step as constants, the compiler
+ * can vectorise them. */
+INLINED void transfer_run(bool storing, const om_run *run, int set, const om_view *view,
+                          double *values) {
+  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
+  if (step == 1 && view->dtype == OM_F64)
+    transfer(storing, OM_F64, view->data, offset, 1, count, values);
+  else if (step == 1 && view->dtype == OM_F32)
+    transfer(storing, OM_F32, view->data, offset, 1, count, values);
+  else if (step == 1 && view->dtype == OM_F16)
+    transfer(storing, OM_F16, view->data, offset, 1, count, values);
+  else if (step == 1 && view->dtype == OM_BF16)
+    transfer(storing, OM_BF16, view->data, offset, 1, count, values);
+  else
+    transfer(storing, view->dtype, view->data, offset, step, count, values);
+}
+
+OM_VECTORIZED void om_run_load(const om_run *run, int set, const om_view *view, double *values) {
+  transfer_run(false, run, set, view, values);
 }
 
 OM_VECTORIZED void om_run_store(const om_run *run, int set, const om_view *view,
                                 const double *values) {
-  char *data = view->data;
-  int32_t dtype = view->dtype;
-  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
-  if (dtype == OM_F32 && step == 1)
-    for (int64_t i = 0; i < count; i++)
-      om_store(OM_F32, data, offset + i, values[i]);
-  else
-    for (int64_t i = 0; i < count; i++)
-      om_store(dtype, data, offset + i * step, values[i]);
+  transfer_run(true, run, set, view, (double *)values);
 }

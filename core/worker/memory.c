@@ -96,8 +96,6 @@ om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, cha
   *base = memory->arena.bytes;
   *workspace = *base + job->workspace.at;
   fence(memory, &job->regions);
-  if (job->poisons)
-    memset(*base + guarded(job).at, job->poison, guarded(job).size);
   return OM_OK;
 }
 

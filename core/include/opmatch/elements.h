@@ -51,16 +51,17 @@ static inline double om_half_to_double(const om_format *format, uint16_t bits) {
   return copysign(magnitude, bits & 0x8000 ? -1 : 1);
 }
 
-/* Rounds once, to nearest even; going through float would round twice. */
+/* Rounds once, to nearest even; going through float would round twice. It has no branches, so that
+ * a loop over it can be vectorised. */
 static inline uint16_t om_half_from_double(const om_format *format, double value) {
-  int fraction_bits = format->precision - 1, exponent = om_exponent(format, value);
-  int bits = (2 * format->max_exponent + 1) << fraction_bits;
-  if (isnan(value))
-    bits |= 1 << (fraction_bits - 1);
-  else if (exponent <= format->max_exponent) /* a carry out of the fraction raises the exponent */
-    bits = ((exponent + format->max_exponent - 1) << fraction_bits) +
-           (int)rint(fabs(value) * om_power_of_two(fraction_bits - exponent));
-  return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
+  int fraction_bits = format->precision - 1, beyond = format->max_exponent + 1;
+  double limit = om_power_of_two(beyond), magnitude = fabs(value) < limit ? fabs(value) : limit;
+  int exponent = om_exponent(format, magnitude);
+  /* A carry out of the fraction raises the exponent, and `limit` comes out as infinity. */
+  int bits = ((exponent + format->max_exponent - 1) << fraction_bits) +
+             (int)rint(magnitude * om_power_of_two(fraction_bits - exponent));
+  int quiet = isnan(value) ? 1 << (fraction_bits - 1) : 0;
+  return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? 0x8000 : 0));
 }
 
 /* `offset` is in elements. */

@@ -1,5 +1,6 @@
 /* Convolution in plain loops. Each pass sums the same products of x, w and y for another of them.
  */
+#include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/reference/products.h"
 #include "plugins/cpu_ref/window.h"
 
@@ -38,16 +39,10 @@ static const double *filter(const operands *o, int64_t group, int64_t out, int64
   return o->w + ((group * o->c.out + out) * o->c.in + in) * o->taps;
 }
 
-/* The place in y from which a tap meets a place in x. False if there is none. */
-static bool meets_y(const window *w, point x, point tap, point *y) {
-  for (int axis = 0; axis < 3; axis++) {
-    int64_t distance = x.at[axis] - x_coordinate(w, axis, 0, tap.at[axis]);
-    int64_t stride = w->stride.at[axis];
-    y->at[axis] = stride == 1 ? distance : stride == 2 ? distance >> 1 : distance / stride;
-    if (distance < 0 || y->at[axis] * stride != distance || y->at[axis] >= w->y.at[axis])
-      return false;
-  }
-  return true;
+/* The place in y from which a tap meets a place in x, along one axis; -1 if there is none. */
+static int64_t y_coordinate(const window *w, int axis, int64_t x, int64_t tap) {
+  int64_t distance = x - x_coordinate(w, axis, 0, tap), y = distance / w->stride.at[axis];
+  return distance >= 0 && y * w->stride.at[axis] == distance && y < w->y.at[axis] ? y : -1;
 }
 
 /* A kernel may skip the padding or multiply by its zeros, which differ on NaN and Inf. So a sum
@@ -61,34 +56,50 @@ static sum unless_tainted(const operands *o, sum s, const double *factor, int64_
   return s;
 }
 
-static sum y_at(const void *data, int64_t index) {
+static void y_run(const void *data, int64_t index, int64_t count, sum *sums) {
   const operands *o = data;
   const window *w = &o->c.window;
   int64_t plane = index / o->y_area, out = plane % o->c.out;
   int64_t group = plane / o->c.out % o->c.groups, n = plane / o->c.out / o->c.groups;
   point y = point_at(w->y, index % o->y_area), tap = {{0}}, x;
-  sum s = {0};
+  int64_t start = y.at[2];
   do {
-    if (meets_x(w, y, tap, &x))
-      add_products(&s, x_plane(o, n, group, 0) + index_of(w->x, x), o->x_area,
-                   filter(o, group, out, 0) + index_of(w->kernel, tap), o->taps, o->c.in);
+    interval row = reach(w, 2, tap.at[2]);
+    y.at[2] = larger(row.first, start);
+    int64_t reached = smaller(row.end, start + count) - y.at[2];
+    if (reached > 0 && meets_x(w, y, tap, &x))
+      add_products_to((neighbours){sums + y.at[2] - start, reached, 1, w->stride.at[2]},
+                      x_plane(o, n, group, 0) + index_of(w->x, x), o->x_area,
+                      filter(o, group, out, 0) + index_of(w->kernel, tap), o->taps, o->c.in);
   } while (advance(w->kernel, &tap));
-  return unless_tainted(o, s, filter(o, group, out, 0), o->c.in, o->taps, o->taps);
+  for (int64_t i = 0; i < count; i++)
+    sums[i] = unless_tainted(o, sums[i], filter(o, group, out, 0), o->c.in, o->taps, o->taps);
 }
 
-static sum dx_at(const void *data, int64_t index) {
+static void dx_run(const void *data, int64_t index, int64_t count, sum *sums) {
   const operands *o = data;
   const window *w = &o->c.window;
   int64_t plane = index / o->x_area, in = plane % o->c.in;
   int64_t group = plane / o->c.in % o->c.groups, n = plane / o->c.in / o->c.groups;
-  point x = point_at(w->x, index % o->x_area), tap = {{0}}, y;
-  sum s = {0};
+  point x = point_at(w->x, index % o->x_area), tap = {{0}};
+  /* The run, as if it were all of x's row. */
+  window part = *w;
+  part.pad.at[2] += x.at[2];
+  part.x.at[2] = count;
   do {
-    if (meets_y(w, x, tap, &y))
-      add_products(&s, y_plane(o, n, group, 0) + index_of(w->y, y), o->y_area,
-                   filter(o, group, 0, in) + index_of(w->kernel, tap), o->c.in * o->taps, o->c.out);
+    interval row = reach(&part, 2, tap.at[2]);
+    point y = {{y_coordinate(w, 0, x.at[0], tap.at[0]), y_coordinate(w, 1, x.at[1], tap.at[1]),
+                row.first}};
+    if (y.at[0] >= 0 && y.at[1] >= 0 && row.first < row.end)
+      add_products_to((neighbours){sums + x_coordinate(&part, 2, row.first, tap.at[2]),
+                                   row.end - row.first, w->stride.at[2], 1},
+                      y_plane(o, n, group, 0) + index_of(w->y, y), o->y_area,
+                      filter(o, group, 0, in) + index_of(w->kernel, tap), o->c.in * o->taps,
+                      o->c.out);
   } while (advance(w->kernel, &tap));
-  return unless_tainted(o, s, filter(o, group, 0, in), o->c.out, o->c.in * o->taps, o->taps);
+  for (int64_t i = 0; i < count; i++)
+    sums[i] =
+        unless_tainted(o, sums[i], filter(o, group, 0, in), o->c.out, o->c.in * o->taps, o->taps);
 }
 
 static sum dw_at(const void *data, int64_t index) {
@@ -110,28 +121,32 @@ static sum dw_at(const void *data, int64_t index) {
                         o->c.groups * o->c.out * o->y_area, o->y_area);
 }
 
-static sum dbias_at(const void *data, int64_t channel) {
+static void dw_run(const void *data, int64_t index, int64_t count, sum *sums) {
+  for (int64_t i = 0; i < count; i++)
+    sums[i] = dw_at(data, index + i);
+}
+
+static void dbias_run(const void *data, int64_t channel, int64_t count, sum *sums) {
   static const double one = 1;
   const operands *o = data;
-  sum s = {0};
   for (int64_t n = 0; n < o->c.batch; n++)
-    add_products(&s, y_plane(o, n, 0, channel), 1, &one, 0, o->y_area);
-  return s;
+    add_products_to((neighbours){sums, count, 1, o->y_area}, y_plane(o, n, 0, channel), 1, &one, 0,
+                    o->y_area);
 }
 
 void evaluate_conv_fwd(const evaluation *e) {
   operands o = operands_of(e);
-  evaluate_products(e, &(products){"y", 1, input_named(e, "bias"), 1, y_at, &o});
+  evaluate_products(e, &(products){"y", 1, input_named(e, "bias"), 1, y_run, &o});
 }
 
 void evaluate_conv_dgrad(const evaluation *e) {
   operands o = operands_of(e);
-  evaluate_products(e, &(products){"dx", 1, NULL, 1, dx_at, &o});
+  evaluate_products(e, &(products){"dx", 1, NULL, 1, dx_run, &o});
 }
 
 void evaluate_conv_wgrad(const evaluation *e) {
   operands o = operands_of(e);
-  evaluate_products(e, &(products){"dw", 0, NULL, 1, dw_at, &o});
+  evaluate_products(e, &(products){"dw", 0, NULL, 1, dw_run, &o});
   if (o.c.bias >= 0)
-    evaluate_products(e, &(products){"dbias", 0, NULL, 1, dbias_at, &o});
+    evaluate_products(e, &(products){"dbias", 0, NULL, 1, dbias_run, &o});
 }

@@ -7,14 +7,12 @@ typedef struct {
   bool a_batched, b_batched;
 } factors;
 
-static sum row_times_column(const void *operands, int64_t index) {
+static void row_times_columns(const void *operands, int64_t index, int64_t count, sum *sums) {
   const factors *f = operands;
   int64_t column = index % f->n, row = index / f->n % f->m, item = index / f->n / f->m;
   const double *a = f->a + (f->a_batched ? item * f->m * f->k : 0);
   const double *b = f->b + (f->b_batched ? item * f->k * f->n : 0);
-  sum s = {0};
-  add_products(&s, a + row * f->k, 1, b + column, f->n, f->k);
-  return s;
+  add_products_to((neighbours){sums, count, 1, 1}, b + column, f->n, a + row * f->k, 1, f->k);
 }
 
 void evaluate_gemm(const evaluation *e) {
@@ -24,5 +22,5 @@ void evaluate_gemm(const evaluation *e) {
                b->rank == 3};
   int last_axis = f.a_batched || f.b_batched ? 2 : 1;
   evaluate_products(e, &(products){"c", last_axis, input_named(e, "bias"),
-                                   om_real(e->problem, "alpha"), row_times_column, &f});
+                                   om_real(e->problem, "alpha"), row_times_columns, &f});
 }

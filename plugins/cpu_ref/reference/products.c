@@ -1,5 +1,38 @@
 #include "plugins/cpu_ref/reference/products.h"
 
+#include "plugins/cpu_ref/algorithm.h"
+
+enum { LANES = 8, RUN = 128 };
+
+VECTORIZED void add_products_to(neighbours sums, const double *a, int64_t a_step, const double *b,
+                                int64_t b_step, int64_t count) {
+  for (int64_t first = 0; first < sums.count; first += LANES) {
+    double value[LANES], carried[LANES], squares[LANES], farthest[LANES];
+    int64_t at[LANES], lanes = smaller(LANES, sums.count - first);
+    for (int lane = 0; lane < LANES; lane++) {
+      int64_t which = first + smaller(lane, lanes - 1); /* spare lanes repeat the last */
+      const sum *s = sums.first + which * sums.step;
+      value[lane] = s->value, carried[lane] = s->carried;
+      squares[lane] = s->squares, farthest[lane] = s->farthest;
+      at[lane] = which * sums.apart;
+    }
+    for (int64_t i = 0; i < count; i++)
+#pragma omp simd
+      for (int lane = 0; lane < LANES; lane++) {
+        double product = a[i * a_step + at[lane]] * b[i * b_step];
+        value[lane] += product;
+        carried[lane] += fabs(product);
+        squares[lane] += product * product;
+        farthest[lane] = fabs(value[lane]) > farthest[lane] ? fabs(value[lane]) : farthest[lane];
+      }
+    for (int lane = 0; lane < lanes; lane++) {
+      sum *s = sums.first + (first + lane) * sums.step;
+      *s = (sum){value[lane], s->count + (double)count, carried[lane], squares[lane],
+                 farthest[lane]};
+    }
+  }
+}
+
 bool narrows_factors(const evaluation *e) {
   if (!(e->request->declared->flags & OM_TF32))
     return false;
@@ -31,59 +64,87 @@ bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
 }
 
 typedef struct {
-  int64_t count, inner; /* elements after the channel axis */
-} channels;
+  const evaluation *e;
+  const products *p;
+  output out;
+  int64_t channels, inner; /* elements after the channel axis */
+  bounded alpha, beta;
+} summing;
+
+static void for_each_sum(const summing *job, void (*visit)(const summing *, int64_t, const sum *)) {
+  const om_tensor *shape = job->out.tensor;
+  int64_t count = om_element_count(shape), row = shape->dims[shape->rank - 1],
+          runs = (row + RUN - 1) / RUN;
+#pragma omp parallel for collapse(2)
+  for (int64_t start = 0; start < count; start += row)
+    for (int64_t run = 0; run < runs; run++) {
+      int64_t first = start + share(row, run, runs), end = start + share(row, run + 1, runs);
+      sum sums[RUN];
+      memset(sums, 0, (end - first) * sizeof *sums);
+      job->p->sum_run(job->p->operands, first, end - first, sums);
+      for (int64_t i = first; i < end; i++)
+        visit(job, i, &sums[i - first]);
+    }
+}
+
+static void note_roundings(const summing *job, int64_t i, const sum *s) {
+  job->out.errors[i] =
+      isfinite(s->value) ? sum_roundings(&job->e->arithmetic, s) * sum_scale(s) : 0;
+}
 
 /* A transform mixes a channel's outputs, so each can have the errors of the largest. Leaves each
  * output's roundings in its `errors`. */
-static void spread_roundings(const evaluation *e, const products *p, const output *out,
-                             channels ch) {
-  int64_t count = om_element_count(out->tensor);
-#pragma omp parallel for
-  for (int64_t i = 0; i < count; i++) {
-    sum s = p->sum_at(p->operands, i);
-    out->errors[i] = isfinite(s.value) ? sum_roundings(&e->arithmetic, &s) * sum_scale(&s) : 0;
-  }
-  for (int64_t channel = 0; channel < ch.count; channel++) {
+static void spread_roundings(const summing *job) {
+  int64_t count = om_element_count(job->out.tensor), inner = job->inner;
+  double *errors = job->out.errors;
+  for_each_sum(job, note_roundings);
+  for (int64_t channel = 0; channel < job->channels; channel++) {
     double peak = 0;
     for (int pass = 0; pass < 2; pass++)
-      for (int64_t row = channel * ch.inner; row < count; row += ch.count * ch.inner)
-        for (double *error = out->errors + row; error < out->errors + row + ch.inner; error++)
+      for (int64_t row = channel * inner; row < count; row += job->channels * inner)
+        for (double *error = errors + row; error < errors + row + inner; error++)
           if (pass == 0)
             peak = fmax(peak, *error);
           else
-            *error = e->request->declared->transform * peak;
+            *error = job->e->request->declared->transform * peak;
   }
 }
 
-void evaluate_products(const evaluation *e, const products *p) {
+static void finish(const summing *job, int64_t i, const sum *s) {
+  const evaluation *e = job->e;
   const arithmetic *m = &e->arithmetic;
+  const output *out = &job->out;
+  bounded alpha = job->alpha, beta = job->beta;
+  double bias = job->p->bias ? job->p->bias[i / job->inner % job->channels] : 0;
+  /* A kernel may start its accumulator at the addends, and then rounds at their size too. */
+  double addends = fabs(bias) + (out->old ? fabs(beta.value * out->old[i]) : 0);
+  double start = alpha.value != 0 && isfinite(addends) ? addends / fabs(alpha.value) : 0;
+  double roundings = e->request->declared->flags & OM_TRANSFORM
+                         ? out->errors[i]
+                         : sum_roundings(m, s) * sum_scale(s);
+  bounded result = total_of_products(e, s, roundings + sum_roundings(m, s) * start);
+
+  if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
+    result = unspecified(0);
+  if (alpha.value != 1)
+    result = multiply(m, alpha, maybe_stored(e, out, result));
+  if (job->p->bias)
+    result = add(m, maybe_stored(e, out, result), exact(bias));
+  put(out, i, blend(e, out, i, beta, result));
+}
+
+void evaluate_products(const evaluation *e, const products *p) {
   output out = output_named(e, p->output);
-  bounded alpha = constant(m, p->alpha), beta = key_named(e, "beta");
-  channels ch = {out.tensor->dims[p->channel_axis], 1};
+  summing job = {e,
+                 p,
+                 out,
+                 out.tensor->dims[p->channel_axis],
+                 1,
+                 constant(&e->arithmetic, p->alpha),
+                 key_named(e, "beta")};
   for (int axis = p->channel_axis + 1; axis < out.tensor->rank; axis++)
-    ch.inner *= out.tensor->dims[axis];
-  bool transformed = e->request->declared->flags & OM_TRANSFORM;
-  if (transformed)
-    spread_roundings(e, p, &out, ch);
-
-  int64_t count = om_element_count(out.tensor);
-#pragma omp parallel for
-  for (int64_t i = 0; i < count; i++) {
-    sum s = p->sum_at(p->operands, i);
-    double bias = p->bias ? p->bias[i / ch.inner % ch.count] : 0;
-    /* A kernel may start its accumulator at the addends, and then rounds at their size too. */
-    double addends = fabs(bias) + (out.old ? fabs(beta.value * out.old[i]) : 0);
-    double start = alpha.value != 0 && isfinite(addends) ? addends / fabs(alpha.value) : 0;
-    double roundings = transformed ? out.errors[i] : sum_roundings(m, &s) * sum_scale(&s);
-    bounded result = total_of_products(e, &s, roundings + sum_roundings(m, &s) * start);
-
-    if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
-      result = unspecified(0);
-    if (alpha.value != 1)
-      result = multiply(m, alpha, maybe_stored(e, &out, result));
-    if (p->bias)
-      result = add(m, maybe_stored(e, &out, result), exact(bias));
-    put(&out, i, blend(e, &out, i, beta, result));
-  }
+    job.inner *= out.tensor->dims[axis];
+  if (e->request->declared->flags & OM_TRANSFORM)
+    spread_roundings(&job);
+  for_each_sum(&job, finish);
 }

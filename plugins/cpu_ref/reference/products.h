@@ -17,6 +17,16 @@ static inline void add_products(sum *s, const double *a, int64_t a_step, const d
   }
 }
 
+/* Sums that have the factors of `b` in common. Each one's `a` starts `apart` from the last's. */
+typedef struct {
+  sum *first;
+  int64_t count, step, apart;
+} neighbours;
+
+/* add_products for each of them, several at a time. */
+void add_products_to(neighbours sums, const double *a, int64_t a_step, const double *b,
+                     int64_t b_step, int64_t count);
+
 /* `roundings` is their number times the size of the numbers that they act on. */
 bounded total_of_products(const evaluation *e, const sum *s, double roundings);
 
@@ -25,7 +35,8 @@ typedef struct {
   int channel_axis; /* of the output: the one that a bias runs along */
   const double *bias;
   double alpha;
-  sum (*sum_at)(const void *operands, int64_t index);
+  /* Adds up `count` outputs from `index` on, which lie in one row. */
+  void (*sum_run)(const void *operands, int64_t index, int64_t count, sum *sums);
   const void *operands;
 } products;
 
