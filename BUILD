@@ -17,6 +17,7 @@ staged(
     name = "opmatch",
     files = {
         "bin/opmatch": "//core/cli:opmatch",
+        "lib/libopmatch.so": "//core/dispatch:libopmatch.so",
         "lib/opmatch/worker": "//core/worker",
     } | {
         "lib/opmatch/plugins/%s.so" % name: "//plugins/%s:%s.so" % (name, name)

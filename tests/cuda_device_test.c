@@ -59,7 +59,7 @@ TEST(the_chosen_gpu_and_its_settings_are_recorded) {
   g_auto(ran) r = judged("check -b " COPIER ",gpu=1,algo=right,env.NVIDIA_TF32_OVERRIDE=0 " CASE);
   json_t *backend = json_array_get(json_object_get(json_array_get(r.lines, 0), "backends"), 0);
   g_assert_cmpstr(field(backend, "hardware"), ==,
-                  "GPU 1, Pretend B, sm_90, 4 SMs, driver for CUDA 13.1, NVIDIA_TF32_OVERRIDE=0");
+                  "GPU, Pretend B, sm_90, 4 SMs; driver for CUDA 13.1, NVIDIA_TF32_OVERRIDE=0");
   assert_refused("check -b " COPIER ",gpu=2 " CASE, "gpu=2: the last GPU that CUDA sees is 1");
   assert_refused("check -b " COPIER ",gpu=-1 " CASE, "expected a GPU's number");
   assert_refused("check -b " COPIER ",gpus=1 " CASE, "no option 'gpus', only gpu");

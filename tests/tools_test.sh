@@ -64,7 +64,7 @@ test_gpu_check_goes_on_after_failures_and_sums_them_up() {
   needs_cudnn
   mkdir plugins && cp "$root/bazel-bin/tests/cuda/copier.so" plugins
   CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 30 visit && exit 1
-  grep '^copier: CUDA .*; GPU 1, Pretend B' visit/summary.txt
+  grep '^copier: CUDA .*; GPU, Pretend B' visit/summary.txt
   grep -A1 '^copier copy error' visit/summary.txt | grep cudaErrorIllegalAddress
   grep -A1 '^resnet50: 96 of 96 cases$' visit/summary.txt | grep ' 96 unsupported'
   tail -1 visit/summary.txt | grep 'NOT CLEAN'

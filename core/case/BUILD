@@ -4,7 +4,9 @@ part(
     name = "case",
     users = [
         "cli",
+        "dispatch",
         "judge",
+        "report",
         "probe",
         "runner",
     ],

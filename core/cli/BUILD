@@ -11,6 +11,7 @@ cc_binary(
         "//core/case",
         "//core/host",
         "//core/probe",
+        "//core/report",
         "//core/runner",
         "//core/views",
     ],

@@ -20,7 +20,10 @@ static om_exit replay(const om_options *options, GError **error) {
   return om_judge_entries(options, om_replay_command.name, entries, true, error);
 }
 
-enum { CHECKING = OM_TAKES_WITH | OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES };
+enum {
+  CHECKING =
+      OM_TAKES_WITH | OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_SHARD
+};
 
 const om_command om_check_command = {
     "check",
@@ -36,7 +39,7 @@ const om_command om_bench_command = {"bench",
                                      "check, then time what passed and name the winners",
                                      OM_INPUT_HELP,
                                      "resnet50 --with batch=8 -o resnet50.jsonl",
-                                     CHECKING | OM_TAKES_TIMES,
+                                     CHECKING | OM_TAKES_TIMES | OM_TAKES_FIELD,
                                      check};
 
 const om_command om_replay_command = {
@@ -45,5 +48,5 @@ const om_command om_replay_command = {
     "judge recorded outputs, and each backend on the recorded inputs",
     "A FILE is a safetensors file with the case in its metadata; see docs/cases.md.",
     "tests/vectors/gemm-*.safetensors",
-    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS,
+    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_SHARD,
     replay};

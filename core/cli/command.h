@@ -1,7 +1,7 @@
 /* What a command is, and the options that commands draw on. */
 #pragma once
 
-#include "core/base/error.h"
+#include "core/results/field.h"
 
 typedef enum { OM_EXIT_OK = 0, OM_EXIT_FINDING = 1, OM_EXIT_UNUSABLE = 2 } om_exit;
 
@@ -12,17 +12,24 @@ enum {
   OM_TAKES_VERDICTS = 4,
   OM_TAKES_PROBES = 8,
   OM_TAKES_TIMES = 16,
-  OM_TAKES_CASES = 32
+  OM_TAKES_CASES = 32,
+  OM_TAKES_SHARD = 64,
+  OM_TAKES_FIELD = 128,
+  OM_TAKES_TABLE = 256,
+  OM_TAKES_SIDES = 512,
+  OM_TAKES_REPORT = 1024
 };
 
 typedef struct om_options {
-  const char *program;                   /* as it was invoked */
-  char **arguments, **withs, **backends; /* each ends with NULL, or is NULL */
-  char *output, *seed_text, *cases_text, *expect, *junit, *save;
+  const char *program;                             /* as it was invoked */
+  char **arguments, **withs, **backends, **allows; /* each ends with NULL, or is NULL */
+  char *output, *seed_text, *cases_text, *expect, *junit, *save, *shard, *max_workspace;
+  char *old_label, *new_label, *slowdown_text, *drift_text, *format;
   char *help; /* its text, if --help was given */
-  gboolean overwrite, resume, require_support, quiet, full, cold;
-  gint64 seed, cases;
-  double timeout, budget, shrink;
+  gboolean overwrite, resume, require_support, quiet, full, cold, deterministic;
+  gint64 seed, cases, shard_index, shard_count;
+  om_field field;
+  double timeout, budget, shrink, max_slowdown, drift;
 } om_options;
 
 typedef struct om_command {
@@ -35,7 +42,8 @@ typedef struct om_command {
 } om_command;
 
 extern const om_command om_check_command, om_bench_command, om_replay_command, om_fuzz_command,
-    om_cases_command, om_explain_command, om_backends_command, om_ops_command;
+    om_cases_command, om_explain_command, om_backends_command, om_ops_command, om_pick_command,
+    om_diff_command, om_report_command;
 
 /* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);

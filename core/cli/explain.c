@@ -1,13 +1,15 @@
 /* The commands that read cases and run nothing: `cases` and `explain`. */
 #include "core/base/text.h"
 #include "core/case/problem.h"
-#include "core/case/suite.h"
+#include "core/case/shard.h"
 #include "core/cli/command.h"
 #include "core/cli/console.h"
 #include "core/views/table.h"
 
 static om_exit cases(const om_options *options, GError **error) {
   g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
+  if (entries)
+    om_keep_shard(entries, options->shard_index, options->shard_count);
   g_auto(om_page) page = om_console_page();
   for (guint i = 0; entries && i < entries->len; i++) {
     g_autofree char *line = om_entry_spell(entries->pdata[i]);
@@ -79,7 +81,7 @@ const om_command om_cases_command = {"cases",
                                      "print the canonical cases, one a line",
                                      OM_INPUT_HELP,
                                      "wavenet --with batch=4 --with \"dtype={f32,bf16}\"",
-                                     OM_TAKES_WITH,
+                                     OM_TAKES_WITH | OM_TAKES_SHARD,
                                      cases};
 
 const om_command om_explain_command = {"explain",

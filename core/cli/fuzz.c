@@ -50,5 +50,5 @@ const om_command om_fuzz_command = {
     "check random, awkward cases, and shrink those that fail",
     "With no OP it takes them all in turn. It prints only the failures.",
     "conv.wgrad -b onednn --seed 2 --cases 5000",
-    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_CASES,
+    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_CASES | OM_TAKES_SHARD,
     fuzz};

@@ -2,11 +2,13 @@
 
 #include "core/case/source.h"
 #include "core/cli/command.h"
+#include "core/views/standing.h"
 
 #define DEFAULT_SEED 1
 #define DEFAULT_BUDGET 0.25
 #define DEFAULT_SHRINK 3
 #define DEFAULT_CASES 1000
+#define DEFAULT_SLOWDOWN 1.1
 #define DEFAULT_SAVE "opmatch-failures"
 
 /* Text options are read as file names, which keeps their bytes whatever the locale. */
@@ -31,6 +33,23 @@ static const struct {
      "Override a let, or set a key in every case that has it; repeatable"},
     {OM_TAKES_CASES, "cases", 0, TEXT, AT(cases_text), "N",
      "How many to draw" BY_DEFAULT(DEFAULT_CASES)},
+    {OM_TAKES_SHARD, "shard", 0, TEXT, AT(shard), "I/N",
+     "Take only part I of N even parts, counted from 1"},
+    {OM_TAKES_TABLE, "output", 'o', TEXT, AT(output), "TABLE", "Write the dispatch table"},
+    {OM_TAKES_REPORT, "output", 'o', TEXT, AT(output), "FILE",
+     "Write it here, not to standard output"},
+    {OM_TAKES_REPORT, "format", 0, TEXT, AT(format), "FORMAT",
+     "html, csv or markdown (default: by -o's ending, else html)"},
+    {OM_TAKES_TABLE | OM_TAKES_REPORT, "overwrite", 0, SWITCH, AT(overwrite), NULL,
+     "Let -o replace a file of another kind"},
+    {OM_TAKES_TABLE, "quiet", 'q', SWITCH, AT(quiet), NULL, "Print only the gains and prices"},
+    {OM_TAKES_SIDES, "old", 0, TEXT, AT(old_label), "LABEL", "The backend to compare against"},
+    {OM_TAKES_SIDES, "new", 0, TEXT, AT(new_label), "LABEL", "The backend to compare with it"},
+    {OM_TAKES_SIDES, "max-slowdown", 0, TEXT, AT(slowdown_text), "RATIO",
+     "Fail on a case that is surely slower, and by more than this: 1.25 or 25%" BY_DEFAULT(
+         DEFAULT_SLOWDOWN)},
+    {OM_TAKES_SIDES, "drift", 0, TEXT, AT(drift_text), "RATIO",
+     "How far separate runs can differ on this machine" BY_DEFAULT(OM_DRIFT)},
     {OM_TAKES_VERDICTS, "output", 'o', TEXT, AT(output), "FILE", "Write the results as JSON Lines"},
     {OM_TAKES_VERDICTS, "overwrite", 0, SWITCH, AT(overwrite), NULL,
      "Let -o replace a file that holds something"},
@@ -55,6 +74,12 @@ static const struct {
     {OM_TAKES_TIMES, "budget", 0, REAL, AT(budget), "SECONDS",
      "Time to spend on a case whose ranking is unclear" BY_DEFAULT(DEFAULT_BUDGET)},
     {OM_TAKES_TIMES, "cold", 0, SWITCH, AT(cold), NULL, "Empty the caches before each timed call"},
+    {OM_TAKES_FIELD, "allow", 0, TEXTS, AT(allows), "KIND",
+     "Let reduced precision win: tf32, half_partials, half_intermediates or all; repeatable"},
+    {OM_TAKES_FIELD, "deterministic", 0, SWITCH, AT(deterministic), NULL,
+     "Let only deterministic algorithms win"},
+    {OM_TAKES_FIELD, "max-workspace", 0, TEXT, AT(max_workspace), "SIZE",
+     "Let none win that needs more: 0, 512K, 64M, 1.5G"},
 };
 
 static void add_entry(GOptionContext *context, GOptionEntry entry) {
@@ -70,6 +95,39 @@ static void add_entries(GOptionContext *context, unsigned takes, om_options *o, 
   add_entry(context, (GOptionEntry){G_OPTION_REMAINING, 0, 0, TEXTS, &o->arguments});
 }
 
+static bool read_shard(om_options *o, GError **error) {
+  g_auto(GStrv) parts = g_strsplit(o->shard, "/", -1);
+  if (g_strv_length(parts) != 2 ||
+      !g_ascii_string_to_signed(g_strstrip(parts[1]), 10, 1, OM_MOST_CASES, &o->shard_count,
+                                NULL) ||
+      !g_ascii_string_to_signed(g_strstrip(parts[0]), 10, 1, o->shard_count, &o->shard_index, NULL))
+    return om_fail(error, "--shard %s: expected I/N, with I from 1 to N, as in 1/4", o->shard);
+  g_free(o->shard);
+  o->shard = g_strdup_printf("%d/%d", (int)o->shard_index, (int)o->shard_count);
+  return true;
+}
+
+static bool read_field(om_options *o, GError **error) {
+  o->field.barred |= o->deterministic ? OM_NONDETERMINISTIC : 0;
+  for (char **words = o->allows; words && *words; words++)
+    if (!om_field_allow(&o->field, *words, error))
+      return false;
+  return !o->max_workspace || om_field_limit_workspace(&o->field, o->max_workspace, error);
+}
+
+/* 1.25, 1.25x or 25%. With no text it keeps its default. */
+static bool read_ratio(const char *option, const char *text, double *ratio, GError **error) {
+  if (!text)
+    return true;
+  char *unit;
+  double number = g_ascii_strtod(text, &unit);
+  bool known = unit > text && (!*unit || (strchr("xX%", *unit) && !unit[1]));
+  *ratio = *unit == '%' ? 1 + number / 100 : number;
+  return (known && *ratio >= 1 && isfinite(*ratio)) ||
+         om_fail(error, "--%s %s: expected a ratio of at least 1, such as 1.25, or 25%%", option,
+                 text);
+}
+
 static bool check_options(const om_command *command, om_options *o, GError **error) {
   if (!o->arguments && *command->arguments && *command->arguments != '[')
     return om_fail(error, "%s needs %s, as in: opmatch %s %s", command->name, command->arguments,
@@ -78,6 +136,8 @@ static bool check_options(const om_command *command, om_options *o, GError **err
     return om_fail(error, "%s takes no argument, but got '%s'", command->name, o->arguments[0]);
   if (o->seed_text && !g_ascii_string_to_signed(o->seed_text, 10, 0, 1LL << 53, &o->seed, NULL))
     return om_fail(error, "--seed must be a whole number from 0 to 2^53");
+  if (g_strcmp0(o->output, "-") == 0 && command->takes & OM_TAKES_REPORT)
+    g_clear_pointer(&o->output, g_free);
   if (g_strcmp0(o->output, "-") == 0)
     return om_fail(error, "-o needs a file, since the table goes to standard output");
   if (o->cases_text &&
@@ -95,13 +155,18 @@ static bool check_options(const om_command *command, om_options *o, GError **err
                    o->timeout > 0 ? "budget" : "timeout");
   o->timeout = o->timeout == G_MAXDOUBLE ? 0 : o->timeout;
   o->budget = command->takes & OM_TAKES_TIMES ? o->budget : 0;
-  return true;
+  return (!o->shard || read_shard(o, error)) && read_field(o, error) &&
+         read_ratio("max-slowdown", o->slowdown_text, &o->max_slowdown, error) &&
+         read_ratio("drift", o->drift_text, &o->drift, error);
 }
 
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error) {
-  *options =
-      (om_options){options->program,         .seed = DEFAULT_SEED,   .timeout = G_MAXDOUBLE,
-                   .budget = DEFAULT_BUDGET, .cases = DEFAULT_CASES, .shrink = DEFAULT_SHRINK};
+  *options = (om_options){options->program,        .seed = DEFAULT_SEED,
+                          .timeout = G_MAXDOUBLE,  .budget = DEFAULT_BUDGET,
+                          .cases = DEFAULT_CASES,  .shrink = DEFAULT_SHRINK,
+                          .shard_index = 1,        .shard_count = 1,
+                          .field = OM_USUAL_FIELD, .max_slowdown = DEFAULT_SLOWDOWN,
+                          .drift = OM_DRIFT};
   g_autofree char *name = g_strconcat("opmatch ", command->name, NULL);
   g_autofree char *summary = g_strdup_printf("%c%s.\n%s", g_ascii_toupper(*command->summary),
                                              command->summary + 1, command->details);
@@ -125,10 +190,10 @@ bool om_options_parse(const om_command *command, char **argv, om_options *option
 
 void om_options_clear(om_options *options) {
   g_strfreev(options->arguments);
-  g_strfreev(options->withs);
-  g_strfreev(options->backends);
-  char *texts[] = {options->output, options->seed_text, options->cases_text, options->expect,
-                   options->junit,  options->save,      options->help};
-  for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-    g_free(texts[i]);
+  g_free(options->help);
+  for (size_t i = 0; i < G_N_ELEMENTS(ALL); i++)
+    if (ALL[i].type == TEXT)
+      g_clear_pointer(&G_STRUCT_MEMBER(char *, options, ALL[i].at), g_free);
+    else if (ALL[i].type == TEXTS)
+      g_clear_pointer(&G_STRUCT_MEMBER(char **, options, ALL[i].at), g_strfreev);
 }

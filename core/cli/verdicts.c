@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "core/base/file.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
+#include "core/case/shard.h"
 #include "core/cli/console.h"
 #include "core/cli/failures.h"
 #include "core/cli/resume.h"
@@ -39,11 +41,10 @@ static void run_clear(run *r) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run, run_clear)
 
-/* In flops, with each byte and the case itself worth some. */
 static double weight_of(const run *r, const om_entry *entry, const om_case *c) {
   if (om_resumed_is_done(r->resumed, entry, r->recorded))
     return 1;
-  return c->work.flops + 100 * om_case_traffic(c) + (r->options.budget > 0 ? 5e8 : 1e8);
+  return om_case_weight(c) + (r->options.budget > 0 ? 4e8 : 0);
 }
 
 static bool survey_cases(run *r, GPtrArray *entries, GError **error) {
@@ -60,8 +61,11 @@ static bool survey_cases(run *r, GPtrArray *entries, GError **error) {
 }
 
 static om_backend_record record_of(const om_host *host) {
-  return (om_backend_record){host->label,    host->name,       host->path,         host->version,
-                             host->hardware, host->spec->keys, host->spec->values, host->libraries};
+  return (om_backend_record){host->label,        host->name,
+                             host->path,         host->version,
+                             host->hardware,     host->spec->keys,
+                             host->spec->values, host->libraries,
+                             host->on_device,    host->flags & OM_NEEDS_WORKER};
 }
 
 static bool open_results(run *r, GError **error) {
@@ -71,7 +75,8 @@ static bool open_results(run *r, GError **error) {
   for (guint i = 0; i < hosts->len; i++)
     backends[i] = record_of(hosts->pdata[i]);
   om_backend_record reference = record_of(om_runner_reference(r->runner));
-  om_run_record record = {r->command, o->seed, o->full, o->cold, backends, &reference, hosts->len};
+  om_run_record record = {r->command, o->seed,    o->full,    o->cold,
+                          backends,   &reference, hosts->len, o->shard};
   const om_stored *stored = om_resumed_file(r->resumed);
   r->writer = stored ? om_writer_resume(o->output, stored, &record, error)
                      : om_writer_open(o->output, o->overwrite || o->resume, &record, error);
@@ -80,7 +85,7 @@ static bool open_results(run *r, GError **error) {
 
 static bool write_junit(const run *r, double seconds, const char *trouble, GError **error) {
   g_autofree char *xml = om_junit_spell(r->junit, seconds, trouble);
-  return g_file_set_contents_full(r->options.junit, xml, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
+  return om_write_file(r->options.junit, xml, error);
 }
 
 /* It is written at once too, so that a run which is killed leaves no earlier run's report behind.
@@ -106,7 +111,7 @@ static bool start(run *r, GPtrArray *entries, GError **error) {
   r->failures.roster = r->roster = om_console_roster(o->backends, OM_TO_RUN, error);
   if (!r->roster)
     return false;
-  om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold};
+  om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold, o->field};
   r->failures.runner = r->runner =
       om_runner_new(r->roster->hosts, r->roster->arena, &settings, error);
   return r->runner && (!o->output || open_results(r, error)) && (!o->junit || open_junit(r, error));
@@ -127,8 +132,9 @@ static bool show(run *r, const om_subject *subject, GPtrArray *results, GError *
   if (r->junit)
     om_junit_add(r->junit, subject, results);
   unsigned fine = 1U << OM_PASS | (r->options.require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
-  om_table_add(&(om_table){om_widest_label(r->roster), r->options.quiet ? fine : 0}, &r->page,
-               subject, results);
+  om_table_add(
+      &(om_table){om_widest_label(r->roster), r->options.quiet ? fine : 0, r->options.field},
+      &r->page, subject, results);
   return om_console_print(&r->page, error);
 }
 
@@ -188,7 +194,7 @@ static om_exit judge_all(run *r, GPtrArray *entries, double started, GError **er
   if (om_summary_failures(r->summary) ||
       (r->options.require_support && verdicts[OM_UNSUPPORTED_CASE]))
     return OM_EXIT_FINDING;
-  if (verdicts[OM_PASS] || r->summary->expected)
+  if (verdicts[OM_PASS] || r->summary->expected || (r->options.shard && !entries->len))
     return OM_EXIT_OK;
   om_set_error(error, "nothing could be checked: no backend supports any of these cases");
   return OM_EXIT_UNUSABLE;
@@ -197,8 +203,9 @@ static om_exit judge_all(run *r, GPtrArray *entries, double started, GError **er
 om_exit om_judge_entries(const om_options *options, const char *command, GPtrArray *entries,
                          bool recorded, GError **error) {
   double started = om_now();
-  g_auto(run)
-      r = {*options, command, recorded, .summary = om_summary_new(), .page = om_console_page()};
+  om_keep_shard(entries, options->shard_index, options->shard_count);
+  g_auto(run) r = {*options, command, recorded, .summary = om_summary_new(options->field),
+                   .page = om_console_page()};
   om_exit status = judge_all(&r, entries, started, error);
   const char *trouble = status == OM_EXIT_UNUSABLE ? (*error)->message : NULL;
   return !r.junit || write_junit(&r, om_now() - started, trouble, trouble ? NULL : error)

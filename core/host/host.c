@@ -221,6 +221,7 @@ bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outco
     om_set_bytes(plan->host->arena->base + job->workspace.at, job->poison, job->workspace.size);
   bool ok = ask(plan->host, request, NULL, &a, outcome);
   *nanoseconds = a.reply.timed_ns;
+  plan->first_run_ns = plan->first_run_ns > 0 ? plan->first_run_ns : a.reply.busy_ns;
   return ok;
 }
 

@@ -52,7 +52,7 @@ typedef struct om_plan {
   const om_problem *problem;
   const char *algorithm;
   char *note; /* owned */
-  double prepare_ns;
+  double prepare_ns, first_run_ns;
   unsigned generation, number;
 } om_plan;
 

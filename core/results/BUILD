@@ -4,6 +4,7 @@ part(
     name = "results",
     users = [
         "cli",
+        "dispatch",
         "probe",
         "host",
         "views",

@@ -11,52 +11,54 @@ static const char RUN_START[] = "{\"type\":\"run\"", BYTE_ORDER_MARK[] = "\xef\x
 /* A line holds one result, or one run's list of libraries. */
 enum { LONGEST_LINE = 16 << 20 };
 
-static const char *text_of(const json_t *line, const char *key) {
-  return json_string_value(json_object_get(line, key));
-}
-
-static double number_of(const json_t *line, const char *key) {
-  return json_number_value(json_object_get(line, key));
-}
-
 static void clear_case(void *stored_case) {
   g_ptr_array_unref(((om_stored_case *)stored_case)->results);
 }
 
 static void clear_run(void *run) {
   json_decref(((om_stored_run *)run)->header);
+  json_decref(((om_stored_run *)run)->backends);
   g_array_unref(((om_stored_run *)run)->cases);
 }
 
-static bool read_run(om_stored *stored, json_t *line, GError **error) {
+static bool read_run(om_stored *stored, json_t *line, int64_t number, GError **error) {
   json_int_t format = json_integer_value(json_object_get(line, "format"));
   if (format != OM_RESULTS_FORMAT)
     return om_fail(error, "the run is in format %lld, and this opmatch reads %d", format,
                    OM_RESULTS_FORMAT);
-  om_stored_run run = {json_incref(line), json_integer_value(json_object_get(line, "seed")),
-                       g_array_new(FALSE, FALSE, sizeof(om_stored_case))};
+  om_stored_run run = {json_incref(line), json_object(), number,
+                       json_integer_value(json_object_get(line, "seed")),
+                       .cases = g_array_new(FALSE, FALSE, sizeof(om_stored_case))};
   g_array_set_clear_func(run.cases, clear_case);
+  size_t i;
+  json_t *backend;
+  json_array_foreach (json_object_get(line, "backends"), i, backend)
+    json_object_set(run.backends, om_json_words(backend, "label"), backend);
   g_array_append_val(stored->runs, run);
   return true;
 }
 
+static bool is_a_time(double nanoseconds) {
+  return nanoseconds >= 1e-9 && nanoseconds <= 1e18;
+}
+
 static bool read_time(const json_t *line, om_time *time, GError **error) {
   *time = (om_time){g_array_new(FALSE, FALSE, sizeof(double)),
-                    number_of(line, "median"),
-                    number_of(line, "low"),
-                    number_of(line, "high"),
+                    om_json_number(line, "median"),
+                    om_json_number(line, "low"),
+                    om_json_number(line, "high"),
                     json_integer_value(json_object_get(line, "calls")),
-                    om_same(text_of(line, "clock"), "device"),
-                    om_same(text_of(line, "cache"), "cold")};
-  bool positive = time->median > 0;
+                    om_same(om_json_text(line, "clock"), "device"),
+                    om_same(om_json_text(line, "cache"), "cold")};
+  bool positive = is_a_time(time->median) && is_a_time(time->low) && is_a_time(time->high);
   size_t i;
   json_t *round;
   json_array_foreach (json_object_get(line, "rounds"), i, round) {
-    positive &= json_number_value(round) > 0;
+    positive &= is_a_time(json_number_value(round));
     g_array_append_vals(time->rounds, &(double){json_number_value(round)}, 1);
   }
   return (positive && time->rounds->len) ||
-         om_fail(error, "time_ns needs a median and rounds, all above 0");
+         om_fail(error, "time_ns needs a median, low, high and rounds, all above 0");
 }
 
 static bool read_declarations(const json_t *list, om_declarations *declared, GError **error) {
@@ -76,8 +78,9 @@ static const char *keep(om_stored *stored, const char *text) {
 /* A case's results follow each other. */
 static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json_t *line) {
   json_int_t count = json_integer_value(json_object_get(line, "count"));
-  om_subject subject = {keep(stored, text_of(line, "case")), keep(stored, text_of(line, "name")),
-                        keep(stored, text_of(line, "file")), MAX(count, 1)};
+  om_subject subject = {keep(stored, om_json_text(line, "case")),
+                        keep(stored, om_json_text(line, "name")),
+                        keep(stored, om_json_text(line, "file")), MAX(count, 1)};
   om_stored_case *last =
       run->cases->len ? &g_array_index(run->cases, om_stored_case, run->cases->len - 1) : NULL;
   if (last && last->subject.text == subject.text && last->subject.file == subject.file)
@@ -89,35 +92,44 @@ static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json
 
 static bool read_result(om_stored *stored, om_stored_run *run, const json_t *line, GError **error) {
   om_verdict verdict = 0;
-  while (verdict < OM_VERDICT_COUNT && !om_same(om_verdict_name(verdict), text_of(line, "verdict")))
+  while (verdict < OM_VERDICT_COUNT &&
+         !om_same(om_verdict_name(verdict), om_json_text(line, "verdict")))
     verdict++;
-  if (!text_of(line, "case") || !text_of(line, "backend") || verdict == OM_VERDICT_COUNT)
+  if (!om_json_text(line, "case") || !om_json_text(line, "backend") || verdict == OM_VERDICT_COUNT)
     return om_fail(error, "a result needs a case, a backend and a known verdict");
   om_stored_case *c = case_of(stored, run, line);
-  om_result *result = om_result_new(text_of(line, "backend"), text_of(line, "algorithm"));
+  om_result *result = om_result_new(om_json_text(line, "backend"), om_json_text(line, "algorithm"));
   g_ptr_array_add(c->results, result);
-  result->outcome = (om_outcome){verdict, g_strdup(text_of(line, "reason"))};
-  result->note = g_strdup(text_of(line, "note"));
-  result->repeat = g_strdup(text_of(line, "repeat"));
-  result->shrunk = g_strdup(text_of(line, "shrunk"));
-  result->saved = g_strdup(text_of(line, "saved"));
+  result->outcome = (om_outcome){verdict, g_strdup(om_json_text(line, "reason"))};
+  result->note = g_strdup(om_json_text(line, "note"));
+  result->repeat = g_strdup(om_json_text(line, "repeat"));
+  result->shrunk = g_strdup(om_json_text(line, "shrunk"));
+  result->saved = g_strdup(om_json_text(line, "saved"));
   result->expected = json_is_true(json_object_get(line, "expected"));
   result->workspace = json_integer_value(json_object_get(line, "workspace"));
-  result->prepare_ns = number_of(line, "prepare_ns");
-  result->error_ratio = number_of(line, "error_ratio");
+  result->prepare_ns = om_json_number(line, "prepare_ns");
+  result->first_run_ns = om_json_number(line, "first_run_ns");
+  result->error_ratio = om_json_number(line, "error_ratio");
   const json_t *time = json_object_get(line, "time_ns");
   if (time) {
-    c->subject.flops = number_of(line, "flops");
-    c->subject.bytes = number_of(line, "bytes");
+    c->subject.flops = om_json_number(line, "flops");
+    c->subject.bytes = om_json_number(line, "bytes");
+    run->cache = om_same(om_json_text(time, "cache"), "cold") ? "cold" : "hot";
   }
+  if (!json_object_get(run->backends,
+                       result->backend)) /* a recording's own outputs have no record */
+    json_object_set_new(run->backends, result->backend,
+                        json_pack("{ss}", "label", result->backend));
+  if (om_same(om_json_text(time, "clock"), "device"))
+    json_object_set_new(json_object_get(run->backends, result->backend), "device", json_true());
   return read_declarations(json_object_get(line, "declares"), &result->declared, error) &&
          (!time || read_time(time, &result->time, error));
 }
 
-static bool read_line(om_stored *stored, json_t *line, GError **error) {
-  const char *type = text_of(line, "type");
+static bool read_line(om_stored *stored, json_t *line, int64_t number, GError **error) {
+  const char *type = om_json_text(line, "type");
   if (om_same(type, "run"))
-    return read_run(stored, line, error);
+    return read_run(stored, line, number, error);
   if (!stored->runs->len)
     return om_fail(error, "these are no results of opmatch's: they do not start with a run");
   om_stored_run *run = &g_array_index(stored->runs, om_stored_run, stored->runs->len - 1);
@@ -158,9 +170,10 @@ static om_stored *read_stream(FILE *stream, const char *path, GError **error) {
       object = json_loads(g_strrstr(text, RUN_START), 0, NULL);
     if (!object && is_torn(stored, text, line))
       break;
-    bool ok = object ? read_line(stored, object, error)
+    bool ok = object ? read_line(stored, object, number, error)
                      : om_fail(error, "this is not a line of JSON: %s", cause.text);
-    stored->lasting_bytes = om_same(text_of(object, "type"), "end") ? stored->lasting_bytes : bytes;
+    stored->lasting_bytes =
+        om_same(om_json_text(object, "type"), "end") ? stored->lasting_bytes : bytes;
     json_decref(object);
     if (!ok) {
       g_prefix_error(error, "%s:%" PRId64 ": ", path, number);

@@ -1,8 +1,7 @@
 /* Reading a results file back. docs/results.md describes the format. */
 #pragma once
 
-#include <jansson.h>
-
+#include "core/results/json.h"
 #include "core/results/result.h"
 
 /* A case's results within one run. The subject's strings last as long as the om_stored. */
@@ -12,9 +11,11 @@ typedef struct om_stored_case {
 } om_stored_case;
 
 typedef struct om_stored_run {
-  json_t *header; /* its first line */
-  int64_t seed;
-  GArray *cases; /* of om_stored_case */
+  json_t *header;   /* its first line */
+  json_t *backends; /* their records, by label */
+  int64_t line, seed;
+  const char *cache; /* "hot" or "cold", or NULL if nothing was timed */
+  GArray *cases;     /* of om_stored_case */
   bool ended;
 } om_stored_run;
 

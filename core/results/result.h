@@ -3,7 +3,7 @@
 
 #include "core/results/declarations.h"
 
-enum { OM_RESULTS_FORMAT = 1 };
+enum { OM_RESULTS_FORMAT = 1, OM_TABLE_FORMAT = 1 };
 
 typedef enum {
   OM_PASS,
@@ -39,6 +39,7 @@ typedef struct om_time {
   double median, low, high;
   int64_t calls; /* in each round */
   bool device_clock, cold;
+  int run; /* where several runs are pooled; only rounds of one run can be paired */
 } om_time;
 
 /* What all the results of a case share. It owns nothing. */
@@ -58,8 +59,8 @@ typedef struct om_result {
   bool expected;        /* --expect lists it */
   om_declarations declared;
   uint64_t workspace;
-  double prepare_ns;
-  double error_ratio; /* the worst error, as a share of its bound */
+  double prepare_ns, first_run_ns; /* together, what the first call costs */
+  double error_ratio;              /* the worst error, as a share of its bound */
   om_time time;
 } om_result;
 

@@ -4,11 +4,10 @@
 #include <jansson.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
-#include "core/base/machine.h"
 #include "core/base/text.h"
+#include "core/results/likeness.h"
 
 struct om_writer {
   char *path;
@@ -54,36 +53,16 @@ static bool write_line(om_writer *writer, json_t *line, GError **error) {
   return ok;
 }
 
-/* NULL for NULL, which `o*` then leaves out. */
-static json_t *text(const char *value) {
-  g_autofree char *valid = value ? g_utf8_make_valid(value, -1) : NULL;
-  return json_string(valid);
-}
-
-static json_t *texts(char **values) {
-  json_t *array = json_array();
-  for (; *values; values++)
-    json_array_append_new(array, text(*values));
-  return array;
-}
-
 static json_t *backend_json(const om_backend_record *backend) {
   json_t *options = json_object();
   for (int i = 0; backend->option_keys[i]; i++)
-    json_object_set_new(options, backend->option_keys[i], text(backend->option_values[i]));
-  return json_pack("{so so so so so so so}", "label", text(backend->label), "plugin",
-                   text(backend->plugin), "path", text(backend->path), "options", options,
-                   "version", text(backend->version), "hardware", text(backend->hardware),
-                   "libraries", texts(backend->libraries));
-}
-
-static json_t *machine_json(void) {
-  struct utsname system = {0};
-  uname(&system);
-  g_autofree char *processor = om_processor_name();
-  return json_pack("{so so si so so}", "host", text(system.nodename), "processor", text(processor),
-                   "cores", (int)g_get_num_processors(), "architecture", text(system.machine),
-                   "kernel", text(system.release));
+    json_object_set_new(options, backend->option_keys[i],
+                        om_json_string(backend->option_values[i]));
+  return json_pack("{so so so so so so sb sb so}", "label", om_json_string(backend->label),
+                   "plugin", om_json_string(backend->plugin), "path", om_json_string(backend->path),
+                   "options", options, "version", om_json_string(backend->version), "hardware",
+                   om_json_string(backend->hardware), "device", backend->on_device, "needs_worker",
+                   backend->needs_worker, "libraries", om_json_strings(backend->libraries));
 }
 
 static json_t *run_json(const om_run_record *run) {
@@ -92,10 +71,11 @@ static json_t *run_json(const om_run_record *run) {
     json_array_append_new(backends, backend_json(&run->backends[i]));
   g_autoptr(GDateTime) now = g_date_time_new_now_utc();
   g_autofree char *started = g_date_time_format(now, "%FT%TZ");
-  return json_pack("{ss si ss ss sI sb sb so so so}", "type", "run", "format", OM_RESULTS_FORMAT,
-                   "command", run->command, "started", started, "seed", (json_int_t)run->seed,
-                   "full", run->full, "cold", run->cold, "machine", machine_json(), "backends",
-                   backends, "reference", backend_json(run->reference));
+  return json_pack("{ss si ss ss sI sb sb ss* so so so}", "type", "run", "format",
+                   OM_RESULTS_FORMAT, "command", run->command, "started", started, "seed",
+                   (json_int_t)run->seed, "full", run->full, "cold", run->cold, "shard", run->shard,
+                   "machine", om_this_machine(), "backends", backends, "reference",
+                   backend_json(run->reference));
 }
 
 om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record *run,
@@ -110,24 +90,26 @@ om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record 
   return writer && write_line(writer, run_json(run), error) ? g_steal_pointer(&writer) : NULL;
 }
 
-static bool agree(const json_t *a, const json_t *b, const char *key) {
-  return json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
 /* What makes two runs' results unlike, or NULL. */
 static const char *difference(const json_t *then, const json_t *now) {
   static const char *const settings[][2] = {{"command", "another command"},
                                             {"full", "--full set otherwise"},
-                                            {"cold", "--cold set otherwise"}};
+                                            {"cold", "--cold set otherwise"},
+                                            {"shard", "another --shard"}};
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-    if (!agree(then, now, settings[i][0]))
+    if (!om_json_agree(then, now, settings[i][0]))
       return settings[i][1];
+  g_autofree char *moved =
+      om_machine_difference(json_object_get(then, "machine"), json_object_get(now, "machine"));
+  if (moved && om_same(om_json_text(now, "command"), "bench"))
+    return "another kind of machine";
   const json_t *old = json_object_get(then, "backends"), *new = json_object_get(now, "backends");
   for (size_t i = 0; i < MAX(json_array_size(old), json_array_size(new)); i++) {
     const json_t *a = json_array_get(old, i), *b = json_array_get(new, i);
-    if (!agree(a, b, "label") || !agree(a, b, "plugin") || !agree(a, b, "options"))
+    if (!om_json_agree(a, b, "label") || !om_json_agree(a, b, "plugin") ||
+        !om_json_agree(a, b, "options"))
       return "other backends or options";
-    if (!agree(a, b, "version") || !agree(a, b, "hardware"))
+    if (!om_json_agree(a, b, "version") || !om_json_agree(a, b, "hardware"))
       return "a backend of another version, or on other hardware";
   }
   return NULL;
@@ -147,34 +129,37 @@ om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_
 static json_t *time_json(const om_time *time) {
   json_t *rounds = json_array();
   for (guint i = 0; i < time->rounds->len; i++)
-    json_array_append_new(rounds, json_real(g_array_index(time->rounds, double, i)));
-  return json_pack("{sf sf sf so sI ss ss}", "median", time->median, "low", time->low, "high",
-                   time->high, "rounds", rounds, "calls", (json_int_t)time->calls, "clock",
+    json_array_append_new(rounds, om_json_rounded(g_array_index(time->rounds, double, i)));
+  return json_pack("{so so so so sI ss ss}", "median", om_json_rounded(time->median), "low",
+                   om_json_rounded(time->low), "high", om_json_rounded(time->high), "rounds",
+                   rounds, "calls", (json_int_t)time->calls, "clock",
                    time->device_clock ? "device" : "host", "cache", time->cold ? "cold" : "hot");
 }
 
 static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_t *line = json_pack(
       "{ss ss so so? ss so* so* so* sI so* so*}", "type", "result", "case", subject->text,
-      "backend", text(result->backend), "algorithm", text(result->algorithm), "verdict",
-      om_verdict_name(result->outcome.verdict), "reason", text(result->outcome.reason), "repeat",
-      text(result->repeat), "name", text(subject->name), "count", (json_int_t)subject->count,
-      "file", text(subject->file), "note", text(result->note));
-  json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", text(result->shrunk), "saved",
-                                         text(result->saved), "expected",
+      "backend", om_json_string(result->backend), "algorithm", om_json_string(result->algorithm),
+      "verdict", om_verdict_name(result->outcome.verdict), "reason",
+      om_json_string(result->outcome.reason), "repeat", om_json_string(result->repeat), "name",
+      om_json_string(subject->name), "count", (json_int_t)subject->count, "file",
+      om_json_string(subject->file), "note", om_json_string(result->note));
+  json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
+                                         "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
   if (result->algorithm || result->declared.flags) {
     g_auto(GStrv) words = om_declarations_spell(&result->declared);
-    json_object_set_new(line, "declares", texts(words));
+    json_object_set_new(line, "declares", om_json_strings(words));
   }
   if (result->algorithm)
     json_object_set_new(line, "workspace", json_integer((json_int_t)result->workspace));
   if (result->outcome.verdict == OM_PASS)
     json_object_set_new(line, "error_ratio", json_real(result->error_ratio));
   if (result->time.rounds)
-    json_object_update_new(line, json_pack("{sf sf sf so}", "flops", subject->flops, "bytes",
+    json_object_update_new(line, json_pack("{sf sf sf sf so}", "flops", subject->flops, "bytes",
                                            subject->bytes, "prepare_ns", result->prepare_ns,
-                                           "time_ns", time_json(&result->time)));
+                                           "first_run_ns", result->first_run_ns, "time_ns",
+                                           time_json(&result->time)));
   return line;
 }
 

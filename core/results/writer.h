@@ -7,6 +7,7 @@
 typedef struct om_backend_record {
   const char *label, *plugin, *path, *version, *hardware;
   char **option_keys, **option_values, **libraries;
+  bool on_device, needs_worker;
 } om_backend_record;
 
 typedef struct om_run_record {
@@ -15,6 +16,7 @@ typedef struct om_run_record {
   bool full, cold;
   const om_backend_record *backends, *reference;
   size_t backend_count;
+  const char *shard; /* "2/8", or NULL */
 } om_run_record;
 
 typedef struct om_writer om_writer;

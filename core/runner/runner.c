@@ -171,6 +171,7 @@ static void dismiss(om_candidate *candidate) {
   om_outcome_clear(&late);
   result->note = candidate->plan.note;
   result->prepare_ns = candidate->plan.prepare_ns;
+  result->first_run_ns = candidate->plan.first_run_ns;
   result->error_ratio = candidate->evidence.worst_ratio;
 }
 
@@ -206,7 +207,7 @@ GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error)
       om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
   }
   if (ok && runner->options.budget > 0 && !task->only_verdicts)
-    om_trial_time(&trial, runner->options.budget, runner->options.cold);
+    om_trial_time(&trial, &runner->options);
   for (int i = 0; i < trial.count; i++)
     dismiss(&trial.candidates[i]);
   if (trial.error)

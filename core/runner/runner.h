@@ -4,6 +4,7 @@
 
 #include "core/host/host.h"
 #include "core/probe/recording.h"
+#include "core/results/field.h"
 
 typedef struct om_run_options {
   uint64_t seed;
@@ -11,6 +12,7 @@ typedef struct om_run_options {
   double budget;     /* seconds of timing for a case; 0 for none */
   double time_limit; /* seconds for one call; 0 for one that grows with the case */
   bool cold;         /* time each call with empty caches */
+  om_field field;    /* of the algorithms that may win */
 } om_run_options;
 
 typedef struct om_runner om_runner;

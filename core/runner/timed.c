@@ -45,7 +45,8 @@ static om_time time_of(om_contender *contender, const om_host *host, bool cold) 
                    cold};
 }
 
-void om_trial_time(om_trial *trial, double budget, bool cold) {
+void om_trial_time(om_trial *trial, const om_run_options *options) {
+  bool cold = options->cold;
   g_autofree om_candidate **candidates = g_new(om_candidate *, trial->count);
   g_autofree om_contender *contenders = g_new(om_contender, trial->count);
   g_autofree om_job *jobs = g_new0(om_job, trial->count);
@@ -60,14 +61,16 @@ void om_trial_time(om_trial *trial, double budget, bool cold) {
   for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
     if (om_is_standing(each) && !(each->plan.host->flags & OM_NEVER_TIMED)) {
       candidates[count] = each;
-      contenders[count++] = (om_contender){each->plan.host, most_calls};
+      contenders[count++] = (om_contender){
+          each->plan.host, most_calls,
+          om_objections(&options->field, &each->result->declared, each->result->workspace)};
     }
 
   om_probe probe = om_usual_probe(trial->c, "after timing");
   int round = trial->probe_count;
   if (!count || !om_trial_draw(trial, &probe, round))
     return;
-  om_race(contenders, count, budget, trial->seed, take_turn, &t);
+  om_race(contenders, count, options->budget, trial->seed, take_turn, &t);
 
   /* To a backend these are more turns, but the inputs are new and the outputs are judged. Real
    * values look like the timed ones; only the exact probe reaches all of a large case. */

@@ -46,4 +46,4 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 void om_trial_abandon(om_trial *trial, const om_outcome *outcome);
 
 /* Times the candidates that still stand, and then examines them once more. */
-void om_trial_time(om_trial *trial, double budget, bool cold);
+void om_trial_time(om_trial *trial, const om_run_options *options);

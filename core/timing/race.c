@@ -6,6 +6,8 @@
 #include "core/base/random.h"
 
 #define TURN_NS 1e6
+#define LONGEST_WARM_UP_NS 5e7
+#define STILL_WARMING 0.95
 
 /* A contender stops once it is surely this much slower than its team's best, or than the best. */
 #define BEHIND_ITS_TEAM 1.2
@@ -33,16 +35,22 @@ static double take_turn(race *r, int i, bool warm_up) {
   return 0;
 }
 
-static double calibrate(race *r, int i) {
+/* Takes turns until two in a row are no faster than those before, and sizes a turn on the way. A
+ * slow call has been warmed up enough by the probes. */
+static double settle(race *r, int i) {
   om_contender *contender = &r->contenders[i];
   int64_t most = contender->most_calls ? contender->most_calls : MOST_CALLS;
-  double each = 0;
+  double best = INFINITY, spent = 0;
   contender->calls = 1;
-  for (int step = 0; step < 3 && r->running[i] && each < TURN_NS; step++) {
-    each = take_turn(r, i, step > 0);
-    contender->calls = (int64_t)CLAMP(TURN_NS / each, 1, (double)most);
+  for (int step = 0, steady = 0;
+       r->running[i] && steady < 2 && (!step || spent + best < LONGEST_WARM_UP_NS); step++) {
+    double each = take_turn(r, i, step > 0 && best < TURN_NS);
+    spent += each * (double)contender->calls;
+    steady = each < STILL_WARMING * best ? 0 : steady + 1;
+    best = fmin(best, each);
+    contender->calls = (int64_t)CLAMP(TURN_NS / best, 1, (double)most);
   }
-  return r->running[i] ? each : INFINITY;
+  return r->running[i] ? best : INFINITY;
 }
 
 /* Each pair of rounds has a fresh order, forward and then backward. */
@@ -61,23 +69,38 @@ static void run_round(race *r, int round, uint64_t seed) {
   }
 }
 
-static int best_of_team(const race *r, const void *team) {
-  g_autofree const GArray **members = g_new(const GArray *, r->count);
-  for (int i = 0; i < r->count; i++)
-    members[i] = r->contenders[i].team == team ? r->running[i] : NULL;
-  return om_fastest(members, r->count);
+static bool can_put_out(const om_contender *rival, const om_contender *contender) {
+  return !(rival->handicaps & ~contender->handicaps);
+}
+
+/* Its ratio to the fastest that could put it out: of its team, or of all. */
+static om_estimate lag_of(const race *r, int i, bool within_team) {
+  const om_contender *all = r->contenders;
+  g_autofree const GArray **rivals = g_new(const GArray *, r->count);
+  for (int j = 0; j < r->count; j++)
+    rivals[j] = can_put_out(&all[j], &all[i]) && (!within_team || all[j].team == all[i].team)
+                    ? r->running[j]
+                    : NULL;
+  return om_ratio_of(r->running[i], rivals[om_fastest(rivals, r->count)]);
+}
+
+static bool is_first_of_team(const race *r, int i) {
+  for (int j = 0; j < i; j++)
+    if (r->contenders[j].team == r->contenders[i].team &&
+        can_put_out(&r->contenders[j], &r->contenders[i]))
+      return false;
+  return true;
 }
 
 /* Stops the clear losers, and returns whether each of the rest surely loses or surely ties. */
 static bool review(race *r) {
-  int leader = om_fastest(r->running, r->count);
   bool clear = true;
   for (int i = 0; i < r->count; i++) {
-    if (!r->running[i] || i == leader)
+    if (!r->running[i])
       continue;
-    om_estimate ratio = om_ratio_of(r->running[i], r->running[leader]);
-    const GArray *teammate = r->running[best_of_team(r, r->contenders[i].team)];
-    if (ratio.low > BEHIND_THE_LEADER || om_ratio_of(r->running[i], teammate).low > BEHIND_ITS_TEAM)
+    om_estimate ratio = lag_of(r, i, false);
+    if (ratio.low > BEHIND_THE_LEADER ||
+        (!is_first_of_team(r, i) && lag_of(r, i, true).low > BEHIND_ITS_TEAM))
       r->running[i] = NULL;
     clear &= om_differs(ratio) ||
              (ratio.high < OM_SMALLEST_DIFFERENCE && ratio.low > 1 / OM_SMALLEST_DIFFERENCE);
@@ -92,7 +115,7 @@ void om_race(om_contender *contenders, int count, double budget, uint64_t seed,
   double quickest = INFINITY;
   for (int i = 0; i < count; i++) {
     running[i] = contenders[i].rounds = g_array_new(FALSE, FALSE, sizeof(double));
-    quickest = fmin(quickest, calibrate(&r, i));
+    quickest = fmin(quickest, settle(&r, i));
   }
   /* Waking a worker's threads and refilling the caches would swamp a short call. */
   r.warm_up = quickest < 4 * TURN_NS;

@@ -6,8 +6,9 @@
 #include "core/timing/statistics.h"
 
 typedef struct om_contender {
-  const void *team;   /* the best of each team is measured well, even if it loses */
+  const void *team;   /* the first and the best of each team are measured well, even if they lose */
   int64_t most_calls; /* in a turn; 0 for any number */
+  uint32_t handicaps; /* a bit for each reason to bar it; it cannot put out one that lacks any */
   GArray *rounds;     /* out: nanoseconds a call; NULL if a turn failed. The caller frees it */
   int64_t calls;      /* out: in each turn */
 } om_contender;

@@ -2,7 +2,10 @@ load("//tools/bazel:rules.bzl", "part")
 
 part(
     name = "views",
-    users = ["cli"],
+    users = [
+        "cli",
+        "report",
+    ],
     deps = [
         "//core/results",
         "//core/timing",

@@ -81,6 +81,16 @@ void om_page_wrap(om_page *page, int indent, om_style style, const char *text) {
   }
 }
 
+void om_page_line(om_page *page, int indent, om_style style, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  om_page_tab(page, indent);
+  om_page_wrap(page, indent ? indent + 4 : 0, style, text);
+  om_page_end_line(page);
+}
+
 void om_page_command(om_page *page, int indent, const char *command) {
   g_autofree char *clean = om_printable(command);
   const char *word = clean;

@@ -29,6 +29,10 @@ void om_page_put_right(om_page *page, int end, om_style style, const char *text)
 /* Puts text from here on, broken into lines that start at `indent`. */
 void om_page_wrap(om_page *page, int indent, om_style style, const char *text);
 
+/* Puts a whole line, indented; what does not fit continues further in. */
+void om_page_line(om_page *page, int indent, om_style style, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
 /* Puts a shell command likewise, with lines that end in a backslash, so that it can be pasted. */
 void om_page_command(om_page *page, int indent, const char *command);
 

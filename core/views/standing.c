@@ -1,35 +1,98 @@
 #include "core/views/standing.h"
 
-#include "core/timing/statistics.h"
-
 /* Past this, a difference that is not sure is down to noise, not to likeness. */
 #define WIDEST_TIE 1.25
 
-static void rank(GPtrArray *results, bool on_device, om_standing *standings) {
-  g_autofree const GArray **series = g_new(const GArray *, results->len);
-  for (guint i = 0; i < results->len; i++) {
-    const om_time *time = &((om_result *)results->pdata[i])->time;
-    series[i] = time->device_clock == on_device ? time->rounds : NULL;
-  }
-  int leader = om_fastest(series, (int)results->len);
-  if (leader < 0)
-    return;
-  standings[leader] = (om_standing){OM_WINS, true, 1};
-  for (int i = 0; i < (int)results->len; i++) {
-    if (!series[i] || i == leader)
-      continue;
-    om_estimate ratio = om_ratio_of(series[i], series[leader]);
-    standings[i] = (om_standing){OM_LOSES, false, ratio.median};
-    if (!om_differs(ratio))
-      standings[i].place = ratio.median < WIDEST_TIE ? OM_TIES : OM_SEEMS_TO_LOSE;
-    if (standings[i].place == OM_TIES)
-      standings[leader].place = OM_TIES;
-  }
+om_estimate om_time_ratio(const om_time *a, const om_time *b, double drift) {
+  if (a->run == b->run)
+    return om_ratio_of(a->rounds, b->rounds);
+  return (om_estimate){a->median / b->median, a->low / b->high / drift, a->high / b->low * drift};
 }
 
-om_standing *om_standings(GPtrArray *results) {
+static bool is_timed(const om_result *result, bool on_device) {
+  return result->outcome.verdict == OM_PASS && result->time.rounds &&
+         result->time.device_clock == on_device;
+}
+
+const om_result *om_winner(GPtrArray *results, const om_field *field, bool on_device) {
+  const om_result *winner = NULL;
+  for (guint i = 0; i < results->len; i++) {
+    const om_result *each = results->pdata[i];
+    if (is_timed(each, on_device) && om_field_admits(field, each) &&
+        (!winner || om_time_ratio(&each->time, &winner->time, OM_DRIFT).median < 1))
+      winner = each;
+  }
+  return winner;
+}
+
+const om_result *om_backends_best(GPtrArray *own, const om_field *field,
+                                  const om_result *const winners[2]) {
+  const om_result *best = om_winner(own, field, false);
+  best = best ? best : om_winner(own, field, true);
+  const om_result *winner = best && winners ? winners[best->time.device_clock] : NULL;
+  return winner && strcmp(winner->backend, best->backend) == 0 ? winner : best;
+}
+
+const om_result *om_first_choice(GPtrArray *results, const om_field *field) {
+  for (guint i = 0; i < results->len; i++) {
+    const om_result *each = results->pdata[i];
+    if (each->algorithm && each->outcome.verdict != OM_UNSUPPORTED_CASE &&
+        !(om_objections(field, &each->declared, each->workspace) & field->barred))
+      return each;
+  }
+  return NULL;
+}
+
+double om_time_beside(const om_result *result, const om_result *other) {
+  return other->time.median * om_time_ratio(&result->time, &other->time, OM_DRIFT).median;
+}
+
+GPtrArray *om_by_backend(GPtrArray *results) {
+  GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+  g_autoptr(GHashTable) by_label = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < results->len; i++) {
+    om_result *result = results->pdata[i];
+    GPtrArray *group = g_hash_table_lookup(by_label, result->backend);
+    if (!group) {
+      g_ptr_array_add(groups, group = g_ptr_array_new());
+      g_hash_table_insert(by_label, result->backend, group);
+    }
+    g_ptr_array_add(group, result);
+  }
+  return groups;
+}
+
+static om_standing standing_of(const om_result *result, const om_result *leader,
+                               const om_field *field) {
+  om_estimate ratio =
+      leader ? om_time_ratio(&result->time, &leader->time, OM_DRIFT) : (om_estimate){0};
+  if (!om_field_admits(field, result))
+    return (om_standing){OM_BARRED, .ratio = ratio.median};
+  if (om_differs(ratio))
+    return (om_standing){OM_LOSES, .ratio = ratio.median};
+  return (om_standing){ratio.median < WIDEST_TIE ? OM_TIES : OM_SEEMS_TO_LOSE,
+                       .noisy = ratio.high >= WIDEST_TIE, .ratio = ratio.median};
+}
+
+static void rank(GPtrArray *results, const om_field *field, bool on_device,
+                 om_standing *standings) {
+  const om_result *leader = om_winner(results, field, on_device);
+  om_standing *leaders = NULL;
+  bool tied = false;
+  for (guint i = 0; i < results->len; i++) {
+    const om_result *result = results->pdata[i];
+    if (result == leader)
+      leaders = &standings[i];
+    else if (is_timed(result, on_device))
+      tied |= (standings[i] = standing_of(result, leader, field)).place == OM_TIES;
+  }
+  if (leaders)
+    *leaders = (om_standing){tied ? OM_TIES : OM_WINS, .leads = true, .ratio = 1};
+}
+
+om_standing *om_standings(GPtrArray *results, const om_field *field) {
   om_standing *standings = g_new0(om_standing, results->len);
-  rank(results, false, standings);
-  rank(results, true, standings);
+  rank(results, field, false, standings);
+  rank(results, field, true, standings);
   return standings;
 }

@@ -28,8 +28,9 @@ static void total_free(void *pointer) {
   g_free(t);
 }
 
-om_summary *om_summary_new(void) {
+om_summary *om_summary_new(om_field field) {
   om_summary *summary = g_new0(om_summary, 1);
+  summary->field = field;
   summary->totals = g_ptr_array_new_with_free_func(total_free);
   return summary;
 }
@@ -64,31 +65,35 @@ static void add_time(total *t, const om_subject *subject, const om_result *resul
   t->leads += leads;
 }
 
-static bool is_backends_best(GPtrArray *results, const om_standing *standings, guint index) {
-  const om_result *mine = results->pdata[index];
-  for (guint i = 0; i < results->len && !standings[index].leads; i++) {
-    bool rival = standings[i].place != OM_UNTIMED &&
-                 om_same(((om_result *)results->pdata[i])->backend, mine->backend);
-    if (rival && (standings[i].leads || standings[i].ratio < standings[index].ratio ||
-                  (standings[i].ratio == standings[index].ratio && i < index)))
-      return false;
+static void add_times(om_summary *summary, const om_subject *subject, GPtrArray *results) {
+  const om_field *field = &summary->field;
+  const om_result *winners[] = {om_winner(results, field, false), om_winner(results, field, true)};
+  g_autoptr(GPtrArray) backends = om_by_backend(results);
+  for (guint i = 0; i < backends->len; i++) {
+    const om_result *best = om_backends_best(backends->pdata[i], field, winners);
+    if (best)
+      add_time(total_of(summary, best->backend, best->time.device_clock), subject, best,
+               best == winners[best->time.device_clock]);
   }
-  return standings[index].place != OM_UNTIMED;
+  for (int on_device = 0; on_device < 2; on_device++)
+    if (winners[on_device])
+      add_time(total_of(summary, NULL, on_device), subject, winners[on_device], true);
 }
 
 void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *results) {
-  g_autofree om_standing *standings = om_standings(results);
-  summary->cases++;
+  g_autofree om_standing *standings = om_standings(results, &summary->field);
+  bool noisy = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
-    bool on_device = result->time.device_clock;
     summary->expected += result->expected;
     summary->verdicts[result->outcome.verdict] += !result->expected;
-    if (is_backends_best(results, standings, i))
-      add_time(total_of(summary, result->backend, on_device), subject, result, standings[i].leads);
-    if (standings[i].leads)
-      add_time(total_of(summary, NULL, on_device), subject, result, true);
+    noisy |= standings[i].noisy;
+    if (standings[i].place == OM_BARRED && standings[i].ratio < 1)
+      summary->missed |= om_objections(&summary->field, &result->declared, result->workspace);
   }
+  summary->cases++;
+  summary->noisy += noisy;
+  add_times(summary, subject, results);
 }
 
 static int by_time_descending(const void *a, const void *b) {
@@ -158,6 +163,16 @@ int64_t om_summary_failures(const om_summary *summary) {
 void om_summary_print(const om_summary *summary, om_page *page) {
   print_totals(summary, false, page);
   print_totals(summary, true, page);
+  if (summary->noisy)
+    om_page_line(page, 0, OM_PLAIN,
+                 "The machine was too noisy to rank %" PRId64
+                 " of the cases; try a larger --budget.",
+                 summary->noisy);
+  g_autofree char *kinds =
+      om_objections_spell(summary->missed & summary->field.barred & OM_REDUCED_PRECISION);
+  if (*kinds)
+    om_page_line(page, 0, OM_PLAIN, "Reduced precision would win some cases; --allow takes %s.",
+                 kinds);
   om_page_put(page, OM_BOLD, "%" PRId64 " case%s: ", summary->cases,
               om_plural((double)summary->cases));
   for (int verdict = 0; verdict < OM_VERDICT_COUNT; verdict++) {

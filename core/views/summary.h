@@ -1,16 +1,19 @@
 /* The end of a run's table: each backend's total time, each op's share of it, and the verdicts. */
 #pragma once
 
-#include "core/results/result.h"
+#include "core/results/field.h"
 #include "core/views/page.h"
 
 typedef struct om_summary {
   int64_t cases, verdicts[OM_VERDICT_COUNT];
   int64_t expected; /* failures, which those leave out */
+  int64_t noisy;    /* cases */
+  uint32_t missed;  /* the objections to barred algorithms that would have won */
+  om_field field;
   GPtrArray *totals;
 } om_summary;
 
-om_summary *om_summary_new(void);
+om_summary *om_summary_new(om_field field);
 void om_summary_free(om_summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_summary, om_summary_free)
 

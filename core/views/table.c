@@ -49,13 +49,13 @@ static void put_time(om_page *page, int column, const om_subject *subject, const
   om_page_put_right(page, column + 19, OM_FAINT, interval);
   om_page_put_right(page, column + 26, OM_PLAIN, number);
   om_page_put(page, OM_PLAIN, " %-7s  ", computes ? "GFLOP/s" : "GB/s");
-  if (standing.place >= OM_SEEMS_TO_LOSE)
-    om_page_put(page, OM_PLAIN, "%.*fx%s", standing.ratio < 100 ? 2 : 0, standing.ratio,
-                standing.place == OM_LOSES ? "" : " (noisy)");
+  if (standing.place >= OM_SEEMS_TO_LOSE || (standing.place == OM_BARRED && standing.ratio > 0))
+    om_page_put(page, OM_PLAIN, "%.*fx", standing.ratio < 100 ? 2 : 0, standing.ratio);
   else if (standing.leads)
     om_page_put(page, OM_GREEN, standing.place == OM_WINS ? "winner" : "winner (tie)");
-  else
+  else if (standing.place == OM_TIES)
     om_page_put(page, OM_GREEN, "tie");
+  om_page_put(page, OM_PLAIN, "%s", standing.noisy ? " (noisy)" : "");
 }
 
 /* Continues the row if it fits, and otherwise goes below it. */
@@ -63,6 +63,19 @@ static void put_remark(om_page *page, om_style style, const char *text) {
   bool fits = page->column + 2 + om_text_width(text) <= OM_PAGE_WIDTH;
   om_page_tab(page, fits ? page->column + 2 : DETAIL_INDENT);
   om_page_wrap(page, DETAIL_INDENT, style, text);
+}
+
+/* Why it may not win, or what else the winner costs. */
+static void put_costs(const om_table *table, om_page *page, const om_result *result,
+                      om_standing standing) {
+  g_autofree char *objections = om_objections_spell(
+      om_objections(&table->field, &result->declared, result->workspace) & table->field.barred);
+  g_autofree char *first = om_format_duration(result->prepare_ns + result->first_run_ns);
+  g_autofree char *workspace = om_format_bytes((double)result->workspace);
+  g_autofree char *remark = standing.leads
+                                ? g_strdup_printf("first call %s, workspace %s", first, workspace)
+                                : g_strconcat("may not win: ", objections, NULL);
+  put_remark(page, OM_FAINT, remark);
 }
 
 static void put_result(const om_table *table, om_page *page, const om_subject *subject,
@@ -83,6 +96,8 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
     g_autofree char *list = g_strjoinv(", ", words), *remark = g_strconcat("declares ", list, NULL);
     put_remark(page, OM_PLAIN, remark);
   }
+  if (standing.leads || standing.place == OM_BARRED)
+    put_costs(table, page, result, standing);
   if (result->note)
     put_remark(page, OM_FAINT, result->note);
   if (result->outcome.reason)
@@ -101,7 +116,7 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
 
 void om_table_add(const om_table *table, om_page *page, const om_subject *subject,
                   GPtrArray *results) {
-  g_autofree om_standing *standings = om_standings(results);
+  g_autofree om_standing *standings = om_standings(results, &table->field);
   bool headed = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];

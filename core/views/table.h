@@ -1,12 +1,13 @@
 /* One case's results, as rows of the table that `check`, `bench` and `replay` print. */
 #pragma once
 
-#include "core/results/result.h"
+#include "core/results/field.h"
 #include "core/views/page.h"
 
 typedef struct om_table {
   int backend_width; /* of the longest label */
   unsigned hidden;   /* a bit for each verdict that is left out; expected failures go with passes */
+  om_field field;
 } om_table;
 
 void om_table_add(const om_table *table, om_page *page, const om_subject *subject,

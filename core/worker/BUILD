@@ -7,6 +7,15 @@ cc_library(
     deps = ["//core/include"],
 )
 
+cc_library(
+    name = "loading",
+    srcs = ["loading.c"],
+    hdrs = ["loading.h"],
+    linkopts = ["-ldl"],
+    visibility = ["//core/dispatch:__pkg__"],
+    deps = ["//core/include"],
+)
+
 # Links libc alone, so that it brings no library of its own into a backend's process.
 cc_library(
     name = "serve",
@@ -16,13 +25,15 @@ cc_library(
         "serve.c",
     ],
     hdrs = ["serve.h"],
-    deps = [":protocol"],
+    deps = [
+        ":loading",
+        ":protocol",
+    ],
 )
 
 cc_binary(
     name = "worker",
     srcs = ["main.c"],
-    linkopts = ["-ldl"],
     visibility = ["//:__pkg__"],
     deps = [":serve"],
 )

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/worker/loading.h"
 #include "core/worker/memory.h"
 
 typedef struct {
@@ -57,17 +58,6 @@ static void put_number(worker *w, uint64_t number) {
 
 static om_status describe(worker *w) {
   const om_plugin *plugin = &w->plugin;
-  if (plugin->revision > OM_REVISION)
-    return om_say(&w->message, OM_FAILED,
-                  "it is for revision %u of the plugin interface, and this opmatch has only %d",
-                  plugin->revision, OM_REVISION);
-  const char *missing = !plugin->name   ? "name"
-                        : !plugin->list ? "list"
-                        : !plugin->run  ? "run"
-                                        : NULL;
-  if (missing)
-    return om_say(&w->message, OM_FAILED, "its om_plugin table lacks `%s`",
-                  plugin->size ? missing : "OM_PLUGIN_HEAD");
   put(w, plugin->name);
   put(w, plugin->summary);
   put_number(w, plugin->flags);
@@ -87,11 +77,7 @@ static om_status open_backend(worker *w) {
     options[count] = (om_option){at, at + strlen(at) + 1};
     at += strlen(at) + strlen(options[count].value) + 2;
   }
-  om_status status = OM_OK;
-  if (w->plugin.open)
-    status = w->plugin.open(options, count, &w->backend, &w->message);
-  else if (count)
-    status = om_say(&w->message, OM_FAILED, "it has no option '%s'", options[0].key);
+  om_status status = om_plugin_open(&w->plugin, options, count, &w->backend, &w->message);
   free(options);
   if (status != OM_OK)
     return status;
@@ -128,12 +114,8 @@ static void add_algorithm(om_listing *listing, const om_algorithm *algorithm) {
 }
 
 static om_status list(worker *w) {
-  const om_problem *problem = (const om_problem *)w->payload;
-  if (problem->revision > w->plugin.revision)
-    return om_say(
-        &w->message, OM_UNSUPPORTED,
-        "the case sets a key that is newer than the revision this plugin was written for");
-  return w->plugin.list(w->backend.state, problem, &w->listing, &w->message);
+  return om_plugin_list(&w->plugin, w->backend.state, (const om_problem *)w->payload, &w->listing,
+                        &w->message);
 }
 
 static const char *algorithm_in(const char *request) {
@@ -325,11 +307,12 @@ void om_worker_serve(const om_plugin *plugin, const char *failure) {
   worker w = {{sizeof(om_listing), add_algorithm},
               .backend.size = sizeof(om_backend),
               .memory.backend = &w.backend};
+  om_message flaw;
   if (plugin)
-    memcpy(&w.plugin, plugin, plugin->size < sizeof *plugin ? plugin->size : sizeof *plugin);
+    failure = om_plugin_adopt(plugin, &w.plugin, &flaw) == OM_OK ? NULL : flaw.text;
   for (bool connected = true; connected && transfer(&w.request, sizeof w.request, false);) {
     w.payload = or_die(malloc(w.request.size + 1));
-    connected = transfer(w.payload, w.request.size, false) && answer(&w, plugin ? NULL : failure);
+    connected = transfer(w.payload, w.request.size, false) && answer(&w, failure);
     free(w.payload);
   }
   for (uint32_t i = 0; i < w.plan_count; i++)

@@ -57,7 +57,7 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   const char *config = openblas_get_config(), *details = strstr(config, "  ");
   snprintf(backend->version, sizeof backend->version, "%.*s",
            details ? (int)(details - config) : (int)strlen(config), config);
-  snprintf(backend->hardware, sizeof backend->hardware, "CPU, %s kernels, threads: %d",
+  snprintf(backend->hardware, sizeof backend->hardware, "CPU; %s kernels, threads: %d",
            openblas_get_corename(), omp_get_max_threads());
   return OM_OK;
 }

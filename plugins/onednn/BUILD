@@ -6,6 +6,7 @@ plugin(
         "*.c",
         "*.h",
     ]),
+    linkopts = ["-fopenmp"],
     deps = [
         "//plugins/common",
         "@toolchain//:dnnl",

@@ -1,4 +1,5 @@
 /* onednn: each CPU implementation that oneDNN offers, under oneDNN's own name for it. */
+#include <omp.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 
 #include "plugins/onednn/survey.h"
@@ -16,8 +17,8 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   const dnnl_version_t *version = dnnl_version();
   snprintf(backend->version, sizeof backend->version, "oneDNN %d.%d.%d", version->major,
            version->minor, version->patch);
-  snprintf(backend->hardware, sizeof backend->hardware, "CPU, %s",
-           dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
+  snprintf(backend->hardware, sizeof backend->hardware, "CPU; %s, threads: %d",
+           dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()), omp_get_max_threads());
   dnnl_engine_t engine = NULL;
   dnnl_status_t status = dnnl_engine_create(&engine, dnnl_cpu, 0);
   backend->state = engine;

@@ -180,8 +180,8 @@ static inline void om_cuda_describe(const om_cuda *cuda, om_backend *backend) {
   snprintf(backend->version, sizeof backend->version, "CUDA %d.%d", CUDART_VERSION / 1000,
            CUDART_VERSION % 1000 / 10);
   snprintf(backend->hardware, sizeof backend->hardware,
-           "GPU %d, %.100s, sm_%d%d, %d SMs, driver for CUDA %d.%d, NVIDIA_TF32_OVERRIDE%s%.8s",
-           cuda->gpu, gpu->name, gpu->major, gpu->minor, gpu->multiProcessorCount, driver / 1000,
+           "GPU, %.100s, sm_%d%d, %d SMs; driver for CUDA %d.%d, NVIDIA_TF32_OVERRIDE%s%.8s",
+           gpu->name, gpu->major, gpu->minor, gpu->multiProcessorCount, driver / 1000,
            driver % 1000 / 10, tf32 ? "=" : " unset", tf32 ? tf32 : "");
 }
 

@@ -81,7 +81,7 @@ typedef struct om_backend {
   uint32_t size;           /* sizeof(om_backend), as the caller knows it; set by the caller */
   void *state;             /* handed to every later call */
   char version[256];       /* of the library that was really loaded */
-  char hardware[256];      /* what it runs on */
+  char hardware[256];      /* what it runs on; then, after a ";", any settings */
   const om_device *device; /* NULL for host memory and the host's clock */
   void *stream;            /* handed to `run` when the caller has no stream of its own */
   int32_t list_only;       /* it can name its algorithms on this machine, but not run them */
@@ -133,7 +133,8 @@ static inline void *om_data(const om_call *call, const char *name) {
 
 enum {
   OM_ONLY_WHEN_NAMED = 1, /* used only when -b names it */
-  OM_NEVER_TIMED = 2      /* its speed means nothing: an emulator, say */
+  OM_NEVER_TIMED = 2,     /* its speed means nothing: an emulator, say */
+  OM_NEEDS_WORKER = 4     /* it cannot be loaded into a user's program by dispatch.h */
 };
 
 typedef struct om_plugin {

@@ -1,0 +1,95 @@
+#include "core/dispatch/backend.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "core/base/text.h"
+#include "core/results/likeness.h"
+#include "core/worker/loading.h"
+
+/* Writers go first, or busy threads would keep a new plan waiting for ever. */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+void om_lock_to_run(void) {
+  pthread_rwlock_rdlock(&lock);
+}
+
+void om_lock_to_change(void) {
+  pthread_rwlock_wrlock(&lock);
+}
+
+void om_unlock(void) {
+  pthread_rwlock_unlock(&lock);
+}
+
+/* Where it was measured; or, in an install that has moved, where opmatch would look for it. */
+static char *locate(const char *recorded) {
+  Dl_info self = {0};
+  dladdr(&lock, &self);
+  g_autofree char *name = g_path_get_basename(recorded), *lib = g_path_get_dirname(self.dli_fname);
+  const char *variable = g_getenv("OPMATCH_PLUGIN_PATH");
+  g_autofree char *shipped = g_build_filename(lib, "opmatch", "plugins", NULL);
+  g_auto(GStrv) folders = g_strsplit(variable ? variable : "", ":", -1);
+  char *path = g_strdup(recorded);
+  for (guint i = 0, count = g_strv_length(folders);
+       i <= count && !g_file_test(path, G_FILE_TEST_IS_REGULAR); i++) {
+    g_free(path);
+    path = g_build_filename(i < count ? folders[i] : shipped, name, NULL);
+  }
+  return path;
+}
+
+static om_status open_with_options(om_loaded *loaded, om_message *why) {
+  g_autoptr(GArray) options = g_array_new(FALSE, FALSE, sizeof(om_option));
+  const char *key;
+  json_t *value;
+  json_object_foreach (loaded->options, key, value)
+    if (!om_same(key, "algo") && !om_same(key, "top"))
+      g_array_append_vals(options, &(om_option){key, om_json_words(loaded->options, key)}, 1);
+  return om_plugin_open(&loaded->plugin, (om_option *)options->data, options->len, &loaded->backend,
+                        why);
+}
+
+static char *staleness(const om_loaded *loaded, const json_t *record) {
+  g_autofree char *version = g_strndup(loaded->backend.version, sizeof loaded->backend.version);
+  g_autofree char *hardware = g_strndup(loaded->backend.hardware, sizeof loaded->backend.hardware);
+  g_autoptr(json_t) now = json_pack("{so so so sO}", "plugin", om_json_string(loaded->plugin.name),
+                                    "version", om_json_string(version), "hardware",
+                                    om_json_string(hardware), "options", loaded->options);
+  char *difference = om_library_difference(record, now);
+  return difference ? difference : om_options_difference(record, now);
+}
+
+om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settings,
+                        om_loaded **loaded, om_message *why) {
+  g_autofree char *path = locate(om_json_words(record, "path"));
+  if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    return om_say(why, OM_FAILED, "%s is gone; put the plugin's folder on OPMATCH_PLUGIN_PATH",
+                  om_json_words(record, "path"));
+  g_autoptr(json_t) options = json_object();
+  json_object_update(options, json_object_get(record, "options"));
+  for (const om_option *option = settings->options;
+       option < settings->options + settings->option_count; option++)
+    json_object_set_new(options, option->key, om_json_string(option->value));
+
+  om_loaded it = {.backend.size = sizeof(om_backend), .options = options};
+  const om_plugin *plugin = om_plugin_load(path, why);
+  om_status status = plugin ? om_plugin_adopt(plugin, &it.plugin, why) : OM_FAILED;
+  if (status == OM_OK)
+    status = open_with_options(&it, why);
+  if (status != OM_OK)
+    return status;
+  it.stale = staleness(&it, record);
+  json_incref(options);
+  *loaded = g_memdup2(&it, sizeof it);
+  return OM_OK;
+}
+
+void om_loaded_free(void *pointer) {
+  om_loaded *loaded = pointer;
+  if (loaded->plugin.close)
+    loaded->plugin.close(loaded->backend.state);
+  json_decref(loaded->options);
+  g_free(loaded->stale);
+  g_free(loaded);
+}

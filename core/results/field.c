@@ -1,0 +1,81 @@
+#include "core/results/field.h"
+
+#include <math.h>
+
+#include "core/base/text.h"
+
+static const struct {
+  const char *name;
+  uint32_t flag;
+} OBJECTIONS[] = {{"tf32", OM_TF32},
+                  {"half_partials", OM_HALF_PARTIALS},
+                  {"half_intermediates", OM_HALF_INTERMEDIATES},
+                  {"nondeterministic", OM_NONDETERMINISTIC},
+                  {"workspace", OM_TOO_MUCH_WORKSPACE}};
+
+static uint32_t objection_named(const char *word) {
+  for (size_t i = 0; word && i < G_N_ELEMENTS(OBJECTIONS); i++)
+    if (g_ascii_strcasecmp(word, OBJECTIONS[i].name) == 0)
+      return OBJECTIONS[i].flag;
+  return 0;
+}
+
+bool om_field_allow(om_field *field, const char *words, GError **error) {
+  g_auto(GStrv) each = g_strsplit(words, ",", -1);
+  for (char **word = each; *word; word++) {
+    uint32_t flags = g_ascii_strcasecmp(g_strstrip(*word), "all") ? objection_named(*word) : ~0U;
+    if (!(flags & OM_REDUCED_PRECISION)) {
+      g_autofree char *choices = om_objections_spell(OM_REDUCED_PRECISION);
+      return om_fail(error, "--allow %s: the choices are %s and all", *word, choices);
+    }
+    field->barred &= ~(flags & OM_REDUCED_PRECISION);
+  }
+  return true;
+}
+
+bool om_field_limit_workspace(om_field *field, const char *size, GError **error) {
+  static const char UNITS[] = "KMGT";
+  g_autoptr(GRegex) form =
+      g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*(?:([KMGT])(?:I?B)?|B?)\\s*$", G_REGEX_CASELESS, 0, NULL);
+  g_autoptr(GMatchInfo) match = NULL;
+  g_autofree char *valid = g_utf8_make_valid(size, -1);
+  if (!g_regex_match(form, valid, 0, &match))
+    return om_fail(error, "--max-workspace %s: expected a size, such as 0, 512K, 64M or 1.5G",
+                   size);
+  g_autofree char *unit = g_match_info_fetch(match, 2);
+  int power = unit && *unit ? (int)(strchr(UNITS, g_ascii_toupper(*unit)) - UNITS) + 1 : 0;
+  field->most_workspace = (uint64_t)fmin(ldexp(g_ascii_strtod(size, NULL), 10 * power), 0x1p62);
+  field->barred |= OM_TOO_MUCH_WORKSPACE;
+  return true;
+}
+
+char *om_objections_spell(uint32_t objections) {
+  GString *text = g_string_new(NULL);
+  for (size_t i = 0; i < G_N_ELEMENTS(OBJECTIONS); i++)
+    if (objections & OBJECTIONS[i].flag)
+      g_string_append_printf(text, "%s%s", text->len ? ", " : "", OBJECTIONS[i].name);
+  return g_string_free(text, FALSE);
+}
+
+json_t *om_field_to_json(const om_field *field) {
+  json_t *allowed = json_array();
+  for (size_t i = 0; i < G_N_ELEMENTS(OBJECTIONS); i++)
+    if (OBJECTIONS[i].flag & OM_REDUCED_PRECISION & ~field->barred)
+      json_array_append_new(allowed, json_string(OBJECTIONS[i].name));
+  bool limited = field->barred & OM_TOO_MUCH_WORKSPACE;
+  return json_pack("{so sb so?}", "allow", allowed, "deterministic",
+                   field->barred & OM_NONDETERMINISTIC, "max_workspace",
+                   limited ? json_integer((json_int_t)field->most_workspace) : NULL);
+}
+
+om_field om_field_from_json(const json_t *object) {
+  om_field field = OM_USUAL_FIELD;
+  size_t i;
+  json_t *word, *limit = json_object_get(object, "max_workspace");
+  json_array_foreach (json_object_get(object, "allow"), i, word)
+    field.barred &= ~objection_named(json_string_value(word));
+  field.barred |= json_is_true(json_object_get(object, "deterministic")) ? OM_NONDETERMINISTIC : 0;
+  if (json_is_integer(limit))
+    field = (om_field){field.barred | OM_TOO_MUCH_WORKSPACE, json_integer_value(limit)};
+  return field;
+}

@@ -1,0 +1,44 @@
+/* Which algorithms may win. */
+#pragma once
+
+#include <jansson.h>
+
+#include "core/results/result.h"
+
+/* Reasons to bar an algorithm: these declarations, and one more bit. */
+enum {
+  OM_REDUCED_PRECISION = OM_TF32 | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES,
+  OM_TOO_MUCH_WORKSPACE = 1 << 30,
+  OM_EVERY_OBJECTION = OM_REDUCED_PRECISION | OM_NONDETERMINISTIC | OM_TOO_MUCH_WORKSPACE
+};
+
+typedef struct om_field {
+  uint32_t barred;
+  uint64_t most_workspace; /* bytes, with OM_TOO_MUCH_WORKSPACE */
+} om_field;
+
+#define OM_USUAL_FIELD ((om_field){OM_REDUCED_PRECISION, UINT64_MAX})
+
+/* The reasons that there could be to bar it, whichever of them the field acts on. */
+static inline uint32_t om_objections(const om_field *field, const om_declarations *declared,
+                                     uint64_t workspace) {
+  return (declared->flags & OM_EVERY_OBJECTION) |
+         (workspace > field->most_workspace ? OM_TOO_MUCH_WORKSPACE : 0);
+}
+
+static inline bool om_field_admits(const om_field *field, const om_result *result) {
+  return result->outcome.verdict == OM_PASS &&
+         !(om_objections(field, &result->declared, result->workspace) & field->barred);
+}
+
+/* Takes the argument of --allow: kinds of reduced precision with commas between, or "all". */
+bool om_field_allow(om_field *field, const char *words, GError **error);
+
+/* Takes the argument of --max-workspace, such as 64M. */
+bool om_field_limit_workspace(om_field *field, const char *size, GError **error);
+
+/* "tf32, nondeterministic". The caller frees it. */
+char *om_objections_spell(uint32_t objections);
+
+json_t *om_field_to_json(const om_field *field);
+om_field om_field_from_json(const json_t *object);

@@ -1,0 +1,47 @@
+#include "core/worker/loading.h"
+
+#include <dlfcn.h>
+
+const om_plugin *om_plugin_load(const char *path, om_message *why) {
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!library) {
+    om_say(why, OM_FAILED, "it cannot be loaded as a plugin: %s", dlerror());
+    return NULL;
+  }
+  const om_plugin *(*entry)(void) = dlsym(library, "opmatch_plugin");
+  const om_plugin *plugin = entry ? entry() : NULL;
+  if (!plugin)
+    om_say(why, OM_FAILED,
+           entry ? "its opmatch_plugin() returned NULL"
+                 : "it is no plugin: it exports no function opmatch_plugin");
+  return plugin;
+}
+
+om_status om_plugin_adopt(const om_plugin *theirs, om_plugin *copy, om_message *why) {
+  *copy = (om_plugin){0};
+  memcpy(copy, theirs, theirs->size < sizeof *copy ? theirs->size : sizeof *copy);
+  if (copy->revision > OM_REVISION)
+    return om_say(why, OM_FAILED,
+                  "it is for revision %u of the plugin interface, and this opmatch has only %d",
+                  copy->revision, OM_REVISION);
+  const char *missing = !copy->name ? "name" : !copy->list ? "list" : !copy->run ? "run" : NULL;
+  return missing ? om_say(why, OM_FAILED, "its om_plugin table lacks `%s`",
+                          copy->size ? missing : "OM_PLUGIN_HEAD")
+                 : OM_OK;
+}
+
+om_status om_plugin_open(const om_plugin *plugin, const om_option *options, size_t count,
+                         om_backend *backend, om_message *why) {
+  if (plugin->open)
+    return plugin->open(options, count, backend, why);
+  return count ? om_say(why, OM_FAILED, "it has no option '%s'", options[0].key) : OM_OK;
+}
+
+om_status om_plugin_list(const om_plugin *plugin, void *state, const om_problem *problem,
+                         om_listing *listing, om_message *why) {
+  if (problem->revision > plugin->revision)
+    return om_say(
+        why, OM_UNSUPPORTED,
+        "the case sets a key that is newer than the revision this plugin was written for");
+  return plugin->list(state, problem, listing, why);
+}
