@@ -35,9 +35,12 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "backends",
         "bench",
         "cli",
+        "diff",
         "failures",
         "faults",
+        "pick",
         "replay",
+        "report",
         "resume",
         "workers",
     ]
@@ -122,3 +125,19 @@ cc_test(
         "shuffle": 132,
     }.items()
 ]
+
+cc_test(
+    name = "dispatch_test",
+    size = "large",
+    srcs = ["dispatch_test.c"],
+    data = [
+        "//:opmatch",
+        "//examples:dispatch",
+        "//tests/plugins:faulty.so",
+    ] + glob(["vectors/*.safetensors"]),
+    deps = [
+        "//core/dispatch",
+        "//core/probe",
+        "//tests/support",
+    ],
+)

@@ -59,9 +59,9 @@ TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {
   json_t *time = json_object_get(result_with(&r, "backend", "faulty"), "time_ns");
   g_assert_cmpstr(field(time, "clock"), ==, "device");
   g_assert_cmpfloat(number(time, "median"), ==, 1e6);
-  g_assert_true(g_regex_match_simple(
-      "sgemm +pass .* winner\n.* right +pass +1.00 ms .* winner \\(tie\\)\n.*still_right .* tie\n",
-      r.out, 0, 0));
+  g_assert_true(g_regex_match_simple("sgemm +pass .* winner\n.*\n.* right +pass +1.00 ms .* winner "
+                                     "\\(tie\\)\n.*\n.*still_right .* tie\n",
+                                     r.out, 0, 0));
   const char *totals = strstr(r.out, "Total time on the device");
   assert_contains(totals, "4.00 ms");
   assert_contains(totals, "gemm 75%  batchnorm.infer 25%");
@@ -90,4 +90,21 @@ TEST(one_element_that_goes_wrong_while_a_large_case_is_timed_is_caught) {
 TEST(work_that_is_skipped_on_the_word_of_the_workspace_is_caught) {
   g_auto(ran) r = judged("bench -b " FAULTY ",algo=trusts_workspace " CASE);
   assert_contains(field(result_with(&r, "verdict", "wrong"), "reason"), "after timing");
+}
+
+TEST(only_the_field_can_win_though_all_that_passed_are_timed) {
+  const char *flags[][2] = {{"", "tf32"},
+                            {"--allow tf32 --deterministic", "nondeterministic"},
+                            {"--allow tf32 --max-workspace 0", "workspace"},
+                            {"--allow tf32", NULL}};
+  for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+    g_auto(ran) r =
+        judged("bench -b '" FAULTY ",algo=right,declares=\"tf32,nondeterministic\"' %s " CASE,
+               flags[i][0]);
+    json_t *result = result_with(&r, "verdict", "pass");
+    g_assert_cmpfloat(number(result, "first_run_ns"), >, 0);
+    g_autofree char *said = g_strconcat("may not win: ", flags[i][1], "\n", NULL);
+    assert_contains(r.out, flags[i][1] ? said : "first call ");
+    g_assert_true(!flags[i][1] == (strstr(r.out, "winner") != NULL));
+  }
 }

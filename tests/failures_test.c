@@ -144,3 +144,54 @@ TEST(junit_shows_a_run_that_checked_nothing_as_an_error) {
   g_auto(ran) r = shell(OPMATCH " check -b onednn 'adam x=4' --junit %s; cat %s", path, path);
   assert_contains(r.out, "<error message=\"nothing could be checked");
 }
+
+TEST(a_key_that_has_no_bearing_on_a_case_does_not_excuse_it) {
+  expect_status("gemm others=any layout=nhwc", 1);
+  expect_status("gemm others=any bias.dtype=f16", 1);
+  expect_status("gemm others=any layout=nchw dtype=f32", 0);
+}
+
+TEST(a_baseline_excuses_only_the_recording_and_the_kind_of_trouble_that_it_has) {
+  const char *folder = scratch_path("recordings");
+  g_auto(ran) other =
+      shell("d=%s; " OPMATCH " check --save $d -b " FAULTY ",algo=scales '" SMALL "'; "
+            "cp $d/*.safetensors $d/b; " OPMATCH
+            " replay -b cpu_ref -o $d/base.jsonl $d/*.safetensors; " OPMATCH
+            " replay -b cpu_ref --expect $d/base.jsonl $d/*.safetensors || exit 9; " OPMATCH
+            " replay -b cpu_ref --expect $d/base.jsonl $d/b",
+            folder);
+  assert_status(other, 1);
+  g_auto(ran) refused =
+      shell("set -- " OPMATCH " check -b onednn --require-support 'adam x=4' 'copy x=4'; "
+            "\"$@\" -o %1$s/u.jsonl; \"$@\" --expect %1$s/u.jsonl",
+            folder);
+  assert_status(refused, 0);
+}
+
+TEST(a_saved_failure_of_a_plan_with_a_memory_fails_again_in_a_replay) {
+  const char *faults[] = {"keeps_pointers", "caches_by_pointer"};
+  for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+    const char *folder = scratch_path(faults[i]);
+    g_auto(ran) saved =
+        judged("check --save %s -b " FAULTY ",algo=%s '" SMALL "'", folder, faults[i]);
+    g_auto(ran) r = judged("replay -b " FAULTY ",algo=%s %s/*", faults[i], folder);
+    g_assert_cmpint(count_verdicts(&r, "faulty", "wrong"), ==, 1);
+  }
+}
+
+TEST(a_run_that_cannot_start_leaves_no_green_report_and_spoils_no_results) {
+  const char *path = scratch_path("stale.xml"),
+             *troubles[] = {"-b ./gone.so 'copy x=1'", "'copy y=1'"};
+  for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++) {
+    g_auto(ran) r = shell(OPMATCH " check -b cpu_ref 'copy x=1' --junit %1$s && " OPMATCH
+                                  " check %2$s --junit %1$s; cat %1$s",
+                          path, troubles[i]);
+    assert_contains(r.out, "errors=\"1\"");
+  }
+  const char *old = write_text("old.jsonl", "precious");
+  g_auto(ran) r =
+      shell("set -- " OPMATCH " check -b cpu_ref 'copy x=1' --overwrite -o %1$s --junit; "
+            "\"$@\" %1$s.none/j.xml; \"$@\" /.%1$s; cat %1$s",
+            old);
+  g_assert_cmpstr(r.out, ==, "precious");
+}

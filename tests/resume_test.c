@@ -84,3 +84,31 @@ TEST(a_run_is_not_continued_on_other_terms_or_over_another_file) {
     g_assert_cmpstr(r.out, ==, text);
   }
 }
+
+TEST(a_run_on_other_inputs_is_not_continued) {
+  const char *path = scratch_path("inputs.jsonl");
+  g_auto(ran) first = shell(OPMATCH " check -b cpu_ref 'copy x={1,2}' -o %s", path);
+  const char *others[] = {"'copy x=2'", "'copy x=1'", "'copy x={3,1,2}'",
+                          "'copy x={1,2}' --shard 1/1"};
+  for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+    g_auto(ran) r = shell(OPMATCH " check -b cpu_ref %s --resume -o %s", others[i], path);
+    assert_status(r, 2);
+    assert_contains(r.err, "cannot continue it");
+  }
+  g_auto(ran) longer = shell(OPMATCH " check -b cpu_ref 'copy x={1,2,3}' --resume -o %s", path);
+  assert_contains(longer.out, "3 cases: 3 pass");
+}
+
+TEST(whether_algo_matched_anything_is_asked_of_the_whole_run) {
+  const char *path = scratch_path("globs.jsonl");
+  g_auto(ran) early = shell("f=%s; set -- " OPMATCH
+                            " check -b cpu_ref,algo=im2col 'conv.fwd x=1x2x5 w=2x2x3' 'copy x=2'; "
+                            "\"$@\" -o $f.all && head -3 $f.all >$f && \"$@\" -o $f --resume",
+                            path);
+  assert_status(early, 0);
+  g_auto(ran) never = shell(
+      "set -- " OPMATCH
+      " check -b cpu_ref,algo=nope -b b=cpu_ref 'copy x=2' --resume -o %s.never; \"$@\"; \"$@\"",
+      path);
+  assert_status(never, 2);
+}

@@ -80,3 +80,27 @@ TEST(short_calls_are_batched_and_a_failure_leaves_the_race) {
   g_assert_cmpint(m.turns[2], ==, 1);
   clear(c, 3);
 }
+
+TEST(a_rival_that_may_be_barred_stops_no_one_and_a_first_choice_stays) {
+  om_contender c[4] = {{0}, {.handicaps = 1}, {0}, {.handicaps = 1}};
+  race(c, (double[]){18000, 1000, 9000, 2000}, 4, 1);
+  g_assert_cmpuint(c[0].rounds->len, ==, c[1].rounds->len);
+  g_assert_cmpuint(c[2].rounds->len, ==, c[1].rounds->len);
+  g_assert_cmpuint(c[3].rounds->len, ==, OM_FEWEST_ROUNDS);
+  clear(c, 4);
+}
+
+static bool warm_slowly(G_GNUC_UNUSED int i, int64_t calls, G_GNUC_UNUSED bool warm_up,
+                        double *nanoseconds, void *data) {
+  double *each = data;
+  *each = MAX(*each * 0.8, 1000);
+  *nanoseconds = *each * (double)calls;
+  return true;
+}
+
+TEST(no_round_counts_until_the_times_have_settled) {
+  om_contender c = {0};
+  om_race(&c, 1, 1e9, 1, warm_slowly, &(double){50000});
+  g_assert_cmpfloat_with_epsilon(g_array_index(c.rounds, double, 0), 1000, 1);
+  clear(&c, 1);
+}

@@ -31,6 +31,22 @@ test_a_moved_install_benches_with_no_environment_and_no_library_from_the_build()
   [[ ! -s strangers ]]
 }
 
+test_the_example_builds_against_the_moved_install_whose_library_exports_only_its_own() {
+  type -P pkg-config >/dev/null || skip "there is no pkg-config"
+  local tools=$toolchain/bin/x86_64-conda-linux-gnu
+  "$tools-nm" -D --defined-only "$tree/lib/libopmatch.so" | awk '{ print } $3 !~ /^om_/ { exit 1 }'
+  "$tree/bin/opmatch" bench -q "gemm a=64x128 b=128x64" -o gemm.jsonl
+  "$tree/bin/opmatch" pick gemm.jsonl -o table.json
+  sed -i 's|"path":"|&/before/the/move|' table.json
+  ln -s "$tree" prefix
+  for compiler in gcc g++; do
+    # shellcheck disable=SC2046 # the flags are several words
+    "$tools-$compiler" prefix/share/opmatch/examples/dispatch.c -o dispatch \
+      $(pkg-config --cflags --libs "$PWD/prefix/lib/pkgconfig/opmatch.pc")
+    env -i ./dispatch table.json 64 | grep 'c.0,0. = 192'
+  done
+}
+
 test_the_install_and_the_sources_pack_into_60_MB() {
   local bytes
   bytes=$( (tar -C "$tree" -cf - . && git -C "$root" archive HEAD) | gzip | wc -c)

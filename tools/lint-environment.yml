@@ -2,6 +2,7 @@
 channels:
   - conda-forge
 dependencies:
+  - biome=2.4.10
   - buildifier=8.5.1
   - clang-format=22.1.0
   - clang-tools=22.1.0

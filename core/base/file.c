@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 bool om_may_replace(const char *path, const char *start, const char *kind, GError **error) {
   FILE *stream = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
@@ -20,4 +21,13 @@ bool om_write_file(const char *path, const char *text, GError **error) {
   bool ok = stream && fputs(text, stream) != EOF;
   ok &= stream && fclose(stream) == 0;
   return ok || om_fail(error, "%s: cannot write: %s", path, g_strerror(errno));
+}
+
+bool om_same_file(const char *a, const char *b) {
+  struct stat one, other;
+  if (stat(a, &one) == 0 && stat(b, &other) == 0)
+    return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+  g_autofree char *first = g_canonicalize_filename(a, NULL),
+                  *second = g_canonicalize_filename(b, NULL);
+  return strcmp(first, second) == 0;
 }

@@ -8,3 +8,6 @@ bool om_may_replace(const char *path, const char *start, const char *kind, GErro
 
 /* It writes through a link, and to a pipe or a device. */
 bool om_write_file(const char *path, const char *text, GError **error);
+
+/* Whether two paths lead to one file, which need not exist yet. */
+bool om_same_file(const char *a, const char *b);

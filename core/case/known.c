@@ -7,7 +7,6 @@
 
 typedef struct {
   char *backend, *algorithm; /* globs, or NULL for any */
-  bool literal;              /* they are names instead */
   om_line *keys;             /* with others=any, all that a case must have */
 } entry;
 
@@ -40,10 +39,6 @@ static void add(om_known *known, const char *subject, entry e) {
     g_hash_table_insert(known->by_subject, g_strdup(subject),
                         entries = g_ptr_array_new_with_free_func(free_entry));
   g_ptr_array_add(entries, g_memdup2(&e, sizeof e));
-}
-
-void om_known_add(om_known *known, const char *text, const char *backend, const char *algorithm) {
-  add(known, text, (entry){g_strdup(backend), g_strdup(algorithm), true});
 }
 
 static bool has_only_its_keys(const om_line *line, GError **error) {
@@ -97,22 +92,36 @@ bool om_known_read(om_known *known, const char *path, GError **error) {
   return true;
 }
 
+/* A key that has no bearing on a case can be set to anything, and the case has only its default. */
+static bool bears_on(const om_case *c, const om_setting *setting) {
+  const char *dot = strchr(setting->key, '.');
+  g_autofree char *tensor = dot ? g_strndup(setting->key, dot - setting->key) : NULL;
+  if (tensor && om_case_tensor(c, tensor) < 0)
+    return false;
+  if (g_ascii_strcasecmp(setting->value, "nhwc") == 0)
+    return strstr(c->text, "layout=nhwc");
+  int index = om_op_key_index(c->op, setting->key);
+  const om_key_rule *rule = index < 0 ? NULL : c->op->keys[index];
+  return !rule || !rule->matters || rule->matters(c) || om_same(setting->value, rule->fallback);
+}
+
 /* It has them if setting them changes nothing, however they are spelt. */
 static bool has_keys(const char *text, const om_line *keys) {
   g_autoptr(om_line) line = om_line_parse(text, NULL);
-  for (guint i = 0; i < keys->settings->len; i++) {
-    const om_setting *setting = &g_array_index(keys->settings, om_setting, i);
-    if (!setting->taken)
-      om_line_set(line, setting->key, setting->value);
-  }
+  const om_setting *settings = (om_setting *)keys->settings->data;
+  for (guint i = 0; i < keys->settings->len; i++)
+    if (!settings[i].taken)
+      om_line_set(line, settings[i].key, settings[i].value);
   g_autoptr(GError) ignored = NULL;
   g_autoptr(om_case) c = om_case_resolve(line, &ignored);
-  return c && om_same(c->text, text);
+  bool has = c && om_same(c->text, text);
+  for (guint i = 0; has && i < keys->settings->len; i++)
+    has = settings[i].taken || bears_on(c, &settings[i]);
+  return has;
 }
 
-static bool matches(const entry *e, const char *wanted, const char *name) {
-  return e->literal ? om_same(wanted, name)
-                    : !wanted || fnmatch(wanted, name ? name : "", FNM_EXTMATCH) == 0;
+static bool matches(const char *glob, const char *name) {
+  return !glob || fnmatch(glob, name ? name : "", FNM_EXTMATCH) == 0;
 }
 
 bool om_is_known(const om_known *known, const char *text, const char *backend,
@@ -123,7 +132,7 @@ bool om_is_known(const om_known *known, const char *text, const char *backend,
     GPtrArray *entries = g_hash_table_lookup(known->by_subject, subjects[s]);
     for (guint i = 0; entries && i < entries->len; i++) {
       const entry *e = entries->pdata[i];
-      if (matches(e, e->backend, backend) && matches(e, e->algorithm, algorithm) &&
+      if (matches(e->backend, backend) && matches(e->algorithm, algorithm) &&
           (!e->keys || has_keys(text, e->keys)))
         return true;
     }

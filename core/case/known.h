@@ -12,8 +12,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_known, om_known_free)
 /* Adds the lines of a suite, which may also have the keys backend=, algo= and others=. */
 bool om_known_read(om_known *known, const char *path, GError **error);
 
-/* Adds just this one. The algorithm may be NULL, here and below. */
-void om_known_add(om_known *known, const char *text, const char *backend, const char *algorithm);
-
+/* The algorithm may be NULL. */
 bool om_is_known(const om_known *known, const char *text, const char *backend,
                  const char *algorithm);

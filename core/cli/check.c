@@ -2,22 +2,28 @@
 #include "core/cli/verdicts.h"
 #include "core/probe/recording.h"
 
-static om_exit check(const om_options *options, GError **error) {
-  g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
-  const om_command *command = options->budget > 0 ? &om_bench_command : &om_check_command;
-  return entries ? om_judge_entries(options, command->name, entries, false, error)
-                 : OM_EXIT_UNUSABLE;
+static GPtrArray *load_suites(const om_options *options, GError **error) {
+  return om_suite_load(options->arguments, options->withs, error);
 }
 
-static om_exit replay(const om_options *options, GError **error) {
+static om_exit check(const om_options *options, GError **error) {
+  const om_command *command = options->budget > 0 ? &om_bench_command : &om_check_command;
+  return om_judge_entries(options, command->name, load_suites, false, error);
+}
+
+static GPtrArray *list_recordings(const om_options *options, GError **error) {
   g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
   for (char **path = options->arguments; *path; path++) {
     g_autoptr(om_recording) recording = om_recording_open(*path, error);
     if (!recording)
-      return OM_EXIT_UNUSABLE;
+      return NULL;
     g_ptr_array_add(entries, g_steal_pointer(&recording->entry));
   }
-  return om_judge_entries(options, om_replay_command.name, entries, true, error);
+  return g_steal_pointer(&entries);
+}
+
+static om_exit replay(const om_options *options, GError **error) {
+  return om_judge_entries(options, om_replay_command.name, list_recordings, true, error);
 }
 
 enum {

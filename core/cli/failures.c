@@ -16,7 +16,14 @@ enum { SHRINKS_TO_A_RUN = 30 };
 
 #define MOST_SAVED_BYTES 0x1p26
 
-static bool expect_as_before(om_known *known, const char *path, GError **error) {
+/* Failures of all kinds are one, since a stray write may end in any of them. */
+static char *key_of(const char *text, const char *file, const om_result *result) {
+  return g_strdup_printf("%s\n%s\n%s\n%s\n%d", text, file ? file : "", result->backend,
+                         result->algorithm ? result->algorithm : "",
+                         result->outcome.verdict == OM_UNSUPPORTED_CASE);
+}
+
+static bool expect_as_before(GHashTable *before, const char *path, GError **error) {
   g_autoptr(om_stored) stored = om_stored_read(path, error);
   for (guint r = 0; stored && r < stored->runs->len; r++) {
     GArray *cases = g_array_index(stored->runs, om_stored_run, r).cases;
@@ -24,8 +31,8 @@ static bool expect_as_before(om_known *known, const char *path, GError **error) 
       const om_stored_case *c = &g_array_index(cases, om_stored_case, i);
       for (guint j = 0; j < c->results->len; j++) {
         const om_result *result = c->results->pdata[j];
-        if (om_is_failure(result->outcome.verdict))
-          om_known_add(known, c->subject.text, result->backend, result->algorithm);
+        if (result->outcome.verdict != OM_PASS)
+          g_hash_table_add(before, key_of(c->subject.text, c->subject.file, result));
       }
     }
   }
@@ -34,14 +41,20 @@ static bool expect_as_before(om_known *known, const char *path, GError **error) 
 
 bool om_failures_expect(om_failures *failures, GError **error) {
   const char *path = failures->options->expect;
+  failures->known = om_known_new();
+  failures->before = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   if (!path)
     return true;
   if (!g_file_test(path, G_FILE_TEST_EXISTS))
     return om_fail(error, "--expect %s: no such file", path);
-  failures->known = om_known_new();
   g_autofree char *lower = g_ascii_strdown(path, -1);
-  return (g_str_has_suffix(lower, ".jsonl") ? expect_as_before : om_known_read)(failures->known,
-                                                                                path, error);
+  return g_str_has_suffix(lower, ".jsonl") ? expect_as_before(failures->before, path, error)
+                                           : om_known_read(failures->known, path, error);
+}
+
+void om_failures_clear(om_failures *failures) {
+  g_clear_pointer(&failures->known, om_known_free);
+  g_clear_pointer(&failures->before, g_hash_table_unref);
 }
 
 void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArray *results) {
@@ -49,7 +62,8 @@ void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArr
   for (guint i = 0; i < results->len; i++) {
     om_result *result = results->pdata[i];
     om_verdict verdict = result->outcome.verdict;
-    bool known = failures->known &&
+    g_autofree char *key = key_of(entry->text, failures->recorded ? entry->place : NULL, result);
+    bool known = g_hash_table_contains(failures->before, key) ||
                  om_is_known(failures->known, entry->text, result->backend, result->algorithm);
     result->expected = known && (om_is_failure(verdict) ||
                                  (verdict != OM_PASS && failures->options->require_support));

@@ -14,13 +14,16 @@ typedef struct om_failures {
   bool recorded;
   const om_roster *roster;
   om_runner *runner;
-  om_known *known; /* owned, or NULL */
-  double spent;    /* seconds, on shrinking */
-  int64_t mended;  /* known failures that now pass */
+  om_known *known;    /* from a suite */
+  GHashTable *before; /* what did not pass in an earlier run */
+  double spent;       /* seconds, on shrinking */
+  int64_t mended;     /* known failures that now pass */
 } om_failures;
 
 /* Reads the file that --expect names, if there is one. */
 bool om_failures_expect(om_failures *failures, GError **error);
+
+void om_failures_clear(om_failures *failures);
 
 /* Marks the results that were expected. */
 void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArray *results);

@@ -1,7 +1,7 @@
 /* `fuzz`: verdicts on random cases. */
 #include "core/base/random.h"
 #include "core/case/invent.h"
-#include "core/cli/resume.h"
+#include "core/case/suite.h"
 #include "core/cli/verdicts.h"
 #include "core/ops/catalogue.h"
 
@@ -30,18 +30,17 @@ static GPtrArray *invent_entries(GPtrArray *ops, int64_t count, uint64_t seed) {
   return entries;
 }
 
+static GPtrArray *draw_cases(const om_options *options, GError **error) {
+  g_autoptr(GPtrArray) ops = g_ptr_array_new();
+  return choose_ops(options->arguments, ops, error)
+             ? invent_entries(ops, options->cases, options->seed)
+             : NULL;
+}
+
 static om_exit fuzz(const om_options *given, GError **error) {
   om_options options = *given;
   options.quiet = TRUE;
-  g_autoptr(GPtrArray) ops = g_ptr_array_new();
-  /* The seed chooses the cases too, so that of a resumed run is needed first. */
-  g_autoptr(om_resumed) resumed =
-      choose_ops(options.arguments, ops, error) ? om_resumed_new(&options, error) : NULL;
-  if (!resumed)
-    return OM_EXIT_UNUSABLE;
-  g_clear_pointer(&resumed, om_resumed_free);
-  g_autoptr(GPtrArray) entries = invent_entries(ops, options.cases, options.seed);
-  return om_judge_entries(&options, om_fuzz_command.name, entries, false, error);
+  return om_judge_entries(&options, om_fuzz_command.name, draw_cases, false, error);
 }
 
 const om_command om_fuzz_command = {

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "core/base/file.h"
 #include "core/case/source.h"
 #include "core/cli/command.h"
 #include "core/views/standing.h"
@@ -145,7 +146,7 @@ static bool check_options(const om_command *command, om_options *o, GError **err
     return om_fail(error, "--cases must be a whole number from 1 to a million");
   if (o->resume && (!o->output || o->overwrite))
     return om_fail(error, "--resume needs -o with the file to continue, and no --overwrite");
-  if (o->junit && g_strcmp0(o->junit, o->output) == 0)
+  if (o->junit && o->output && om_same_file(o->junit, o->output))
     return om_fail(error, "--junit and -o need a file each");
   if (!(o->shrink >= 0))
     return om_fail(error, "--shrink must be a number of seconds, or 0");

@@ -2,53 +2,58 @@
 
 #include <inttypes.h>
 
-struct om_resumed {
-  om_stored *stored;
-  GHashTable *results; /* by each case's text, or in a replay by its file */
-  GPtrArray *unfinished;
-};
+#include "core/base/text.h"
 
-om_resumed *om_resumed_new(om_options *options, GError **error) {
-  g_autoptr(om_resumed) resumed = g_new0(om_resumed, 1);
-  resumed->results = g_hash_table_new(g_str_hash, g_str_equal);
+bool om_resumed_read(om_resumed *resumed, om_options *options, GError **error) {
   if (!options->resume || !g_file_test(options->output, G_FILE_TEST_IS_REGULAR))
-    return g_steal_pointer(&resumed);
-  resumed->stored = om_stored_read(options->output, error);
-  if (!om_resumed_file(resumed))
-    return resumed->stored ? g_steal_pointer(&resumed) : NULL;
+    return true;
+  resumed->file = om_stored_read(options->output, error);
+  if (!resumed->file || !resumed->file->runs->len)
+    return resumed->file != NULL;
+  resumed->run = &g_array_index(resumed->file->runs, om_stored_run, resumed->file->runs->len - 1);
+  if (options->seed_text && options->seed != resumed->run->seed)
+    return om_fail(error, "%s: its run has seed %" PRId64 "; leave --seed out to continue it",
+                   options->output, resumed->run->seed);
+  options->seed = resumed->run->seed;
+  return true;
+}
 
-  const om_stored_run *run =
-      &g_array_index(resumed->stored->runs, om_stored_run, resumed->stored->runs->len - 1);
-  if (options->seed_text && options->seed != run->seed) {
-    om_set_error(error, "%s: its run has seed %" PRId64 "; leave --seed out to continue it",
-                 options->output, run->seed);
-    return NULL;
+void om_resumed_clear(om_resumed *resumed) {
+  g_clear_pointer(&resumed->file, om_stored_free);
+}
+
+static const om_stored_case *case_at(const om_resumed *resumed, guint place) {
+  GArray *cases = resumed->run ? resumed->run->cases : NULL;
+  return cases && place < cases->len ? &g_array_index(cases, om_stored_case, place) : NULL;
+}
+
+bool om_resumed_check_cases(const om_resumed *resumed, const char *path, GPtrArray *entries,
+                            bool recorded, GError **error) {
+  for (guint i = 0; case_at(resumed, i); i++) {
+    const om_subject *stored = &case_at(resumed, i)->subject;
+    const om_entry *entry = i < entries->len ? entries->pdata[i] : NULL;
+    if (!entry || !om_same(entry->text, stored->text) ||
+        (recorded && !om_same(entry->place, stored->file)))
+      return om_fail(
+          error,
+          "%s: its run had other inputs, so this one cannot continue it: its case %u is \"%s\"%s%s",
+          path, i + 1, stored->text, stored->file ? ", from " : "",
+          stored->file ? stored->file : "");
   }
-  options->seed = run->seed;
-  for (guint i = 0; i < run->cases->len; i++) {
-    const om_stored_case *c = &g_array_index(run->cases, om_stored_case, i);
-    g_hash_table_insert(resumed->results,
-                        (void *)(c->subject.file ? c->subject.file : c->subject.text), c->results);
-    resumed->unfinished = run->ended ? NULL : c->results;
-  }
-  return g_steal_pointer(&resumed);
+  return true;
 }
 
-void om_resumed_free(om_resumed *resumed) {
-  g_hash_table_unref(resumed->results);
-  g_clear_pointer(&resumed->stored, om_stored_free);
-  g_free(resumed);
+GPtrArray *om_resumed_results(const om_resumed *resumed, guint place) {
+  return case_at(resumed, place) ? case_at(resumed, place)->results : NULL;
 }
 
-const om_stored *om_resumed_file(const om_resumed *resumed) {
-  return resumed->stored && resumed->stored->runs->len ? resumed->stored : NULL;
+bool om_resumed_is_done(const om_resumed *resumed, guint place) {
+  return case_at(resumed, place) && (resumed->run->ended || case_at(resumed, place + 1));
 }
 
-GPtrArray *om_resumed_results(const om_resumed *resumed, const om_entry *entry, bool recorded) {
-  return g_hash_table_lookup(resumed->results, recorded ? entry->place : entry->text);
-}
-
-bool om_resumed_is_done(const om_resumed *resumed, const om_entry *entry, bool recorded) {
-  GPtrArray *results = om_resumed_results(resumed, entry, recorded);
-  return results && results != resumed->unfinished;
+void om_resumed_recall_globs(const om_resumed *resumed, om_roster *roster) {
+  for (guint i = 0; case_at(resumed, i); i++)
+    for (guint r = 0; r < case_at(resumed, i)->results->len; r++)
+      for (guint h = 0; h < roster->hosts->len; h++)
+        om_host_recall(roster->hosts->pdata[h], case_at(resumed, i)->results->pdata[r]);
 }

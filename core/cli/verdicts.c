@@ -18,7 +18,8 @@ typedef struct {
   om_options options; /* a shallow copy, with the seed of a run that is resumed */
   const char *command;
   bool recorded;
-  om_resumed *resumed;
+  om_resumed resumed;
+  GPtrArray *entries;
   om_roster *roster;
   om_runner *runner;
   om_failures failures;
@@ -32,29 +33,31 @@ typedef struct {
 static void run_clear(run *r) {
   g_clear_pointer(&r->writer, om_writer_free);
   g_clear_pointer(&r->junit, om_junit_free);
-  g_clear_pointer(&r->failures.known, om_known_free);
+  om_failures_clear(&r->failures);
   g_clear_pointer(&r->runner, om_runner_free);
   g_clear_pointer(&r->roster, om_roster_free);
-  g_clear_pointer(&r->resumed, om_resumed_free);
+  g_clear_pointer(&r->entries, g_ptr_array_unref);
+  om_resumed_clear(&r->resumed);
   om_summary_free(r->summary);
   om_page_clear(&r->page);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run, run_clear)
 
-static double weight_of(const run *r, const om_entry *entry, const om_case *c) {
-  if (om_resumed_is_done(r->resumed, entry, r->recorded))
+static double weight_of(const run *r, guint place, const om_case *c) {
+  if (om_resumed_is_done(&r->resumed, place))
     return 1;
   return om_case_weight(c) + (r->options.budget > 0 ? 4e8 : 0);
 }
 
-static bool survey_cases(run *r, GPtrArray *entries, GError **error) {
+static bool survey_cases(run *r, GError **error) {
+  GPtrArray *entries = r->entries;
   double memory = om_available_memory();
   for (guint i = 0; i < entries->len; i++) {
     const om_entry *entry = entries->pdata[i];
     g_autoptr(om_case) c = om_case_parse(entry->text, error);
     if (!c || !om_case_fits(c, memory, error))
       return om_fail_at(error, "%s: ", entry->place);
-    r->progress.weight += weight_of(r, entry, c);
+    r->progress.weight += weight_of(r, i, c);
   }
   r->progress.cases = entries->len;
   return true;
@@ -77,9 +80,8 @@ static bool open_results(run *r, GError **error) {
   om_backend_record reference = record_of(om_runner_reference(r->runner));
   om_run_record record = {r->command, o->seed,    o->full,    o->cold,
                           backends,   &reference, hosts->len, o->shard};
-  const om_stored *stored = om_resumed_file(r->resumed);
-  r->writer = stored ? om_writer_resume(o->output, stored, &record, error)
-                     : om_writer_open(o->output, o->overwrite || o->resume, &record, error);
+  r->writer = r->resumed.run ? om_writer_resume(o->output, r->resumed.file, &record, error)
+                             : om_writer_open(o->output, o->overwrite || o->resume, &record, error);
   return r->writer != NULL;
 }
 
@@ -88,33 +90,39 @@ static bool write_junit(const run *r, double seconds, const char *trouble, GErro
   return om_write_file(r->options.junit, xml, error);
 }
 
-/* It is written at once too, so that a run which is killed leaves no earlier run's report behind.
- */
+/* It is written first of all, so that no run leaves an earlier one's report behind. */
 static bool open_junit(run *r, GError **error) {
-  g_autofree char *old = NULL;
-  if (!r->options.overwrite && g_file_test(r->options.junit, G_FILE_TEST_IS_REGULAR) &&
-      g_file_get_contents(r->options.junit, &old, NULL, NULL) && *old &&
-      !g_str_has_prefix(old, "<?xml"))
-    return om_fail(error,
-                   "%s: the file exists and is no report; choose another name, or add --overwrite",
-                   r->options.junit);
-  r->junit = om_junit_new(r->options.require_support);
+  const om_options *o = &r->options;
+  if (!o->overwrite && !om_may_replace(o->junit, "<?xml", "report", error))
+    return false;
+  r->junit = om_junit_new(o->require_support);
   return write_junit(r, 0, "it did not finish", error);
 }
 
-static bool start(run *r, GPtrArray *entries, GError **error) {
+static bool gather_cases(run *r, om_entry_source *source, GError **error) {
   om_options *o = &r->options;
-  r->resumed = om_resumed_new(o, error);
+  r->entries = om_resumed_read(&r->resumed, o, error) ? source(o, error) : NULL;
+  if (!r->entries)
+    return false;
+  om_keep_shard(r->entries, o->shard_index, o->shard_count);
+  return survey_cases(r, error);
+}
+
+static bool start(run *r, om_entry_source *source, GError **error) {
+  om_options *o = &r->options;
   r->failures = (om_failures){o, om_same(r->command, "fuzz") ? "check" : r->command, r->recorded};
-  if (!r->resumed || !survey_cases(r, entries, error) || !om_failures_expect(&r->failures, error))
+  if ((o->junit && !open_junit(r, error)) || !gather_cases(r, source, error) ||
+      !om_resumed_check_cases(&r->resumed, o->output, r->entries, r->recorded, error) ||
+      !om_failures_expect(&r->failures, error))
     return false;
   r->failures.roster = r->roster = om_console_roster(o->backends, OM_TO_RUN, error);
   if (!r->roster)
     return false;
+  om_resumed_recall_globs(&r->resumed, r->roster);
   om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold, o->field};
   r->failures.runner = r->runner =
       om_runner_new(r->roster->hosts, r->roster->arena, &settings, error);
-  return r->runner && (!o->output || open_results(r, error)) && (!o->junit || open_junit(r, error));
+  return r->runner && (!o->output || open_results(r, error));
 }
 
 static bool is_missing(const char *backend, const char *algorithm, const void *earlier) {
@@ -138,7 +146,8 @@ static bool show(run *r, const om_subject *subject, GPtrArray *results, GError *
   return om_console_print(&r->page, error);
 }
 
-static bool run_entry(run *r, const om_entry *entry, GError **error) {
+static bool run_entry(run *r, guint place, GError **error) {
+  const om_entry *entry = r->entries->pdata[place];
   g_autoptr(om_recording) recording = r->recorded ? om_recording_open(entry->place, error) : NULL;
   g_autoptr(om_case) parsed = r->recorded ? NULL : om_case_parse(entry->text, error);
   const om_case *c = recording ? recording->c : parsed;
@@ -146,17 +155,17 @@ static bool run_entry(run *r, const om_entry *entry, GError **error) {
     return false;
   om_subject subject = {entry->text,  entry->name,   recording ? entry->place : NULL,
                         entry->count, c->work.flops, om_case_traffic(c)};
-  GPtrArray *earlier = om_resumed_results(r->resumed, entry, r->recorded);
+  GPtrArray *earlier = om_resumed_results(&r->resumed, place);
   om_progress_show(&r->progress);
   g_autoptr(GPtrArray) results =
-      om_resumed_is_done(r->resumed, entry, r->recorded)
+      om_resumed_is_done(&r->resumed, place)
           ? g_ptr_array_new()
           : om_runner_run(r->runner, &(om_task){c, recording, is_missing, earlier}, error);
   om_progress_hide();
   if (!results)
     return om_fail_at(error, "%s: ", entry->place);
   r->progress.cases_done++;
-  r->progress.weight_done += weight_of(r, entry, c);
+  r->progress.weight_done += weight_of(r, place, c);
 
   g_autoptr(GPtrArray) all = g_ptr_array_new();
   if (earlier)
@@ -182,11 +191,11 @@ static bool finish(run *r, double started, GError **error) {
          om_console_print(&r->page, error);
 }
 
-static om_exit judge_all(run *r, GPtrArray *entries, double started, GError **error) {
-  bool ok = start(r, entries, error);
+static om_exit judge_all(run *r, om_entry_source *source, double started, GError **error) {
+  bool ok = start(r, source, error);
   r->progress.started = om_now();
-  for (guint i = 0; ok && i < entries->len; i++)
-    ok = run_entry(r, entries->pdata[i], error);
+  for (guint i = 0; ok && i < r->entries->len; i++)
+    ok = run_entry(r, i, error);
   if (!ok || !finish(r, started, error) || !om_roster_check_globs(r->roster, error))
     return OM_EXIT_UNUSABLE;
 
@@ -194,19 +203,18 @@ static om_exit judge_all(run *r, GPtrArray *entries, double started, GError **er
   if (om_summary_failures(r->summary) ||
       (r->options.require_support && verdicts[OM_UNSUPPORTED_CASE]))
     return OM_EXIT_FINDING;
-  if (verdicts[OM_PASS] || r->summary->expected || (r->options.shard && !entries->len))
+  if (verdicts[OM_PASS] || r->summary->expected || (r->options.shard && !r->entries->len))
     return OM_EXIT_OK;
   om_set_error(error, "nothing could be checked: no backend supports any of these cases");
   return OM_EXIT_UNUSABLE;
 }
 
-om_exit om_judge_entries(const om_options *options, const char *command, GPtrArray *entries,
+om_exit om_judge_entries(const om_options *options, const char *command, om_entry_source *source,
                          bool recorded, GError **error) {
   double started = om_now();
-  om_keep_shard(entries, options->shard_index, options->shard_count);
   g_auto(run) r = {*options, command, recorded, .summary = om_summary_new(options->field),
                    .page = om_console_page()};
-  om_exit status = judge_all(&r, entries, started, error);
+  om_exit status = judge_all(&r, source, started, error);
   const char *trouble = status == OM_EXIT_UNUSABLE ? (*error)->message : NULL;
   return !r.junit || write_junit(&r, om_now() - started, trouble, trouble ? NULL : error)
              ? status

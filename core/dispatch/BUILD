@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
 cc_binary(
     name = "libopmatch.so",
@@ -20,4 +20,12 @@ cc_binary(
         "//core/results",
         "//core/worker:loading",
     ],
+)
+
+# What a program depends on to use opmatch/dispatch.h.
+cc_library(
+    name = "dispatch",
+    srcs = [":libopmatch.so"],
+    visibility = ["//visibility:public"],
+    deps = ["//core/include"],
 )

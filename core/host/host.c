@@ -191,6 +191,14 @@ bool om_host_choose(om_host *host, GArray *offered, om_outcome *outcome) {
          om_conclude(outcome, OM_UNSUPPORTED_CASE, "algo=%s matches none of %s", glob, names->str);
 }
 
+void om_host_recall(om_host *host, const om_result *result) {
+  const char *reason = result->outcome.reason;
+  if (om_same(host->label, result->backend)) {
+    host->choices_asked |= reason && g_str_has_prefix(reason, "algo=");
+    host->choices_met |= result->algorithm != NULL;
+  }
+}
+
 bool om_plan_prepare(om_plan *plan, om_outcome *outcome) {
   om_host *host = plan->host;
   if (plan->generation == host->generation)

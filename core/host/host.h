@@ -46,6 +46,9 @@ GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outco
 /* Leaves those that the spec's algo= and top= keep. False if that is none. */
 bool om_host_choose(om_host *host, GArray *offered, om_outcome *outcome);
 
+/* Counts a result from before this run toward `choices_asked` and `choices_met`. */
+void om_host_recall(om_host *host, const om_result *result);
+
 /* Set the first three fields, and zero the rest. It is prepared when it first runs. */
 typedef struct om_plan {
   om_host *host;

@@ -11,14 +11,8 @@ static const unsigned char PAGE[] = {
 static const unsigned char STYLE[] = {
 #include "core/report/page.css.inc"
 };
-static const unsigned char WIDGETS[] = {
-#include "core/report/widgets.js.inc"
-};
-static const unsigned char SWEEPS[] = {
-#include "core/report/sweeps.js.inc"
-};
 static const unsigned char SCRIPT[] = {
-#include "core/report/page.js.inc"
+#include "core/report/all.js.inc"
 };
 
 /* A case's spelling leaves them out, and a sweep has to name them. */
@@ -78,7 +72,7 @@ static void write_html(const om_pool *pool, const om_field *field, GString *out)
   g_auto(GStrv) parts = g_strsplit((const char *)PAGE, "@@", -1);
   g_string_append_printf(out, "%s%s%s", parts[0], STYLE, parts[1]);
   append_data(pool, field, out);
-  g_string_append_printf(out, "%s%s%s%s%s", parts[2], WIDGETS, SWEEPS, SCRIPT, parts[3]);
+  g_string_append_printf(out, "%s%s%s", parts[2], SCRIPT, parts[3]);
 }
 
 const om_report_format om_html_report = {"html", "htm", "<!doctype html>\n<!-- opmatch report",

@@ -28,16 +28,25 @@ export const swatch = (colour) => html("span", { class: "key", style: `backgroun
 
 function scaled(value, step, units) {
   if (value == null) return "";
-  const power = Math.max(0, Math.min(Math.floor(Math.log(value * 1.0005) / Math.log(step)), units.length - 1));
+  const power = Math.max(
+    0,
+    Math.min(Math.floor(Math.log(value * 1.0005) / Math.log(step)), units.length - 1),
+  );
   return `${Number((value / step ** power).toPrecision(3))} ${units[power]}`;
 }
 
 export const duration = (ns) => scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
 export const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
-export const rate = (value, unit) => scaled(value, 1000, ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit));
+export const rate = (value, unit) =>
+  scaled(
+    value,
+    1000,
+    ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit),
+  );
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 export const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
-export const most = (items, measure) => items.reduce((peak, item) => Math.max(peak, measure(item)), -Infinity);
+export const most = (items, measure) =>
+  items.reduce((peak, item) => Math.max(peak, measure(item)), -Infinity);
 
 export function groupBy(items, keyOf) {
   const groups = new Map();
@@ -52,9 +61,16 @@ export function groupBy(items, keyOf) {
 // Lengths are shares of the track.
 export function bar(length, colour, low, high) {
   const at = (share) => `${100 * Math.min(share, 1)}%`;
-  return html("div", { class: "track" },
+  return html(
+    "div",
+    { class: "track" },
     html("div", { style: `width:${at(length)};background:${colour}` }),
-    low != null && html("div", { class: "whisker", style: `left:${at(low)};width:calc(${at(high)} - ${at(low)})` }));
+    low != null &&
+      html("div", {
+        class: "whisker",
+        style: `left:${at(low)};width:calc(${at(high)} - ${at(low)})`,
+      }),
+  );
 }
 
 // Draws items into `list` a batch at a time, since there may be far too many for one page.
@@ -78,7 +94,9 @@ function sorted(items, value, direction) {
   const order = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
   return items
     .map((item) => [value(item), item])
-    .sort(([a], [b]) => (a == null || b == null ? (a == null) - (b == null) : direction * order(a, b)))
+    .sort(([a], [b]) =>
+      a == null || b == null ? (a == null) - (b == null) : direction * order(a, b),
+    )
     .map(([, item]) => item);
 }
 
@@ -91,13 +109,32 @@ export function table(name, columns, items, batch = 100) {
     const [title, direction] = orders.get(name) ?? [];
     const by = columns.find((column) => column.title === title);
     const heading = (column) =>
-      html("th", { class: column.style, "aria-sort": column === by ? (direction > 0 ? "ascending" : "descending") : null },
-        html("button", { type: "button", click: () => sortBy(column.title, column === by ? -direction : 1) }, column.title));
+      html(
+        "th",
+        {
+          class: column.style,
+          "aria-sort": column === by ? (direction > 0 ? "ascending" : "descending") : null,
+        },
+        html(
+          "button",
+          { type: "button", click: () => sortBy(column.title, column === by ? -direction : 1) },
+          column.title,
+        ),
+      );
     const row = (item) =>
-      html("tr", {}, columns.map((column) => html("td", { class: column.style }, (column.cell ?? column.value)(item))));
+      html(
+        "tr",
+        {},
+        columns.map((column) =>
+          html("td", { class: column.style }, (column.cell ?? column.value)(item)),
+        ),
+      );
     const body = html("tbody");
     const more = batches(body, by ? sorted(items, by.value, direction) : items, batch, row);
-    holder.replaceChildren(html("table", {}, html("thead", {}, html("tr", {}, columns.map(heading))), body), more);
+    holder.replaceChildren(
+      html("table", {}, html("thead", {}, html("tr", {}, columns.map(heading))), body),
+      more,
+    );
   }
   function sortBy(title, direction) {
     orders.set(name, [title, direction]);

@@ -106,7 +106,7 @@ static const char *difference(const json_t *then, const json_t *now) {
   const json_t *old = json_object_get(then, "backends"), *new = json_object_get(now, "backends");
   for (size_t i = 0; i < MAX(json_array_size(old), json_array_size(new)); i++) {
     const json_t *a = json_array_get(old, i), *b = json_array_get(new, i);
-    if (!om_json_agree(a, b, "label") || !om_json_agree(a, b, "plugin") ||
+    if (!om_json_agree(a, b, "label") || !om_json_agree(a, b, "path") ||
         !om_json_agree(a, b, "options"))
       return "other backends or options";
     if (!om_json_agree(a, b, "version") || !om_json_agree(a, b, "hardware"))

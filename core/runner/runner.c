@@ -158,6 +158,15 @@ static bool run_recording(om_trial *trial, const om_recording *recording, GPtrAr
   for (int i = 0; i < trial->count; i++)
     if (suits_recording(&probe, trial->candidates[i].result))
       om_trial_examine(trial, &trial->candidates[i], &probe, 0);
+
+  /* Again, in another place and after other inputs, for a plan that keeps a pointer or an answer.
+   */
+  om_trial_begin(trial, 1);
+  if (!om_recording_load(recording, trial->inputs, &probe, error))
+    return false;
+  for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
+    if (om_is_standing(each) && om_trial_distract(trial, each))
+      om_trial_examine(trial, each, &probe, 0);
   return true;
 }
 

@@ -89,8 +89,7 @@ static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *pro
                                 change);
 }
 
-/* Leaves in the workspace whatever the candidate makes of other inputs. */
-static bool run_on_zeros(om_trial *trial, om_candidate *candidate) {
+bool om_trial_distract(om_trial *trial, om_candidate *candidate) {
   om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
   om_stage_zero_inputs(&trial->stage);
   job.examined = false;
@@ -102,7 +101,7 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   om_outcome *outcome = &candidate->result->outcome;
   if (!om_plan_prepare(&candidate->plan, outcome))
     return;
-  bool ok = !turn || run_on_zeros(trial, candidate);
+  bool ok = !turn || om_trial_distract(trial, candidate);
   om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
   job.calls = MAX(turn, 1);
   job.poisons = !turn;

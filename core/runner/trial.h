@@ -42,6 +42,9 @@ bool om_trial_draw(om_trial *trial, const om_probe *probe, int round);
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
                       int64_t turn);
 
+/* Runs the candidate on zeros and judges nothing, so that it has a past to be misled by. */
+bool om_trial_distract(om_trial *trial, om_candidate *candidate);
+
 /* Gives the verdict to every candidate that still stands. */
 void om_trial_abandon(om_trial *trial, const om_outcome *outcome);
 

@@ -1,9 +1,10 @@
 /* The test backend's table. Options: inner=PLUGIN.so, which is required; device=1; absent=REASON;
- * list_only=1; workspace=BYTES; declares=WORDS; name=ALGORITHM; crash_in=list|prepare|release.
- * FAULTY_TABLE in the environment alters the table itself. */
+ * list_only=1; workspace=BYTES; declares=WORDS; name=ALGORITHM; crash_in=list|prepare|release;
+ * delay=SHARE, of each run's time. FAULTY_TABLE in the environment alters the table itself. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/plugins/faulty.h"
 
@@ -12,7 +13,7 @@ enum { SPARE_WORKSPACE = 100, MOST_TENSORS = 16 };
 static const om_plugin *inner;
 static om_backend inner_backend;
 static struct {
-  const char *inner, *device, *absent, *list_only, *workspace, *declares, *name, *crash_in;
+  const char *inner, *device, *absent, *list_only, *workspace, *declares, *name, *crash_in, *delay;
 } settings;
 
 static bool is(const char *text, const char *wanted) {
@@ -33,6 +34,7 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
       {"absent", &settings.absent},       {"list_only", &settings.list_only},
       {"workspace", &settings.workspace}, {"declares", &settings.declares},
       {"name", &settings.name},           {"crash_in", &settings.crash_in},
+      {"delay", &settings.delay},
   };
   for (const om_option *option = options; option < options + count; option++)
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -107,6 +109,12 @@ om_status run_wrapped(const turn *t, const om_call *call) {
   return inner->run(call, t->why);
 }
 
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 static om_status run(const om_call *call, om_message *why) {
   plan *p = call->plan;
   void *data[MOST_TENSORS];
@@ -120,7 +128,12 @@ static om_status run(const om_call *call, om_message *why) {
                      data,
                      settings.device ? device_to_host(call->workspace) : call->workspace};
   device_charge();
-  return p->fault->run(&(turn){&wrapped, p->workspace, p->calls++, why});
+  double start = now();
+  om_status status = p->fault->run(&(turn){&wrapped, p->workspace, p->calls++, why});
+  double end = settings.delay ? start + (now() - start) * (1 + strtod(settings.delay, NULL)) : 0;
+  while (now() < end)
+    ;
+  return status;
 }
 
 const om_plugin *opmatch_plugin(void) {

@@ -3,8 +3,8 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "support",
     testonly = True,
-    srcs = ["support.c"],
-    hdrs = ["support.h"],
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
     visibility = ["//tests:__subpackages__"],
     deps = [
         "@toolchain//:glib",

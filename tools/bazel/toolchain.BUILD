@@ -21,6 +21,7 @@ cc_toolchain_config(
     link_flags = [
         "-L" + PREFIX + "/lib",
         "-Wl,-rpath," + PREFIX + "/lib",
+        "-Wl,-rpath-link," + PREFIX + "/lib",
         "-Wl,--enable-new-dtags",  # a RUNPATH, unlike an RPATH, gives way to a backend's libs=DIR
         "-Wl,--as-needed",
     ],
