@@ -28,6 +28,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
             "//:opmatch",
             "//tests/plugins:faulty.so",
             "//tests/plugins:no_plugin.so",
+"stored/results-1.jsonl",
         ] + glob(["vectors/*.safetensors"]),
         deps = ["//tests/support"],
     )
@@ -132,7 +133,8 @@ cc_test(
     srcs = ["dispatch_test.c"],
     data = [
         "//:opmatch",
-        "//examples:dispatch",
+        "stored/table-1.json",
+"//examples:dispatch",
         "//tests/plugins:faulty.so",
     ] + glob(["vectors/*.safetensors"]),
     deps = [

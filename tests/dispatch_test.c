@@ -213,3 +213,11 @@ TEST(the_example_runs) {
   assert_status(r, 0);
   assert_contains(r.out, "that is a guess, from gemm a=64x128 b=128x64\nc[0,0] = 192\n");
 }
+
+TEST(a_table_of_the_first_format_opens) {
+  g_setenv("OPMATCH_PLUGIN_PATH", "lib/opmatch/plugins", TRUE);
+  g_autoptr(om_dispatch_table) table = open_table("tests/stored/table-1.json", OM_EVEN_IF_STALE);
+  g_unsetenv("OPMATCH_PLUGIN_PATH");
+  g_autoptr(om_dispatch_plan) plan = prepare(table, "softmax.fwd x=4x8x16", 0);
+  g_assert_cmpstr(om_dispatch_describe(plan)->algorithm, ==, "three_pass");
+}

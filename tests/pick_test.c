@@ -189,3 +189,9 @@ TEST(shards_are_even_and_hold_each_case_once) {
   g_assert_cmpstr(field(json_array_get(empty.lines, 0), "shard"), ==, "2/2");
   assert_refused("check quick --shard 0/4", "from 1 to N");
 }
+
+TEST(results_of_the_first_format_open) {
+  g_auto(picked) p = pick("tests/stored/results-1.jsonl", "");
+  assert_contains(p.r.out, "6 of 6 cases have a winner");
+  g_assert_cmpstr(winner(&p, 3), ==, "three_pass");
+}
