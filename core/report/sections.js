@@ -104,9 +104,12 @@ export function matrix(rows) {
         html("b", {}, duration(totalTime(timed))),
         timed.length < item.cases && ` for ${timed.length} of them`,
         wins > 0 && [", ", styled("good", `wins ${wins}`)],
-        " ",
+        styled("faint", " · "),
       ],
-      failed > 0 && [styled("bad", `${failed} failed`), " "],
+      failed > 0 && [
+        styled("bad", `${failed} failed`),
+        passed + refused > 0 && styled("faint", " · "),
+      ],
       styled(
         "faint",
         [passed && `${passed} pass`, refused && `${refused} unsupported`]
