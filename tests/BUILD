@@ -25,10 +25,10 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         size = "large",
         srcs = [name + "_test.c"],
         data = [
+            "stored/results-1.jsonl",
             "//:opmatch",
             "//tests/plugins:faulty.so",
             "//tests/plugins:no_plugin.so",
-"stored/results-1.jsonl",
         ] + glob(["vectors/*.safetensors"]),
         deps = ["//tests/support"],
     )
@@ -131,12 +131,14 @@ cc_test(
     name = "dispatch_test",
     size = "large",
     srcs = ["dispatch_test.c"],
+    copts = ["-fopenmp"],
     data = [
-        "//:opmatch",
         "stored/table-1.json",
-"//examples:dispatch",
+        "//:opmatch",
+        "//examples:dispatch",
         "//tests/plugins:faulty.so",
     ] + glob(["vectors/*.safetensors"]),
+    linkopts = ["-fopenmp"],
     deps = [
         "//core/dispatch",
         "//core/probe",

@@ -34,7 +34,7 @@ TEST(only_what_passed_is_timed_and_can_win) {
   g_auto(ran) r = judged("bench -b '" FAULTY ",algo=@(sleepy|misses_one)' " CASE);
   assert_status(r, 1);
   g_assert_null(json_object_get(result_with(&r, "algorithm", "misses_one"), "time_ns"));
-  g_assert_true(g_regex_match_simple("sleepy +pass .* winner\n", r.out, 0, 0));
+  g_assert_true(g_regex_match_simple("sleepy +pass .* winner.*\n", r.out, 0, 0));
 }
 
 TEST(a_backend_that_stops_working_while_timed_is_caught) {
@@ -59,7 +59,7 @@ TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {
   json_t *time = json_object_get(result_with(&r, "backend", "faulty"), "time_ns");
   g_assert_cmpstr(field(time, "clock"), ==, "device");
   g_assert_cmpfloat(number(time, "median"), ==, 1e6);
-  g_assert_true(g_regex_match_simple("sgemm +pass .* winner\n.*\n.* right +pass +1.00 ms .* winner "
+  g_assert_true(g_regex_match_simple("sgemm +pass .* winner.*\n.*\n.* right +pass +1.00 ms .* winner "
                                      "\\(tie\\)\n.*\n.*still_right .* tie\n",
                                      r.out, 0, 0));
   const char *totals = strstr(r.out, "Total time on the device");

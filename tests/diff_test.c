@@ -27,7 +27,7 @@ static void expect_in_one_run(const char *sketch, const char *flags, int status,
 TEST(verdicts_that_get_worse_are_regressions) {
   expect(ONE "a x 1", ONE "a x wrong {'reason':'y[0] is 3'}", "", 1,
          "a, winner and first choice: x, pass -> wrong\n      y[0] is 3");
-  expect(ONE "a x 1", ONE "a x 1\na y crash", "", 1, "y, not offered -> crash");
+  expect(ONE "a x 1", ONE "a x 1\na y crash", "", 1, "y, not run -> crash");
   expect(ONE "a x 1", ONE "a - unsupported", "", 1, "Became unsupported");
   expect(ONE "a x 1\na y wrong", ONE "a y wrong\na x 1", "", 1, "first choice: y");
   expect(ONE "a x 1\na y wrong", ONE "a x 1\na y wrong", "", 0, "0 regressions");
@@ -110,4 +110,26 @@ TEST(a_label_must_be_there) {
   assert_contains(r.err, "did you mean after?");
   assert_refused("diff one.jsonl", "two files");
   assert_refused("diff a b --max-slowdown 0.1", "at least 1");
+}
+
+TEST(a_choice_that_is_gone_is_named_though_another_stands_in) {
+  expect(ONE "a x 1\na y 2", ONE "a x unsupported\na y 2", "", 0,
+         "winner and first choice: x, pass -> unsupported");
+  expect(ONE "a x 3\na y 2", ONE "a y 2", "", 0, "a, first choice: x is no longer offered");
+}
+
+TEST(nothing_that_was_left_uncompared_passes_in_silence) {
+  expect(ONE "a x 1", ONE "a x 1\ncase copy x=2\na x wrong", "", 1, "x, not run -> wrong");
+  expect(ONE "a x 1", ONE "a x pass", "", 0, "only one side was timed");
+  expect(ONE "a x 1\nb x 1", ONE "a x 1\nc x 1", "", 1, "b: it has no result");
+  expect_in_one_run("run {'shard':'1/3'}\n" ONE "a x 1\nb x 1\nend", "", 0,
+                    "and 1 more are missing");
+  expect_in_one_run("run {'shard':'1/3'}\n" ONE "a x 1\nb x 1\nend\nrun {'shard':'2/3'}\nend", "",
+                    1, "shard 3/3 is missing");
+}
+
+TEST(a_run_whose_threads_waited_for_a_core_accuses_no_one) {
+  expect(ONE "a x 1",
+         ONE "a x 9 {'time_ns':{'median':9e3,'low':9e3,'high':9e3,'rounds':[9e3],'waited':0.9}}",
+         "", 0, "x (noisy)");
 }

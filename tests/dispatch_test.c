@@ -1,4 +1,5 @@
 /* libopmatch, as a user's program links it. */
+#include <omp.h>
 #include <opmatch/dispatch.h>
 
 #include "core/probe/recording.h"
@@ -64,11 +65,11 @@ static void run_and_record(om_dispatch_table *table, const om_recording *recordi
   g_autoptr(om_dispatch_plan) plan = prepare(table, recording->c->text, 0);
   const om_dispatch_choice *choice = om_dispatch_describe(plan);
   g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_aligned_free);
-  om_view inputs[OM_MAX_TENSORS], views[OM_MAX_TENSORS], outputs[OM_MAX_TENSORS] = {0};
+  om_view inputs[OM_MAX_TENSORS] = {0}, views[OM_MAX_TENSORS] = {0}, outputs[OM_MAX_TENSORS] = {0};
   om_probe probe;
   load(recording, memory, inputs, &probe);
   load(recording, memory, views, &probe);
-  void *data[OM_MAX_TENSORS];
+  void *data[OM_MAX_TENSORS] = {NULL};
   for (uint32_t i = 0; i < choice->problem->tensor_count; i++) {
     data[i] = views[i].data;
     if (om_tensor_at(choice->problem, i)->access & OM_WRITE)
@@ -205,6 +206,48 @@ TEST(several_threads_run_one_plan_while_another_builds_more) {
     om_dispatch_release(prepare(table, "gemm a=40x32 b=32x32", OM_GUESS));
     g_thread_join(threads[i]);
   }
+}
+
+/* oneDNN divides this sum among the threads that it planned for, and loses the shares of any it
+ * lacks. */
+TEST(a_callers_openmp_settings_never_change_an_answer) {
+  const char *text = "conv.wgrad x=4x16x8x8 w=16x16x1x1";
+  g_autoptr(om_dispatch_table) table =
+      open_table(table_of("-b onednn,top=1 'conv.wgrad x=4x16x8x8 w=16x16x1x1'", ""), 0);
+  g_autoptr(om_dispatch_plan) plan = prepare(table, text, 0);
+  g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_aligned_free);
+  float *ones = allocate(memory, sizeof(float[4096])), *dw = allocate(memory, sizeof(float[256]));
+  void *workspace = allocate(memory, om_dispatch_describe(plan)->workspace);
+  for (int i = 0; i < 4096; i++)
+    ones[i] = 1;
+  int threads = omp_get_max_threads();
+  omp_set_num_threads(1);
+  g_assert_cmpint(om_dispatch_run(plan, (void *[]){ones, ones, dw}, workspace, NULL, NULL), ==,
+                  OM_OK);
+  g_assert_cmpint(omp_get_max_threads(), ==, 1);
+  omp_set_num_threads(threads);
+  for (int i = 0; i < 256; i++)
+    g_assert_cmpfloat(dw[i], ==, 256);
+  om_status within = OM_FATAL;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  within = om_dispatch_run(plan, (void *[]){ones, ones, dw}, workspace, NULL, &why);
+  g_assert_cmpint(within, ==, threads > 1 ? OM_FAILED : OM_OK);
+}
+
+TEST(an_option_can_go_to_one_backend_and_an_unknown_flag_is_refused) {
+  const char *path = table_of("-b cpu_ref 'copy x=4'", ""),
+             *keys[] = {"other.gpu", "cpu_ref.gpu", "gpu"};
+  om_dispatch_table *table;
+  for (int i = 0; i < 3; i++) {
+    om_dispatch_settings settings = {sizeof settings, 0, &(om_option){keys[i], "1"}, 1};
+    g_assert_cmpint(om_dispatch_open(path, &settings, &table, NULL), ==, i ? OM_FAILED : OM_OK);
+    om_dispatch_close(table);
+  }
+  g_assert_cmpint(om_dispatch_open(path,
+                                   &(om_dispatch_settings){sizeof(om_dispatch_settings), OM_GUESS},
+                                   &table, NULL),
+                  ==, OM_FAILED);
 }
 
 TEST(the_example_runs) {

@@ -96,15 +96,11 @@ TEST(the_host_and_the_device_each_have_a_winner) {
 }
 
 TEST(a_winner_that_needs_a_worker_has_a_second_that_does_not) {
-  g_auto(picked) p =
-      pick(made_up("workers.jsonl",
-                   "run "
-                   "{'backends':[{'label':'a','options':{'libs':'/"
-                   "x'}},{'label':'b','options':{'env.X':'1'}},"
-                   "{'label':'c','needs_worker':true},{'label':'d','options':{'top':'1'}}]}\n"
-                   "case copy x=1\na w 1\nb x 2\nc y 3\nd z 4\ncase copy x=2\nb x 2\ncase copy "
-                   "x=3\nb x 2\nd z 1\nend"),
-           "");
+  const char *sketch = "run {'backends':[{'label':'far','needs_worker':true}]}\n"
+                       "case copy x=1\nfar w 1\nnear z 4\n"
+                       "case copy x=2\nfar w 2\n"
+                       "case copy x=3\nfar w 2\nnear z 1\nend";
+  g_auto(picked) p = pick(made_up("workers.jsonl", sketch), "");
   g_assert_cmpstr(winner(&p, 0), ==, "w");
   g_assert_cmpstr(field(choice(&p, 0, "in_process"), "algorithm"), ==, "z");
   g_assert_true(json_is_null(choice(&p, 1, "in_process")));
@@ -194,4 +190,15 @@ TEST(results_of_the_first_format_open) {
   g_auto(picked) p = pick("tests/stored/results-1.jsonl", "");
   assert_contains(p.r.out, "6 of 6 cases have a winner");
   g_assert_cmpstr(winner(&p, 3), ==, "three_pass");
+}
+
+TEST(winners_over_rivals_from_another_run_are_called_unsure) {
+  g_auto(picked) p =
+      pick(made_up("apart.jsonl", "run\ncase copy x=1\na x 10\ncase copy x=2\na x 1\nend\n"
+                                  "run\ncase copy x=1\nb x 18\ncase copy x=2\nb x 9\nend"),
+           "");
+  assert_contains(p.r.out, "1 of the winners and their gains are unsure");
+  g_auto(picked) real = pick(made_up("real.jsonl", "case copy x=1\na x 1 {'workspace':1e9}\na y 2"),
+                             "--max-workspace 0");
+  g_assert_cmpstr(winner(&real, 0), ==, "y");
 }

@@ -75,7 +75,7 @@ static om_exit diff(const om_options *options, GError **error) {
   om_side old, new;
   g_autoptr(om_pool) first = om_pool_read(two_files ? (char *[]){paths[0], NULL} : paths, error);
   g_autoptr(om_pool) second = first && two_files ? om_pool_read(paths + 1, error) : NULL;
-  if (!find_side(first, options->old_label, &old, error) ||
+  if (!first || !find_side(first, options->old_label, &old, error) ||
       !find_side(two_files ? second : first, options->new_label, &new, error))
     return OM_EXIT_UNUSABLE;
 
@@ -87,7 +87,7 @@ static om_exit diff(const om_options *options, GError **error) {
       old, new, &(om_diff_rules){options->field, options->max_slowdown, options->drift});
   g_auto(om_page) page = om_console_page();
   om_print_diff(found, gaps, &page);
-  bool finding = found->regressions || first->cut_off || (second && second->cut_off);
+  bool finding = found->regressions || first->incomplete || (second && second->incomplete);
   if (!om_console_print(&page, error))
     return OM_EXIT_UNUSABLE;
   if (finding || found->compared)

@@ -67,10 +67,16 @@ om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settin
     return om_say(why, OM_FAILED, "%s is gone; put the plugin's folder on OPMATCH_PLUGIN_PATH",
                   om_json_words(record, "path"));
   g_autoptr(json_t) options = json_object();
+  g_autofree char *own = g_strconcat(om_json_words(record, "label"), ".", NULL);
   json_object_update(options, json_object_get(record, "options"));
   for (const om_option *option = settings->options;
-       option < settings->options + settings->option_count; option++)
-    json_object_set_new(options, option->key, om_json_string(option->value));
+       option < settings->options + settings->option_count; option++) {
+    const char *key = g_str_has_prefix(option->key, own) ? option->key + strlen(own)
+                      : strchr(option->key, '.')         ? NULL
+                                                         : option->key;
+    if (key)
+      json_object_set_new(options, key, om_json_string(option->value));
+  }
 
   om_loaded it = {.backend.size = sizeof(om_backend), .options = options};
   const om_plugin *plugin = om_plugin_load(path, why);

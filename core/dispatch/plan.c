@@ -149,6 +149,10 @@ static om_status choose(om_dispatch_table *table, const om_case *c, bool guess,
 om_status om_dispatch_prepare(om_dispatch_table *table, const char *text, uint32_t flags,
                               om_dispatch_plan **plan, om_message *why) {
   *plan = NULL;
+  om_message spare = {""};
+  why = why ? why : &spare;
+  if (flags & ~OM_GUESS)
+    return om_say(why, OM_FAILED, "om_dispatch_prepare knows no flag but OM_GUESS");
   g_autoptr(GError) error = NULL;
   g_autoptr(om_case) c = om_case_parse(text, &error);
   if (!c)
@@ -211,6 +215,8 @@ static instance *take_instance(const om_dispatch_plan *plan) {
 
 om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *workspace, void *stream,
                           om_message *why) {
+  om_message spare;
+  why = why ? why : &spare;
   om_status status = check_memory(plan, data, workspace, why);
   while (status == OM_OK) {
     om_lock_to_run();

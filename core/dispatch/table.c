@@ -116,9 +116,11 @@ om_status om_dispatch_open(const char *path, const om_dispatch_settings *setting
   if (settings)
     memcpy(&known, settings, MIN(settings->size, sizeof known));
   *table = NULL;
+  om_message spare;
+  why = why ? why : &spare;
   why->text[0] = '\0';
-  if (settings && !settings->size)
-    return om_say(why, OM_FAILED, "om_dispatch_settings lacks its size");
+  if ((settings && !settings->size) || known.flags & ~(OM_ON_DEVICE | OM_EVEN_IF_STALE))
+    return om_say(why, OM_FAILED, "om_dispatch_settings lacks its size, or has an unknown flag");
   om_dispatch_table *opened = g_new(om_dispatch_table, 1);
   *opened = (om_dispatch_table){
       .backends = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, om_loaded_free),

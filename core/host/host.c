@@ -88,7 +88,7 @@ bool om_host_load(om_host *host, om_outcome *outcome) {
   g_set_str(&host->name, a.strings[1]);
   g_set_str(&host->summary, a.strings[2]);
   g_set_str(&host->label, host->spec->label ? host->spec->label : host->name);
-  host->flags = number(a.strings[3]);
+  host->flags = number(a.strings[3]) | (om_spec_sets_environment(host->spec) ? OM_NEEDS_WORKER : 0);
   return true;
 }
 

@@ -144,3 +144,18 @@ GStrv om_process_ask(om_process *process, const om_request *request, const void 
     om_conclude(outcome, OM_CRASH, "it exited with status %d", WEXITSTATUS(status));
   return NULL;
 }
+
+om_core_time om_process_core_time(const om_process *process) {
+  om_core_time sum = {0};
+  g_autofree char *folder = process ? g_strdup_printf("/proc/%d/task", process->pid) : NULL;
+  g_autoptr(GDir) threads = folder ? g_dir_open(folder, 0, NULL) : NULL;
+  for (const char *thread; threads && (thread = g_dir_read_name(threads));) {
+    g_autofree char *path = g_build_filename(folder, thread, "schedstat", NULL), *text = NULL;
+    char *rest;
+    if (g_file_get_contents(path, &text, NULL, NULL)) {
+      sum.ran += g_ascii_strtod(text, &rest);
+      sum.waited += g_ascii_strtod(rest, NULL);
+    }
+  }
+  return sum;
+}

@@ -17,3 +17,11 @@ void om_process_free(om_process *process);
  * gone. `seconds` may be infinite. */
 GStrv om_process_ask(om_process *process, const om_request *request, const void *payload,
                      double seconds, om_reply *reply, om_outcome *outcome);
+
+/* Nanoseconds so far, over all its threads. Zeros if there is no process, or the kernel keeps none.
+ */
+typedef struct om_core_time {
+  double ran, waited;
+} om_core_time;
+
+om_core_time om_process_core_time(const om_process *process);

@@ -121,6 +121,13 @@ char *om_spec_spell(const om_spec *spec, const char *algorithm) {
   return g_string_free(text, FALSE);
 }
 
+bool om_spec_sets_environment(const om_spec *spec) {
+  for (int i = 0; spec->keys[i]; i++)
+    if (om_is_common_option(spec->keys[i]) && !chooses_algorithms(spec->keys[i]))
+      return true;
+  return false;
+}
+
 GStrv om_spec_environment(const om_spec *spec) {
   GStrv environment = g_get_environ();
   for (int i = 0; spec->keys[i]; i++)

@@ -23,5 +23,7 @@ bool om_is_common_option(const char *key);
 /* The spec again, narrowed to one algorithm unless that is NULL. The caller frees it. */
 char *om_spec_spell(const om_spec *spec, const char *algorithm);
 
+bool om_spec_sets_environment(const om_spec *spec);
+
 /* The worker's environment: this process's, after libs= and env.NAME=. The caller frees it. */
 GStrv om_spec_environment(const om_spec *spec);

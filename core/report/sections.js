@@ -320,6 +320,6 @@ export function tally(rows) {
     `, ${count("unsupported")} unsupported`,
     rows.length < allRows.length &&
       ` (of ${allRows.length} results, with ${allRows.filter(fails).length} failed)`,
-    noisy > 0 && `; the machine was too noisy to rank ${noisy}`,
+    noisy > 0 && `; the machine was too noisy to tell in ${noisy}`,
   ];
 }

@@ -110,7 +110,7 @@ static void merge_run(om_setup *setup, const om_stored_run *run, int number) {
       c = g_memdup2(&(om_stored_case){stored->subject, g_ptr_array_new()}, sizeof *c);
       g_ptr_array_add(setup->cases, c);
       g_hash_table_insert(setup->by_text, (void *)c->subject.text, c);
-    } else if (!c->subject.bytes && stored->subject.bytes) { /* only a timed run has its work */
+    } else if (!c->subject.bytes || stored->subject.bytes) { /* only a timed run has its work */
       c->subject = stored->subject;
     }
     for (guint r = 0; r < stored->results->len; r++) {
@@ -134,6 +134,7 @@ static void note_missing_shards(om_pool *pool, json_t *shards) {
   json_t *seen;
   json_object_foreach (shards, of, seen) {
     int64_t missing = g_ascii_strtoll(of, NULL, 10) - (int64_t)json_object_size(seen);
+    pool->incomplete |= missing > 0 && json_object_size(seen) > 1;
     for (int i = 1; missing > 0; i++) {
       g_autofree char *shard = g_strdup_printf("%d/%s", i, of);
       if (json_object_get(seen, shard))
@@ -167,7 +168,7 @@ om_pool *om_pool_read(char **paths, GError **error) {
       const om_stored_run *run = &g_array_index(stored->runs, om_stored_run, i);
       merge_run(setup_for(pool, run, *path), run, ++runs);
       note_shard(shards, run->header);
-      pool->cut_off |= !run->ended;
+      pool->incomplete |= !run->ended;
       if (!run->ended)
         g_ptr_array_add(pool->gaps,
                         g_strdup_printf("%s:%" PRId64 ": the run that starts here was cut off",

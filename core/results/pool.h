@@ -21,7 +21,7 @@ typedef struct om_setup {
 typedef struct om_pool {
   GPtrArray *setups; /* at least one */
   GPtrArray *gaps;   /* a sentence for each run that was cut off, and for missing shards */
-  bool cut_off;
+  bool incomplete;   /* that, unless there is just one shard, which may well be looked at alone */
   GPtrArray *files;
 } om_pool;
 

@@ -11,6 +11,11 @@ static const char RUN_START[] = "{\"type\":\"run\"", BYTE_ORDER_MARK[] = "\xef\x
 /* A line holds one result, or one run's list of libraries. */
 enum { LONGEST_LINE = 16 << 20 };
 
+/* Another program may have rewritten it with a point. */
+static int64_t whole_number(const json_t *line, const char *key) {
+  return (int64_t)CLAMP(om_json_number(line, key), 0, 0x1p62);
+}
+
 static void clear_case(void *stored_case) {
   g_ptr_array_unref(((om_stored_case *)stored_case)->results);
 }
@@ -49,7 +54,8 @@ static bool read_time(const json_t *line, om_time *time, GError **error) {
                     om_json_number(line, "high"),
                     json_integer_value(json_object_get(line, "calls")),
                     om_same(om_json_text(line, "clock"), "device"),
-                    om_same(om_json_text(line, "cache"), "cold")};
+                    om_same(om_json_text(line, "cache"), "cold"),
+                    om_json_number(line, "waited")};
   bool positive = is_a_time(time->median) && is_a_time(time->low) && is_a_time(time->high);
   size_t i;
   json_t *round;
@@ -77,7 +83,7 @@ static const char *keep(om_stored *stored, const char *text) {
 
 /* A case's results follow each other. */
 static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json_t *line) {
-  json_int_t count = json_integer_value(json_object_get(line, "count"));
+  int64_t count = whole_number(line, "count");
   om_subject subject = {keep(stored, om_json_text(line, "case")),
                         keep(stored, om_json_text(line, "name")),
                         keep(stored, om_json_text(line, "file")), MAX(count, 1)};
@@ -106,7 +112,7 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
   result->shrunk = g_strdup(om_json_text(line, "shrunk"));
   result->saved = g_strdup(om_json_text(line, "saved"));
   result->expected = json_is_true(json_object_get(line, "expected"));
-  result->workspace = json_integer_value(json_object_get(line, "workspace"));
+  result->workspace = whole_number(line, "workspace");
   result->prepare_ns = om_json_number(line, "prepare_ns");
   result->first_run_ns = om_json_number(line, "first_run_ns");
   result->error_ratio = om_json_number(line, "error_ratio");

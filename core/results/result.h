@@ -39,7 +39,9 @@ typedef struct om_time {
   double median, low, high;
   int64_t calls; /* in each round */
   bool device_clock, cold;
-  int run; /* where several runs are pooled; only rounds of one run can be paired */
+  double waited; /* the time that the worker's threads spent waiting for a core, over that which
+                    they ran */
+  int run;       /* where several runs are pooled; only rounds of one run can be paired */
 } om_time;
 
 /* What all the results of a case share. It owns nothing. */

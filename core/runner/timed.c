@@ -34,7 +34,31 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
                      result->outcome.reason);
 }
 
-static om_time time_of(om_contender *contender, const om_host *host, bool cold) {
+/* Returns each one's om_time.waited. */
+static double *run_race(track *t, om_contender *contenders, int count, double budget) {
+  g_autofree om_core_time *before = g_new(om_core_time, count);
+  for (int i = 0; i < count; i++)
+    before[i] = om_process_core_time(t->candidates[i]->plan.host->process);
+  om_race(contenders, count, budget, t->trial->seed, take_turn, t);
+  double *waits = g_new(double, count);
+  for (int i = 0; i < count; i++) {
+    om_core_time after = om_process_core_time(t->candidates[i]->plan.host->process);
+    waits[i] = after.ran > before[i].ran
+                   ? MAX(after.waited - before[i].waited, 0) / (after.ran - before[i].ran)
+                   : 0;
+  }
+  return waits;
+}
+
+/* `pick` also wants the best that a user's program can load. */
+static uint32_t handicaps_of(const om_candidate *candidate, const om_field *field) {
+  enum { NEEDS_WORKER = OM_TOO_MUCH_WORKSPACE >> 1 };
+  const om_result *result = candidate->result;
+  return om_objections(field, &result->declared, result->workspace) |
+         (candidate->plan.host->flags & OM_NEEDS_WORKER ? NEEDS_WORKER : 0);
+}
+
+static om_time time_of(om_contender *contender, const om_host *host, bool cold, double waited) {
   om_estimate estimate = om_estimate_of(contender->rounds);
   return (om_time){g_array_ref(contender->rounds),
                    estimate.median,
@@ -42,7 +66,8 @@ static om_time time_of(om_contender *contender, const om_host *host, bool cold) 
                    estimate.high,
                    contender->calls,
                    host->on_device,
-                   cold};
+                   cold,
+                   waited};
 }
 
 void om_trial_time(om_trial *trial, const om_run_options *options) {
@@ -61,16 +86,15 @@ void om_trial_time(om_trial *trial, const om_run_options *options) {
   for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
     if (om_is_standing(each) && !(each->plan.host->flags & OM_NEVER_TIMED)) {
       candidates[count] = each;
-      contenders[count++] = (om_contender){
-          each->plan.host, most_calls,
-          om_objections(&options->field, &each->result->declared, each->result->workspace)};
+      contenders[count++] =
+          (om_contender){each->plan.host, most_calls, handicaps_of(each, &options->field)};
     }
 
   om_probe probe = om_usual_probe(trial->c, "after timing");
   int round = trial->probe_count;
   if (!count || !om_trial_draw(trial, &probe, round))
     return;
-  om_race(contenders, count, options->budget, trial->seed, take_turn, &t);
+  g_autofree double *waits = run_race(&t, contenders, count, options->budget);
 
   /* To a backend these are more turns, but the inputs are new and the outputs are judged. Real
    * values look like the timed ones; only the exact probe reaches all of a large case. */
@@ -84,7 +108,8 @@ void om_trial_time(om_trial *trial, const om_run_options *options) {
         om_trial_examine(trial, candidates[i], &finals[f], t.in_place ? 1 : contenders[i].calls);
   for (int i = 0; i < count; i++) {
     if (om_is_standing(candidates[i]))
-      candidates[i]->result->time = time_of(&contenders[i], candidates[i]->plan.host, cold);
+      candidates[i]->result->time =
+          time_of(&contenders[i], candidates[i]->plan.host, cold, waits[i]);
     g_clear_pointer(&contenders[i].rounds, g_array_unref);
   }
 }

@@ -117,6 +117,8 @@ static void compare_times(const contest *c, const om_result *old, const om_resul
   after.run = c->old_case == c->new_case ? after.run : -1; /* only one case's rounds take turns */
   c->diff->separate_runs |= after.run != old->time.run;
   om_estimate ratio = om_time_ratio(&after, &old->time, rules->drift);
+  if (after.run != old->time.run && (om_is_unsteady(&after) || om_is_unsteady(&old->time)))
+    ratio = (om_estimate){ratio.median, 0, INFINITY};
   double before = old->time.median * (double)c->new_case->subject.count;
   for (int role = 0; role < 2; role++) {
     c->twins->old_nanoseconds[role] += roles >> role & 1 ? before : 0;
@@ -131,6 +133,19 @@ static void compare_times(const contest *c, const om_result *old, const om_resul
                                                                               : OM_FASTER,
                         regression, .roles = roles, .old = old, .new = new, .ratio = ratio.median,
                         .added = before * (ratio.median - 1)});
+}
+
+/* The winner or the first choice is gone, and another stands in. Its time tells whether that hurts.
+ */
+static void compare_offers(const contest *c, const om_result *old, unsigned roles) {
+  if (!old || old->outcome.verdict != OM_PASS ||
+      !om_json_agree(c->twins->old, c->twins->new, "plugin"))
+    return;
+  g_autoptr(GHashTable) now = by_algorithm(c->new);
+  const om_result *new = g_hash_table_lookup(now, old->algorithm ? old->algorithm : "");
+  if (new ? new->outcome.verdict == OM_UNSUPPORTED_CASE
+          : om_same(c->old_case->subject.text, c->new_case->subject.text))
+    note(c, (om_change){OM_BECAME_UNSUPPORTED, .roles = roles, .old = old, .new = new});
 }
 
 static void compare_backend(const contest *c) {
@@ -148,6 +163,11 @@ static void compare_backend(const contest *c) {
   const om_result *winners[] = {winner_of(c->old, field), winner_of(c->new, field)};
   const om_result *firsts[] = {om_first_choice(c->old, field), om_first_choice(c->new, field)};
   bool same = winners[0] == firsts[0] && winners[1] == firsts[1];
+  if (is)
+    compare_offers(c, winners[0],
+                   OM_AS_WINNER | (firsts[0] == winners[0] ? OM_AS_FIRST_CHOICE : 0));
+  if (is && firsts[0] != winners[0])
+    compare_offers(c, firsts[0], OM_AS_FIRST_CHOICE);
   compare_times(c, winners[0], winners[1], OM_AS_WINNER | (same ? OM_AS_FIRST_CHOICE : 0));
   if (!same)
     compare_times(c, firsts[0], firsts[1], OM_AS_FIRST_CHOICE);
@@ -177,7 +197,9 @@ static char *why_unlike(const om_diff *diff, const json_t *old, const json_t *ne
     return g_strdup("one is on a device, and one on the host");
   if (on_device && !om_same_device(old, new))
     return g_strdup("the devices differ");
-  if (a->cache && b->cache && !om_same(a->cache, b->cache))
+  if (!a->cache || !b->cache)
+    return g_strdup_printf("%s was timed", a->cache || b->cache ? "only one side" : "neither side");
+  if (!om_same(a->cache, b->cache))
     return g_strdup("one run had cold caches");
   return om_machine_difference(a->machine, b->machine);
 }
@@ -208,7 +230,9 @@ static void pair_backends(om_diff *diff) {
     if (json_object_get(news, label))
       add_twins(diff, backend, json_object_get(news, label));
   g_autoptr(GPtrArray) gone = strangers(olds, news), come = strangers(news, olds);
-  if (gone->len == 1 && come->len == 1)
+  if (gone->len == 1 && come->len == 1 &&
+      (json_object_size(olds) == 1 || (om_json_text(gone->pdata[0], "plugin") &&
+                                       om_json_agree(gone->pdata[0], come->pdata[0], "plugin"))))
     return add_twins(diff, gone->pdata[0], come->pdata[0]);
   for (guint i = 0; i < gone->len; i++)
     add_twins(diff, gone->pdata[i], NULL);
@@ -227,6 +251,25 @@ static GPtrArray *cases_of(om_side side) {
       g_ptr_array_add(cases, c);
   }
   return cases;
+}
+
+/* A new case may be an old layer that used to share a case with another, and so had no name. */
+static void note_new_failures(om_diff *diff, GPtrArray *cases, GPtrArray *paired) {
+  g_autoptr(GHashTable) old = g_hash_table_new(NULL, NULL);
+  for (guint i = 0; i < paired->len; i++)
+    g_hash_table_add(old, paired->pdata[i]);
+  for (guint i = 0; i < cases->len; i++) {
+    const om_stored_case *c = cases->pdata[i];
+    for (guint r = 0; r < c->results->len && !g_hash_table_contains(old, c); r++) {
+      const om_result *result = c->results->pdata[r];
+      if (om_is_failure(result->outcome.verdict) &&
+          (!diff->new.label || om_same(diff->new.label, result->backend)))
+        g_array_append_vals(
+            diff->changes,
+            &(om_change){OM_BECAME_WRONG, !result->expected, c, c, result->backend, .new = result},
+            1);
+    }
+  }
 }
 
 static int by_kind_and_time(const void *left, const void *right) {
@@ -260,6 +303,7 @@ om_diff *om_diff_new(om_side old, om_side new, const om_diff_rules *rules) {
     else
       g_array_append_vals(diff.changes, &(om_change){OM_WENT_MISSING, true, olds->pdata[i]}, 1);
   }
+  note_new_failures(&diff, news, pairs);
   diff.only_new = news->len - diff.compared;
   g_array_sort(diff.changes, by_kind_and_time);
   for (guint i = 0; i < diff.changes->len; i++)

@@ -83,6 +83,8 @@ static void append_times(GString *text, const om_change *change) {
   g_string_append_printf(text, "%c%s in all, %.2fx, %s -> %s, ", change->added < 0 ? '-' : '+',
                          added, change->ratio, from, to);
   append_algorithms(text, change);
+  if (om_is_unsteady(&change->old->time) || om_is_unsteady(&change->new->time))
+    g_string_append(text, " (noisy)");
 }
 
 static void append_verdicts(GString *text, const om_change *change) {
@@ -95,10 +97,10 @@ static void append_verdicts(GString *text, const om_change *change) {
   else if (change->kind == OM_BECAME_NONDETERMINISTIC || change->kind == OM_BECAME_IMPRECISE)
     g_string_append_printf(text, ", which declares %s", declared);
   else
-    g_string_append_printf(
-        text, ", %s -> %s%s",
-        change->old ? om_verdict_name(change->old->outcome.verdict) : "not offered",
-        om_verdict_name(new->outcome.verdict), new->expected ? " (expected)" : "");
+    g_string_append_printf(text, ", %s -> %s%s",
+                           change->old ? om_verdict_name(change->old->outcome.verdict) : "not run",
+                           om_verdict_name(new->outcome.verdict),
+                           new->expected ? " (expected)" : "");
 }
 
 static void put_change(const om_change *change, const om_change *last, om_page *page) {
@@ -112,7 +114,10 @@ static void put_change(const om_change *change, const om_change *last, om_page *
     return;
   g_autoptr(GString) text = g_string_new(NULL);
   g_string_printf(text, "%s%s: ", change->backend, ROLES[change->roles]);
-  if (!change->new)
+  if (!change->new && change->old)
+    g_string_append_printf(text, "%s is no longer offered",
+                           change->old->algorithm ? change->old->algorithm : "-");
+  else if (!change->new)
     g_string_append(text, "it has no result");
   else
     (change->ratio > 0 ? append_times : append_verdicts)(text, change);

@@ -10,13 +10,8 @@ const struct om_constraint om_constraints[OM_CONSTRAINTS] = {
     {OM_HALF_INTERMEDIATES, "barring half_intermediates"},
 };
 
-bool om_loads_in_process(const json_t *backend) {
-  const char *key;
-  json_t *value;
-  json_object_foreach (json_object_get(backend, "options"), key, value)
-    if (strcmp(key, "libs") == 0 || g_str_has_prefix(key, "env."))
-      return false;
-  return !om_json_flag(backend, "needs_worker");
+static bool loads_in_process(const om_picks *picks, const om_result *result) {
+  return !om_json_flag(json_object_get(picks->setup->backends, result->backend), "needs_worker");
 }
 
 static om_gain *gain_over(GPtrArray *gains, GHashTable *by_label, const char *backend) {
@@ -72,6 +67,18 @@ static void add_price(om_picks *picks, om_choice *choice, GPtrArray *results, in
     price->dearest = choice;
 }
 
+static void add_doubts(om_picks *picks, const om_result *winner, GPtrArray *results) {
+  g_autofree om_standing *standings = om_standings(results, &picks->field);
+  bool noisy = false, across_runs = false;
+  for (guint i = 0; i < results->len; i++) {
+    bool apart = ((om_result *)results->pdata[i])->time.run != winner->time.run;
+    across_runs |= apart && standings[i].place > OM_BARRED && standings[i].place != OM_LOSES;
+    noisy |= !apart && standings[i].noisy;
+  }
+  picks->noisy += noisy;
+  picks->across_runs += across_runs;
+}
+
 static void choose(om_picks *picks, const om_stored_case *c, GHashTable *by_label[2]) {
   g_autoptr(GPtrArray) here = g_ptr_array_new(), loadable = g_ptr_array_new();
   for (guint i = 0; i < c->results->len; i++) {
@@ -79,7 +86,7 @@ static void choose(om_picks *picks, const om_stored_case *c, GHashTable *by_labe
     if (om_is_on_device(picks->setup, result->backend) != picks->on_device)
       continue;
     g_ptr_array_add(here, result);
-    if (om_loads_in_process(json_object_get(picks->setup->backends, result->backend)))
+    if (loads_in_process(picks, result))
       g_ptr_array_add(loadable, result);
   }
   if (!here->len)
@@ -93,11 +100,12 @@ static void choose(om_picks *picks, const om_stored_case *c, GHashTable *by_labe
     add_price(picks, choice, here, k);
   if (!choice->winner)
     return;
-  if (om_loads_in_process(json_object_get(picks->setup->backends, choice->winner->backend)))
+  if (loads_in_process(picks, choice->winner))
     choice->in_process = choice->winner;
   picks->won++;
   picks->nanoseconds += (double)c->subject.count * choice->winner->time.median;
   add_gains(picks, choice, here, by_label);
+  add_doubts(picks, choice->winner, here);
 }
 
 om_picks *om_pick(const om_setup *setup, const om_field *field, bool on_device) {

@@ -40,7 +40,7 @@ typedef struct om_picks {
   om_field field;
   bool on_device;
   GArray *choices; /* of om_choice, for each case that a backend in this place was given */
-  int64_t won;
+  int64_t won, noisy, across_runs; /* cases */
   double nanoseconds;
   GPtrArray *over_best,
       *over_first; /* of om_gain: over each backend's best, and its first choice */
@@ -50,6 +50,3 @@ typedef struct om_picks {
 om_picks *om_pick(const om_setup *setup, const om_field *field, bool on_device);
 void om_picks_free(om_picks *picks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_picks, om_picks_free)
-
-/* Whether dispatch.h can load the backend as it was measured. */
-bool om_loads_in_process(const json_t *backend);

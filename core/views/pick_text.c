@@ -132,4 +132,13 @@ void om_print_gains(const om_picks *picks, om_page *page) {
   put_gains(picks, picks->over_first, "'s first choice", page);
   for (int k = 0; k < OM_CONSTRAINTS; k++)
     put_price(picks, k, page);
+  if (picks->noisy)
+    om_page_line(page, INDENT, OM_RED,
+                 "the machine was too noisy to be sure of %" PRId64 " of the winners",
+                 picks->noisy);
+  if (picks->across_runs)
+    om_page_line(page, INDENT, OM_RED,
+                 "%" PRId64 " of the winners and their gains are unsure, since a rival was timed "
+                            "in another run; bench the backends together",
+                 picks->across_runs);
 }

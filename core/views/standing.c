@@ -3,10 +3,18 @@
 /* Past this, a difference that is not sure is down to noise, not to likeness. */
 #define WIDEST_TIE 1.25
 
+#define WIDEST_INTERVAL 1.5
+#define MOST_WAITING 0.25
+
 om_estimate om_time_ratio(const om_time *a, const om_time *b, double drift) {
   if (a->run == b->run)
     return om_ratio_of(a->rounds, b->rounds);
   return (om_estimate){a->median / b->median, a->low / b->high / drift, a->high / b->low * drift};
+}
+
+bool om_is_unsteady(const om_time *time) {
+  return time->high > WIDEST_INTERVAL * time->low ||
+         (!time->device_clock && time->waited > MOST_WAITING);
 }
 
 static bool is_timed(const om_result *result, bool on_device) {
@@ -87,7 +95,8 @@ static void rank(GPtrArray *results, const om_field *field, bool on_device,
       tied |= (standings[i] = standing_of(result, leader, field)).place == OM_TIES;
   }
   if (leaders)
-    *leaders = (om_standing){tied ? OM_TIES : OM_WINS, .leads = true, .ratio = 1};
+    *leaders = (om_standing){tied ? OM_TIES : OM_WINS, .leads = true,
+                             .noisy = om_is_unsteady(&leader->time), .ratio = 1};
 }
 
 om_standing *om_standings(GPtrArray *results, const om_field *field) {

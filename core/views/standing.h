@@ -12,6 +12,9 @@
  */
 om_estimate om_time_ratio(const om_time *a, const om_time *b, double drift);
 
+/* Whether it says more about the machine's other work than about the algorithm. */
+bool om_is_unsteady(const om_time *time);
+
 /* The fastest in the field, or NULL. */
 const om_result *om_winner(GPtrArray *results, const om_field *field, bool on_device);
 

@@ -165,8 +165,8 @@ void om_summary_print(const om_summary *summary, om_page *page) {
   print_totals(summary, true, page);
   if (summary->noisy)
     om_page_line(page, 0, OM_PLAIN,
-                 "The machine was too noisy to rank %" PRId64
-                 " of the cases; try a larger --budget.",
+                 "The machine was too noisy to tell in %" PRId64
+                 " of the cases. Stop other work, or raise --budget.",
                  summary->noisy);
   g_autofree char *kinds =
       om_objections_spell(summary->missed & summary->field.barred & OM_REDUCED_PRECISION);

@@ -1,8 +1,8 @@
 /* cpu_ref: the reference that other backends are judged by, and f32 algorithms that compete. */
 #include <cblas.h>
-#include <omp.h>
 #include <stdlib.h>
 
+#include "plugins/common/team.h"
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/reference/evaluation.h"
 #include "plugins/cpu_ref/widen.h"
@@ -21,7 +21,7 @@ typedef struct {
 
 enum { MOST_PLANS = 16 };
 
-static int plans_for(const om_problem *problem, plan plans[static MOST_PLANS]) {
+static int plans_for(const void *state, const om_problem *problem, plan plans[static MOST_PLANS]) {
   bool all_f32 = true, widens = is_worth_widening(problem);
   for (uint32_t i = 0; i < problem->tensor_count; i++)
     all_f32 &= om_tensor_at(problem, i)->dtype == OM_F32;
@@ -33,7 +33,7 @@ static int plans_for(const om_problem *problem, plan plans[static MOST_PLANS]) {
       continue;
     for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
       plan *p = &plans[count];
-      *p = (plan){a, {.variant = variant, .threads = omp_get_max_threads()}, needs_f32 && widens};
+      *p = (plan){a, {.variant = variant, .threads = *(const int *)state}, needs_f32 && widens};
       if (!a->suits(problem, &p->offer))
         continue;
       snprintf(p->name, sizeof p->name, "%s%s", p->offer.name, p->widens ? "+f32" : "");
@@ -44,34 +44,41 @@ static int plans_for(const om_problem *problem, plan plans[static MOST_PLANS]) {
   return count;
 }
 
+/* OpenBLAS's setting is the process's, and a program may open the backend more than once. */
+static int times_open, threads_of_openblas;
+
+/* The state is the number of threads. */
 static om_status open_backend(const om_option *options, size_t count, om_backend *backend,
                               om_message *why) {
   if (count)
     return om_say(why, OM_FAILED, "it has no option '%s'", options[0].key);
-  /* The algorithms split the work themselves. A second pool of threads would fight theirs. */
   backend->state = malloc(sizeof(int));
   if (!backend->state)
     return om_say(why, OM_FAILED, "out of memory");
-  *(int *)backend->state = openblas_get_num_threads();
+  *(int *)backend->state = team_size();
+  /* The algorithms split the work themselves. A second pool of threads would fight theirs. */
+  if (times_open++ == 0)
+    threads_of_openblas = openblas_get_num_threads();
   openblas_set_num_threads(1);
   const char *config = openblas_get_config(), *details = strstr(config, "  ");
   snprintf(backend->version, sizeof backend->version, "%.*s",
            details ? (int)(details - config) : (int)strlen(config), config);
   snprintf(backend->hardware, sizeof backend->hardware, "CPU; %s kernels, threads: %d",
-           openblas_get_corename(), omp_get_max_threads());
+           openblas_get_corename(), team_size());
   return OM_OK;
 }
 
 static void close_backend(void *state) {
-  openblas_set_num_threads(*(int *)state);
+  if (--times_open == 0)
+    openblas_set_num_threads(threads_of_openblas);
   free(state);
 }
 
 static om_status list(void *state, const om_problem *problem, om_listing *listing,
                       om_message *why) {
-  (void)state, (void)why;
+  (void)why;
   plan plans[MOST_PLANS];
-  for (int i = 0, count = plans_for(problem, plans); i < count; i++)
+  for (int i = 0, count = plans_for(state, problem, plans); i < count; i++)
     om_offer(listing, plans[i].name, plans[i].offer.workspace, NULL,
              plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
   return OM_OK;
@@ -79,9 +86,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
 
 static om_status prepare(void *state, const om_problem *problem, const char *name, void **handle,
                          om_message *why) {
-  (void)state;
   plan plans[MOST_PLANS];
-  for (int i = 0, count = plans_for(problem, plans); i < count; i++) {
+  for (int i = 0, count = plans_for(state, problem, plans); i < count; i++) {
     if (strcmp(plans[i].name, name) != 0)
       continue;
     plan *chosen = *handle = malloc(sizeof *chosen);
@@ -104,8 +110,13 @@ static void release(void *state, void *handle) {
 
 static om_status run(const om_call *call, om_message *why) {
   const plan *p = call->plan;
-  return p->wide ? run_widened(call, p->wide, p->algorithm, &p->offer, why)
-                 : p->algorithm->run(call, &p->offer, why);
+  int before;
+  if (team_enter(*(int *)call->state, &before, why) != OM_OK)
+    return OM_FAILED;
+  om_status status = p->wide ? run_widened(call, p->wide, p->algorithm, &p->offer, why)
+                             : p->algorithm->run(call, &p->offer, why);
+  omp_set_num_threads(before);
+  return status;
 }
 
 const om_plugin *opmatch_plugin(void) {

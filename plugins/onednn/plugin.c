@@ -1,8 +1,14 @@
 /* onednn: each CPU implementation that oneDNN offers, under oneDNN's own name for it. */
-#include <omp.h>
 #include <oneapi/dnnl/dnnl_debug.h>
+#include <stdlib.h>
 
+#include "plugins/common/team.h"
 #include "plugins/onednn/survey.h"
+
+typedef struct {
+  dnnl_engine_t engine;
+  int threads;
+} library;
 
 static om_status checked(dnnl_status_t status, om_message *why) {
   return status == dnnl_success
@@ -18,15 +24,20 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   snprintf(backend->version, sizeof backend->version, "oneDNN %d.%d.%d", version->major,
            version->minor, version->patch);
   snprintf(backend->hardware, sizeof backend->hardware, "CPU; %s, threads: %d",
-           dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()), omp_get_max_threads());
-  dnnl_engine_t engine = NULL;
-  dnnl_status_t status = dnnl_engine_create(&engine, dnnl_cpu, 0);
-  backend->state = engine;
+           dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()), team_size());
+  library *it = backend->state = malloc(sizeof *it);
+  if (!it)
+    return om_say(why, OM_FAILED, "out of memory");
+  it->threads = team_size();
+  dnnl_status_t status = dnnl_engine_create(&it->engine, dnnl_cpu, 0);
+  if (status != dnnl_success)
+    free(it);
   return checked(status, why);
 }
 
-static void close_backend(void *engine) {
-  dnnl_engine_destroy(engine);
+static void close_backend(void *state) {
+  dnnl_engine_destroy(((library *)state)->engine);
+  free(state);
 }
 
 /* ONEDNN_DEFAULT_FPMATH_MODE can let f32 primitives narrow their inputs. */
@@ -38,27 +49,36 @@ static const char *declarations(const recipe *r, const om_problem *problem) {
   return r->drops_nan && r->drops_nan(problem) ? "drops_nan" : NULL;
 }
 
-static om_status list(void *engine, const om_problem *problem, om_listing *listing,
+static om_status list(void *state, const om_problem *problem, om_listing *listing,
                       om_message *why) {
+  const library *it = state;
+  int before;
+  if (team_enter(it->threads, &before, why) != OM_OK)
+    return OM_FAILED;
   survey s;
-  om_status status = survey_problem(&s, problem, engine, why);
+  om_status status = survey_problem(&s, problem, it->engine, why);
   for (int i = 0; i < s.count; i++)
     om_offer(listing, s.plans[i]->name, s.plans[i]->workspace,
              declarations(s.plans[i]->recipe, problem),
              is_reference(s.plans[i]) ? OM_LAST_RESORT : 0);
   survey_clear(&s);
+  omp_set_num_threads(before);
   return status;
 }
 
-static om_status prepare(void *engine, const om_problem *problem, const char *name, void **handle,
+static om_status prepare(void *state, const om_problem *problem, const char *name, void **handle,
                          om_message *why) {
+  const library *it = state;
+  int before;
+  if (team_enter(it->threads, &before, why) != OM_OK)
+    return OM_FAILED;
   survey s;
-  om_status status = survey_problem(&s, problem, engine, why);
+  om_status status = survey_problem(&s, problem, it->engine, why);
   int i = 0;
   while (i < s.count && strcmp(s.plans[i]->name, name) != 0)
     i++;
   if (i < s.count)
-    status = checked(plan_compile(s.plans[i], s.operands, engine), why);
+    status = checked(plan_compile(s.plans[i], s.operands, it->engine), why);
   else if (status == OM_OK)
     status = om_say(why, OM_UNSUPPORTED, "oneDNN has no implementation %s for this case", name);
   if (status == OM_OK) {
@@ -66,16 +86,22 @@ static om_status prepare(void *engine, const om_problem *problem, const char *na
     s.plans[i] = NULL;
   }
   survey_clear(&s);
+  omp_set_num_threads(before);
   return status;
 }
 
-static void release(void *engine, void *handle) {
-  (void)engine;
+static void release(void *state, void *handle) {
+  (void)state;
   plan_free(handle);
 }
 
 static om_status run(const om_call *call, om_message *why) {
-  return checked(plan_run(call->plan, call), why);
+  int before;
+  if (team_enter(((library *)call->state)->threads, &before, why) != OM_OK)
+    return OM_FAILED;
+  dnnl_status_t status = plan_run(call->plan, call);
+  omp_set_num_threads(before);
+  return checked(status, why);
 }
 
 const om_plugin *opmatch_plugin(void) {

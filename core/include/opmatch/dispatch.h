@@ -6,7 +6,10 @@
  *     om_dispatch_run(plan, (void *[]){a, b, c}, workspace, NULL, &why);
  *
  * Threads. Any call may come from any thread, and several may run one plan at once, each with its
- * own outputs and workspace. Runs wait while a table is opened or a plan is built.
+ * own outputs and workspace. Runs wait while a table is opened or a plan is built. A backend that
+ * has OpenMP threads of its own fails within a parallel region.
+ *
+ * Wherever there is a `why`, it may be NULL. A flag that this library does not know is an error.
  *
  * A table names the plugins to load, so trust it as you would a program. A backend that crashes
  * here takes your program with it. */
@@ -32,7 +35,8 @@ enum {
 typedef struct om_dispatch_settings {
   uint32_t size;  /* sizeof(om_dispatch_settings) */
   uint32_t flags; /* OM_ON_DEVICE and OM_EVEN_IF_STALE */
-  /* For each backend, in place of any with the same key that it was measured with: gpu=1, say. */
+  /* For each backend, in place of any with the same key that it was measured with: gpu=1, say. A
+   * key such as "cudnn.gpu" goes only to the backend with that label. */
   const om_option *options;
   size_t option_count;
 } om_dispatch_settings;
@@ -48,7 +52,7 @@ void om_dispatch_close(om_dispatch_table *table);
 
 /* For a case that is not in the table, take the winner of the nearest one that accepts it. Nothing
  * has checked that algorithm on this case. */
-enum { OM_GUESS = 1 };
+enum { OM_GUESS = 256 };
 
 /* Plans a case, which is spelt as on the command line. Returns OM_UNSUPPORTED for a miss. A case
  * that was measured and has no winner is a miss even with OM_GUESS. */
