@@ -59,9 +59,10 @@ TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {
   json_t *time = json_object_get(result_with(&r, "backend", "faulty"), "time_ns");
   g_assert_cmpstr(field(time, "clock"), ==, "device");
   g_assert_cmpfloat(number(time, "median"), ==, 1e6);
-  g_assert_true(g_regex_match_simple("sgemm +pass .* winner.*\n.*\n.* right +pass +1.00 ms .* winner "
-                                     "\\(tie\\)\n.*\n.*still_right .* tie\n",
-                                     r.out, 0, 0));
+  g_assert_true(
+      g_regex_match_simple("sgemm +pass .* winner.*\n.*\n.* right +pass +1.00 ms .* winner "
+                           "\\(tie\\)\n.*\n.*still_right .* tie\n",
+                           r.out, 0, 0));
   const char *totals = strstr(r.out, "Total time on the device");
   assert_contains(totals, "4.00 ms");
   assert_contains(totals, "gemm 75%  batchnorm.infer 25%");

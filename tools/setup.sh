@@ -57,7 +57,7 @@ build() {
   [[ -e $root/bazel-bin/bin/opmatch ]] || echo "opmatch: building, which takes a few minutes" >&2
   if [[ $(cat "$said" 2>/dev/null) != "$cuda_absence" ]]; then
     [[ -z $cuda_absence ]] || echo "opmatch: $cuda_absence" >&2
-    rm -rf "$root/bazel-bin/lib/opmatch/plugins" # Bazel leaves behind what it no longer builds
+    rm -rf "$root"/bazel-bin/lib/opmatch/{plugins,python} # Bazel leaves behind what it no longer builds
   fi
   bazel build --config=quiet //:opmatch >&2 || die "the build failed"
   echo "$cuda_absence" >"$said"

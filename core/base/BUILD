@@ -5,6 +5,7 @@ part(
     users = [
         "ops",
         "results",
+        "scaffold",
         "tensor",
         "timing",
     ],

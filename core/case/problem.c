@@ -37,7 +37,8 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
       *key = (om_key){"", OM_KEY_WORD, 1, append(block, word, strlen(word) + 1)};
     else
       *key = (om_key){"", OM_KEY_INTEGERS, value->count,
-                      append(block, value->integers, value->count * sizeof *value->integers)};
+                      append(block, value->integers, value->count * sizeof *value->integers),
+                      rule->kind == OM_LIST_KEY || rule->kind == OM_AXES_KEY};
     g_strlcpy(key->name, rule->name, sizeof key->name);
   }
   head.keys_at = append(block, keys, head.key_count * sizeof *keys);

@@ -13,6 +13,7 @@ cc_binary(
         "//core/probe",
         "//core/report",
         "//core/runner",
+        "//core/scaffold",
         "//core/views",
     ],
 )

@@ -35,8 +35,8 @@ void om_console_say(const char *format, ...) {
   fprintf(stderr, "%s\n", clean);
 }
 
-om_roster *om_console_roster(char **specs, om_purpose purpose, GError **error) {
-  om_roster *roster = om_roster_new(specs, purpose, error);
+om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error) {
+  om_roster *roster = om_roster_new(options->backends, options->wrapper, purpose, error);
   for (guint i = 0; roster && i < roster->absentees->len; i++) {
     const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
     om_console_say("%s cannot run here: %s", absentee->label, absentee->reason);

@@ -1,7 +1,7 @@
 /* Standard output for tables, and standard error for messages and the progress bar. */
 #pragma once
 
-#include "core/base/error.h"
+#include "core/cli/command.h"
 #include "core/host/roster.h"
 #include "core/views/page.h"
 
@@ -16,7 +16,7 @@ bool om_console_print(om_page *page, GError **error);
 void om_console_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Opens the backends, and says once which were left out and why. */
-om_roster *om_console_roster(char **specs, om_purpose purpose, GError **error);
+om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error);
 int om_widest_label(const om_roster *roster);
 
 /* A bar on standard error, if that is a terminal. Weights say how long each case takes, roughly. */

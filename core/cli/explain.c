@@ -53,8 +53,7 @@ static bool explain_backend(const om_table *table, om_page *page, om_host *host,
 
 static om_exit explain(const om_options *options, GError **error) {
   g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
-  g_autoptr(om_roster) roster =
-      entries ? om_console_roster(options->backends, OM_TO_LIST, error) : NULL;
+  g_autoptr(om_roster) roster = entries ? om_console_roster(options, OM_TO_LIST, error) : NULL;
   if (!roster)
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();

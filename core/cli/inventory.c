@@ -42,7 +42,7 @@ static void put_backend(om_page *page, const om_host *host) {
 }
 
 static om_exit backends(const om_options *options, GError **error) {
-  g_autoptr(om_roster) roster = om_roster_new(options->backends, OM_TO_DESCRIBE, error);
+  g_autoptr(om_roster) roster = om_roster_new(options->backends, NULL, OM_TO_DESCRIBE, error);
   if (!roster)
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
@@ -52,6 +52,10 @@ static om_exit backends(const om_options *options, GError **error) {
     const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
     put_line(&page, OM_BOLD, absentee->label);
     put_entry(&page, "cannot run here", NULL, absentee->reason);
+  }
+  for (guint i = 0; i < roster->in_python->len; i++) {
+    put_line(&page, OM_BOLD, roster->in_python->pdata[i]);
+    put_entry(&page, "used", NULL, "only when -b names it, here too; it needs Python");
   }
   return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
 }

@@ -12,7 +12,7 @@
 static const om_command *const commands[] = {
     &om_check_command,  &om_bench_command,    &om_cases_command, &om_explain_command,
     &om_replay_command, &om_fuzz_command,     &om_pick_command,  &om_diff_command,
-    &om_report_command, &om_backends_command, &om_ops_command,
+    &om_report_command, &om_backends_command, &om_ops_command,   &om_new_plugin_command,
 };
 
 static om_exit print(const char *text, GError **error) {
@@ -25,7 +25,7 @@ static om_exit print_usage(GError **error) {
       g_string_new("opmatch: is a deep-learning op right, how fast is it, and which "
                    "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n\n");
   for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-    g_string_append_printf(text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    g_string_append_printf(text, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
   g_auto(GStrv) names = om_shipped_suites();
   g_autofree char *suites = g_strjoinv(", ", names);
   g_string_append_printf(text, "\nShipped suites: %s\nStart with: opmatch bench quick\n", suites);

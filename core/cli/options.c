@@ -64,6 +64,9 @@ static const struct {
      "Count unsupported as a failure"},
     {OM_TAKES_VERDICTS, "timeout", 0, REAL, AT(timeout), "SECONDS",
      "Limit each call to a backend (default: 30, and more for large cases)"},
+    {OM_TAKES_VERDICTS, "wrap", 0, TEXT, AT(wrap), "COMMAND",
+     "Run -b's workers under gdb, valgrind, ncu or the like, with no time limit"},
+    {OM_TAKES_CUDA, "cuda", 0, SWITCH, AT(cuda), NULL, "Write a CUDA kernel"},
     {OM_TAKES_PROBES, "seed", 0, TEXT, AT(seed_text), "N",
      "Draw otherwise" BY_DEFAULT(DEFAULT_SEED)},
     {OM_TAKES_PROBES, "full", 0, SWITCH, AT(full), NULL,
@@ -105,6 +108,21 @@ static bool read_shard(om_options *o, GError **error) {
     return om_fail(error, "--shard %s: expected I/N, with I from 1 to N, as in 1/4", o->shard);
   g_free(o->shard);
   o->shard = g_strdup_printf("%d/%d", (int)o->shard_index, (int)o->shard_count);
+  return true;
+}
+
+static bool read_wrapper(om_options *o, GError **error) {
+  if (!o->backends)
+    return om_fail(error, "--wrap needs -b, with the backend to wrap");
+  g_auto(GStrv) words = NULL;
+  if (!g_shell_parse_argv(o->wrap, NULL, &words, error))
+    return om_fail_at(error, "--wrap: ");
+  g_autoptr(GStrvBuilder) wrapper = g_strv_builder_new();
+  g_strv_builder_addv(wrapper, (const char **)words);
+  if (g_str_has_suffix(words[0], "gdb") && !g_strv_contains((const char *const *)words, "--args"))
+    g_strv_builder_add(wrapper, "--args");
+  o->wrapper = g_strv_builder_end(wrapper);
+  o->shrink = 0; /* each try that crashed would start the tool again */
   return true;
 }
 
@@ -157,6 +175,7 @@ static bool check_options(const om_command *command, om_options *o, GError **err
   o->timeout = o->timeout == G_MAXDOUBLE ? 0 : o->timeout;
   o->budget = command->takes & OM_TAKES_TIMES ? o->budget : 0;
   return (!o->shard || read_shard(o, error)) && read_field(o, error) &&
+         (!o->wrap || read_wrapper(o, error)) &&
          read_ratio("max-slowdown", o->slowdown_text, &o->max_slowdown, error) &&
          read_ratio("drift", o->drift_text, &o->drift, error);
 }
@@ -191,6 +210,7 @@ bool om_options_parse(const om_command *command, char **argv, om_options *option
 
 void om_options_clear(om_options *options) {
   g_strfreev(options->arguments);
+  g_strfreev(options->wrapper);
   g_free(options->help);
   for (size_t i = 0; i < G_N_ELEMENTS(ALL); i++)
     if (ALL[i].type == TEXT)

@@ -115,7 +115,7 @@ static bool start(run *r, om_entry_source *source, GError **error) {
       !om_resumed_check_cases(&r->resumed, o->output, r->entries, r->recorded, error) ||
       !om_failures_expect(&r->failures, error))
     return false;
-  r->failures.roster = r->roster = om_console_roster(o->backends, OM_TO_RUN, error);
+  r->failures.roster = r->roster = om_console_roster(o, OM_TO_RUN, error);
   if (!r->roster)
     return false;
   om_resumed_recall_globs(&r->resumed, r->roster);

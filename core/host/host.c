@@ -4,9 +4,13 @@
 #include <math.h>
 
 #include "core/base/bytes.h"
+#include "core/base/machine.h"
 #include "core/base/text.h"
 
 enum { SECONDS_TO_OPEN = 60 };
+
+/* Python kernels are compiled and tuned when they are imported or first called. */
+enum { PATIENCE_WITH_PYTHON = 20 };
 
 om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena) {
   om_host host = {spec, g_canonicalize_filename(path, NULL),
@@ -55,6 +59,9 @@ static bool ask(om_host *host, om_request request, const void *payload, answer *
   const char *verb = verbs[request.verb].name;
   double seconds =
       request.verb < OM_LIST ? fmax(host->time_limit, SECONDS_TO_OPEN) : host->time_limit;
+  if (om_is_python(host->path) &&
+      (request.verb == OM_OPEN || (request.verb == OM_RUN && request.job.first)))
+    seconds *= PATIENCE_WITH_PYTHON;
   a->strings = om_process_ask(host->process, &request, payload, seconds, &a->reply, outcome);
   if (!a->strings) {
     stop(host);
@@ -78,17 +85,53 @@ static uint64_t number(const char *text) {
   return g_ascii_strtoull(text, NULL, 10);
 }
 
+/* python= may name an environment's folder too. */
+static char *interpreter_of(const om_host *host, om_outcome *outcome) {
+  const char *named = om_spec_option(host->spec, "python");
+  g_autofree char *within = named && g_file_test(named, G_FILE_TEST_IS_DIR)
+                                ? g_build_filename(named, "bin", "python", NULL)
+                                : NULL;
+  char *found = g_find_program_in_path(within ? within : named ? named : "python3");
+  if (!found && named)
+    om_conclude(outcome, OM_ERROR, "python=%s: no such interpreter", named);
+  else if (!found)
+    om_conclude(outcome, OM_ERROR, "there is no python3 on the path; name one with python=PATH");
+  return found;
+}
+
+static GStrv worker_command(const om_host *host, om_outcome *outcome) {
+  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  if (host->wrapper)
+    g_strv_builder_addv(words, (const char **)host->wrapper);
+  if (om_is_python(host->path)) {
+    char *interpreter = interpreter_of(host, outcome);
+    if (!interpreter)
+      return NULL;
+    g_strv_builder_take(words, interpreter);
+    g_strv_builder_add(words, "-B"); /* it leaves no files in the install, or beside the user's */
+  }
+  g_strv_builder_take(
+      words, om_installed(om_is_python(host->path) ? "lib/opmatch/python" : "lib/opmatch/worker"));
+  g_strv_builder_add(words, host->path);
+  return g_strv_builder_end(words);
+}
+
 bool om_host_load(om_host *host, om_outcome *outcome) {
+  g_auto(GStrv) command = worker_command(host, outcome);
   g_auto(GStrv) environment = om_spec_environment(host->spec);
   g_auto(answer) a = {0};
   host->generation++;
-  host->process = om_process_start(host->path, environment, host->arena->fd, outcome);
+  host->process =
+      command ? om_process_start(command, host->wrapper, environment, host->arena->fd, outcome)
+              : NULL;
   if (!host->process || !ask(host, (om_request){OM_DESCRIBE}, NULL, &a, outcome))
     return false;
   g_set_str(&host->name, a.strings[1]);
   g_set_str(&host->summary, a.strings[2]);
   g_set_str(&host->label, host->spec->label ? host->spec->label : host->name);
-  host->flags = number(a.strings[3]) | (om_spec_sets_environment(host->spec) ? OM_NEEDS_WORKER : 0);
+  host->flags = number(a.strings[3]) |
+                (om_spec_sets_environment(host->spec) ? OM_NEEDS_WORKER : 0) |
+                (host->wrapper ? OM_NEVER_TIMED : 0);
   return true;
 }
 
@@ -213,6 +256,7 @@ bool om_plan_prepare(om_plan *plan, om_outcome *outcome) {
   plan->prepare_ns = a.reply.busy_ns;
   plan->generation = host->generation;
   plan->number = number(a.strings[1]);
+  plan->has_run = false;
   return true;
 }
 
@@ -224,10 +268,14 @@ bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outco
     return false;
   om_request request = {OM_RUN, 0, plan->number, .job = *job};
   request.job.fresh = fresh;
+  request.job.first = !plan->has_run;
+  plan->has_run = true;
   /* On a device, the worker does this. */
   if (job->poisons && !plan->host->on_device)
     om_set_bytes(plan->host->arena->base + job->workspace.at, job->poison, job->workspace.size);
   bool ok = ask(plan->host, request, NULL, &a, outcome);
+  if (ok && *a.strings[0])
+    g_set_str(&plan->note, a.strings[0]);
   *nanoseconds = a.reply.timed_ns;
   plan->first_run_ns = plan->first_run_ns > 0 ? plan->first_run_ns : a.reply.busy_ns;
   return ok;

@@ -9,6 +9,7 @@
 typedef struct om_host {
   om_spec *spec;
   char *path, *label;
+  char **wrapper;       /* not owned: a command to run the worker under, or NULL */
   char *name, *summary; /* these and the flags come from om_host_load */
   uint32_t flags;
   char *version, *hardware; /* these and the rest come from om_host_open */
@@ -29,6 +30,12 @@ typedef struct om_host {
 om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena);
 void om_host_free(void *pointer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_host, om_host_free)
+
+#define OM_PYTHON_ENDING ".py"
+
+static inline bool om_is_python(const char *path) {
+  return g_str_has_suffix(path, OM_PYTHON_ENDING);
+}
 
 bool om_host_load(om_host *host, om_outcome *outcome);
 bool om_host_open(om_host *host, om_outcome *outcome);
@@ -57,6 +64,7 @@ typedef struct om_plan {
   char *note; /* owned */
   double prepare_ns, first_run_ns;
   unsigned generation, number;
+  bool has_run; /* in this generation */
 } om_plan;
 
 bool om_plan_prepare(om_plan *plan, om_outcome *outcome);

@@ -1,8 +1,10 @@
 #include "core/host/process.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,22 +16,28 @@ enum { POLL_MS = 100, SECONDS_TO_CLOSE = 5, LARGEST_REPLY = 64 << 20 };
 struct om_process {
   GPid pid; /* 0 once it has been reaped */
   int socket, wait_status;
+  bool wrapped;
 };
 
-om_process *om_process_start(const char *plugin_path, char **environment, int arena_fd,
+static void die_with_parent(G_GNUC_UNUSED void *unused) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+om_process *om_process_start(char **command, bool wrapped, char **environment, int arena_fd,
                              om_outcome *outcome) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     om_conclude(outcome, OM_ERROR, "cannot start a worker: %s", g_strerror(errno));
     return NULL;
   }
-  g_autofree char *program = om_installed("lib/opmatch/worker");
   g_autoptr(GError) error = NULL;
-  om_process process = {.socket = ends[0]};
+  om_process process = {.socket = ends[0], .wrapped = wrapped};
   /* What a plugin prints goes to standard error, and stays out of the tables. */
   bool started = g_spawn_async_with_pipes_and_fds(
-      NULL, (const char *[]){program, plugin_path, NULL}, (const char *const *)environment,
-      G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, -1, STDERR_FILENO, -1, (int[]){ends[1], arena_fd},
+      NULL, (const char *const *)command, (const char *const *)environment,
+      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH |
+          (wrapped ? G_SPAWN_CHILD_INHERITS_STDIN : 0),
+      die_with_parent, NULL, -1, STDERR_FILENO, -1, (int[]){ends[1], arena_fd},
       (int[]){OM_SOCKET_FD, OM_ARENA_FD}, 2, &process.pid, NULL, NULL, NULL, &error);
   close(ends[1]);
   if (!started) {
@@ -59,7 +67,8 @@ static void send_signal(const om_process *process, int signal) {
 
 /* Returns whether it ended by itself within that time. */
 static bool end(om_process *process, double seconds) {
-  for (double deadline = om_now() + seconds; !has_ended(process, WNOHANG); g_usleep(500))
+  for (double deadline = process->wrapped ? INFINITY : om_now() + seconds;
+       !has_ended(process, WNOHANG); g_usleep(500))
     if (om_now() >= deadline) {
       send_signal(process, SIGKILL);
       has_ended(process, 0);
@@ -122,9 +131,11 @@ static GStrv exchange(om_process *process, const om_request *request, const void
 
 GStrv om_process_ask(om_process *process, const om_request *request, const void *payload,
                      double seconds, om_reply *reply, om_outcome *outcome) {
-  double left = seconds;
+  double left = process->wrapped ? INFINITY : seconds;
   send_signal(process, SIGCONT);
   g_auto(GStrv) strings = exchange(process, request, payload, &left, reply);
+  if (strings && process->wrapped)
+    return g_steal_pointer(&strings);
   if (strings) {
     send_signal(process, SIGSTOP);
     if (!has_ended(process, WUNTRACED))

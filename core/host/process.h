@@ -7,7 +7,9 @@
 
 typedef struct om_process om_process;
 
-om_process *om_process_start(const char *plugin_path, char **environment, int arena_fd,
+/* A `wrapped` command starts the worker in its turn, as a debugger does. It has the terminal, and
+ * is neither paused nor hurried. */
+om_process *om_process_start(char **command, bool wrapped, char **environment, int arena_fd,
                              om_outcome *outcome);
 
 /* Lets it finish, for a moment, and then kills it. */

@@ -7,6 +7,15 @@
 
 static const char PLUGINS[] = "lib/opmatch/plugins", ENDING[] = ".so";
 
+static void find_in(const char *folder, const char *ending, GPtrArray *names, GPtrArray *paths) {
+  g_auto(GStrv) found = om_files_ending(folder, ending);
+  for (char **name = found; *name; name++)
+    if (!g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL)) {
+      g_ptr_array_add(names, g_strdup(*name));
+      g_ptr_array_add(paths, g_strconcat(folder, "/", *name, ending, NULL));
+    }
+}
+
 /* Fills in the names and paths of the plugins. One on the path hides a shipped one of its name. */
 static void find_plugins(GPtrArray *names, GPtrArray *paths) {
   g_autofree char *shipped = om_installed(PLUGINS);
@@ -14,12 +23,8 @@ static void find_plugins(GPtrArray *names, GPtrArray *paths) {
   g_auto(GStrv) extra = g_strsplit(variable ? variable : "", ":", -1);
   for (guint i = 0, count = g_strv_length(extra); i <= count; i++) {
     const char *folder = i < count ? extra[i] : shipped;
-    g_auto(GStrv) found = om_files_ending(folder, ENDING);
-    for (char **name = found; *name; name++)
-      if (!g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL)) {
-        g_ptr_array_add(names, g_strdup(*name));
-        g_ptr_array_add(paths, g_strconcat(folder, "/", *name, ENDING, NULL));
-      }
+    find_in(folder, ENDING, names, paths);
+    find_in(folder, OM_PYTHON_ENDING, names, paths);
   }
 }
 
@@ -27,7 +32,7 @@ static const char *locate(const char *plugin, GPtrArray *names, GPtrArray *paths
   guint index;
   if (g_ptr_array_find_with_equal_func(names, plugin, g_str_equal, &index))
     return paths->pdata[index];
-  if (strchr(plugin, '/') || g_str_has_suffix(plugin, ENDING)) {
+  if (strchr(plugin, '/') || g_str_has_suffix(plugin, ENDING) || om_is_python(plugin)) {
     if (g_file_test(plugin, G_FILE_TEST_EXISTS))
       return plugin;
     om_set_error(error, "no such file");
@@ -62,6 +67,7 @@ static bool add_named(om_roster *roster, const char *text, om_purpose purpose, G
   if (!path)
     return false;
   g_autoptr(om_host) host = om_host_new(g_steal_pointer(&spec), path, roster->arena);
+  host->wrapper = roster->wrapper;
   g_auto(om_outcome) outcome = {0};
   if (!om_host_load(host, &outcome) || !open_for(host, purpose, &outcome))
     return om_fail(error, "%s", outcome.reason);
@@ -70,6 +76,10 @@ static bool add_named(om_roster *roster, const char *text, om_purpose purpose, G
 
 static bool add_found(om_roster *roster, const char *name, const char *path, om_purpose purpose,
                       GError **error) {
+  if (om_is_python(path)) { /* no interpreter is started unasked */
+    g_ptr_array_add(roster->in_python, g_strdup(name));
+    return true;
+  }
   g_autoptr(om_host) host = om_host_new(om_spec_new(name), path, roster->arena);
   g_auto(om_outcome) outcome = {0};
   bool loaded = om_host_load(host, &outcome);
@@ -87,10 +97,11 @@ static void clear_absentee(void *absentee) {
   g_free(((om_absentee *)absentee)->reason);
 }
 
-om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error) {
+om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose, GError **error) {
   g_autoptr(om_roster) roster = g_new(om_roster, 1);
   *roster = (om_roster){om_arena_new(error), g_ptr_array_new_with_free_func(om_host_free),
-                        g_array_new(FALSE, FALSE, sizeof(om_absentee))};
+                        g_array_new(FALSE, FALSE, sizeof(om_absentee)),
+                        g_ptr_array_new_with_free_func(g_free), wrapper};
   g_array_set_clear_func(roster->absentees, clear_absentee);
   g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
   g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -108,6 +119,7 @@ om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error) {
 void om_roster_free(om_roster *roster) {
   g_ptr_array_unref(roster->hosts);
   g_array_unref(roster->absentees);
+  g_ptr_array_unref(roster->in_python);
   g_clear_pointer(&roster->arena, om_arena_free);
   g_free(roster);
 }

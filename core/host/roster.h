@@ -15,12 +15,14 @@ typedef struct om_absentee {
 
 typedef struct om_roster {
   om_arena *arena;
-  GPtrArray *hosts;  /* of om_host, all open */
-  GArray *absentees; /* of om_absentee: found, but of no use here */
+  GPtrArray *hosts;     /* of om_host, all open */
+  GArray *absentees;    /* of om_absentee: found, but of no use here */
+  GPtrArray *in_python; /* the names of those that were found, and passed over */
+  char **wrapper;       /* not owned; as in om_host, for the backends that are named */
 } om_roster;
 
 /* `specs` ends with NULL, or is NULL. A backend that is named and cannot serve is an error. */
-om_roster *om_roster_new(char **specs, om_purpose purpose, GError **error);
+om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose, GError **error);
 void om_roster_free(om_roster *roster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_roster, om_roster_free)
 

@@ -12,3 +12,5 @@ filegroup(
     srcs = glob(["opmatch/*.h"]),
     visibility = ["//visibility:public"],
 )
+
+exports_files(glob(["opmatch/*.h"]))

@@ -27,12 +27,11 @@ static void clear_run(void *run) {
 }
 
 static bool read_run(om_stored *stored, json_t *line, int64_t number, GError **error) {
-  json_int_t format = json_integer_value(json_object_get(line, "format"));
+  long long format = whole_number(line, "format");
   if (format != OM_RESULTS_FORMAT)
     return om_fail(error, "the run is in format %lld, and this opmatch reads %d", format,
                    OM_RESULTS_FORMAT);
-  om_stored_run run = {json_incref(line), json_object(), number,
-                       json_integer_value(json_object_get(line, "seed")),
+  om_stored_run run = {json_incref(line), json_object(), number, whole_number(line, "seed"),
                        .cases = g_array_new(FALSE, FALSE, sizeof(om_stored_case))};
   g_array_set_clear_func(run.cases, clear_case);
   size_t i;

@@ -139,6 +139,6 @@ void om_print_gains(const om_picks *picks, om_page *page) {
   if (picks->across_runs)
     om_page_line(page, INDENT, OM_RED,
                  "%" PRId64 " of the winners and their gains are unsure, since a rival was timed "
-                            "in another run; bench the backends together",
+                 "in another run; bench the backends together",
                  picks->across_runs);
 }

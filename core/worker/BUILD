@@ -29,11 +29,19 @@ cc_library(
         ":loading",
         ":protocol",
     ],
+    alwayslink = True,
 )
 
 cc_binary(
     name = "worker",
     srcs = ["main.c"],
+    visibility = ["//:__pkg__"],
+    deps = [":serve"],
+)
+
+cc_binary(
+    name = "worker.so",
+    linkshared = True,
     visibility = ["//:__pkg__"],
     deps = [":serve"],
 )

@@ -5,7 +5,13 @@
 const om_plugin *om_plugin_load(const char *path, om_message *why) {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library) {
-    om_say(why, OM_FAILED, "it cannot be loaded as a plugin: %s", dlerror());
+    const char *cause = dlerror(), *missing = strstr(cause, ": cannot open shared object file");
+    if (missing && strncmp(cause, path, strlen(path)) != 0)
+      om_say(why, OM_FAILED,
+             "it needs the library %.*s, which was not found; name its folder with libs=DIR",
+             (int)(missing - cause), cause);
+    else
+      om_say(why, OM_FAILED, "it cannot be loaded as a plugin: %s", cause);
     return NULL;
   }
   const om_plugin *(*entry)(void) = dlsym(library, "opmatch_plugin");

@@ -9,6 +9,6 @@ int main(int argc, char **argv) {
   }
   om_worker_attach();
   om_message why = {""};
-  om_worker_serve(om_plugin_load(argv[1], &why), why.text);
+  om_worker_serve(om_plugin_load(argv[1], &why), why.text, NULL);
   return 0;
 }

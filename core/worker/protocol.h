@@ -40,6 +40,7 @@ typedef struct om_job {
   uint64_t data_at[OM_JOB_TENSORS];
   om_span workspace; /* within its region, which it leaves only the trailing guard of */
   int64_t calls;
+  bool first;    /* of its plan */
   bool warm_up;  /* one more call comes first, off the clock */
   bool cold;     /* each call starts with empty caches, and is timed alone */
   bool fresh;    /* the tensors have changed: upload them */

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
   om_listing listing; /* first, so that `add` finds the rest */
   om_plugin plugin;
+  om_deliver *deliver;
   om_backend backend;
   om_memory memory;
   char *options; /* non-NULL once the backend is open */
@@ -182,7 +183,8 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   if (status == OM_OK && !(w->reply.timed_ns >= 0 && isfinite(w->reply.timed_ns)))
     return om_say(&w->message, OM_FAILED, "the device's timer gave %g ns", w->reply.timed_ns);
   /* Having offered an algorithm and prepared it, a backend can no longer decline. */
-  return status == OM_UNSUPPORTED ? OM_FAILED : status;
+  bool may_decline = w->deliver && w->request.job.first;
+  return status == OM_UNSUPPORTED && !may_decline ? OM_FAILED : status;
 }
 
 static om_status time_cold_calls(worker *w, const om_call *call, const om_job *job) {
@@ -196,6 +198,14 @@ static om_status time_cold_calls(worker *w, const om_call *call, const om_job *j
   }
   w->reply.timed_ns = total;
   return status;
+}
+
+static om_status deliver_outputs(worker *w, const om_call *call) {
+  w->message.text[0] = '\0';
+  om_status status = w->deliver ? w->deliver(call, &w->message) : OM_OK;
+  if (status == OM_OK && w->deliver && w->backend.device)
+    status = w->backend.device->synchronize(call->state, &w->message);
+  return status == OM_UNSUPPORTED ? OM_FAILED : status;
 }
 
 static om_status run(worker *w) {
@@ -220,6 +230,8 @@ static om_status run(worker *w) {
     status = time_calls(w, &call, 1);
   if (status == OM_OK)
     status = job->cold ? time_cold_calls(w, &call, job) : time_calls(w, &call, job->calls);
+  if (status == OM_OK)
+    status = deliver_outputs(w, &call);
   return status == OM_OK ? om_memory_leave(&w->memory, job, &w->message) : status;
 }
 
@@ -303,8 +315,9 @@ void om_worker_attach(void) {
   }
 }
 
-void om_worker_serve(const om_plugin *plugin, const char *failure) {
+void om_worker_serve(const om_plugin *plugin, const char *failure, om_deliver *deliver) {
   worker w = {{sizeof(om_listing), add_algorithm},
+              .deliver = deliver,
               .backend.size = sizeof(om_backend),
               .memory.backend = &w.backend};
   om_message flaw;

@@ -46,6 +46,8 @@ typedef struct om_key {
   uint32_t type;     /* an om_key_type */
   uint32_t count;    /* of integers; 1 for the other types */
   uint64_t value_at; /* bytes from the problem's start to int64_t[count], a double or a string */
+  uint32_t is_list;  /* 1 if the op has it as a list, be that of one */
+  uint32_t reserved;
 } om_key;
 
 typedef struct om_problem {

@@ -1,0 +1,90 @@
+"""What the torch backend's algorithms share: refusals, declarations and accumulating."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any, Callable
+
+import torch
+
+from ..case import Case
+from ..registry import Function, algorithm
+from ..tensor import DLPACK_CUDA, Unsupported
+
+aten: Any = torch.ops.aten
+
+VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
+
+# How PyTorch says that it lacks something, as opposed to failing at it.
+LACKS = re.compile(
+    r"not implemented for|not supported|does not support|doesn't support|only supported|unsupported"
+    r"|No available kernel|No viable backend|does not have a deterministic|requires all the params",
+    re.IGNORECASE,
+)
+
+# These may be f32 where the case's type is a half one.
+WIDE = {"mean", "rstd", "loss", "running_mean", "running_var"}
+
+
+def is_half(case: Case) -> bool:
+    return case.dtype in ("f16", "bf16")
+
+
+def on_gpu(case: Case) -> bool:
+    return next(iter(case.tensors.values())).device[0] == DLPACK_CUDA
+
+
+def rounds_each_step(case: Case) -> str:
+    """For an op that is several of PyTorch's, or whose statistics it keeps in the case's type."""
+    return "half_intermediates" if is_half(case) else ""
+
+
+def uses_atomics(case: Case) -> str:
+    return "nondeterministic" if on_gpu(case) and not torch.are_deterministic_algorithms_enabled() else ""
+
+
+def mixed_types(case: Case) -> str | None:
+    for name, tensor in case.tensors.items():
+        wide = name in WIDE or (case.op.startswith("batchnorm") and name not in ("x", "y", "dx", "dy"))
+        usual = "f32" if wide and is_half(case) else case.dtype
+        if case.op != "copy" and not tensor.dtype.startswith("i") and tensor.dtype != usual:
+            return f"PyTorch needs {name} in {usual} here"
+    return None
+
+
+def torch_algorithm(
+    *ops: str,
+    name: str | None = None,
+    declares: tuple[Callable[[Case], str], ...] = (),
+    refuses: Callable[[Case], str | None] = lambda _: None,
+    since: tuple[int, int] = (0, 0),
+) -> Callable[[Function], Function]:
+    def refusal(case: Case) -> str | None:
+        if since > VERSION:
+            return f"it needs PyTorch {since[0]}.{since[1]}"
+        return mixed_types(case) or refuses(case)
+
+    def register(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(case: Case, **tensors: torch.Tensor) -> Any:
+            try:
+                return function(case, **tensors)
+            except RuntimeError as error:
+                if isinstance(error, NotImplementedError) or LACKS.search(str(error)):
+                    raise Unsupported(f"PyTorch says: {str(error).splitlines()[0]}") from error
+                raise
+
+        algorithm(*ops, name=name, arrays=torch.from_dlpack, refuses=refusal,  # type: ignore[attr-defined]
+                  declares=lambda case: ",".join(each(case) for each in declares))(call)
+        return function
+
+    return register
+
+
+def accumulated(case: Case, result: torch.Tensor, old: torch.Tensor) -> torch.Tensor:
+    return torch.add(result, old, alpha=case.beta) if case.beta else result
+
+
+def widened(value: torch.Tensor) -> torch.Tensor:
+    return value if value.dtype == torch.float64 else value.float()

@@ -1,0 +1,76 @@
+"""Activations, arithmetic, reductions, copies and indexing."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..case import Case
+from .common import aten, torch_algorithm, uses_atomics
+
+# Each takes the case and x. The backward ones take the case, dy, x and y.
+ACTIVATIONS: dict[str, Callable[..., Any]] = {
+    "relu": lambda case, x: F.relu(x, bool(case.inplace)),
+    "leaky_relu": lambda case, x: F.leaky_relu(x, case.slope, bool(case.inplace)),
+    "sigmoid": lambda case, x: x.sigmoid_() if case.inplace else x.sigmoid(),
+    "tanh": lambda case, x: x.tanh_() if case.inplace else x.tanh(),
+    "gelu": lambda case, x: aten.gelu_(x) if case.inplace else F.gelu(x),
+    "gelu_tanh": lambda case, x: (aten.gelu_ if case.inplace else F.gelu)(x, approximate="tanh"),
+    "silu": lambda case, x: F.silu(x, bool(case.inplace)),
+}
+GRADIENTS: dict[str, Callable[..., Any]] = {
+    "relu": lambda case, dy, x, y: aten.threshold_backward(dy, y, 0),
+    "leaky_relu": lambda case, dy, x, y: aten.leaky_relu_backward(dy, x, case.slope, False),
+    "sigmoid": lambda case, dy, x, y: aten.sigmoid_backward(dy, y),
+    "tanh": lambda case, dy, x, y: aten.tanh_backward(dy, y),
+    "gelu": lambda case, dy, x, y: aten.gelu_backward(dy, x),
+    "gelu_tanh": lambda case, dy, x, y: aten.gelu_backward(dy, x, approximate="tanh"),
+    "silu": lambda case, dy, x, y: aten.silu_backward(dy, x),
+}
+BINARIES: dict[str, Callable[..., Any]] = {"add": torch.add, "sub": torch.sub, "mul": torch.mul, "div": torch.div, "max": torch.maximum}
+REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}
+
+
+@torch_algorithm("act.fwd")
+def activation(case: Case, x: Tensor) -> Any:
+    result = ACTIVATIONS[case.fn](case, x)
+    return None if case.inplace else result
+
+
+@torch_algorithm("act.bwd")
+def activation_backward(case: Case, x: Tensor, y: Tensor, dy: Tensor) -> Any:
+    return GRADIENTS[case.fn](case, dy, x, y)
+
+
+@torch_algorithm("binary")
+def binary(case: Case, a: Tensor, b: Tensor) -> Any:
+    result = BINARIES[case.fn](a, b, out=a if case.inplace else None)
+    return None if case.inplace else result
+
+
+@torch_algorithm("reduce")
+def reduction(case: Case, x: Tensor) -> Any:
+    return REDUCTIONS[case.fn](x, case.axes, keepdim=True)
+
+
+@torch_algorithm("copy")
+def copy_(case: Case, x: Tensor, y: Tensor) -> None:
+    y.copy_(x)
+
+
+@torch_algorithm("topk")
+def topk(case: Case, x: Tensor) -> Any:
+    return tuple(x.topk(case.k, case.axis, bool(case.largest)))
+
+
+@torch_algorithm("gather")
+def gather(case: Case, x: Tensor, indices: Tensor) -> Tensor:
+    return x.gather(case.axis, indices)
+
+
+@torch_algorithm("scatter_add", declares=(uses_atomics,))
+def scatter_add_(case: Case, x: Tensor, indices: Tensor, y: Tensor) -> None:
+    y.scatter_add_(case.axis, indices, x)

@@ -1,0 +1,73 @@
+"""Batch, layer and RMS norm, and softmax."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..case import Case
+from .common import accumulated, aten, on_gpu, rounds_each_step, torch_algorithm, widened
+
+
+def half_statistics(case: Case) -> str:
+    """On the CPU, layer norm hands its mean and rstd to the backward pass in the case's type."""
+    return "" if on_gpu(case) else rounds_each_step(case)
+
+
+@torch_algorithm("batchnorm.fwd", name="batch_norm")
+def train(case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor) -> dict[str, Tensor]:
+    # This is what F.batch_norm calls, less the dropping of the statistics.
+    y, mean, rstd, _, path = aten._batch_norm_impl_index(
+        x, scale, shift, running_mean, running_var, True, case.momentum, case.eps, torch.backends.cudnn.enabled)
+    case.note = "ran on cuDNN" if path == 1 else ""
+    return {"y": y, "mean": widened(mean), "rstd": widened(rstd)}
+
+
+@torch_algorithm("batchnorm.infer", name="batch_norm")
+def infer(case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor) -> Tensor:
+    return torch.batch_norm(x, scale, shift, running_mean, running_var, False, 0.0, case.eps, torch.backends.cudnn.enabled)
+
+
+@torch_algorithm("batchnorm.bwd")
+def native_batch_norm_backward(case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor) -> tuple[Tensor, ...]:
+    result, dscale, dshift = aten.native_batch_norm_backward(dy, x, scale, None, None, mean, rstd, True, case.eps, (True, True, True))
+    return accumulated(case, result, dx), dscale, dshift
+
+
+@torch_algorithm("layernorm.fwd", declares=(half_statistics,))
+def layer_norm(case: Case, x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, ...]:
+    y, mean, rstd = aten.native_layer_norm(x, x.shape[case.axis :], scale, shift, case.eps)
+    return y, widened(mean), widened(rstd)
+
+
+@torch_algorithm("layernorm.bwd", declares=(half_statistics,))
+def native_layer_norm_backward(case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor) -> tuple[Tensor, ...]:
+    # A model's statistics come from PyTorch's own forward pass: dense, and of its type.
+    dtype = mean.dtype if on_gpu(case) else x.dtype
+    mean, rstd = mean.to(dtype).contiguous(), rstd.to(dtype).contiguous()
+    return tuple(aten.native_layer_norm_backward(dy, x, x.shape[case.axis :], mean, rstd, scale, scale, (True, True, True)))
+
+
+@torch_algorithm("rmsnorm.fwd", name="rms_norm+rstd", since=(2, 4))
+def rms_norm(case: Case, x: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    rstd = (widened(x).square().mean(-1, keepdim=True) + case.eps).rsqrt()
+    return F.rms_norm(x, scale.shape, scale, case.eps), rstd
+
+
+@torch_algorithm("rmsnorm.bwd", name="rms_norm+forward", since=(2, 4))
+def rms_norm_gradients(case: Case, x: Tensor, dy: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+    x, scale = x.detach().requires_grad_(), scale.detach().requires_grad_()
+    return torch.autograd.grad(F.rms_norm(x, scale.shape, scale, case.eps), (x, scale), dy)
+
+
+@torch_algorithm("softmax.fwd")
+def softmax(case: Case, x: Tensor) -> Tensor:
+    return x.log_softmax(case.axis) if case.log else x.softmax(case.axis)
+
+
+@torch_algorithm("softmax.bwd")
+def softmax_backward(case: Case, y: Tensor, dy: Tensor) -> Tensor:
+    backward = aten._log_softmax_backward_data if case.log else aten._softmax_backward_data
+    result: Tensor = backward(dy, y, case.axis, y.dtype)
+    return result

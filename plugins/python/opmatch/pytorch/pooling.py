@@ -1,0 +1,61 @@
+"""Pooling and unpooling. As in PyTorch itself, one spatial axis is two whose first has size 1."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..case import Case
+from .common import aten, torch_algorithm, uses_atomics
+
+
+def planar(tensor: Tensor) -> Tensor:
+    return tensor.unsqueeze(2) if tensor.dim() == 3 else tensor
+
+
+def window(case: Case, *keys: str) -> list[tuple[int, ...]]:
+    """With two or three axes."""
+    return [(int(key != "pad"),) * (len(case.kernel) == 1) + case.keys[key] for key in keys]
+
+
+def axes(case: Case) -> str:
+    return "3d" if len(case.kernel) == 3 else "2d"
+
+
+@torch_algorithm("maxpool.fwd")
+def max_pool(case: Case, x: Tensor) -> Any:
+    pool = getattr(F, f"max_pool{len(case.kernel)}d")
+    return pool(x, case.kernel, case.stride, case.pad, case.dilation, ceil_mode=bool(case.ceil), return_indices=bool(case.indices))
+
+
+@torch_algorithm("maxpool.bwd", declares=(uses_atomics,))
+def max_pool_backward(case: Case, x: Tensor, indices: Tensor, dy: Tensor) -> Any:
+    backward = getattr(aten, f"max_pool{axes(case)}_with_indices_backward")
+    return backward(planar(dy), planar(x), *window(case, "kernel", "stride", "pad", "dilation"), bool(case.ceil), planar(indices))
+
+
+@torch_algorithm("avgpool.fwd")
+def avg_pool(case: Case, x: Tensor) -> Any:
+    pool = getattr(F, f"avg_pool{len(case.kernel)}d")
+    return pool(x, case.kernel, case.stride, case.pad, bool(case.ceil), bool(case.count_pad))
+
+
+@torch_algorithm("avgpool.bwd", declares=(uses_atomics,))
+def avg_pool_backward(case: Case, dy: Tensor, dx: Tensor) -> Any:
+    backward = getattr(aten, f"avg_pool{axes(case)}_backward")
+    return backward(planar(dy), planar(dx), *window(case, "kernel", "stride", "pad"), bool(case.ceil), bool(case.count_pad), None)
+
+
+@torch_algorithm("maxunpool.fwd")
+def max_unpool(case: Case, x: Tensor, indices: Tensor, y: Tensor) -> Any:
+    if x.dim() == 5:
+        return aten.max_unpool3d(x, indices, y.shape[2:], (1, 1, 1), (0, 0, 0))
+    return aten.max_unpool2d(planar(x), planar(indices), planar(y).shape[2:])
+
+
+@torch_algorithm("maxunpool.bwd", name="gather")
+def max_unpool_backward(case: Case, dy: Tensor, indices: Tensor) -> Tensor:
+    return dy.flatten(2).gather(2, indices.flatten(2)).view(indices.shape)

@@ -1,0 +1,128 @@
+"""Matrix products, convolution and attention."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..case import Case
+from ..tensor import Unsupported
+from .common import VERSION, accumulated, aten, is_half, on_gpu, rounds_each_step, torch_algorithm, uses_atomics, widened
+
+
+def tensor_cores(case: Case) -> str:
+    if not on_gpu(case) or case.dtype == "f64":
+        return ""
+    settings = torch.backends.cudnn if case.op.startswith("conv") else torch.backends.cuda.matmul
+    return "truncating" if is_half(case) else "tf32" if settings.allow_tf32 else ""
+
+
+def only_a_product(case: Case) -> str | None:
+    return "matmul has no alpha, beta or bias" if case.alpha != 1 or case.beta or case.bias else None
+
+
+@torch_algorithm("gemm", declares=(tensor_cores,), refuses=only_a_product)
+def matmul(case: Case, a: Tensor, b: Tensor) -> Tensor:
+    return a @ b
+
+
+def one_addend(case: Case) -> str | None:
+    return "addmm adds either a bias or beta times c" if case.beta and case.bias else None
+
+
+@torch_algorithm("gemm", declares=(tensor_cores,), refuses=one_addend)
+def addmm(case: Case, a: Tensor, b: Tensor, bias: Tensor | None, c: Tensor) -> Tensor:
+    if c.dim() == 3:
+        a, b = a.expand(len(c), -1, -1), b.expand(len(c), -1, -1)
+    add = torch.baddbmm if c.dim() == 3 else torch.addmm
+    if bias is None:
+        return add(c, a, b, beta=case.beta, alpha=case.alpha, out=c)
+    return add(bias, a, b, alpha=case.alpha)
+
+
+def padded(case: Case, x: Tensor) -> tuple[Tensor, tuple[int, ...]]:
+    """PyTorch pads both ends alike, so a model with unequal padding pads first."""
+    if case.pad == case.pad_end:
+        return x, case.pad
+    ends = [size for pair in zip(case.pad[::-1], case.pad_end[::-1]) for size in pair]
+    return F.pad(x, ends), (0,) * len(case.pad)
+
+
+def window(case: Case, pad: tuple[int, ...]) -> tuple[Any, ...]:
+    return case.stride, pad, case.dilation, False, (0,) * len(pad), case.groups
+
+
+def note_path(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> None:
+    if not case.note:
+        path = torch._C._select_conv_backend(x, w, None, *window(case, pad)).name  # type: ignore[attr-defined]
+        library = "cuDNN" if path.startswith("Cudnn") else "oneDNN" if path.startswith("Mkldnn") else None
+        case.note = f"ran on {library}" if library else f"ran PyTorch's native {path}"
+
+
+@torch_algorithm("conv.fwd", declares=(tensor_cores,))
+def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Tensor:
+    x, pad = padded(case, x)
+    note_path(case, x, w, pad)
+    convolve = (F.conv1d, F.conv2d, F.conv3d)[len(pad) - 1]
+    return accumulated(case, convolve(x, w, bias, case.stride, pad, case.dilation, case.groups), y)
+
+
+@torch_algorithm("conv.dgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics))
+def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
+    if not case.cache:  # only its shape and layout count
+        case.cache["x"] = padded(case, torch.zeros_like(dx))
+    x, pad = case.cache["x"]
+    note_path(case, x, w, pad)
+    result = aten.convolution_backward(dy, x, w, None, *window(case, pad), (True, False, False))[0]
+    for axis, (before, done) in enumerate(zip(case.pad, pad), 2):
+        result = result.narrow(axis, before - done, dx.shape[axis])
+    return accumulated(case, result, dx)
+
+
+@torch_algorithm("conv.wgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics))
+def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tensor, Tensor | None]:
+    if not case.cache:
+        case.cache["w"] = torch.zeros_like(dw)
+    w, (x, pad) = case.cache["w"], padded(case, x)
+    note_path(case, x, w, pad)
+    _, result, dbias = aten.convolution_backward(dy, x, w, [len(w)], *window(case, pad), (False, True, bool(case.bias)))
+    return accumulated(case, result, dw), dbias if case.bias else None
+
+
+def only(kernel: str | None) -> Any:
+    if kernel is None:
+        return contextlib.nullcontext()
+    attention = importlib.import_module("torch.nn.attention")
+    return attention.sdpa_kernel(getattr(attention.SDPBackend, kernel))
+
+
+def add_attention(name: str, kernel: str | None, needs_gpu: bool) -> None:
+    @torch_algorithm(
+        "attention.fwd", name=name, since=(2, 3) if kernel else (2, 0), declares=(tensor_cores,),
+        refuses=lambda case: "it needs a GPU" if needs_gpu and not on_gpu(case) else None)
+    def attend(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        more: dict[str, Any] = {}
+        if not math.isclose(case.scale, q.shape[-1] ** -0.5, rel_tol=1e-15):
+            if VERSION < (2, 1):
+                raise Unsupported("scale= needs PyTorch 2.1")
+            more["scale"] = case.scale
+        sharing = q.shape[1] // k.shape[1]
+        if sharing > 1 and VERSION >= (2, 5):
+            more["enable_gqa"] = True
+        elif sharing > 1:
+            k, v = k.repeat_interleave(sharing, 1), v.repeat_interleave(sharing, 1)
+        with only(kernel):
+            return F.scaled_dot_product_attention(q, k, v, is_causal=bool(case.causal), **more)
+
+
+add_attention("sdpa", None, False)
+add_attention("sdpa:flash", "FLASH_ATTENTION", False)
+add_attention("sdpa:efficient", "EFFICIENT_ATTENTION", True)
+add_attention("sdpa:cudnn", "CUDNN_ATTENTION", True)
+add_attention("sdpa:math", "MATH", False)

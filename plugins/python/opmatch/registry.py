@@ -1,0 +1,92 @@
+"""The decorators, and what they collect."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Sequence, TypeVar
+
+from .case import Case
+from .tensor import Tensor, Unsupported
+
+__all__ = ["Algorithm", "Backend", "Unsupported", "algorithm", "algorithms", "on_open", "openers"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass
+class Algorithm:
+    ops: tuple[str, ...]
+    name: str
+    function: Callable[..., Any]
+    arrays: Callable[[Tensor], Any] | None
+    dtypes: Sequence[str] | None
+    declares: str | Callable[[Case], str]
+    refuses: Callable[[Case], str | None] | None
+    last_resort: bool
+
+    def refusal(self, case: Case) -> str | None:
+        for tensor in case.tensors.values():
+            if self.dtypes and not tensor.dtype.startswith("i") and tensor.dtype not in self.dtypes:
+                return f"{tensor.name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
+        return self.refuses(case) if self.refuses else None
+
+
+@dataclass
+class Backend:
+    """What an on_open function is given. It must take the options that it knows out of `options`."""
+
+    options: dict[str, str]
+    gpu: int | None  # from device=
+    version: str = ""
+    settings: list[str] = field(default_factory=list)  # that bear on its times
+
+    def load(self, path: str | Path) -> None:
+        """Runs a file of decorated functions, which may import its neighbours."""
+        file = Path(path).resolve()
+        if not file.is_file():
+            raise Unsupported(f"{path}: no such file")
+        sys.path.insert(1, str(file.parent))
+        run_file(file, file.stem if file.stem not in sys.modules else "opmatch_module")
+
+
+algorithms: list[Algorithm] = []
+openers: list[Callable[[Backend], None]] = []
+
+
+def run_file(file: Path, name: str) -> None:
+    loader = importlib.machinery.SourceFileLoader(name, str(file))
+    spec = importlib.machinery.ModuleSpec(name, loader, origin=str(file))
+    spec.has_location = True
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+
+
+def algorithm(
+    *ops: str,
+    name: str | None = None,
+    arrays: Callable[[Tensor], Any] | None = None,
+    dtypes: Sequence[str] | None = None,
+    declares: str | Callable[[Case], str] = "",
+    refuses: Callable[[Case], str | None] | None = None,
+    last_resort: bool = False,
+) -> Callable[[Function], Function]:
+    """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
+    if not ops or not all(isinstance(op, str) for op in ops):
+        raise TypeError('name the ops, as in @opmatch.algorithm("softmax.fwd")')
+
+    def register(function: Function) -> Function:
+        types = [dtypes] if isinstance(dtypes, str) else dtypes
+        algorithms.append(Algorithm(tuple(op.lower() for op in ops), name or function.__name__, function, arrays, types, declares, refuses, last_resort))
+        return function
+
+    return register
+
+
+def on_open(function: Callable[[Backend], None]) -> Callable[[Backend], None]:
+    """Has the function called once, before any case, to take options and report a version."""
+    openers.append(function)
+    return function

@@ -1,0 +1,88 @@
+"""A case's tensor, which array libraries can take over without a copy."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+DLPACK_CPU, DLPACK_CUDA = 1, 2
+
+# DLPack's type code and bits, and NumPy's name.
+TYPES = {
+    "f64": (2, 64, "<f8"),
+    "f32": (2, 32, "<f4"),
+    "f16": (2, 16, "<f2"),
+    "bf16": (4, 16, None),
+    "i64": (0, 64, "<i8"),
+    "i32": (0, 32, "<i4"),
+}
+
+
+class DLTensor(Structure):
+    _fields_ = (("data", c_void_p), ("device_type", c_int32), ("device_id", c_int32), ("ndim", c_int32), ("code", c_uint8),
+                ("bits", c_uint8), ("lanes", c_uint16), ("shape", c_void_p), ("strides", c_void_p), ("byte_offset", c_uint64))
+
+
+# DLManagedTensor and DLManagedTensorVersioned, each followed by the arrays that it points to.
+class Managed(Structure):
+    _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", c_void_p), ("shape", c_int64 * 8), ("strides", c_int64 * 8))
+
+
+class Versioned(Structure):
+    _fields_ = (("major", c_uint32), ("minor", c_uint32), ("context", c_void_p), ("deleter", c_void_p), ("flags", c_uint64),
+                ("tensor", DLTensor), ("shape", c_int64 * 8), ("strides", c_int64 * 8))
+
+
+LIBC = ctypes.CDLL(None)
+LIBC.calloc.restype = c_void_p
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
+
+# A capsule keeps only a pointer to its name.
+CAPSULE_NAMES = {Managed: b"dltensor", Versioned: b"dltensor_versioned"}
+
+
+class Unsupported(Exception):
+    """Refuses a case, or this machine. Give a reason that a user can act on."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Strides are in elements. The pointer is 0 until there is a call to run."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    is_input: bool
+    is_output: bool
+    device: tuple[int, int]
+    pointer: int = 0
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device
+
+    def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> Any:
+        kind = Versioned if max_version and max_version[0] >= 1 else Managed
+        # The consumer frees it, perhaps long after this object has gone.
+        address = LIBC.calloc(1, ctypes.sizeof(kind))
+        managed = kind.from_address(address)
+        if kind is Versioned:
+            managed.major = 1
+        rank = len(self.shape)
+        managed.shape[:rank], managed.strides[:rank] = self.shape, self.strides
+        managed.deleter = ctypes.cast(LIBC.free, c_void_p)
+        code, bits, _numpy = TYPES[self.dtype]
+        managed.tensor = DLTensor(self.pointer, *self.device, rank, code, bits, 1,
+                                  ctypes.addressof(managed.shape), ctypes.addressof(managed.strides))
+        return new_capsule(address, CAPSULE_NAMES[kind], None)
+
+    @property
+    def __array_interface__(self) -> dict[str, object]:
+        """For numpy.asarray, whose result can be written in any version, unlike from_dlpack's."""
+        _, bits, name = TYPES[self.dtype]
+        if name is None or self.device[0] != DLPACK_CPU:
+            raise Unsupported("NumPy has no bf16" if name is None else "NumPy cannot reach a GPU")
+        strides = tuple(stride * bits // 8 for stride in self.strides)
+        return {"version": 3, "typestr": name, "shape": self.shape, "strides": strides, "data": (self.pointer, False)}

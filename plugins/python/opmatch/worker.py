@@ -1,0 +1,162 @@
+"""The plugin table of a Python backend, served by the same loop as one in C."""
+
+from __future__ import annotations
+
+import ast
+import ctypes
+import hashlib
+import itertools
+import platform
+import re
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, Callable
+
+from . import abi, registry
+from .case import Case
+from .plan import Plan
+from .tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
+
+HOME = Path(__file__).resolve().parent.parent
+LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "triton": "Triton", "cupy": "CuPy"}
+
+
+class BadOption(Exception):
+    pass
+
+
+def say(why: int, text: str) -> None:
+    """Of a long traceback, it keeps the end."""
+    kept = text.rstrip().encode(errors="backslashreplace").replace(b"\0", b" ")[1 - abi.MESSAGE_SIZE :]
+    ctypes.memmove(why, kept + b"\0", len(kept) + 1)
+
+
+def describe(error: BaseException) -> str:
+    """Its traceback, from where it leaves this package."""
+    frames = error.__traceback__
+    while frames and re.match(rf"{re.escape(str(HOME))}/opmatch/\w+\.py|<frozen", frames.tb_frame.f_code.co_filename):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
+def guarded(method: Callable[..., None]) -> Callable[..., int]:
+    """Turns a method into a callback whose last argument is its message."""
+
+    def callback(*arguments: Any) -> int:
+        try:
+            method(*arguments)
+        except (Unsupported, BadOption) as error:
+            say(arguments[-1], str(error))
+            return abi.UNSUPPORTED if isinstance(error, Unsupported) else abi.FAILED
+        except BaseException as error:  # sys.exit() too
+            say(arguments[-1], describe(error))
+            return abi.FAILED
+        return abi.OK
+
+    return callback
+
+
+def open_gpu(number: int, report: abi.Backend) -> None:
+    """Borrows the memory and the clock that the CUDA plugins have."""
+    path = HOME / "cuda_device.so"
+    if not path.exists():
+        raise Unsupported("device=cuda needs an opmatch that was built with the CUDA toolkit")
+    why = ctypes.create_string_buffer(abi.MESSAGE_SIZE)
+    option = abi.Option(b"gpu", str(number).encode())
+    if abi.Open(("om_open_cuda_device", ctypes.CDLL(str(path))))(option, 1, report, why) != abi.OK:
+        raise Unsupported(why.value.decode())
+
+
+def digest_of_functions() -> str:
+    """Stands for a version, so that results from before an edit are not taken for those after it."""
+    files = {getattr(sys.modules.get(each.function.__module__), "__file__", None) for each in registry.algorithms}
+    digest = hashlib.sha256()
+    for file in sorted(filter(None, files)):
+        digest.update(Path(file).read_bytes())
+    return "source " + digest.hexdigest()[:8]
+
+
+class Worker:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.device = (DLPACK_CPU, 0)
+        self.plans: dict[int, Plan] = {}
+        self.numbers = itertools.count(1)
+
+    def open(self, options: Any, count: int, report: Any, _why: int) -> None:
+        given = {option.key.decode(): option.value.decode(errors="surrogateescape") for option in options[:count]}
+        given.pop("python", None)
+        device = re.fullmatch(r"cpu|cuda(?::(\d+))?", given.pop("device", "cpu").lower())
+        if not device:
+            raise BadOption("device= takes cpu, cuda or cuda:N")
+        backend = registry.Backend(given, None if device[0] == "cpu" else int(device[1] or 0))
+        if backend.gpu is not None:
+            open_gpu(backend.gpu, report[0])
+            self.device = (DLPACK_CUDA, backend.gpu)
+        if self.file.parent == HOME.parent / "plugins":
+            registry.run_file(self.file, "opmatch_backend")
+        else:
+            backend.load(self.file)
+        for opener in registry.openers:
+            opener(backend)
+        if given:
+            raise BadOption(f"it has no option '{next(iter(given))}'")
+        if not registry.algorithms:
+            raise BadOption("no function has @opmatch.algorithm(...) above it")
+        versions = [f"{name} {sys.modules[module].__version__}" for module, name in LIBRARIES.items() if module in sys.modules]
+        version = ", ".join([backend.version or digest_of_functions(), *versions, f"Python {platform.python_version()}"])
+        hardware = report[0].hardware.decode() or "CPU"
+        settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
+        report[0].version = version.encode()[:255]
+        report[0].hardware = (hardware + (settings if backend.settings else "")).encode()[:255]
+
+    def list(self, _state: int, problem: int, listing: Any, _why: int) -> None:
+        case = Case(problem, self.device)
+        refusals = {each.name: each.refusal(case) for each in registry.algorithms if case.op in each.ops}
+        if not refusals:
+            raise Unsupported(f"it has no function for {case.op}")
+        if all(refusals.values()):
+            raise Unsupported("; ".join(dict.fromkeys(map(str, refusals.values()))))
+        for each in registry.algorithms:
+            if case.op in each.ops and not refusals[each.name]:
+                declares = each.declares if isinstance(each.declares, str) else each.declares(case)
+                listing[0].add(listing, abi.Algorithm(ctypes.sizeof(abi.Algorithm), abi.LAST_RESORT * each.last_resort,
+                                                      each.name.encode(), 0, declares.encode()))
+
+    def prepare(self, _state: int, problem: int, name: bytes, plan: Any, _why: int) -> None:
+        case = Case(problem, self.device)
+        chosen = next(each for each in registry.algorithms if case.op in each.ops and each.name == name.decode())
+        plan[0] = number = next(self.numbers)
+        self.plans[number] = Plan(chosen, case)
+
+    def release(self, _state: int, plan: int) -> None:
+        del self.plans[plan]
+
+    def run(self, call: Any, _why: int) -> None:
+        plan = self.plans[call[0].plan]
+        plan.run(call[0].data[: len(plan.case.tensors)])
+
+    def deliver(self, call: Any, why: int) -> None:
+        plan = self.plans[call[0].plan]
+        plan.deliver()
+        say(why, plan.case.note)
+        sys.stdout.flush()
+
+
+def summary_of(file: Path) -> str:
+    try:
+        return (ast.get_docstring(ast.parse(file.read_bytes())) or "").partition("\n")[0]
+    except (SyntaxError, ValueError):  # `open` will report it
+        return ""
+
+
+def serve(file: Path) -> None:
+    library = ctypes.CDLL(str(HOME / "worker.so"))
+    library.om_worker_attach()
+    worker = Worker(file.resolve())
+    plugin = abi.Plugin(
+        ctypes.sizeof(abi.Plugin), abi.REVISION, bytes(Path(file.stem)), summary_of(file).encode(),
+        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER, abi.Open(guarded(worker.open)), None, abi.List(guarded(worker.list)),
+        abi.Prepare(guarded(worker.prepare)), abi.Release(worker.release), abi.Run(guarded(worker.run)))
+    library.om_worker_serve(ctypes.byref(plugin), None, abi.Run(guarded(worker.deliver)))
