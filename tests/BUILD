@@ -145,3 +145,15 @@ cc_test(
         "//tests/support",
     ],
 )
+
+cc_test(
+    name = "frozen_test",
+    size = "medium",
+    srcs = ["frozen_test.c"],
+    data = [
+        "//:opmatch",
+        "//tests/frozen:frozen.so",
+        "//tests/frozen:program",
+    ],
+    deps = ["//tests/support"],
+)

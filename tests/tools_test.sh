@@ -1,22 +1,17 @@
 #!/usr/bin/env bash
-# The scripts in tools/, as a user runs them. Each function named test_* is a test; it prints TAP.
+# The scripts in tools/, as a user runs them. 
+
 # shellcheck disable=SC2329 # the tests are called by name
 set -uo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$(readlink -f "$0")")/../tools/setup.sh"
 
-scratch=$(realpath "$(mktemp -d)")
-trap 'rm -rf "$scratch"' EXIT
+# shellcheck source=tests/tap.sh
+source "$root/tests/tap.sh"
+
 tree="$scratch/moved tree"
 "$root/tools/install" "$scratch/installed" && mv "$scratch/installed" "$tree" || exit
 cd "$scratch" || exit
-
-SKIPPED=77
-
-skip() {
-  echo "$1" >"$scratch/reason"
-  exit "$SKIPPED"
-}
 
 needs_cudnn() {
   [[ -z $cuda_absence ]] || skip "$cuda_absence"
@@ -119,16 +114,4 @@ test_with_no_toolkit_the_gpu_plugins_are_left_out_and_that_is_said_once() {
   [[ $(grep -c '^cpu_ref' second) == 1 && $(grep -c '^cudnn\|^cuda_native\|left out' second) == 0 ]]
 }
 
-failed=0
-for test in $(compgen -A function test_); do
-  (
-    set -e
-    "$test"
-  )
-  case $? in
-  0) echo "ok ${test#test_}" ;;
-  "$SKIPPED") echo "ok ${test#test_} # SKIP $(<reason)" ;;
-  *) echo "not ok ${test#test_}" && failed=1 ;;
-  esac
-done
-exit $failed
+run_tests

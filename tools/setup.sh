@@ -45,10 +45,13 @@ source "$root/tools/find-cuda.sh"
 
 # The package's own `bazel` script splits arguments at spaces, so this calls the program behind it.
 bazel() (
+  # With this, a second checkout or an unpacked archive builds in seconds.
+  shared=()
+  [[ $1 != @(build|test|run) ]] || shared=(--disk_cache="$toolchain/share/built" --experimental_disk_cache_gc_max_size=2G)
   cd "$root" &&
     OPMATCH_TOOLCHAIN=$toolchain JAVA_HOME=$toolchain/lib/jvm OPMATCH_CUDA_HOME=$cuda_home \
       OPMATCH_CUDA_HEADERS=$cuda_headers OPMATCH_CUDA_VERSION=$cuda_version OPMATCH_CUDNN_HEADERS=$cudnn_headers \
-      "$toolchain/bin/bazel-real" --output_user_root="$toolchain/share/bazel" "$@" </dev/null
+      "$toolchain/bin/bazel-real" --output_user_root="$toolchain/share/bazel" "$1" "${shared[@]}" "${@:2}" </dev/null
 )
 
 # Builds the program, its plugins and suites, laid out as an install under $root/bazel-bin.

@@ -7,10 +7,7 @@
 #include "core/base/machine.h"
 #include "core/base/text.h"
 
-enum { SECONDS_TO_OPEN = 60 };
-
-/* Python kernels are compiled and tuned when they are imported or first called. */
-enum { PATIENCE_WITH_PYTHON = 20 };
+enum { SECONDS_TO_OPEN = 60, PATIENCE_AT_THE_START = 20 };
 
 om_host *om_host_new(om_spec *spec, const char *path, const om_arena *arena) {
   om_host host = {spec, g_canonicalize_filename(path, NULL),
@@ -59,9 +56,9 @@ static bool ask(om_host *host, om_request request, const void *payload, answer *
   const char *verb = verbs[request.verb].name;
   double seconds =
       request.verb < OM_LIST ? fmax(host->time_limit, SECONDS_TO_OPEN) : host->time_limit;
-  if (om_is_python(host->path) &&
+  if (host->flags & OM_SLOW_TO_START &&
       (request.verb == OM_OPEN || (request.verb == OM_RUN && request.job.first)))
-    seconds *= PATIENCE_WITH_PYTHON;
+    seconds *= PATIENCE_AT_THE_START;
   a->strings = om_process_ask(host->process, &request, payload, seconds, &a->reply, outcome);
   if (!a->strings) {
     stop(host);

@@ -136,7 +136,9 @@ static inline void *om_data(const om_call *call, const char *name) {
 enum {
   OM_ONLY_WHEN_NAMED = 1, /* used only when -b names it */
   OM_NEVER_TIMED = 2,     /* its speed means nothing: an emulator, say */
-  OM_NEEDS_WORKER = 4     /* it cannot be loaded into a user's program by dispatch.h */
+  OM_NEEDS_WORKER = 4,    /* it cannot be loaded into a user's program by dispatch.h */
+  OM_SLOW_TO_START =
+      8 /* `open` and a plan's first run may compile or tune, and get 20 times the time limit */
 };
 
 typedef struct om_plugin {

@@ -1,32 +1,67 @@
 """The structs of plugin.h and problem.h, for ctypes."""
 
 from ctypes import (
-    CFUNCTYPE, POINTER, Structure, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p,
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char,
+    c_char_p,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
 )
 
 OK, UNSUPPORTED, FAILED, FATAL = range(4)
 READ, WRITE = 1, 2
 INTEGERS, REAL, WORD = 1, 2, 3
 LAST_RESORT = 1
-ONLY_WHEN_NAMED, NEEDS_WORKER = 1, 4
+ONLY_WHEN_NAMED, NEEDS_WORKER, SLOW_TO_START = 1, 4, 8
 REVISION = 1
 MESSAGE_SIZE = 4096
 DTYPES = {1: "f64", 2: "f32", 3: "f16", 4: "bf16", 5: "i64", 6: "i32"}
 
 
 class Tensor(Structure):
-    _fields_ = (("name", c_char * 32), ("dtype", c_int32), ("access", c_int32), ("rank", c_int32),
-                ("in_place_of", c_int32), ("offset", c_int64), ("dims", c_int64 * 8), ("strides", c_int64 * 8))
+    _fields_ = (
+        ("name", c_char * 32),
+        ("dtype", c_int32),
+        ("access", c_int32),
+        ("rank", c_int32),
+        ("in_place_of", c_int32),
+        ("offset", c_int64),
+        ("dims", c_int64 * 8),
+        ("strides", c_int64 * 8),
+    )
 
 
 class Key(Structure):
-    _fields_ = (("name", c_char * 32), ("type", c_uint32), ("count", c_uint32), ("value_at", c_uint64), ("is_list", c_uint32))
+    _fields_ = (
+        ("name", c_char * 32),
+        ("type", c_uint32),
+        ("count", c_uint32),
+        ("value_at", c_uint64),
+        ("is_list", c_uint32),
+    )
 
 
 class Problem(Structure):
-    _fields_ = (("size", c_uint32), ("revision", c_uint32), ("op", c_char * 32), ("dtype", c_int32), ("reserved", c_uint32),
-                ("key_count", c_uint32), ("key_size", c_uint32), ("keys_at", c_uint32),
-                ("tensor_count", c_uint32), ("tensor_size", c_uint32), ("tensors_at", c_uint32))
+    _fields_ = (
+        ("size", c_uint32),
+        ("revision", c_uint32),
+        ("op", c_char * 32),
+        ("dtype", c_int32),
+        ("reserved", c_uint32),
+        ("key_count", c_uint32),
+        ("key_size", c_uint32),
+        ("keys_at", c_uint32),
+        ("tensor_count", c_uint32),
+        ("tensor_size", c_uint32),
+        ("tensors_at", c_uint32),
+    )
 
 
 class Option(Structure):
@@ -34,12 +69,25 @@ class Option(Structure):
 
 
 class Backend(Structure):
-    _fields_ = (("size", c_uint32), ("state", c_void_p), ("version", c_char * 256), ("hardware", c_char * 256),
-                ("device", c_void_p), ("stream", c_void_p), ("list_only", c_int32))
+    _fields_ = (
+        ("size", c_uint32),
+        ("state", c_void_p),
+        ("version", c_char * 256),
+        ("hardware", c_char * 256),
+        ("device", c_void_p),
+        ("stream", c_void_p),
+        ("list_only", c_int32),
+    )
 
 
 class Algorithm(Structure):
-    _fields_ = (("size", c_uint32), ("flags", c_uint32), ("name", c_char_p), ("workspace", c_uint64), ("declares", c_char_p))
+    _fields_ = (
+        ("size", c_uint32),
+        ("flags", c_uint32),
+        ("name", c_char_p),
+        ("workspace", c_uint64),
+        ("declares", c_char_p),
+    )
 
 
 class Listing(Structure):
@@ -47,8 +95,16 @@ class Listing(Structure):
 
 
 class Call(Structure):
-    _fields_ = (("size", c_uint32), ("state", c_void_p), ("problem", c_void_p), ("algorithm", c_char_p), ("plan", c_void_p),
-                ("data", POINTER(c_void_p)), ("workspace", c_void_p), ("stream", c_void_p))
+    _fields_ = (
+        ("size", c_uint32),
+        ("state", c_void_p),
+        ("problem", c_void_p),
+        ("algorithm", c_char_p),
+        ("plan", c_void_p),
+        ("data", POINTER(c_void_p)),
+        ("workspace", c_void_p),
+        ("stream", c_void_p),
+    )
 
 
 # The last argument of each that returns a status is its om_message.
@@ -60,5 +116,16 @@ Run = CFUNCTYPE(c_int, POINTER(Call), c_void_p)
 
 
 class Plugin(Structure):
-    _fields_ = (("size", c_uint32), ("revision", c_uint32), ("name", c_char_p), ("summary", c_char_p), ("flags", c_uint32),
-                ("open", Open), ("close", c_void_p), ("list", List), ("prepare", Prepare), ("release", Release), ("run", Run))
+    _fields_ = (
+        ("size", c_uint32),
+        ("revision", c_uint32),
+        ("name", c_char_p),
+        ("summary", c_char_p),
+        ("flags", c_uint32),
+        ("open", Open),
+        ("close", c_void_p),
+        ("list", List),
+        ("prepare", Prepare),
+        ("release", Release),
+        ("run", Run),
+    )

@@ -40,8 +40,14 @@ class Case:
         for i in range(head.tensor_count):
             it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
             self.tensors[it.name.decode()] = Tensor(
-                it.name.decode(), abi.DTYPES[it.dtype], tuple(it.dims[: it.rank]), tuple(it.strides[: it.rank]),
-                bool(it.access & abi.READ), bool(it.access & abi.WRITE), device)
+                it.name.decode(),
+                abi.DTYPES[it.dtype],
+                tuple(it.dims[: it.rank]),
+                tuple(it.strides[: it.rank]),
+                bool(it.access & abi.READ),
+                bool(it.access & abi.WRITE),
+                device,
+            )
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:

@@ -11,7 +11,14 @@ from .case import Case
 from .registry import Algorithm
 from .tensor import Tensor
 
-TYPE_NAMES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16", "i64": "int64", "i32": "int32"}
+TYPE_NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "i64": "int64",
+    "i32": "int32",
+}
 
 
 def without_ones(shape: Any) -> tuple[int, ...]:
@@ -21,14 +28,20 @@ def without_ones(shape: Any) -> tuple[int, ...]:
 def copy_into(tensor: Tensor, value: Any) -> None:
     """By the library that the value belongs to. No cast or broadcast may hide a mistake."""
     if not hasattr(value, "dtype"):
-        raise TypeError(f"it returned a {type(value).__name__} for {tensor.name}, which is no array")
+        raise TypeError(
+            f"it returned a {type(value).__name__} for {tensor.name}, which is no array"
+        )
     dtype = str(value.dtype).rpartition(".")[2]
     if dtype != TYPE_NAMES[tensor.dtype] or without_ones(value.shape) != without_ones(tensor.shape):
-        raise TypeError(f"it returned {dtype} of shape {tuple(value.shape)} for {tensor.name}, "
-                        f"which is {TYPE_NAMES[tensor.dtype]} of shape {tensor.shape}")
+        raise TypeError(
+            f"it returned {dtype} of shape {tuple(value.shape)} for {tensor.name}, "
+            f"which is {TYPE_NAMES[tensor.dtype]} of shape {tensor.shape}"
+        )
     libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
     if "torch" in libraries:
-        importlib.import_module("torch").from_dlpack(tensor).copy_(value.detach().reshape(tensor.shape))
+        importlib.import_module("torch").from_dlpack(tensor).copy_(
+            value.detach().reshape(tensor.shape)
+        )
     elif "cupy" in libraries:
         importlib.import_module("cupy").from_dlpack(tensor)[...] = value.reshape(tensor.shape)
     else:
@@ -44,13 +57,24 @@ class Plan:
         self.returned: Any = None
         parameters = list(inspect.signature(algorithm.function).parameters.values())[1:]
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
-        named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
-        self.wanted = [name for name in case.tensors if takes_all or any(each.name == name for each in named)]
-        self.absent = [each.name for each in named if each.name not in case.tensors and each.default is each.empty]
+        named = [
+            each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        ]
+        self.wanted = [
+            name for name in case.tensors if takes_all or any(each.name == name for each in named)
+        ]
+        self.absent = [
+            each.name
+            for each in named
+            if each.name not in case.tensors and each.default is each.empty
+        ]
 
     def bind(self, pointers: list[int | None]) -> None:
         case, convert = self.case, self.algorithm.arrays or (lambda tensor: tensor)
-        case.tensors = {name: dataclasses.replace(tensor, pointer=pointer or 0) for (name, tensor), pointer in zip(case.tensors.items(), pointers)}
+        case.tensors = {
+            name: dataclasses.replace(tensor, pointer=pointer or 0)
+            for (name, tensor), pointer in zip(case.tensors.items(), pointers)
+        }
         case.cache = {}
         self.arguments = dict.fromkeys(self.absent)
         self.arguments.update((name, convert(case.tensors[name])) for name in self.wanted)

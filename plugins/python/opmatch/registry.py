@@ -37,7 +37,7 @@ class Algorithm:
 
 @dataclass
 class Backend:
-    """What an on_open function is given. It must take the options that it knows out of `options`."""
+    """What an on_open function is given. It must remove the `options` that it knows."""
 
     options: dict[str, str]
     gpu: int | None  # from device=
@@ -80,7 +80,18 @@ def algorithm(
 
     def register(function: Function) -> Function:
         types = [dtypes] if isinstance(dtypes, str) else dtypes
-        algorithms.append(Algorithm(tuple(op.lower() for op in ops), name or function.__name__, function, arrays, types, declares, refuses, last_resort))
+        algorithms.append(
+            Algorithm(
+                tuple(op.lower() for op in ops),
+                name or function.__name__,
+                function,
+                arrays,
+                types,
+                declares,
+                refuses,
+                last_resort,
+            )
+        )
         return function
 
     return register

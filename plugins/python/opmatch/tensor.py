@@ -21,23 +21,49 @@ TYPES = {
 
 
 class DLTensor(Structure):
-    _fields_ = (("data", c_void_p), ("device_type", c_int32), ("device_id", c_int32), ("ndim", c_int32), ("code", c_uint8),
-                ("bits", c_uint8), ("lanes", c_uint16), ("shape", c_void_p), ("strides", c_void_p), ("byte_offset", c_uint64))
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("ndim", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", c_void_p),
+        ("strides", c_void_p),
+        ("byte_offset", c_uint64),
+    )
 
 
 # DLManagedTensor and DLManagedTensorVersioned, each followed by the arrays that it points to.
 class Managed(Structure):
-    _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", c_void_p), ("shape", c_int64 * 8), ("strides", c_int64 * 8))
+    _fields_ = (
+        ("tensor", DLTensor),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("shape", c_int64 * 8),
+        ("strides", c_int64 * 8),
+    )
 
 
 class Versioned(Structure):
-    _fields_ = (("major", c_uint32), ("minor", c_uint32), ("context", c_void_p), ("deleter", c_void_p), ("flags", c_uint64),
-                ("tensor", DLTensor), ("shape", c_int64 * 8), ("strides", c_int64 * 8))
+    _fields_ = (
+        ("major", c_uint32),
+        ("minor", c_uint32),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("tensor", DLTensor),
+        ("shape", c_int64 * 8),
+        ("strides", c_int64 * 8),
+    )
 
 
 LIBC = ctypes.CDLL(None)
 LIBC.calloc.restype = c_void_p
-new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
 
 # A capsule keeps only a pointer to its name.
 CAPSULE_NAMES = {Managed: b"dltensor", Versioned: b"dltensor_versioned"}
@@ -74,8 +100,16 @@ class Tensor:
         managed.shape[:rank], managed.strides[:rank] = self.shape, self.strides
         managed.deleter = ctypes.cast(LIBC.free, c_void_p)
         code, bits, _numpy = TYPES[self.dtype]
-        managed.tensor = DLTensor(self.pointer, *self.device, rank, code, bits, 1,
-                                  ctypes.addressof(managed.shape), ctypes.addressof(managed.strides))
+        managed.tensor = DLTensor(
+            self.pointer,
+            *self.device,
+            rank,
+            code,
+            bits,
+            1,
+            ctypes.addressof(managed.shape),
+            ctypes.addressof(managed.strides),
+        )
         return new_capsule(address, CAPSULE_NAMES[kind], None)
 
     @property
@@ -85,4 +119,10 @@ class Tensor:
         if name is None or self.device[0] != DLPACK_CPU:
             raise Unsupported("NumPy has no bf16" if name is None else "NumPy cannot reach a GPU")
         strides = tuple(stride * bits // 8 for stride in self.strides)
-        return {"version": 3, "typestr": name, "shape": self.shape, "strides": strides, "data": (self.pointer, False)}
+        return {
+            "version": 3,
+            "typestr": name,
+            "shape": self.shape,
+            "strides": strides,
+            "data": (self.pointer, False),
+        }

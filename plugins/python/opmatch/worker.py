@@ -28,14 +28,18 @@ class BadOption(Exception):
 
 def say(why: int, text: str) -> None:
     """Of a long traceback, it keeps the end."""
-    kept = text.rstrip().encode(errors="backslashreplace").replace(b"\0", b" ")[1 - abi.MESSAGE_SIZE :]
+    kept = (
+        text.rstrip().encode(errors="backslashreplace").replace(b"\0", b" ")[1 - abi.MESSAGE_SIZE :]
+    )
     ctypes.memmove(why, kept + b"\0", len(kept) + 1)
 
 
 def describe(error: BaseException) -> str:
     """Its traceback, from where it leaves this package."""
     frames = error.__traceback__
-    while frames and re.match(rf"{re.escape(str(HOME))}/opmatch/\w+\.py|<frozen", frames.tb_frame.f_code.co_filename):
+    while frames and re.match(
+        rf"{re.escape(str(HOME))}/opmatch/\w+\.py|<frozen", frames.tb_frame.f_code.co_filename
+    ):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))
 
@@ -69,8 +73,11 @@ def open_gpu(number: int, report: abi.Backend) -> None:
 
 
 def digest_of_functions() -> str:
-    """Stands for a version, so that results from before an edit are not taken for those after it."""
-    files = {getattr(sys.modules.get(each.function.__module__), "__file__", None) for each in registry.algorithms}
+    """Stands for a version, so that results from before and after an edit are not mixed."""
+    files = {
+        getattr(sys.modules.get(each.function.__module__), "__file__", None)
+        for each in registry.algorithms
+    }
     digest = hashlib.sha256()
     for file in sorted(filter(None, files)):
         digest.update(Path(file).read_bytes())
@@ -85,7 +92,10 @@ class Worker:
         self.numbers = itertools.count(1)
 
     def open(self, options: Any, count: int, report: Any, _why: int) -> None:
-        given = {option.key.decode(): option.value.decode(errors="surrogateescape") for option in options[:count]}
+        given = {
+            option.key.decode(): option.value.decode(errors="surrogateescape")
+            for option in options[:count]
+        }
         given.pop("python", None)
         device = re.fullmatch(r"cpu|cuda(?::(\d+))?", given.pop("device", "cpu").lower())
         if not device:
@@ -104,8 +114,18 @@ class Worker:
             raise BadOption(f"it has no option '{next(iter(given))}'")
         if not registry.algorithms:
             raise BadOption("no function has @opmatch.algorithm(...) above it")
-        versions = [f"{name} {sys.modules[module].__version__}" for module, name in LIBRARIES.items() if module in sys.modules]
-        version = ", ".join([backend.version or digest_of_functions(), *versions, f"Python {platform.python_version()}"])
+        versions = [
+            f"{name} {sys.modules[module].__version__}"
+            for module, name in LIBRARIES.items()
+            if module in sys.modules
+        ]
+        version = ", ".join(
+            [
+                backend.version or digest_of_functions(),
+                *versions,
+                f"Python {platform.python_version()}",
+            ]
+        )
         hardware = report[0].hardware.decode() or "CPU"
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
         report[0].version = version.encode()[:255]
@@ -113,7 +133,9 @@ class Worker:
 
     def list(self, _state: int, problem: int, listing: Any, _why: int) -> None:
         case = Case(problem, self.device)
-        refusals = {each.name: each.refusal(case) for each in registry.algorithms if case.op in each.ops}
+        refusals = {
+            each.name: each.refusal(case) for each in registry.algorithms if case.op in each.ops
+        }
         if not refusals:
             raise Unsupported(f"it has no function for {case.op}")
         if all(refusals.values()):
@@ -121,12 +143,24 @@ class Worker:
         for each in registry.algorithms:
             if case.op in each.ops and not refusals[each.name]:
                 declares = each.declares if isinstance(each.declares, str) else each.declares(case)
-                listing[0].add(listing, abi.Algorithm(ctypes.sizeof(abi.Algorithm), abi.LAST_RESORT * each.last_resort,
-                                                      each.name.encode(), 0, declares.encode()))
+                listing[0].add(
+                    listing,
+                    abi.Algorithm(
+                        ctypes.sizeof(abi.Algorithm),
+                        abi.LAST_RESORT * each.last_resort,
+                        each.name.encode(),
+                        0,
+                        declares.encode(),
+                    ),
+                )
 
     def prepare(self, _state: int, problem: int, name: bytes, plan: Any, _why: int) -> None:
         case = Case(problem, self.device)
-        chosen = next(each for each in registry.algorithms if case.op in each.ops and each.name == name.decode())
+        chosen = next(
+            each
+            for each in registry.algorithms
+            if case.op in each.ops and each.name == name.decode()
+        )
         plan[0] = number = next(self.numbers)
         self.plans[number] = Plan(chosen, case)
 
@@ -155,8 +189,18 @@ def serve(file: Path) -> None:
     library = ctypes.CDLL(str(HOME / "worker.so"))
     library.om_worker_attach()
     worker = Worker(file.resolve())
+    compiles = file.name != "torch.py"  # its kernels are built already, so a long wait is a hang
     plugin = abi.Plugin(
-        ctypes.sizeof(abi.Plugin), abi.REVISION, bytes(Path(file.stem)), summary_of(file).encode(),
-        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER, abi.Open(guarded(worker.open)), None, abi.List(guarded(worker.list)),
-        abi.Prepare(guarded(worker.prepare)), abi.Release(worker.release), abi.Run(guarded(worker.run)))
+        ctypes.sizeof(abi.Plugin),
+        abi.REVISION,
+        bytes(Path(file.stem)),
+        summary_of(file).encode(),
+        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER | abi.SLOW_TO_START * compiles,
+        abi.Open(guarded(worker.open)),
+        None,
+        abi.List(guarded(worker.list)),
+        abi.Prepare(guarded(worker.prepare)),
+        abi.Release(worker.release),
+        abi.Run(guarded(worker.run)),
+    )
     library.om_worker_serve(ctypes.byref(plugin), None, abi.Run(guarded(worker.deliver)))

@@ -40,13 +40,24 @@ def rounds_each_step(case: Case) -> str:
     return "half_intermediates" if is_half(case) else ""
 
 
+def half_sums(case: Case, times: int) -> str:
+    """For a CPU kernel that adds into a tensor of the case's type so many times."""
+    return f"half_partials={times}" if is_half(case) and not on_gpu(case) and times > 1 else ""
+
+
 def uses_atomics(case: Case) -> str:
-    return "nondeterministic" if on_gpu(case) and not torch.are_deterministic_algorithms_enabled() else ""
+    return (
+        "nondeterministic"
+        if on_gpu(case) and not torch.are_deterministic_algorithms_enabled()
+        else ""
+    )
 
 
 def mixed_types(case: Case) -> str | None:
     for name, tensor in case.tensors.items():
-        wide = name in WIDE or (case.op.startswith("batchnorm") and name not in ("x", "y", "dx", "dy"))
+        wide = name in WIDE or (
+            case.op.startswith("batchnorm") and name not in ("x", "y", "dx", "dy")
+        )
         usual = "f32" if wide and is_half(case) else case.dtype
         if case.op != "copy" and not tensor.dtype.startswith("i") and tensor.dtype != usual:
             return f"PyTorch needs {name} in {usual} here"
@@ -75,15 +86,23 @@ def torch_algorithm(
                     raise Unsupported(f"PyTorch says: {str(error).splitlines()[0]}") from error
                 raise
 
-        algorithm(*ops, name=name, arrays=torch.from_dlpack, refuses=refusal,  # type: ignore[attr-defined]
-                  declares=lambda case: ",".join(each(case) for each in declares))(call)
+        algorithm(
+            *ops,
+            name=name,
+            arrays=torch.from_dlpack,
+            refuses=refusal,  # type: ignore[attr-defined]
+            declares=lambda case: ",".join(each(case) for each in declares),
+        )(call)
         return function
 
     return register
 
 
 def accumulated(case: Case, result: torch.Tensor, old: torch.Tensor) -> torch.Tensor:
-    return torch.add(result, old, alpha=case.beta) if case.beta else result
+    if case.beta in (0, 1):
+        return result + old if case.beta else result
+    # In a half type, PyTorch would round the factor too.
+    return torch.add(widened(result), old, alpha=case.beta).to(result.dtype)
 
 
 def widened(value: torch.Tensor) -> torch.Tensor:

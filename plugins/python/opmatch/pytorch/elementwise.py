@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 import torch
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import aten, torch_algorithm, uses_atomics
+from .common import aten, half_sums, on_gpu, torch_algorithm, uses_atomics
 
 # Each takes the case and x. The backward ones take the case, dy, x and y.
 ACTIVATIONS: dict[str, Callable[..., Any]] = {
@@ -22,7 +23,7 @@ ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "silu": lambda case, x: F.silu(x, bool(case.inplace)),
 }
 GRADIENTS: dict[str, Callable[..., Any]] = {
-    "relu": lambda case, dy, x, y: aten.threshold_backward(dy, y, 0),
+    "relu": lambda case, dy, x, y: aten.threshold_backward(dy, x, 0),
     "leaky_relu": lambda case, dy, x, y: aten.leaky_relu_backward(dy, x, case.slope, False),
     "sigmoid": lambda case, dy, x, y: aten.sigmoid_backward(dy, y),
     "tanh": lambda case, dy, x, y: aten.tanh_backward(dy, y),
@@ -30,8 +31,19 @@ GRADIENTS: dict[str, Callable[..., Any]] = {
     "gelu_tanh": lambda case, dy, x, y: aten.gelu_backward(dy, x, approximate="tanh"),
     "silu": lambda case, dy, x, y: aten.silu_backward(dy, x),
 }
-BINARIES: dict[str, Callable[..., Any]] = {"add": torch.add, "sub": torch.sub, "mul": torch.mul, "div": torch.div, "max": torch.maximum}
-REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}
+BINARIES: dict[str, Callable[..., Any]] = {
+    "add": torch.add,
+    "sub": torch.sub,
+    "mul": torch.mul,
+    "div": torch.div,
+    "max": torch.maximum,
+}
+REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "sum": torch.sum,
+    "mean": torch.mean,
+    "max": torch.amax,
+    "min": torch.amin,
+}
 
 
 @torch_algorithm("act.fwd")
@@ -40,7 +52,15 @@ def activation(case: Case, x: Tensor) -> Any:
     return None if case.inplace else result
 
 
-@torch_algorithm("act.bwd")
+def works_in_f16(case: Case) -> str:
+    return (
+        "half_intermediates"
+        if (case.fn, case.dtype) == ("sigmoid", "f16") and not on_gpu(case)
+        else ""
+    )
+
+
+@torch_algorithm("act.bwd", declares=(works_in_f16,))
 def activation_backward(case: Case, x: Tensor, y: Tensor, dy: Tensor) -> Any:
     return GRADIENTS[case.fn](case, dy, x, y)
 
@@ -51,7 +71,13 @@ def binary(case: Case, a: Tensor, b: Tensor) -> Any:
     return None if case.inplace else result
 
 
-@torch_algorithm("reduce")
+def sums_of_threads(case: Case) -> str:
+    """Past ATen's grain size, each thread stores its own sum."""
+    shared = case.fn == "sum" and math.prod(case.tensors["x"].shape) >= 32768
+    return half_sums(case, torch.get_num_threads() if shared else 1)
+
+
+@torch_algorithm("reduce", declares=(sums_of_threads,))
 def reduction(case: Case, x: Tensor) -> Any:
     return REDUCTIONS[case.fn](x, case.axes, keepdim=True)
 

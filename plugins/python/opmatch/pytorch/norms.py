@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import accumulated, aten, on_gpu, rounds_each_step, torch_algorithm, widened
+from .common import accumulated, aten, half_sums, on_gpu, rounds_each_step, torch_algorithm, widened
 
 
 def half_statistics(case: Case) -> str:
@@ -16,22 +18,63 @@ def half_statistics(case: Case) -> str:
 
 
 @torch_algorithm("batchnorm.fwd", name="batch_norm")
-def train(case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor) -> dict[str, Tensor]:
+def train(
+    case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor
+) -> dict[str, Tensor]:
     # This is what F.batch_norm calls, less the dropping of the statistics.
     y, mean, rstd, _, path = aten._batch_norm_impl_index(
-        x, scale, shift, running_mean, running_var, True, case.momentum, case.eps, torch.backends.cudnn.enabled)
+        x,
+        scale,
+        shift,
+        running_mean,
+        running_var,
+        True,
+        case.momentum,
+        case.eps,
+        torch.backends.cudnn.enabled,
+    )
     case.note = "ran on cuDNN" if path == 1 else ""
     return {"y": y, "mean": widened(mean), "rstd": widened(rstd)}
 
 
 @torch_algorithm("batchnorm.infer", name="batch_norm")
-def infer(case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor) -> Tensor:
-    return torch.batch_norm(x, scale, shift, running_mean, running_var, False, 0.0, case.eps, torch.backends.cudnn.enabled)
+def infer(
+    case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor
+) -> Tensor:
+    return torch.batch_norm(
+        x,
+        scale,
+        shift,
+        running_mean,
+        running_var,
+        False,
+        0.0,
+        case.eps,
+        torch.backends.cudnn.enabled,
+    )
 
 
-@torch_algorithm("batchnorm.bwd")
-def native_batch_norm_backward(case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor) -> tuple[Tensor, ...]:
-    result, dscale, dshift = aten.native_batch_norm_backward(dy, x, scale, None, None, mean, rstd, True, case.eps, (True, True, True))
+def two_passes_over_dx(case: Case) -> str:
+    """The CPU kernel for any other strides keeps a first result in dx."""
+    x, dy = (
+        torch.empty_strided(case.tensors[name].shape, case.tensors[name].strides, device="meta")
+        for name in ("x", "dy")
+    )
+    last = {4: torch.channels_last, 5: torch.channels_last_3d}.get(x.dim(), torch.contiguous_format)
+    dense = any(
+        x.is_contiguous(memory_format=form) and dy.is_contiguous(memory_format=form)
+        for form in (torch.contiguous_format, last)
+    )
+    return "" if dense else half_statistics(case)
+
+
+@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx,))
+def native_batch_norm_backward(
+    case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor
+) -> tuple[Tensor, ...]:
+    result, dscale, dshift = aten.native_batch_norm_backward(
+        dy, x, scale, None, None, mean, rstd, True, case.eps, (True, True, True)
+    )
     return accumulated(case, result, dx), dscale, dshift
 
 
@@ -41,12 +84,22 @@ def layer_norm(case: Case, x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Ten
     return y, widened(mean), widened(rstd)
 
 
-@torch_algorithm("layernorm.bwd", declares=(half_statistics,))
-def native_layer_norm_backward(case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor) -> tuple[Tensor, ...]:
+def sums_of_rows(case: Case) -> str:
+    return half_sums(case, math.prod(case.tensors["x"].shape[: case.axis]))
+
+
+@torch_algorithm("layernorm.bwd", declares=(half_statistics, sums_of_rows))
+def native_layer_norm_backward(
+    case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor
+) -> tuple[Tensor, ...]:
     # A model's statistics come from PyTorch's own forward pass: dense, and of its type.
     dtype = mean.dtype if on_gpu(case) else x.dtype
     mean, rstd = mean.to(dtype).contiguous(), rstd.to(dtype).contiguous()
-    return tuple(aten.native_layer_norm_backward(dy, x, x.shape[case.axis :], mean, rstd, scale, scale, (True, True, True)))
+    return tuple(
+        aten.native_layer_norm_backward(
+            dy, x, x.shape[case.axis :], mean, rstd, scale, scale, (True, True, True)
+        )
+    )
 
 
 @torch_algorithm("rmsnorm.fwd", name="rms_norm+rstd", since=(2, 4))
@@ -55,13 +108,30 @@ def rms_norm(case: Case, x: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
     return F.rms_norm(x, scale.shape, scale, case.eps), rstd
 
 
-@torch_algorithm("rmsnorm.bwd", name="rms_norm+forward", since=(2, 4))
+def finds_its_own_rstd(case: Case) -> str | None:
+    """Its own agrees with a given one that is rounded from f64, and has a place for every row."""
+    rstd = case.tensors["rstd"]
+    dense = torch.empty_strided(rstd.shape, rstd.strides, device="meta").is_contiguous()
+    return (
+        None
+        if dense and case.dtype != "f64"
+        else "autograd finds rstd anew, so it must be dense and not f64"
+    )
+
+
+@torch_algorithm("rmsnorm.bwd", name="rms_norm+forward", since=(2, 4), refuses=finds_its_own_rstd)
 def rms_norm_gradients(case: Case, x: Tensor, dy: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
     x, scale = x.detach().requires_grad_(), scale.detach().requires_grad_()
     return torch.autograd.grad(F.rms_norm(x, scale.shape, scale, case.eps), (x, scale), dy)
 
 
-@torch_algorithm("softmax.fwd")
+def stores_a_step(case: Case) -> str:
+    """That is log-softmax's sum; or in f16, along any axis but the last, the exponentials."""
+    inner = case.dtype == "f16" and case.axis < len(case.tensors["x"].shape) - 1
+    return half_statistics(case) if case.log or inner else ""
+
+
+@torch_algorithm("softmax.fwd", declares=(stores_a_step,))
 def softmax(case: Case, x: Tensor) -> Tensor:
     return x.log_softmax(case.axis) if case.log else x.softmax(case.axis)
 

@@ -10,18 +10,29 @@ from torch import Tensor
 
 from ..case import Case
 from ..tensor import Unsupported
-from .common import on_gpu, rounds_each_step, torch_algorithm
+from .common import rounds_each_step, torch_algorithm
 
 # The names that each optimizer's state has for the case's tensors.
-STATES = {"sgd": {"m": "momentum_buffer"}, "rmsprop": {"v": "square_avg"}, "adam": {"m": "exp_avg", "v": "exp_avg_sq"}}
+STATES = {
+    "sgd": {"m": "momentum_buffer"},
+    "rmsprop": {"v": "square_avg"},
+    "adam": {"m": "exp_avg", "v": "exp_avg_sq"},
+}
 
 
 def class_of(case: Case) -> tuple[Any, dict[str, Any]]:
     if case.op == "sgd":
-        return torch.optim.SGD, {"momentum": case.momentum, "dampening": case.dampening, "nesterov": bool(case.nesterov)}
+        return torch.optim.SGD, {
+            "momentum": case.momentum,
+            "dampening": case.dampening,
+            "nesterov": bool(case.nesterov),
+        }
     if case.op == "rmsprop":
         return torch.optim.RMSprop, {"alpha": case.alpha, "eps": case.eps}
-    return torch.optim.AdamW if case.decoupled else torch.optim.Adam, {"betas": (case.beta1, case.beta2), "eps": case.eps}
+    return torch.optim.AdamW if case.decoupled else torch.optim.Adam, {
+        "betas": (case.beta1, case.beta2),
+        "eps": case.eps,
+    }
 
 
 def build(case: Case, variant: dict[str, bool], tensors: dict[str, Tensor]) -> Any:
@@ -32,7 +43,9 @@ def build(case: Case, variant: dict[str, bool], tensors: dict[str, Tensor]) -> A
         optimizer = kind([p], lr=case.lr, weight_decay=case.weight_decay, **settings, **variant)
     except ValueError as error:
         raise Unsupported(f"PyTorch says: {error}") from error
-    optimizer.state[p] = {key: tensors[name] for name, key in STATES[case.op].items() if name in tensors}
+    optimizer.state[p] = {
+        key: tensors[name] for name, key in STATES[case.op].items() if name in tensors
+    }
     optimizer.state[p]["step"] = torch.zeros((), device=p.device if "fused" in variant else "cpu")
     return optimizer
 
@@ -45,7 +58,12 @@ def add_variant(name: str, variant: dict[str, bool]) -> None:
             return f"this version's optimizer has no {name} form"
         return None
 
-    @torch_algorithm(*STATES, name=name, refuses=refusal, declares=() if "fused" in variant else (rounds_each_step,))
+    @torch_algorithm(
+        *STATES,
+        name=name,
+        refuses=refusal,
+        declares=() if "fused" in variant else (rounds_each_step,),
+    )
     def step(case: Case, **tensors: Tensor) -> dict[str, Tensor] | None:
         if not case.cache:
             case.cache["optimizer"] = build(case, variant, tensors)

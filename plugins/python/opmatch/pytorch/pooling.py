@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import aten, torch_algorithm, uses_atomics
+from .common import aten, half_sums, torch_algorithm, uses_atomics
 
 
 def planar(tensor: Tensor) -> Tensor:
@@ -25,16 +25,44 @@ def axes(case: Case) -> str:
     return "3d" if len(case.kernel) == 3 else "2d"
 
 
+def overlaps(case: Case) -> str:
+    """Each window adds its share to dx."""
+    reach = [
+        (size - 1) * gap + 1 for size, gap in zip(case.kernel, case.keys.get("dilation", (1, 1, 1)))
+    ]
+    return half_sums(
+        case,
+        math.prod(
+            min(size, -(-span // stride))
+            for size, span, stride in zip(case.kernel, reach, case.stride)
+        ),
+    )
+
+
 @torch_algorithm("maxpool.fwd")
 def max_pool(case: Case, x: Tensor) -> Any:
     pool = getattr(F, f"max_pool{len(case.kernel)}d")
-    return pool(x, case.kernel, case.stride, case.pad, case.dilation, ceil_mode=bool(case.ceil), return_indices=bool(case.indices))
+    return pool(
+        x,
+        case.kernel,
+        case.stride,
+        case.pad,
+        case.dilation,
+        ceil_mode=bool(case.ceil),
+        return_indices=bool(case.indices),
+    )
 
 
-@torch_algorithm("maxpool.bwd", declares=(uses_atomics,))
+@torch_algorithm("maxpool.bwd", declares=(uses_atomics, overlaps))
 def max_pool_backward(case: Case, x: Tensor, indices: Tensor, dy: Tensor) -> Any:
     backward = getattr(aten, f"max_pool{axes(case)}_with_indices_backward")
-    return backward(planar(dy), planar(x), *window(case, "kernel", "stride", "pad", "dilation"), bool(case.ceil), planar(indices))
+    return backward(
+        planar(dy),
+        planar(x),
+        *window(case, "kernel", "stride", "pad", "dilation"),
+        bool(case.ceil),
+        planar(indices),
+    )
 
 
 @torch_algorithm("avgpool.fwd")
@@ -43,10 +71,17 @@ def avg_pool(case: Case, x: Tensor) -> Any:
     return pool(x, case.kernel, case.stride, case.pad, bool(case.ceil), bool(case.count_pad))
 
 
-@torch_algorithm("avgpool.bwd", declares=(uses_atomics,))
+@torch_algorithm("avgpool.bwd", declares=(uses_atomics, overlaps))
 def avg_pool_backward(case: Case, dy: Tensor, dx: Tensor) -> Any:
     backward = getattr(aten, f"avg_pool{axes(case)}_backward")
-    return backward(planar(dy), planar(dx), *window(case, "kernel", "stride", "pad"), bool(case.ceil), bool(case.count_pad), None)
+    return backward(
+        planar(dy),
+        planar(dx),
+        *window(case, "kernel", "stride", "pad"),
+        bool(case.ceil),
+        bool(case.count_pad),
+        None,
+    )
 
 
 @torch_algorithm("maxunpool.fwd")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import math
+import warnings
 from typing import Any
 
 import torch
@@ -13,7 +14,16 @@ from torch import Tensor
 
 from ..case import Case
 from ..tensor import Unsupported
-from .common import VERSION, accumulated, aten, is_half, on_gpu, rounds_each_step, torch_algorithm, uses_atomics, widened
+from .common import (
+    VERSION,
+    accumulated,
+    aten,
+    half_sums,
+    is_half,
+    on_gpu,
+    torch_algorithm,
+    uses_atomics,
+)
 
 
 def tensor_cores(case: Case) -> str:
@@ -24,7 +34,9 @@ def tensor_cores(case: Case) -> str:
 
 
 def only_a_product(case: Case) -> str | None:
-    return "matmul has no alpha, beta or bias" if case.alpha != 1 or case.beta or case.bias else None
+    return (
+        "matmul has no alpha, beta or bias" if case.alpha != 1 or case.beta or case.bias else None
+    )
 
 
 @torch_algorithm("gemm", declares=(tensor_cores,), refuses=only_a_product)
@@ -58,10 +70,32 @@ def window(case: Case, pad: tuple[int, ...]) -> tuple[Any, ...]:
     return case.stride, pad, case.dilation, False, (0,) * len(pad), case.groups
 
 
+def path_of(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> str:
+    return str(torch._C._select_conv_backend(x, w, None, *window(case, pad)).name)  # type: ignore[attr-defined]
+
+
+def native_sums(case: Case) -> str:
+    """The native kernels add to dx for each tap, and to dw for each image."""
+    x, w = (
+        case.tensors[name] if name in case.tensors else case.tensors["d" + name] for name in "xw"
+    )
+    if not half_sums(case, 2):
+        return ""
+    dtype = torch.float16 if case.dtype == "f16" else torch.bfloat16
+    image, pad = padded(case, torch.empty_strided(x.shape, x.strides, dtype=dtype))
+    if not path_of(
+        case, image, torch.empty_strided(w.shape, w.strides, dtype=dtype), pad
+    ).startswith("Slow"):
+        return ""
+    return half_sums(case, math.prod(w.shape[2:]) if case.op == "conv.dgrad" else x.shape[0])
+
+
 def note_path(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> None:
     if not case.note:
-        path = torch._C._select_conv_backend(x, w, None, *window(case, pad)).name  # type: ignore[attr-defined]
-        library = "cuDNN" if path.startswith("Cudnn") else "oneDNN" if path.startswith("Mkldnn") else None
+        path = path_of(case, x, w, pad)
+        library = (
+            "cuDNN" if path.startswith("Cudnn") else "oneDNN" if path.startswith("Mkldnn") else None
+        )
         case.note = f"ran on {library}" if library else f"ran PyTorch's native {path}"
 
 
@@ -73,7 +107,9 @@ def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Te
     return accumulated(case, convolve(x, w, bias, case.stride, pad, case.dilation, case.groups), y)
 
 
-@torch_algorithm("conv.dgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics))
+@torch_algorithm(
+    "conv.dgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics, native_sums)
+)
 def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
     if not case.cache:  # only its shape and layout count
         case.cache["x"] = padded(case, torch.zeros_like(dx))
@@ -85,14 +121,24 @@ def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
     return accumulated(case, result, dx)
 
 
-@torch_algorithm("conv.wgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics))
+@torch_algorithm(
+    "conv.wgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics, native_sums)
+)
 def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tensor, Tensor | None]:
     if not case.cache:
         case.cache["w"] = torch.zeros_like(dw)
     w, (x, pad) = case.cache["w"], padded(case, x)
     note_path(case, x, w, pad)
-    _, result, dbias = aten.convolution_backward(dy, x, w, [len(w)], *window(case, pad), (False, True, bool(case.bias)))
+    _, result, dbias = aten.convolution_backward(
+        dy, x, w, [len(w)], *window(case, pad), (False, True, bool(case.bias))
+    )
     return accumulated(case, result, dw), dbias if case.bias else None
+
+
+# A kernel that declines warns too, at length.
+warnings.filterwarnings(
+    "ignore", ".*(not used because|fused kernels|runtime disabled)", module=__name__
+)
 
 
 def only(kernel: str | None) -> Any:
@@ -104,8 +150,12 @@ def only(kernel: str | None) -> Any:
 
 def add_attention(name: str, kernel: str | None, needs_gpu: bool) -> None:
     @torch_algorithm(
-        "attention.fwd", name=name, since=(2, 3) if kernel else (2, 0), declares=(tensor_cores,),
-        refuses=lambda case: "it needs a GPU" if needs_gpu and not on_gpu(case) else None)
+        "attention.fwd",
+        name=name,
+        since=(2, 3) if kernel else (2, 0),
+        declares=(tensor_cores,),
+        refuses=lambda case: "it needs a GPU" if needs_gpu and not on_gpu(case) else None,
+    )
     def attend(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         more: dict[str, Any] = {}
         if not math.isclose(case.scale, q.shape[-1] ** -0.5, rel_tol=1e-15):

@@ -1,0 +1,123 @@
+#!/usr/bin/env bash
+# New backends in C and Python, and the torch backend, as a user meets them.
+# shellcheck disable=SC2329 # the tests are called by name
+set -uo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "$(readlink -f "$0")")/../tools/setup.sh"
+# shellcheck source=tests/tap.sh
+source "$root/tests/tap.sh"
+
+python=$(environment "$root/tools/python-environment.yml") || exit
+export OMP_WAIT_POLICY=passive CC=$toolchain/bin/x86_64-conda-linux-gnu-gcc
+opmatch=$root/bazel-bin/bin/opmatch
+odd=python,python=$python,module=$root/tests/python/oddities.py
+cd "$scratch" || exit
+
+# Installs from the sources in $1, removes them, and follows docs/plugins.md and docs/python.md.
+follow_the_docs() {
+  "$1/tools/install" "$1-install"
+  (source "$1/tools/setup.sh" && bazel clean --expunge) 2>/dev/null
+  rm -rf "$1"
+  mkdir "$1-work" && cd "$1-work"
+  PATH=$1-install/bin:$python/bin:$PATH
+  opmatch new-plugin mine
+  (($(wc -l <mine/mine.c) < 60))
+  make -C mine
+  opmatch check -q -b ./mine/mine.so quick
+  awk '/^```python/ && !seen++ { on = 1; next } /^```/ { on = 0 } on' "$root/docs/python.md" >kernels.py
+  opmatch bench -q -b ./mine/mine.so -b python,module=kernels.py "softmax.fwd x={4,400}x100" -o mine.jsonl
+  opmatch pick mine.jsonl -o table.json | tee picked
+  grep 'as fast as mine alone$' picked
+  grep 'as fast as python alone$' picked
+  sed -i 's/expf(x\[i\] - largest)/expf(x[i])/' mine/mine.c && make -C mine
+  opmatch check -q -b ./mine/mine.so "softmax.fwd x=32x1000" >caught && exit 1
+  grep 'probe "offsets"' caught
+}
+
+test_new_plugins_from_an_archive() {
+  git -C "$root" archive --prefix=packed/ HEAD | tar x
+  follow_the_docs "$scratch/packed"
+}
+
+test_new_plugins_from_a_git_url() {
+  git clone -q "file://$root" cloned
+  follow_the_docs "$scratch/cloned"
+}
+
+test_the_cuda_plugin_builds_and_nothing_is_overwritten() {
+  "$opmatch" new-plugin --cuda gpu
+  "$opmatch" new-plugin gpu 2>said && exit 1
+  grep 'Makefile exists already' said
+  [[ -n $cuda_home ]] || skip "$cuda_absence"
+  make -C gpu NVCC="$cuda_home/bin/nvcc" NVCCFLAGS="-ccbin ${CC%gcc}g++"
+  CUDA_VISIBLE_DEVICES='' "$opmatch" backends -b ./gpu/gpu.so 2>said && exit 1
+  grep -E 'no NVIDIA driver|finds no GPU' said
+}
+
+test_a_missing_library_is_named() {
+  "$opmatch" new-plugin needy
+  "$CC" -shared -x c /dev/null -o libgone.so
+  make -C needy CFLAGS="-Wl,--no-as-needed -L.. -lgone"
+  "$opmatch" backends -b ./needy/needy.so 2>said && exit 1
+  grep 'it needs the library libgone.so' said
+  "$opmatch" backends -b "./needy/needy.so,libs=$PWD"
+}
+
+test_a_wrapper_runs_the_worker_with_no_time_limit() {
+  printf '#!/bin/sh\necho wrapped >&2; "$@"; sleep 1; echo last words >&2\n' >wrapper && chmod +x wrapper
+  "$opmatch" check --wrap ./wrapper --timeout 0.1 -b "$root/bazel-bin/tests/plugins/faulty.so,inner=$root/bazel-bin/lib/opmatch/plugins/cpu_ref.so,algo=sleepy,delay=100" "copy x=4" 2>said
+  [[ $(cat said) == $'wrapped\nlast words' ]]
+}
+
+test_no_python_is_started_unless_it_is_named() {
+  env -i PATH=/nowhere "$opmatch" check -q "copy x=4" 2>&1 | tee said
+  grep -i python said && exit 1
+  env -i PATH=/nowhere "$opmatch" backends -b torch 2>said && exit 1
+  grep 'no python3 on the path' said
+}
+
+test_python_functions_write_or_return_on_the_real_strides() {
+  "$opmatch" check -b "$odd" "copy x=3x4 x.strides=1,8 y.strides=9,2" "copy x=5 dtype=bf16" "conv.fwd x=1x1x4 w=1x1x1" | tee said
+  grep '4 pass, 0 wrong, 1 unsupported' said
+  grep -F '(4, 32) (1, 8)' said
+  grep -F '(1,) 1 0.0' said
+}
+
+test_what_goes_wrong_in_python_is_told() {
+  "$opmatch" check --shrink=0 -b "$odd" "binary a=3x4 b=3x4 fn=add" -o bad.jsonl && exit 1
+  told() { grep "\"algorithm\":\"$1\",\"verdict\":\"$2\".*$3" bad.jsonl; }
+  told raises error "Traceback.*oddities.py.*in raises.*binary has no key 'nothing'"
+  told exits error SystemExit
+  told wrong_type error 'returned float64'
+  told wrong_shape error 'shape (1, 4)'
+  told forgets wrong 'never written'
+  told refuses unsupported 'not today'
+  told refuses_late error 'not those'
+  echo 'def (' >broken.py
+  "$opmatch" backends -b "./broken.py,python=$python" 2>said && exit 1
+  grep 'broken.py.*line 1.*SyntaxError' <<<"$(tr -d '\n' <said)"
+}
+
+test_compiling_is_no_hang_and_copying_a_result_is_off_the_clock() {
+  "$opmatch" check --timeout 0.5 -b "$odd,algo=compiles" "copy x=4"
+  "$opmatch" bench --budget 0.01 -b "$odd,algo=slow_to_copy" "copy x=4" -o slow.jsonl
+  # Each turn's copy sleeps for 50 ms, which would leave room for one call in a turn.
+  grep -E '"calls":[0-9]{2,}' slow.jsonl
+}
+
+test_torch_has_only_its_known_faults() {
+  "$opmatch" check -q --timeout 10 --shrink=0 -b "torch,python=$python" quick edges \
+    --expect "$root/tests/python/torch-faults.suite" -o torch.jsonl
+  local op
+  for op in $("$opmatch" ops | awk '/^$/ { exit } /^  [a-z]/ { print $1 }'); do
+    grep -q "\"case\":\"$op .*\"verdict\":\"pass\"" torch.jsonl
+  done
+}
+
+test_torch_says_which_path_ran() {
+  "$opmatch" check -b "on=torch,python=$python" -b "off=torch,python=$python,mkldnn=0" "conv.fwd x=8x8x16x16 w=8x8x3x3" | tee said
+  grep 'on .*ran on oneDNN' said
+  grep -A1 '^  off' said | grep "native"
+}
+
+run_tests

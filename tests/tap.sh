@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Sourced by the tests that are scripts. Each function named test_* is a test; run_tests prints TAP.
+
+scratch=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$scratch"' EXIT
+
+SKIPPED=77
+
+skip() {
+  echo "$1" >"$scratch/reason"
+  exit "$SKIPPED"
+}
+
+run_tests() {
+  local failed=0 test
+  for test in $(compgen -A function test_); do
+    (
+      set -e
+      "$test"
+    )
+    case $? in
+    0) echo "ok ${test#test_}" ;;
+    "$SKIPPED") echo "ok ${test#test_} # SKIP $(<"$scratch/reason")" ;;
+    *) echo "not ok ${test#test_}" && failed=1 ;;
+    esac
+  done
+  exit $failed
+}
