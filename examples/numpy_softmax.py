@@ -11,5 +11,5 @@ def shifted(case: opmatch.Case, x: NDArray[np.floating]) -> NDArray[np.floating]
         raise opmatch.Unsupported("it has no log-softmax")
     with np.errstate(invalid="ignore"):  # some probes hold infinities
         exponentials = np.exp(x - x.max(case.axis, keepdims=True))
-    total: NDArray[np.floating] = exponentials.sum(case.axis, keepdims=True)
-    return exponentials / total
+    y: NDArray[np.floating] = exponentials / exponentials.sum(case.axis, keepdims=True)
+    return y

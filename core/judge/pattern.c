@@ -130,7 +130,7 @@ char *om_pattern_place(const om_pattern *p) {
 
 char *om_pattern_look(const om_pattern *p) {
   if (p->unwritten == p->count)
-    return g_strdup(isnan(p->poison) ? "never written, or made from unwritten memory"
+    return g_strdup(isnan(p->poison) ? "never written, or made from unwritten memory or infinities"
                                      : "never written");
   if (p->lost == p->count)
     return g_strdup("finite where it should be NaN or infinite");

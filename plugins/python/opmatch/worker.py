@@ -72,7 +72,7 @@ def open_gpu(number: int, report: abi.Backend) -> None:
         raise Unsupported(why.value.decode())
 
 
-def digest_of_functions() -> str:
+def describe_functions() -> str:
     """Stands for a version, so that results from before and after an edit are not mixed."""
     files = {
         getattr(sys.modules.get(each.function.__module__), "__file__", None)
@@ -81,7 +81,9 @@ def digest_of_functions() -> str:
     digest = hashlib.sha256()
     for file in sorted(filter(None, files)):
         digest.update(Path(file).read_bytes())
-    return "source " + digest.hexdigest()[:8]
+    loaded = [(name, sys.modules.get(module)) for module, name in LIBRARIES.items()]
+    libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
+    return ", ".join([f"source {digest.hexdigest()[:8]}", *libraries])
 
 
 class Worker:
@@ -114,18 +116,7 @@ class Worker:
             raise BadOption(f"it has no option '{next(iter(given))}'")
         if not registry.algorithms:
             raise BadOption("no function has @opmatch.algorithm(...) above it")
-        versions = [
-            f"{name} {sys.modules[module].__version__}"
-            for module, name in LIBRARIES.items()
-            if module in sys.modules
-        ]
-        version = ", ".join(
-            [
-                backend.version or digest_of_functions(),
-                *versions,
-                f"Python {platform.python_version()}",
-            ]
-        )
+        version = f"{backend.version or describe_functions()}, Python {platform.python_version()}"
         hardware = report[0].hardware.decode() or "CPU"
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
         report[0].version = version.encode()[:255]

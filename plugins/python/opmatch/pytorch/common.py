@@ -7,6 +7,7 @@ import re
 from typing import Any, Callable
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from ..case import Case
 from ..registry import Function, algorithm
@@ -89,8 +90,8 @@ def torch_algorithm(
         algorithm(
             *ops,
             name=name,
-            arrays=torch.from_dlpack,
-            refuses=refusal,  # type: ignore[attr-defined]
+            arrays=from_dlpack,
+            refuses=refusal,
             declares=lambda case: ",".join(each(case) for each in declares),
         )(call)
         return function

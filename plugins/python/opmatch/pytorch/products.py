@@ -71,7 +71,7 @@ def window(case: Case, pad: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def path_of(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> str:
-    return str(torch._C._select_conv_backend(x, w, None, *window(case, pad)).name)  # type: ignore[attr-defined]
+    return str(torch._C._select_conv_backend(x, w, None, *window(case, pad)).name)
 
 
 def native_sums(case: Case) -> str:

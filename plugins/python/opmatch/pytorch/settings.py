@@ -22,7 +22,7 @@ def configure(backend: Backend) -> None:
             raise Unsupported(f"PyTorch {torch.__version__} finds no GPU")
         torch.cuda.set_device(backend.gpu)
     backends = torch.backends
-    flags = {
+    flags: dict[str, list[tuple[object, str]]] = {
         "deterministic": [(backends.cudnn, "deterministic")],
         "benchmark": [(backends.cudnn, "benchmark")],
         "cudnn": [(backends.cudnn, "enabled")],
@@ -35,6 +35,8 @@ def configure(backend: Backend) -> None:
             setattr(owner, attribute, value)
     if backends.cudnn.deterministic:
         torch.use_deterministic_algorithms(True)
-    backend.version = "ATen" if backend.gpu is None else f"cuDNN {backends.cudnn.version()}"  # type: ignore[no-untyped-call]
+    backend.version = f"PyTorch {torch.__version__}"
     if backend.gpu is None:
         backend.settings.append(f"threads: {torch.get_num_threads()}")
+    else:
+        backend.version += f", cuDNN {backends.cudnn.version()}"  # type: ignore[no-untyped-call]
