@@ -9,6 +9,8 @@ source "$root/tests/tap.sh"
 
 python=$(environment "$root/tools/python-environment.yml") || exit
 export OMP_WAIT_POLICY=passive CC=$toolchain/bin/x86_64-conda-linux-gnu-gcc
+# PyTorch has other kernels, and so other faults, on other processors.
+export OMP_NUM_THREADS=2 ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
 opmatch=$root/bazel-bin/bin/opmatch
 odd=python,python=$python,module=$root/tests/python/oddities.py
 cd "$scratch" || exit
@@ -16,7 +18,7 @@ cd "$scratch" || exit
 # Installs from the sources in $1, removes them, and follows docs/plugins.md and docs/python.md.
 follow_the_docs() {
   "$1/tools/install" "$1-install"
-  (source "$1/tools/setup.sh" && bazel clean --expunge) 2>/dev/null
+  (cd "$1" && bash -c 'source tools/setup.sh && bazel clean --expunge') 2>/dev/null
   rm -rf "$1"
   mkdir "$1-work" && cd "$1-work"
   PATH=$1-install/bin:$python/bin:$PATH
