@@ -87,12 +87,15 @@ test_python_functions_write_or_return_on_the_real_strides() {
 
 test_what_goes_wrong_in_python_is_told() {
   "$opmatch" check --shrink=0 -b "$odd" "binary a=3x4 b=3x4 fn=add" -o bad.jsonl && exit 1
-  told() { grep "\"algorithm\":\"$1\",\"verdict\":\"$2\".*$3" bad.jsonl; }
+  told() { grep "\"algorithm\":\"$1\",\"verdict\":\"$2\".*${3:-}" bad.jsonl; }
   told raises error "Traceback.*oddities.py.*in raises.*binary has no key 'nothing'"
   told exits error SystemExit
   told wrong_type error 'returned float64'
   told wrong_shape error 'shape (1, 4)'
   told forgets wrong 'never written'
+  told adds pass
+  told inherits_the_answer wrong
+  told misnames error 'left, right was None, since this case has only a, b, y'
   told refuses unsupported 'not today'
   told refuses_late error 'not those'
   echo 'def (' >broken.py
@@ -101,10 +104,21 @@ test_what_goes_wrong_in_python_is_told() {
 }
 
 test_compiling_is_no_hang_and_copying_a_result_is_off_the_clock() {
-  "$opmatch" check --timeout 0.5 -b "$odd,algo=compiles" "copy x=4"
+  "$opmatch" check --timeout 0.5 -b "$odd,algo=compiles" "copy x=4" | grep 'returns a view'
   "$opmatch" bench --budget 0.01 -b "$odd,algo=slow_to_copy" "copy x=4" -o slow.jsonl
   # Each turn's copy sleeps for 50 ms, which would leave room for one call in a turn.
   grep -E '"calls":[0-9]{2,}' slow.jsonl
+}
+
+test_an_edit_to_a_neighbouring_module_is_another_version() {
+  mkdir two && cd two
+  echo 'def copied(x): return x.copy()' >worker.py
+  printf '%s\n' 'import numpy, opmatch, worker' '@opmatch.algorithm("copy", arrays=numpy.asarray)' \
+    'def plain(case, x): return worker.copied(x)' >mine.py
+  "$opmatch" check -b "./mine.py,python=$python" "copy x=4" -o mine.jsonl
+  echo 'def copied(x): return -x' >worker.py
+  "$opmatch" check -b "./mine.py,python=$python" "copy x=4" -o mine.jsonl --resume 2>said && exit 1
+  grep 'another version' said
 }
 
 test_torch_has_only_its_known_faults() {

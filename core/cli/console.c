@@ -31,8 +31,12 @@ void om_console_say(const char *format, ...) {
   va_start(arguments, format);
   g_autofree char *text = g_strdup_vprintf(format, arguments);
   va_end(arguments);
-  g_autofree char *clean = om_printable(text);
-  fprintf(stderr, "%s\n", clean);
+  /* Later lines, such as a traceback's, are indented, so that none can pass for a message. */
+  g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+  for (char **line = lines; *line; line++) {
+    g_autofree char *clean = om_printable(*line);
+    fprintf(stderr, "%s%s\n", line > lines ? "    " : "", clean);
+  }
 }
 
 om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error) {

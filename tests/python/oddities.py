@@ -34,7 +34,7 @@ class SlowToCopy(np.ndarray):
 
 @copy("copy", arrays=np.asarray, last_resort=True)
 def slow_to_copy(case, x):
-    return x.view(SlowToCopy)
+    return x.copy().view(SlowToCopy)
 
 
 compiled = []
@@ -73,7 +73,22 @@ def wrong_shape(case, a):
 
 @bad
 def forgets(case, a, b):
-    np.add(a, b)
+    np.subtract(a, b)
+
+
+@bad
+def adds(case, a, b):
+    return a + b
+
+
+@bad
+def inherits_the_answer(case, a):
+    return np.empty_like(a)
+
+
+@bad
+def misnames(case, left, right):
+    return left + right
 
 
 @bad

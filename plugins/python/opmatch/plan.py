@@ -25,6 +25,12 @@ def without_ones(shape: Any) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 
+def library_of(value: Any) -> str | None:
+    """One of those whose arrays are known to hold their values once they are returned."""
+    modules = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    return next((name for name in ("torch", "cupy", "numpy") if name in modules), None)
+
+
 def copy_into(tensor: Tensor, value: Any) -> None:
     """By the library that the value belongs to. No cast or broadcast may hide a mistake."""
     if not hasattr(value, "dtype"):
@@ -37,15 +43,36 @@ def copy_into(tensor: Tensor, value: Any) -> None:
             f"it returned {dtype} of shape {tuple(value.shape)} for {tensor.name}, "
             f"which is {TYPE_NAMES[tensor.dtype]} of shape {tensor.shape}"
         )
-    libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-    if "torch" in libraries:
+    library = library_of(value)
+    if library == "torch":
         importlib.import_module("torch").from_dlpack(tensor).copy_(
             value.detach().reshape(tensor.shape)
         )
-    elif "cupy" in libraries:
+    elif library == "cupy":
         importlib.import_module("cupy").from_dlpack(tensor)[...] = value.reshape(tensor.shape)
     else:
         importlib.import_module("numpy").asarray(tensor)[...] = value.reshape(tensor.shape)
+
+
+def is_finished_work(value: Any, case: Case) -> bool:
+    """It is not if it may be lazy, or is only a view of one of the case's tensors."""
+    library = library_of(value)
+    if library is None:
+        return False
+    if library == "torch":
+        address = value.data_ptr()
+    else:
+        address = value.data.ptr if library == "cupy" else value.__array_interface__["data"][0]
+    return not any(tensor.holds(address) for tensor in case.tensors.values())
+
+
+def spoil(value: Any, tensor: Tensor) -> None:
+    """Its memory will be handed out again, and a kernel that left the answer there would pass."""
+    rubbish = -1 if tensor.dtype.startswith("i") else float("nan")
+    if library_of(value) == "torch":
+        value.detach().fill_(rubbish)
+    elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):
+        value.fill(rubbish)
 
 
 class Plan:
@@ -55,6 +82,7 @@ class Plan:
         self.pointers: list[int | None] = []
         self.arguments: dict[str, Any] = {}
         self.returned: Any = None
+        self.copies_on_the_clock = False
         parameters = list(inspect.signature(algorithm.function).parameters.values())[1:]
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
         named = [
@@ -85,6 +113,8 @@ class Plan:
             self.bind(pointers)
         self.returned = None  # so that the library can use its memory again, as in a model
         self.returned = self.algorithm.function(self.case, **self.arguments)
+        if self.copies_on_the_clock:
+            self.deliver()
 
     def deliver(self) -> None:
         returned, self.returned = self.returned, None
@@ -94,8 +124,16 @@ class Plan:
             if any(value is not None for value in values[len(outputs) :]):
                 raise TypeError(f"it returned {len(values)} arrays, for {', '.join(outputs)}")
             returned = dict(zip(outputs, values))
+        copied = []
         for name, value in returned.items():
             if value is not None and name not in outputs:
                 raise TypeError(f"it returned {name}, and the outputs are {', '.join(outputs)}")
             if value is not None and value is not self.arguments.get(name):
                 copy_into(outputs[name], value)
+                copied.append((value, outputs[name]))
+        for value, tensor in copied:
+            if not is_finished_work(value, self.case):
+                self.copies_on_the_clock = True
+                self.case.note = "it returns a view or a lazy array, so the copy is timed too"
+            elif not self.copies_on_the_clock:
+                spoil(value, tensor)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Callable, Sequence, TypeVar
 
 from .case import Case
-from .tensor import Tensor, Unsupported
+from .tensor import TYPES, Tensor, Unsupported
 
 __all__ = ["Algorithm", "Backend", "Unsupported", "algorithm", "algorithms", "on_open", "openers"]
 
@@ -49,7 +49,7 @@ class Backend:
         file = Path(path).resolve()
         if not file.is_file():
             raise Unsupported(f"{path}: no such file")
-        sys.path.insert(1, str(file.parent))
+        sys.path.insert(0, str(file.parent))
         run_file(file, file.stem if file.stem not in sys.modules else "opmatch_module")
 
 
@@ -78,8 +78,11 @@ def algorithm(
     if not ops or not all(isinstance(op, str) for op in ops):
         raise TypeError('name the ops, as in @opmatch.algorithm("softmax.fwd")')
 
+    types = [dtypes] if isinstance(dtypes, str) else dtypes
+    if not all(isinstance(each, str) and each in TYPES for each in types or []):
+        raise TypeError('dtypes takes names, from "f64", "f32", "f16" and "bf16"')
+
     def register(function: Function) -> Function:
-        types = [dtypes] if isinstance(dtypes, str) else dtypes
         algorithms.append(
             Algorithm(
                 tuple(op.lower() for op in ops),

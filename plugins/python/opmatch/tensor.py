@@ -86,6 +86,10 @@ class Tensor:
     device: tuple[int, int]
     pointer: int = 0
 
+    def holds(self, address: int) -> bool:
+        last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
+        return 0 <= address - self.pointer <= last * TYPES[self.dtype][1] // 8
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device
 

@@ -22,8 +22,8 @@ HOME = Path(__file__).resolve().parent.parent
 LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "triton": "Triton", "cupy": "CuPy"}
 
 
-class BadOption(Exception):
-    pass
+class Failure(Exception):
+    """Its message is the whole story."""
 
 
 def say(why: int, text: str) -> None:
@@ -35,11 +35,10 @@ def say(why: int, text: str) -> None:
 
 
 def describe(error: BaseException) -> str:
-    """Its traceback, from where it leaves this package."""
+    """Its traceback, less the frames that only lead to the user's code."""
+    ours = rf"{re.escape(str(HOME.parent))}/(python/opmatch|plugins)/\w+\.py|<frozen"
     frames = error.__traceback__
-    while frames and re.match(
-        rf"{re.escape(str(HOME))}/opmatch/\w+\.py|<frozen", frames.tb_frame.f_code.co_filename
-    ):
+    while frames and re.match(ours, frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))
 
@@ -50,7 +49,7 @@ def guarded(method: Callable[..., None]) -> Callable[..., int]:
     def callback(*arguments: Any) -> int:
         try:
             method(*arguments)
-        except (Unsupported, BadOption) as error:
+        except (Unsupported, Failure) as error:
             say(arguments[-1], str(error))
             return abi.UNSUPPORTED if isinstance(error, Unsupported) else abi.FAILED
         except BaseException as error:  # sys.exit() too
@@ -74,13 +73,20 @@ def open_gpu(number: int, report: abi.Backend) -> None:
 
 def describe_functions() -> str:
     """Stands for a version, so that results from before and after an edit are not mixed."""
-    files = {
-        getattr(sys.modules.get(each.function.__module__), "__file__", None)
-        for each in registry.algorithms
+    files = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
+    folders = {
+        Path(files.get(each.function.__module__) or HOME).parent for each in registry.algorithms
+    }
+    # A kernel may lie in any module beside the decorated ones.
+    own = {
+        Path(file)
+        for file in files.values()
+        if isinstance(file, str) and folders & set(Path(file).parents)
     }
     digest = hashlib.sha256()
-    for file in sorted(filter(None, files)):
-        digest.update(Path(file).read_bytes())
+    for file in sorted(own):
+        if file.is_file() and not {Path(sys.prefix), HOME} & set(file.parents):
+            digest.update(file.read_bytes())
     loaded = [(name, sys.modules.get(module)) for module, name in LIBRARIES.items()]
     libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
     return ", ".join([f"source {digest.hexdigest()[:8]}", *libraries])
@@ -101,7 +107,7 @@ class Worker:
         given.pop("python", None)
         device = re.fullmatch(r"cpu|cuda(?::(\d+))?", given.pop("device", "cpu").lower())
         if not device:
-            raise BadOption("device= takes cpu, cuda or cuda:N")
+            raise Failure("device= takes cpu, cuda or cuda:N")
         backend = registry.Backend(given, None if device[0] == "cpu" else int(device[1] or 0))
         if backend.gpu is not None:
             open_gpu(backend.gpu, report[0])
@@ -113,9 +119,9 @@ class Worker:
         for opener in registry.openers:
             opener(backend)
         if given:
-            raise BadOption(f"it has no option '{next(iter(given))}'")
+            raise Failure(f"it has no option '{next(iter(given))}'")
         if not registry.algorithms:
-            raise BadOption("no function has @opmatch.algorithm(...) above it")
+            raise Failure("no function has @opmatch.algorithm(...) above it")
         version = f"{backend.version or describe_functions()}, Python {platform.python_version()}"
         hardware = report[0].hardware.decode() or "CPU"
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
@@ -124,15 +130,14 @@ class Worker:
 
     def list(self, _state: int, problem: int, listing: Any, _why: int) -> None:
         case = Case(problem, self.device)
-        refusals = {
-            each.name: each.refusal(case) for each in registry.algorithms if case.op in each.ops
-        }
-        if not refusals:
-            raise Unsupported(f"it has no function for {case.op}")
-        if all(refusals.values()):
-            raise Unsupported("; ".join(dict.fromkeys(map(str, refusals.values()))))
-        for each in registry.algorithms:
-            if case.op in each.ops and not refusals[each.name]:
+        offers = [(each, each.refusal(case)) for each in registry.algorithms if case.op in each.ops]
+        if not offers:
+            ops = dict.fromkeys(op for each in registry.algorithms for op in each.ops)
+            raise Unsupported(f"it has functions only for {', '.join(ops)}")
+        if all(refusal for _, refusal in offers):
+            raise Unsupported("; ".join(dict.fromkeys(str(refusal) for _, refusal in offers)))
+        for each, refusal in offers:
+            if not refusal:
                 declares = each.declares if isinstance(each.declares, str) else each.declares(case)
                 listing[0].add(
                     listing,
@@ -150,7 +155,7 @@ class Worker:
         chosen = next(
             each
             for each in registry.algorithms
-            if case.op in each.ops and each.name == name.decode()
+            if case.op in each.ops and each.name == name.decode() and not each.refusal(case)
         )
         plan[0] = number = next(self.numbers)
         self.plans[number] = Plan(chosen, case)
@@ -160,7 +165,14 @@ class Worker:
 
     def run(self, call: Any, _why: int) -> None:
         plan = self.plans[call[0].plan]
-        plan.run(call[0].data[: len(plan.case.tensors)])
+        try:
+            plan.run(call[0].data[: len(plan.case.tensors)])
+        except (TypeError, AttributeError, ValueError) as error:
+            if not plan.absent:
+                raise
+            absent, present = ", ".join(plan.absent), ", ".join(plan.case.tensors)
+            hint = f"{absent} was None, since this case has only {present}"
+            raise Failure(describe(error) + hint) from error
 
     def deliver(self, call: Any, why: int) -> None:
         plan = self.plans[call[0].plan]

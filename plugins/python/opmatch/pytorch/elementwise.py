@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import aten, half_sums, on_gpu, torch_algorithm, uses_atomics
+from .common import aten, half_sums, is_half, on_gpu, torch_algorithm, uses_atomics
 
 # Each takes the case and x. The backward ones take the case, dy, x and y.
 ACTIVATIONS: dict[str, Callable[..., Any]] = {
@@ -97,6 +97,11 @@ def gather(case: Case, x: Tensor, indices: Tensor) -> Tensor:
     return x.gather(case.axis, indices)
 
 
-@torch_algorithm("scatter_add", declares=(uses_atomics,))
+def adds_in_place(case: Case) -> str:
+    terms = case.tensors["x"].shape[case.axis]
+    return f"half_partials={terms}" if is_half(case) and on_gpu(case) else ""
+
+
+@torch_algorithm("scatter_add", declares=(uses_atomics, adds_in_place))
 def scatter_add_(case: Case, x: Tensor, indices: Tensor, y: Tensor) -> None:
     y.scatter_add_(case.axis, indices, x)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import torch
 
 from ..registry import Backend, on_open
@@ -34,6 +36,7 @@ def configure(backend: Backend) -> None:
         for owner, attribute in targets if value is not None else []:
             setattr(owner, attribute, value)
     if backends.cudnn.deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # or PyTorch refuses cuBLAS
         torch.use_deterministic_algorithms(True)
     backend.version = f"PyTorch {torch.__version__}"
     if backend.gpu is None:
