@@ -49,6 +49,11 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   return inner->open(NULL, 0, &inner_backend, why);
 }
 
+static void close_backend(void *state) {
+  (void)state;
+  inner->close(inner_backend.state);
+}
+
 typedef struct {
   om_listing listing; /* keeps the wrapped backend's first algorithm */
   char name[64];
@@ -137,9 +142,9 @@ static om_status run(const om_call *call, om_message *why) {
 }
 
 const om_plugin *opmatch_plugin(void) {
-  static om_plugin plugin = {OM_PLUGIN_HEAD(1), .name = "faulty",   .open = open_backend,
-                             .list = list,      .prepare = prepare, .release = release,
-                             .run = run};
+  static om_plugin plugin = {OM_PLUGIN_HEAD(1), .name = "faulty",      .open = open_backend,
+                             .list = list,      .prepare = prepare,    .release = release,
+                             .run = run,        .close = close_backend};
   const char *change = getenv("FAULTY_TABLE");
   plugin.revision += is(change, "newer") - is(change, "older");
   plugin.size = is(change, "short") ? offsetof(om_plugin, run) : plugin.size;
