@@ -158,3 +158,11 @@ TEST(the_network_suites_count_every_layer_in_every_pass) {
   expect_layers("densenet", "conv.fwd", "99");
   expect_layers("dgcnn", "topk", "4");
 }
+
+TEST(indices_that_must_be_distinct_may_be_shared_only_by_whole_planes) {
+  assert_refused("cases 'maxunpool.fwd x=2x2x2x2 y=2x2x4x4 indices.strides=8,4,0,1'",
+                 "must be distinct");
+  g_auto(ran) r =
+      judged("check -b cpu_ref 'maxunpool.fwd x=2x2x2x2 y=2x2x4x4 indices.strides=0,4,2,1'");
+  assert_status(r, 0);
+}

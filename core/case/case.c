@@ -103,6 +103,19 @@ static void drop_absent_tensors(om_case *c) {
   c->tensor_count = kept;
 }
 
+/* Whole planes may share their indices. Any other overlap makes some of them come twice. */
+static bool check_distinct_indices(const om_case *c, GError **error) {
+  for (int i = 0; i < c->tensor_count; i++) {
+    om_tensor planes = c->tensors[i];
+    for (int axis = 0; axis < 2; axis++)
+      planes.dims[axis] = planes.strides[axis] ? planes.dims[axis] : 1;
+    if (c->rules[i]->valid && c->rules[i]->valid(c).distinct && om_tensor_overlaps(&planes))
+      return om_fail(error, "%s.strides overlap, but each plane's indices must be distinct",
+                     planes.name);
+  }
+  return true;
+}
+
 static char *spell(const om_case *c) {
   GString *text = g_string_new(c->op->name);
   for (int i = 0; c->op->keys[i]; i++) {
@@ -121,7 +134,8 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
   g_autoptr(GError) cause = NULL;
   c->op = line->op;
   bool ok = resolve_keys(c, line, &cause) && settle_keys(c, checked, &cause) &&
-            resolve_shapes(c, &cause) && om_storage_resolve(c, line, &cause);
+            resolve_shapes(c, &cause) && om_storage_resolve(c, line, &cause) &&
+            check_distinct_indices(c, &cause);
   /* A mistyped key comes first, as the likely cause of any other complaint. */
   if (!refuse_unknown_keys(line, error))
     return NULL;

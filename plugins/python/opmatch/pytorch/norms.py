@@ -126,8 +126,8 @@ def rms_norm_gradients(case: Case, x: Tensor, dy: Tensor, scale: Tensor) -> tupl
 
 
 def stores_a_step(case: Case) -> str:
-    """That is log-softmax's sum; or in f16, along any axis but the last, the exponentials."""
-    inner = case.dtype == "f16" and case.axis < len(case.tensors["x"].shape) - 1
+    """That is log-softmax's sum; or along any axis but the last, the exponentials."""
+    inner = case.axis < len(case.tensors["x"].shape) - 1
     return half_statistics(case) if case.log or inner else ""
 
 
