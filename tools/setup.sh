@@ -45,9 +45,11 @@ source "$root/tools/find-cuda.sh"
 
 # The package's own `bazel` script splits arguments at spaces, so this calls the program behind it.
 bazel() (
-  # With this, a second checkout or an unpacked archive builds in seconds.
+  # With this, a second checkout or an unpacked archive builds in seconds. Unless told, Bazel takes
+  # only the last step's files from a cache, and the linter needs generated headers too.
   shared=()
-  [[ $1 != @(build|test|run) ]] || shared=(--disk_cache="$toolchain/share/built" --experimental_disk_cache_gc_max_size=2G)
+  [[ $1 != @(build|test|run) ]] ||
+    shared=(--disk_cache="$toolchain/share/built" --experimental_disk_cache_gc_max_size=2G --remote_download_outputs=all)
   cd "$root" &&
     OPMATCH_TOOLCHAIN=$toolchain JAVA_HOME=$toolchain/lib/jvm OPMATCH_CUDA_HOME=$cuda_home \
       OPMATCH_CUDA_HEADERS=$cuda_headers OPMATCH_CUDA_VERSION=$cuda_version OPMATCH_CUDNN_HEADERS=$cudnn_headers \
