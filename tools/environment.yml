@@ -8,6 +8,7 @@ dependencies:
   - sysroot_linux-64=2.28 # the oldest glibc that the program then runs on
   - glib=2.90
   - jansson=2.15
+  - protobuf-c=1.5
   - onednn=3.13.4=omp*
   - openblas=0.3.33=pthreads* # 0.3.34's dgemm can overrun the stack on Zen 4 and 5
   - patchelf
