@@ -5,6 +5,7 @@ part(
     users = [
         "cli",
         "dispatch",
+        "import",
         "judge",
         "report",
         "probe",

@@ -7,8 +7,6 @@
 /* The most that JSON's readers hold exactly. */
 #define LARGEST_COUNT (1LL << 53)
 
-enum { LONGEST_NAME = 1000 };
-
 om_entry *om_entry_new(om_line *line, const char *place, GError **error) {
   const char *name = om_line_take(line, "name"), *count_text = om_line_take(line, "count");
   gint64 count = 1;
@@ -16,8 +14,8 @@ om_entry *om_entry_new(om_line *line, const char *place, GError **error) {
     om_set_error(error, "count=%s: expected a whole number from 1 to 2^53", count_text);
     return NULL;
   }
-  if (name && strlen(name) > LONGEST_NAME) {
-    om_set_error(error, "a name may have at most %d bytes", LONGEST_NAME);
+  if (name && strlen(name) > OM_LONGEST_NAME) {
+    om_set_error(error, "a name may have at most %d bytes", OM_LONGEST_NAME);
     return NULL;
   }
   g_autoptr(om_case) c = om_case_resolve(line, error);
@@ -44,11 +42,35 @@ char *om_entry_spell(const om_entry *entry) {
   return g_string_free(line, FALSE);
 }
 
+om_suite om_suite_new(void) {
+  return (om_suite){g_ptr_array_new_with_free_func(om_entry_free),
+                    g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+void om_suite_clear(om_suite *suite) {
+  g_clear_pointer(&suite->by_text, g_hash_table_unref);
+  g_clear_pointer(&suite->entries, g_ptr_array_unref);
+}
+
+bool om_suite_merge(om_suite *suite, const om_entry *entry, GError **error) {
+  om_entry *twin = g_hash_table_lookup(suite->by_text, entry->text);
+  if (!twin) {
+    if (suite->entries->len == OM_MOST_CASES)
+      return om_fail(error, "there are more than a million cases, which is the limit");
+    twin = g_new(om_entry, 1);
+    *twin = (om_entry){g_strdup(entry->text), .place = g_strdup(entry->place)};
+    g_hash_table_insert(suite->by_text, twin->text, twin);
+    g_ptr_array_add(suite->entries, twin);
+  }
+  twin->count += entry->count;
+  twin->name = twin->name ? twin->name : g_strdup(entry->name);
+  return twin->count <= LARGEST_COUNT || om_fail(error, "this case's counts add up to over 2^53");
+}
+
 typedef struct {
   GArray *overrides;
   GHashTable *keys_of_op; /* the overrides that each op has a key for, as bits */
-  GPtrArray *entries;
-  GHashTable *by_text;
+  om_suite *suite;
 } loader;
 
 static void clear_override(void *override) {
@@ -109,23 +131,15 @@ static bool apply_overrides(loader *l, guint64 bits, int64_t index, om_line *lin
   return true;
 }
 
-/* `counted`, unless it is NULL, holds the entries that must not be counted again. */
+/* `counted`, unless it is NULL, holds the cases that must not be counted again. */
 static bool add_case(loader *l, om_line *line, const char *place, GHashTable *counted,
                      GError **error) {
   g_autoptr(om_entry) entry = om_entry_new(line, place, error);
   if (!entry)
     return false;
-  om_entry *twin = g_hash_table_lookup(l->by_text, entry->text);
-  if (counted && !g_hash_table_add(counted, twin ? twin : entry))
+  if (counted && !g_hash_table_add(counted, g_strdup(entry->text)))
     return true;
-  if (!twin) {
-    g_hash_table_insert(l->by_text, entry->text, entry);
-    g_ptr_array_add(l->entries, g_steal_pointer(&entry));
-    return true;
-  }
-  twin->count += entry->count;
-  twin->name = twin->name ? twin->name : g_steal_pointer(&entry->name);
-  return twin->count <= LARGEST_COUNT || om_fail(error, "this case's counts add up to over 2^53");
+  return om_suite_merge(l->suite, entry, error);
 }
 
 static guint64 key_overrides(const loader *l, const om_source_line *source, const om_op *op) {
@@ -151,7 +165,7 @@ static bool count_cases(const loader *l, const om_source_line *source, double *t
 
 static bool add_cases(loader *l, const om_source_line *source, GError **error) {
   /* Where an override makes a line's cases equal, the model runs them no more often for that. */
-  g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+  g_autoptr(GHashTable) counted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   int64_t lines = (int64_t)om_sweep_count(source->sweep);
   for (int64_t i = 0; i < lines; i++) {
     g_autofree char *text = om_sweep_line(source->sweep, i);
@@ -192,15 +206,14 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
     if (!g_array_index(l->overrides, om_override, o).used)
       return om_fail(error, "--with %s: no let has that name, and no case's op has that key",
                      g_array_index(l->overrides, om_override, o).key);
-  return l->entries->len > 0 || om_fail(error, "%s: there are no cases in it", inputs[0]);
+  return l->suite->entries->len > 0 || om_fail(error, "%s: there are no cases in it", inputs[0]);
 }
 
 GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_array_set_clear_func(overrides, clear_override);
   g_autoptr(GHashTable) keys_of_op = g_hash_table_new(NULL, NULL);
-  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
-  g_autoptr(GHashTable) by_text = g_hash_table_new(g_str_hash, g_str_equal);
-  bool ok = load(&(loader){overrides, keys_of_op, entries, by_text}, inputs, withs, error);
-  return ok ? g_steal_pointer(&entries) : NULL;
+  g_auto(om_suite) suite = om_suite_new();
+  bool ok = load(&(loader){overrides, keys_of_op, &suite}, inputs, withs, error);
+  return ok ? g_steal_pointer(&suite.entries) : NULL;
 }

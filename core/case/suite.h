@@ -3,6 +3,8 @@
 
 #include "core/case/case.h"
 
+enum { OM_LONGEST_NAME = 1000 };
+
 /* A case is kept as text, since there may be a million of them. */
 typedef struct om_entry {
   char *text;    /* canonical */
@@ -18,6 +20,19 @@ GPtrArray *om_suite_load(char **inputs, char **withs, GError **error);
 om_entry *om_entry_new(om_line *line, const char *place, GError **error);
 void om_entry_free(void *pointer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_entry, om_entry_free)
+
+/* Entries in the order that they came, with equal cases merged. */
+typedef struct om_suite {
+  GPtrArray *entries;
+  GHashTable *by_text;
+} om_suite;
+
+om_suite om_suite_new(void);
+void om_suite_clear(om_suite *suite);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_suite, om_suite_clear)
+
+/* Adds a copy of the entry, or else its count to its twin's. */
+bool om_suite_merge(om_suite *suite, const om_entry *entry, GError **error);
 
 /* A line of a suite that gives the entry back. The caller frees it. */
 char *om_entry_spell(const om_entry *entry);

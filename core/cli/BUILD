@@ -10,6 +10,7 @@ cc_binary(
     deps = [
         "//core/case",
         "//core/host",
+        "//core/import",
         "//core/probe",
         "//core/report",
         "//core/runner",

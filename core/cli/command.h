@@ -18,7 +18,8 @@ enum {
   OM_TAKES_TABLE = 256,
   OM_TAKES_SIDES = 512,
   OM_TAKES_REPORT = 1024,
-  OM_TAKES_CUDA = 2048
+  OM_TAKES_CUDA = 2048,
+  OM_TAKES_SIZES = 8192
 };
 
 typedef struct om_options {
@@ -44,7 +45,7 @@ typedef struct om_command {
 
 extern const om_command om_check_command, om_bench_command, om_replay_command, om_fuzz_command,
     om_cases_command, om_explain_command, om_backends_command, om_ops_command, om_pick_command,
-    om_diff_command, om_report_command, om_new_plugin_command;
+    om_diff_command, om_report_command, om_new_plugin_command, om_import_command;
 
 /* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);

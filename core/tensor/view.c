@@ -24,8 +24,7 @@ size_t om_tensor_bytes(const om_tensor *tensor) {
   return (size_t)om_tensor_span(tensor) * om_format_of(tensor->dtype)->size;
 }
 
-/* Whether each axis steps past all that the axes with smaller strides can reach. */
-static bool axes_nest(const om_tensor *tensor) {
+bool om_tensor_nests(const om_tensor *tensor) {
   for (int axis = 0; axis < tensor->rank; axis++) {
     int64_t reach = 0;
     for (int other = 0; other < tensor->rank; other++)
@@ -39,7 +38,7 @@ static bool axes_nest(const om_tensor *tensor) {
 
 bool om_tensor_overlaps(const om_tensor *tensor) {
   enum { LARGEST_TRIED = 1 << 24 };
-  if (axes_nest(tensor))
+  if (om_tensor_nests(tensor))
     return false;
   int64_t count = om_element_count(tensor), span = (int64_t)om_tensor_span(tensor);
   if (count > span || span > LARGEST_TRIED)

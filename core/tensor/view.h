@@ -22,6 +22,9 @@ void om_tensor_lay_out(om_tensor *tensor, om_layout layout);
 double om_tensor_span(const om_tensor *tensor);
 size_t om_tensor_bytes(const om_tensor *tensor);
 
+/* Whether each axis steps past all that the axes with smaller strides can reach. */
+bool om_tensor_nests(const om_tensor *tensor);
+
 /* Whether two elements share memory. True as well of a layout too large and odd to tell. */
 bool om_tensor_overlaps(const om_tensor *tensor);
 

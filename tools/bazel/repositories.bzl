@@ -30,6 +30,8 @@ def _toolchain_repository_impl(ctx):
         "glib": "include/glib-2.0",
         "glibconfig": "lib/glib-2.0/include",
         "include": "include",
+        "protoc": "bin/protoc",
+        "protoc-gen-c": "bin/protoc-gen-c",
     }.items():
         ctx.symlink(prefix + "/" + path, name)
 

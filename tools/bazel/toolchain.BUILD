@@ -5,6 +5,11 @@ package(default_visibility = ["//visibility:public"])
 
 PREFIX = "{prefix}"
 
+exports_files([
+    "protoc",
+    "protoc-gen-c",
+])
+
 cc_toolchain_config(
     name = "config",
     abi_libc_version = "local",
@@ -82,6 +87,7 @@ cc_library(
             "cblas.h",
             "openblas_config.h",
         ],
+        "protobuf-c": ["protobuf-c/*.h"],
     }.items()
 ]
 

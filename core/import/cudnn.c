@@ -1,0 +1,146 @@
+#include "core/import/cudnn.h"
+
+#include "core/import/cudnn_ops.h"
+#include "core/import/words.h"
+
+om_cudnn_log om_cudnn_begin(om_harvest *harvest) {
+  return (om_cudnn_log){harvest, om_harvest_new(harvest->file), om_cudnn_record_new()};
+}
+
+static void leave_out(om_cudnn_log *log, int64_t line, const char *what, const char *why) {
+  log->ran->line = line;
+  om_harvest_remark(log->ran, OM_LEFT_OUT, what, why);
+}
+
+/* Whether a function's record can hold an op, going by the words that make up its name. */
+static bool is_wanted(const char *function) {
+  static const char *const chores[] = {"Backend", "Build",   "Create", "Derive", "Destroy",
+                                       "Find",    "Get",     "Init",   "Kernel", "Make",
+                                       "Query",   "Restore", "Set",    "Version"};
+  for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
+    if (strstr(function, chores[i]))
+      return om_among(function,
+                      "cudnnBackendExecute cudnnBackendExecuteInternal "
+                      "cudnnBackendFinalize cudnnBackendPopulateCudaGraph cudnnSetTensor");
+  return true;
+}
+
+static const om_logged *graph_in(const om_logged *root) {
+  for (const om_logged *field = root + 1; field->depth > 0; field++)
+    if (om_same(field->type, "CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR"))
+      return om_logged_member(field, "operation") ? field : NULL;
+  return NULL;
+}
+
+static void give_up_on_bare(om_cudnn_log *log) {
+  if (log->bare_line)
+    leave_out(log, log->bare_line, "cudnnBackendExecute", "its graph is not in its record");
+  log->bare_line = 0;
+}
+
+/* cuDNN logs a call's status as a second record. It also logs the engine that a call runs, which
+ * counts only where the call's own record is missing or says nothing. */
+static void read_record(om_cudnn_log *log, const om_logged *root) {
+  const char *function = root->type;
+  const om_logged *graph = graph_in(root);
+  if (!om_logged_next(root, NULL) || om_same(root[1].name, "status"))
+    return;
+  log->ran->line = log->planned->line = log->start;
+  if (om_same(function, "cudnnBackendFinalize")) {
+    if (graph == root + 1) {
+      om_cudnn_import_graph(log->planned, graph);
+      log->last_plan = OM_PLAN_IN_RECORD;
+    }
+    return;
+  }
+  if (om_same(function, "cudnnBackendExecuteInternal")) {
+    const char *operation = om_logged_word(root, "operation");
+    if (!log->described && operation && om_logged_has_tensor(root, "x")) {
+      om_cudnn_import(log->ran, operation, root);
+      log->bare_line = 0;
+    }
+    return;
+  }
+  log->described = graph || !om_same(function, "cudnnBackendExecute");
+  if (graph)
+    om_cudnn_import_graph(log->ran, graph);
+  else if (log->described)
+    om_cudnn_import(log->ran, function, root);
+  give_up_on_bare(log);
+  log->bare_line = log->described ? 0 : log->start;
+}
+
+static void end_record(om_cudnn_log *log, bool whole) {
+  const om_logged *root = log->state == OM_GATHERING ? om_cudnn_record_root(&log->record) : NULL;
+  if (log->state != OM_BETWEEN_RECORDS && !whole)
+    leave_out(log, log->start, "record of cuDNN's", "it is cut off");
+  else if (root)
+    read_record(log, root);
+  else if (log->state == OM_GATHERING)
+    leave_out(log, log->start, "record of cuDNN's", "it is past the limit of 16 MiB");
+  log->state = OM_BETWEEN_RECORDS;
+}
+
+static void start_record(om_cudnn_log *log, const char *name, int64_t number) {
+  end_record(log, false);
+  g_autofree char *function = g_strndup(name, strcspn(name, "("));
+  log->start = number;
+  log->state = is_wanted(function) ? OM_GATHERING : OM_SKIMMING;
+  log->described |= strstr(function, "Find") != NULL; /* which runs engines to time them */
+  if (log->state == OM_GATHERING)
+    om_cudnn_record_start(&log->record, function);
+}
+
+/* A graph comes as JSON after its own record, and again with each engine that is tried on it. */
+static void read_json(om_cudnn_log *log, const char *text, int64_t number) {
+  bool repeats = strstr(text, "\"engine\":") ? log->last_plan != OM_NO_PLAN
+                                             : log->last_plan == OM_PLAN_IN_RECORD;
+  log->last_plan = OM_PLAN_IN_JSON;
+  if (repeats)
+    return;
+  g_auto(om_cudnn_record) record = om_cudnn_record_new();
+  om_cudnn_record_start(&record, "");
+  log->planned->line = number;
+  if (om_cudnn_record_add_json(&record, text) && om_cudnn_record_root(&record))
+    om_cudnn_import_graph(log->planned, om_cudnn_record_root(&record));
+  else
+    leave_out(log, number, "graph in JSON", "it is cut off, or of a form that opmatch cannot read");
+}
+
+/* Only records that start with I! hold arguments. Warnings and errors reuse a function's name. */
+bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
+  const char *heading = strstr(line, "! CuDNN (v"), *json = strstr(line, "{\"cudnnVersion\"");
+  const char *function = heading ? strstr(heading, " function ") : NULL;
+  const char *field = strstr(line, "i!     ");
+  if (function && heading > line && heading[-1] == 'I') {
+    start_record(log, function + strlen(" function "), number);
+  } else if (json) {
+    read_json(log, json, number);
+  } else if (strstr(line, "i! Time: ")) {
+    end_record(log, true);
+  } else if (field && strchr(field, ':') && strchr(field, '=')) {
+    if (log->state == OM_GATHERING)
+      om_cudnn_record_add(&log->record, field + strlen("i!"));
+    if (log->state == OM_BETWEEN_RECORDS) {
+      leave_out(log, number, "record of cuDNN's", "its start is cut off");
+      log->state = OM_SKIMMING;
+      log->start = number;
+    }
+  } else {
+    return heading != NULL;
+  }
+  return true;
+}
+
+void om_cudnn_end(om_cudnn_log *log) {
+  end_record(log, false);
+  give_up_on_bare(log);
+  log->ran->line = 0;
+  for (int64_t added = om_harvest_supplement(log->ran, log->planned); added > 0; added--)
+    om_harvest_remark(log->ran, OM_CHANGED, "graph operation",
+                      "the log shows it planned but not run, so its plans are counted");
+  if (!log->ran->error)
+    log->ran->error = g_steal_pointer(&log->planned->error);
+  om_harvest_free(log->planned);
+  om_cudnn_record_clear(&log->record);
+}

@@ -1,0 +1,22 @@
+/* Reading cuDNN's API log, so that each execution counts once, however often it is logged. */
+#pragma once
+
+#include "core/import/cudnn_record.h"
+
+typedef struct om_cudnn_log {
+  om_harvest *ran, *planned;
+  om_cudnn_record record;
+  enum { OM_BETWEEN_RECORDS, OM_SKIMMING, OM_GATHERING } state;
+  int64_t start;     /* the line of the record at hand */
+  bool described;    /* whether the last execution's own record said what it ran */
+  int64_t bare_line; /* of the last execution if it did not, else 0 */
+  enum { OM_NO_PLAN, OM_PLAN_IN_RECORD, OM_PLAN_IN_JSON } last_plan;
+} om_cudnn_log;
+
+om_cudnn_log om_cudnn_begin(om_harvest *harvest);
+
+/* Returns whether cuDNN wrote the line. */
+bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number);
+
+/* Adds the graphs that were planned and never run, and frees the rest. */
+void om_cudnn_end(om_cudnn_log *log);

@@ -1,0 +1,157 @@
+#include "core/import/cudnn_record.h"
+
+#include <jansson.h>
+
+#include "core/import/words.h"
+
+enum { MOST_BYTES = 16 << 20 };
+
+static const om_logged END = {-1};
+
+om_cudnn_record om_cudnn_record_new(void) {
+  return (om_cudnn_record){g_array_new(FALSE, FALSE, sizeof(om_logged)), g_string_chunk_new(4096)};
+}
+
+void om_cudnn_record_clear(om_cudnn_record *record) {
+  g_array_unref(record->fields);
+  g_string_chunk_free(record->texts);
+}
+
+static char *keep(om_cudnn_record *record, const char *text, size_t length) {
+  record->size += length;
+  return g_string_chunk_insert_len(record->texts, text, (gssize)length);
+}
+
+static void add(om_cudnn_record *record, om_logged field) {
+  record->size += sizeof field;
+  g_array_insert_val(record->fields, record->fields->len - 1, field);
+}
+
+void om_cudnn_record_start(om_cudnn_record *record, const char *function) {
+  g_string_chunk_clear(record->texts);
+  g_array_append_val(g_array_set_size(record->fields, 0), END);
+  record->size = 0;
+  add(record, (om_logged){0, "", keep(record, function, strlen(function))});
+}
+
+static const char *plain_name(om_cudnn_record *record, const char *text, size_t length) {
+  char *name = keep(record, text, length);
+  if (g_str_has_suffix(name, "Desc"))
+    name[length - strlen("Desc")] = '\0';
+  for (char *at = name; *at; at++)
+    *at = g_ascii_tolower(*at);
+  return name;
+}
+
+static const char *word_after(om_cudnn_record *record, const char *line, const char *mark) {
+  const char *at = strstr(line, mark);
+  return at ? keep(record, at + strlen(mark), strcspn(at + strlen(mark), " ;:")) : NULL;
+}
+
+void om_cudnn_record_add(om_cudnn_record *record, const char *line) {
+  if (record->size > MOST_BYTES)
+    return;
+  size_t depth = strspn(line, " ");
+  const char *type = word_after(record, line, " type="), *value = word_after(record, line, " val=");
+  add(record,
+      (om_logged){(int)depth + 1, plain_name(record, line + depth, strcspn(line + depth, ":")),
+                  type ? type : "", value ? value : word_after(record, line, " addr=")});
+}
+
+static void add_value(om_cudnn_record *record, int depth, const char *key, const json_t *value) {
+  if (record->size > MOST_BYTES)
+    return;
+  char *dumped = json_is_string(value) ? NULL : json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+  const char *text = dumped ? dumped : json_string_value(value);
+  add(record, (om_logged){depth, plain_name(record, key, strlen(key)), "",
+                          text ? keep(record, text, strlen(text)) : NULL});
+  free(dumped);
+}
+
+/* A node names its tensors, where a record spells each out. */
+static void add_node(om_cudnn_record *record, json_t *node, const json_t *tensors) {
+  const char *kind = json_string_value(json_object_get(node, "operation")), *key, *inner_key;
+  add(record, (om_logged){1, "operation", kind ? keep(record, kind, strlen(kind)) : ""});
+  json_t *value, *inner;
+  json_object_foreach (node, key, value) {
+    json_t *tensor =
+        json_is_string(value) ? json_object_get(tensors, json_string_value(value)) : NULL;
+    add_value(record, 2, key, value);
+    json_object_foreach (record->size > MOST_BYTES ? NULL : tensor, inner_key, inner)
+      add_value(record, 3, inner_key, inner);
+  }
+}
+
+bool om_cudnn_record_add_json(om_cudnn_record *record, const char *text) {
+  json_auto_t *whole = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL), *tensors = json_object();
+  json_t *graph = json_object_get(whole, "operationGraph"), *item;
+  size_t i;
+  json_array_foreach (json_object_get(graph, "tensors"), i, item)
+    json_object_set(tensors, json_string_value(json_object_get(item, "name")), item);
+  json_array_foreach (json_object_get(graph, "nodes"), i, item)
+    add_node(record, item, tensors);
+  return json_is_array(json_object_get(graph, "nodes"));
+}
+
+const om_logged *om_cudnn_record_root(const om_cudnn_record *record) {
+  return record->size > MOST_BYTES ? NULL : (const om_logged *)record->fields->data;
+}
+
+const om_logged *om_logged_next(const om_logged *parent, const om_logged *after) {
+  const om_logged *field = (after ? after : parent) + 1;
+  while (after && field->depth > after->depth)
+    field++;
+  return field->depth > parent->depth ? field : NULL;
+}
+
+const om_logged *om_logged_member(const om_logged *parent, const char *names) {
+  for (const om_logged *field = NULL; parent && (field = om_logged_next(parent, field));)
+    if (om_among(field->name, names))
+      return field;
+  return NULL;
+}
+
+const char *om_logged_word(const om_logged *parent, const char *names) {
+  const om_logged *field = om_logged_member(parent, names);
+  return field && !om_same(field->value, "NULL_PTR") ? field->value : NULL;
+}
+
+double om_logged_real(const om_logged *parent, const char *names, double absent) {
+  const char *text = om_logged_word(parent, names);
+  char *end = NULL;
+  double value = text ? g_ascii_strtod(text, &end) : absent;
+  return end && (*end || end == text) ? NAN : value;
+}
+
+om_numbers om_logged_list(const om_logged *parent, const char *names) {
+  return om_numbers_parse(om_logged_word(parent, names), "[],/");
+}
+
+bool om_logged_has_tensor(const om_logged *parent, const char *names) {
+  const char *dims = om_logged_word(om_logged_member(parent, names), "dima dim");
+  return dims && !om_same(dims, "[]");
+}
+
+om_operand om_logged_operand(om_layer *layer, const om_logged *parent, const char *names) {
+  static const om_synonym types[] = {{"CUDNN_DATA_DOUBLE", "f64"},
+                                     {"CUDNN_DATA_FLOAT", "f32"},
+                                     {"CUDNN_DATA_HALF", "f16"},
+                                     {"CUDNN_DATA_BFLOAT16", "bf16"}};
+  const om_logged *tensor = om_logged_member(parent, names);
+  const char *type = om_logged_word(tensor, "datatype type");
+  const char *format = om_logged_word(tensor, "format");
+  om_operand operand = {OM_OUR_WORD(type, types, type), om_logged_list(tensor, "dima dim")};
+  if (!type || !operand.dims.count || !om_numbers_known(operand.dims))
+    om_layer_refuse(layer, "one of its tensors is missing, or cannot be read");
+  if (om_same(om_logged_word(tensor, "isvirtual"), "true"))
+    operand.type = NULL;
+  else if (!format)
+    operand.strides = om_logged_list(tensor, "stridea stride");
+  else if (om_same(format, "CUDNN_TENSOR_NCHW"))
+    operand.strides = om_dense_strides(operand.dims);
+  else if (om_same(format, "CUDNN_TENSOR_NHWC"))
+    operand.strides = om_channels_last_strides(operand.dims);
+  else
+    om_layer_drop(layer, "blocked layout");
+  return operand;
+}

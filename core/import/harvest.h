@@ -1,0 +1,32 @@
+/* What one file has yielded: its cases, and remarks on what was left out or changed. */
+#pragma once
+
+#include "core/case/suite.h"
+
+typedef enum { OM_LEFT_OUT, OM_CHANGED } om_remark_kind;
+
+typedef struct om_remark {
+  om_remark_kind kind;
+  char *text;    /* WHAT: WHY. It holds the file's own words, which may not be printable */
+  int64_t count; /* of the ops that it is true of */
+  int64_t line;  /* of the first of them; 0 in a model */
+} om_remark;
+
+typedef struct om_harvest {
+  char *file;
+  int64_t line; /* where the op at hand starts */
+  om_suite suite;
+  GPtrArray *remarks;
+  GHashTable *remark_for[2];
+  GError *error; /* set once the cases are past their limit */
+} om_harvest;
+
+om_harvest *om_harvest_new(const char *file);
+void om_harvest_free(void *harvest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_harvest, om_harvest_free)
+
+void om_harvest_add(om_harvest *harvest, const om_entry *entry);
+void om_harvest_remark(om_harvest *harvest, om_remark_kind kind, const char *what, const char *why);
+
+/* Adds the cases and remarks that the harvest lacks. Returns how many ops the cases stand for. */
+int64_t om_harvest_supplement(om_harvest *harvest, const om_harvest *more);

@@ -1,0 +1,137 @@
+#include "core/import/import.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "core/base/text.h"
+#include "core/import/cudnn.h"
+#include "core/import/onednn.h"
+#include "core/import/onnx.h"
+
+enum { BLOCK = 1 << 16, LONGEST_LINE = 1 << 20 };
+
+#define FOREIGN "this is no ONNX model, and no log of cuDNN or oneDNN"
+
+/* Replaces the block's bytes by the next. Returns false at the end. */
+static bool refill(GString *block, FILE *stream) {
+  g_string_set_size(block, BLOCK);
+  return g_string_truncate(block, fread(block->str, 1, BLOCK, stream))->len > 0;
+}
+
+static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_symbols *symbols,
+                       GError **error) {
+  g_autoptr(GString) bytes = g_string_new(NULL);
+  do
+    g_string_append_len(bytes, block->str, (gssize)block->len);
+  while (bytes->len <= INT32_MAX && refill(block, stream));
+  if (bytes->len > INT32_MAX)
+    return om_fail(error, "an ONNX file holds less than 2 GiB; larger weights go in external data");
+  return om_onnx_read(harvest, bytes->str, bytes->len, symbols, error);
+}
+
+typedef struct {
+  om_harvest *harvest;
+  om_cudnn_log cudnn;
+  GString *line; /* or its start, if it is too long to be a library's */
+  int64_t number;
+  bool recognised;
+} log_reader;
+
+static void end_line(log_reader *r) {
+  r->harvest->line = r->number;
+  if (r->line->len)
+    r->recognised |= om_onednn_read(r->harvest, r->line->str) ||
+                     om_cudnn_read(&r->cudnn, r->line->str, r->number);
+  g_string_truncate(r->line, 0);
+}
+
+/* A carriage return or a zero ends a line too, as a progress bar or a crash leaves them. Only line
+ * feeds are counted, as grep counts them. */
+static bool read_log(om_harvest *harvest, GString *block, FILE *stream, GError **error) {
+  g_autoptr(GString) line = g_string_new(NULL);
+  log_reader r = {harvest, om_cudnn_begin(harvest), line, 1};
+  do
+    for (const char *at = block->str, *end = at + block->len; at < end; at++) {
+      size_t length = strcspn(at, "\r\n");
+      g_string_append_len(line, at, (gssize)MIN(length, LONGEST_LINE - line->len));
+      if ((at += length) == end)
+        break;
+      end_line(&r);
+      r.number += *at == '\n';
+    }
+  while (!harvest->error && !r.cudnn.planned->error && refill(block, stream));
+  end_line(&r);
+  om_cudnn_end(&r.cudnn);
+  return r.recognised || om_fail(error, FOREIGN);
+}
+
+/* Why a file that starts so cannot be a log, or NULL. */
+static const char *complaint_about(const GString *block) {
+  static const struct {
+    const char *start, *complaint;
+  } marks[] = {
+      {"\xff\xfe", "this is UTF-16 text; save the log as UTF-8"},
+      {"\xfe\xff", "this is UTF-16 text; save the log as UTF-8"},
+      {"\x1f\x8b", "this is compressed; unpack it, as in: zcat FILE | opmatch import -"},
+      {"version https://git-lfs",
+       "this is a pointer of Git LFS; fetch the file with `git lfs pull`"},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+    if (g_str_has_prefix(block->str, marks[i].start))
+      return marks[i].complaint;
+  if (block->len > 3 && !block->str[0] != !block->str[1] && !block->str[0] == !block->str[2] &&
+      !block->str[1] == !block->str[3])
+    return marks[0].complaint;
+  if (strlen(block->str) < block->len && !memmem(block->str, block->len, "_verbose,", 9) &&
+      !memmem(block->str, block->len, "! CuDNN", 7))
+    return FOREIGN;
+  return block->len ? NULL : "the file is empty";
+}
+
+static bool read_stream(om_harvest *harvest, FILE *stream, om_symbols *symbols, GError **error) {
+  g_autoptr(GString) block = g_string_new(NULL);
+  refill(block, stream);
+  if (om_onnx_recognises(block->str, block->len))
+    return read_model(harvest, block, stream, symbols, error);
+  const char *complaint = complaint_about(block);
+  return complaint ? om_fail(error, "%s", complaint) : read_log(harvest, block, stream, error);
+}
+
+static bool read_file(om_import *import, const char *path, om_symbols *symbols, GError **error) {
+  bool piped = om_same(path, "-");
+  om_harvest *harvest = om_harvest_new(piped ? "<stdin>" : path);
+  g_ptr_array_add(import->harvests, harvest);
+  FILE *stream = piped ? stdin : fopen(path, "re");
+  if (!stream)
+    return om_fail(error, "%s: %s", path, g_strerror(errno));
+  g_autoptr(GError) cause = NULL;
+  bool ok = read_stream(harvest, stream, symbols, &cause);
+  int failure = ferror(stream) ? errno : 0;
+  if (!piped)
+    fclose(stream);
+  if (failure)
+    return om_fail(error, "%s: %s", harvest->file, g_strerror(failure));
+  const GPtrArray *entries = harvest->suite.entries;
+  for (guint i = 0; ok && !harvest->error && i < entries->len; i++)
+    ok = om_suite_merge(&import->suite, entries->pdata[i], &cause);
+  return (ok && !harvest->error) ||
+         om_fail(error, "%s:1: %s", harvest->file, (ok ? harvest->error : cause)->message);
+}
+
+om_import *om_import_files(char **files, char **withs, GError **error) {
+  g_autoptr(om_import) import = g_new(om_import, 1);
+  *import = (om_import){om_suite_new(), g_ptr_array_new_with_free_func(om_harvest_free)};
+  g_autoptr(om_symbols) symbols = om_symbols_new(withs, error);
+  if (!symbols)
+    return NULL;
+  for (char **file = files; *file; file++)
+    if (!read_file(import, *file, symbols, error))
+      return NULL;
+  return om_symbols_all_used(symbols, error) ? g_steal_pointer(&import) : NULL;
+}
+
+void om_import_free(om_import *import) {
+  om_suite_clear(&import->suite);
+  g_ptr_array_unref(import->harvests);
+  g_free(import);
+}

@@ -1,0 +1,167 @@
+#include "core/import/onnx.h"
+
+#include "core/case/value.h"
+#include "core/import/onnx_ops.h"
+#include "core/import/onnx_shapes.h"
+#include "core/import/words.h"
+
+enum { MOST_NAMES = 1000000, MOST_ATTRIBUTES = 64 };
+
+/* The format has no mark. A model starts with field 1, its small version, and then another field.
+ */
+bool om_onnx_recognises(const char *bytes, size_t size) {
+  return size > 2 && bytes[0] == 1 << 3 && bytes[1] > 0 && bytes[1] < 64 && bytes[2] &&
+         strchr("\x12\x1a\x22\x28\x32\x3a\x42", bytes[2]);
+}
+
+typedef struct {
+  om_harvest *harvest;
+  int64_t opset;
+  GHashTable *data, *declared; /* each om_datum and Onnx__Declaration by its name */
+  GStringChunk *texts;
+} reader;
+
+static bool is_shape(om_numbers dims) {
+  for (int axis = 0; axis < dims.count; axis++)
+    if (!(dims.at[axis] >= 0 && dims.at[axis] <= OM_MOST_ELEMENTS) ||
+        dims.at[axis] != floor(dims.at[axis]))
+      return false;
+  return true;
+}
+
+static om_datum as_declared(const Onnx__Declaration *declaration) {
+  const Onnx__Shape *shape = declaration ? om_declared_shape(declaration) : NULL;
+  if (!shape || shape->n_sizes > OM_NUMBERS_ROOM)
+    return om_datum_new(0, OM_UNKNOWN);
+  om_datum datum = om_datum_new(declaration->kind->tensor->type, (om_numbers){0});
+  for (size_t axis = 0; axis < shape->n_sizes; axis++)
+    om_numbers_push(&datum.dims, (double)shape->sizes[axis]->value);
+  return datum;
+}
+
+static void define(reader *r, char *name, om_datum datum, const char *origin) {
+  datum.lost_at = is_shape(datum.dims) ? NULL : origin;
+  datum.dims = datum.lost_at ? OM_UNKNOWN : datum.dims;
+  if (datum.contents.count != om_numbers_product(datum.dims) || !om_numbers_known(datum.contents))
+    datum.contents = OM_UNKNOWN;
+  g_hash_table_replace(r->data, name, g_memdup2(&datum, sizeof datum));
+}
+
+static bool is_standard(const char *domain) {
+  return !domain || !*domain || om_same(domain, "ai.onnx");
+}
+
+static void translate(reader *r, const om_node *node, const char *lost_at) {
+  om_translator *translator = om_translator_for(node->op);
+  const char *output = om_node_has_output(node, 0) ? node->proto->outputs[0] : NULL;
+  om_layer layer =
+      om_layer_begin(r->harvest, node->op, *node->proto->name ? node->proto->name : output);
+  if (om_among(node->op, "If Loop Scan"))
+    om_layer_refuse(&layer, "subgraphs are not read");
+  else if (translator && lost_at)
+    om_layer_refuse(&layer, "shapes are unknown after %.80s", lost_at);
+  else if (translator && om_node_output(node, 0)->lost_at)
+    om_layer_refuse(&layer, "its output's shape does not follow from its inputs'");
+  else if (translator)
+    translator(&layer, node);
+  om_layer_end(&layer);
+}
+
+/* Where no rule gives a shape, the model may declare it. */
+static void read_node(reader *r, const Onnx__Node *proto) {
+  g_autofree char *full = g_strconcat(proto->domain, ".", proto->op, NULL);
+  om_node node = {
+      proto, is_standard(proto->domain) ? proto->op : g_string_chunk_insert_const(r->texts, full),
+      r->opset, r->data};
+  const char *lost_at = NULL;
+  bool constant = om_shape_rule_for(&node) != NULL;
+  for (size_t i = 0; i < proto->n_inputs; i++)
+    if (om_node_has_input(&node, i)) {
+      lost_at = lost_at ? lost_at : om_node_input(&node, i)->lost_at;
+      constant &= om_node_input(&node, i)->constant;
+    }
+  constant |= om_among(node.op, "Shape Size");
+  for (om_node each = node; each.output < proto->n_outputs; each.output++) {
+    char *name = proto->outputs[each.output];
+    om_shape_rule *rule = lost_at ? NULL : om_shape_rule_for(&each);
+    om_datum datum = rule ? rule(&each) : om_datum_new(0, OM_UNKNOWN);
+    if (!is_shape(datum.dims))
+      datum = as_declared(g_hash_table_lookup(r->declared, name));
+    datum.constant = constant;
+    define(r, name, datum, lost_at ? lost_at : node.op);
+  }
+  if (constant)
+    om_harvest_remark(r->harvest, OM_LEFT_OUT, "node", "it computes only a constant or a shape");
+  else if (om_among(node.op, "Dropout Flatten Identity Reshape Squeeze Unsqueeze") &&
+           om_numbers_equal(om_node_argument(&node, "", 2, OM_NUMBERS(0)), OM_NUMBERS(0)))
+    om_harvest_remark(r->harvest, OM_LEFT_OUT, node.op, "it moves no data");
+  else
+    translate(r, &node, lost_at);
+}
+
+static bool check_limits(const Onnx__Graph *graph, GError **error) {
+  size_t names = graph->n_weights + graph->n_inputs;
+  for (size_t i = 0; i < graph->n_nodes; i++) {
+    names += MAX(graph->nodes[i]->n_inputs + graph->nodes[i]->n_outputs, 1);
+    if (graph->nodes[i]->n_attributes > MOST_ATTRIBUTES)
+      return om_fail(error, "a node may have at most %d attributes", MOST_ATTRIBUTES);
+  }
+  return names <= MOST_NAMES ||
+         om_fail(error,
+                 "the nodes have more than a million inputs and outputs, which is the limit");
+}
+
+static bool read_graph(reader *r, Onnx__Graph *graph, om_symbols *symbols, GError **error) {
+  for (size_t i = 0; i < graph->n_weights; i++)
+    define(r, graph->weights[i]->name, om_datum_of_tensor(graph->weights[i]),
+           graph->weights[i]->name);
+  if (!om_symbols_apply(symbols, graph, r->data, r->harvest, error))
+    return false;
+  for (size_t i = 0; i < graph->n_inputs; i++)
+    if (!g_hash_table_contains(r->data, graph->inputs[i]->name))
+      define(r, graph->inputs[i]->name, as_declared(graph->inputs[i]), graph->inputs[i]->name);
+  for (size_t i = 0; i < graph->n_outputs + graph->n_others; i++) {
+    Onnx__Declaration *d =
+        i < graph->n_outputs ? graph->outputs[i] : graph->others[i - graph->n_outputs];
+    g_hash_table_replace(r->declared, d->name, d);
+  }
+  for (size_t i = 0; i < graph->n_nodes; i++)
+    read_node(r, graph->nodes[i]);
+  return true;
+}
+
+/* Two bytes of a file can unpack to hundreds, and a field that comes again is copied again. What is
+ * freed is not given back, so that this bounds the time as well. */
+static void *allocate(void *allowance, size_t size) {
+  return (*(double *)allowance -= (double)size) < 0 ? NULL : g_try_malloc(MAX(size, 1));
+}
+
+static void release(G_GNUC_UNUSED void *allowance, void *memory) {
+  g_free(memory);
+}
+
+static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symbols,
+                       GError **error) {
+  g_autoptr(GHashTable) data = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+  g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
+  reader r = {harvest, 1, data, declared, texts};
+  for (size_t i = 0; i < model->n_opsets; i++)
+    r.opset = is_standard(model->opsets[i]->domain) ? model->opsets[i]->version : r.opset;
+  return check_limits(model->graph, error) && read_graph(&r, model->graph, symbols, error);
+}
+
+bool om_onnx_read(om_harvest *harvest, const char *bytes, size_t size, om_symbols *symbols,
+                  GError **error) {
+  double allowance = 0x1p28 + 5 * (double)size;
+  ProtobufCAllocator allocator = {allocate, release, &allowance};
+  Onnx__Model *model = onnx__model__unpack(&allocator, size, (const uint8_t *)bytes);
+  bool ok =
+      model && model->graph && model->n_opsets
+          ? read_model(harvest, model, symbols, error)
+          : om_fail(error, allowance < 0
+                               ? "the model unpacks to more than 256 MiB and five times its size"
+                               : "this starts as an ONNX model does, but is cut off or damaged");
+  onnx__model__free_unpacked(model, &allocator);
+  return ok;
+}

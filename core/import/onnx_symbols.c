@@ -1,0 +1,155 @@
+#include "core/import/onnx_symbols.h"
+
+#include "core/base/text.h"
+#include "core/case/source.h"
+#include "core/case/value.h"
+
+typedef struct {
+  char *name;
+  gint64 size;
+  bool used;
+} given;
+
+struct om_symbols {
+  int count;
+  given all[OM_MOST_OVERRIDES];
+};
+
+static given *find(om_symbols *symbols, const char *name) {
+  for (int i = 0; i < symbols->count; i++)
+    if (g_ascii_strcasecmp(symbols->all[i].name, name) == 0)
+      return &symbols->all[i];
+  return NULL;
+}
+
+static bool add(om_symbols *symbols, const char *text, GError **error) {
+  const char *equals = strrchr(text, '=');
+  gint64 size = 0;
+  if (!equals || equals == text ||
+      !g_ascii_string_to_signed(equals + 1, 10, 0, (int64_t)OM_MOST_ELEMENTS, &size, NULL))
+    return om_fail(error,
+                   "expected a symbolic size and a whole number, as in batch=8. To sweep, or "
+                   "to set a key, give the suite to `opmatch cases - --with ...`");
+  g_autofree char *name = g_strndup(text, equals - text);
+  if (find(symbols, name))
+    return om_fail(error, "%s is given twice", name);
+  if (symbols->count == OM_MOST_OVERRIDES)
+    return om_fail(error, "there may be at most %d of these", OM_MOST_OVERRIDES);
+  symbols->all[symbols->count++] = (given){g_steal_pointer(&name), size};
+  return true;
+}
+
+om_symbols *om_symbols_new(char **withs, GError **error) {
+  g_autoptr(om_symbols) symbols = g_new0(om_symbols, 1);
+  for (; withs && *withs; withs++)
+    if (!add(symbols, *withs, error)) {
+      g_prefix_error(error, "--with %s: ", *withs);
+      return NULL;
+    }
+  return g_steal_pointer(&symbols);
+}
+
+void om_symbols_free(om_symbols *symbols) {
+  for (int i = 0; i < symbols->count; i++)
+    g_free(symbols->all[i].name);
+  g_free(symbols);
+}
+
+bool om_symbols_all_used(const om_symbols *symbols, GError **error) {
+  for (int i = 0; i < symbols->count; i++)
+    if (!symbols->all[i].used)
+      return om_fail(
+          error,
+          "--with %s: no model's input has such a symbolic size, and fixed sizes stay as "
+          "they are",
+          symbols->all[i].name);
+  return true;
+}
+
+Onnx__Shape *om_declared_shape(const Onnx__Declaration *declaration) {
+  return declaration->kind && declaration->kind->tensor ? declaration->kind->tensor->shape : NULL;
+}
+
+typedef struct {
+  Onnx__Size *size;
+  char *name; /* its symbol, or else INPUT.AXIS */
+  bool first;
+} open_size;
+
+static void clear_open_size(void *open) {
+  g_free(((open_size *)open)->name);
+}
+
+static GArray *open_sizes(Onnx__Graph *graph, GHashTable *weights) {
+  GArray *all = g_array_new(FALSE, FALSE, sizeof(open_size));
+  g_array_set_clear_func(all, clear_open_size);
+  for (size_t i = 0; i < graph->n_inputs; i++) {
+    const char *input = graph->inputs[i]->name;
+    const Onnx__Shape *shape = om_declared_shape(graph->inputs[i]);
+    size_t rank = shape && !g_hash_table_contains(weights, input) ? shape->n_sizes : 0;
+    for (size_t axis = 0; axis < rank; axis++) {
+      Onnx__Size *size = shape->sizes[axis];
+      if (size->value >= 0)
+        continue;
+      if (om_same(size->symbol, "?")) /* which some exporters write for no symbol */
+        *size->symbol = '\0';
+      char *name =
+          *size->symbol ? g_strdup(size->symbol) : g_strdup_printf("%.200s.%zu", input, axis);
+      g_array_append_vals(all, &(open_size){size, name, axis == 0}, 1);
+    }
+  }
+  return all;
+}
+
+/* The batch is the sizes with that word in their symbols; if there are none, each first axis. */
+static GHashTable *names_of_batch(const GArray *open) {
+  GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+  for (int by_place = 0; by_place < 2 && !g_hash_table_size(names); by_place++)
+    for (guint i = 0; i < open->len; i++) {
+      const open_size *o = &g_array_index(open, open_size, i);
+      if (by_place ? o->first : strcasestr(o->size->symbol, "batch") != NULL)
+        g_hash_table_add(names, o->name);
+    }
+  return names;
+}
+
+static void copy_values(Onnx__Declaration **declarations, size_t count, GHashTable *sizes) {
+  for (size_t i = 0; i < count; i++) {
+    const Onnx__Shape *shape = om_declared_shape(declarations[i]);
+    for (size_t axis = 0; shape && axis < shape->n_sizes; axis++) {
+      const Onnx__Size *known = g_hash_table_lookup(sizes, shape->sizes[axis]->symbol);
+      if (known && shape->sizes[axis]->value < 0)
+        shape->sizes[axis]->value = known->value;
+    }
+  }
+}
+
+bool om_symbols_apply(om_symbols *symbols, Onnx__Graph *graph, GHashTable *weights,
+                      om_harvest *harvest, GError **error) {
+  enum { LONGEST_HINT = 400 };
+  g_autoptr(GArray) open = open_sizes(graph, weights);
+  g_autoptr(GHashTable) batch = names_of_batch(open);
+  g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GString) hint = g_string_new(NULL);
+  for (guint i = 0; i < open->len; i++) {
+    const open_size *o = &g_array_index(open, open_size, i);
+    bool is_batch = g_hash_table_contains(batch, o->name);
+    given *value = find(symbols, o->name);
+    value = value || !is_batch ? value : find(symbols, "batch");
+    o->size->value = value ? value->size : 1;
+    bool is_new = g_hash_table_insert(sizes, o->name, o->size);
+    if (value) {
+      value->used = true;
+    } else if (is_batch) {
+      om_harvest_remark(harvest, OM_CHANGED, o->name,
+                        "this symbolic size is taken as 1; set it with --with batch=N");
+    } else if (is_new && hint->len < LONGEST_HINT) {
+      g_autofree char *setting = g_strdup_printf("%.300s=N", o->name);
+      g_autofree char *clean = om_printable(setting), *word = om_shell_word(clean);
+      g_string_append_printf(hint, " --with %s", word);
+    }
+  }
+  copy_values(graph->outputs, graph->n_outputs, sizes);
+  copy_values(graph->others, graph->n_others, sizes);
+  return !hint->len || om_fail(error, "the model's inputs have symbolic sizes; add%s", hint->str);
+}
