@@ -112,8 +112,8 @@ bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
   const char *heading = strstr(line, "! CuDNN (v"), *json = strstr(line, "{\"cudnnVersion\"");
   const char *function = heading ? strstr(heading, " function ") : NULL;
   const char *field = strstr(line, "i!     ");
-  if (function && heading > line && heading[-1] == 'I') {
-    start_record(log, function + strlen(" function "), number);
+  if (heading && heading > line && heading[-1] == 'I') {
+    start_record(log, function ? function + strlen(" function ") : "", number);
   } else if (json) {
     read_json(log, json, number);
   } else if (strstr(line, "i! Time: ")) {

@@ -32,14 +32,16 @@ static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_sym
 typedef struct {
   om_harvest *harvest;
   om_cudnn_log cudnn;
-  GString *line; /* or its start, if it is too long to be a library's */
+  GString *line; /* at most one byte past the limit */
   int64_t number;
   bool recognised;
 } log_reader;
 
 static void end_line(log_reader *r) {
   r->harvest->line = r->number;
-  if (r->line->len)
+  if (r->line->len > LONGEST_LINE)
+    om_harvest_remark(r->harvest, OM_LEFT_OUT, "line", "it is past the limit of 1 MiB");
+  else if (r->line->len)
     r->recognised |= om_onednn_read(r->harvest, r->line->str) ||
                      om_cudnn_read(&r->cudnn, r->line->str, r->number);
   g_string_truncate(r->line, 0);
@@ -53,7 +55,7 @@ static bool read_log(om_harvest *harvest, GString *block, FILE *stream, GError *
   do
     for (const char *at = block->str, *end = at + block->len; at < end; at++) {
       size_t length = strcspn(at, "\r\n");
-      g_string_append_len(line, at, (gssize)MIN(length, LONGEST_LINE - line->len));
+      g_string_append_len(line, at, (gssize)MIN(length, LONGEST_LINE + 1 - line->len));
       if ((at += length) == end)
         break;
       end_line(&r);

@@ -124,6 +124,8 @@ static bool interleaves(const om_operand *t) {
 static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_operand *t) {
   enum { BOUNDARY = 256 };
   char key[2 * OM_NAME_SIZE], *suffix = g_stpcpy(key, rule->name);
+  if (om_numbers_product(t->dims) == 0)
+    om_layer_refuse(layer, "one of its tensors is empty");
   if (rule->shaped_by && !om_line_peek(layer->line, rule->shaped_by))
     set_numbers(layer, rule->shaped_by, t->dims, "x");
   int dtype = OM_F64;
@@ -184,7 +186,8 @@ static om_case *resolve(om_layer *layer) {
 
 /* The caller frees it. */
 static char *printable_name(om_layer *layer) {
-  char *name = layer->name && *layer->name ? om_printable(layer->name) : NULL;
+  g_autofree char *start = g_strndup(layer->name, 2UL * OM_LONGEST_NAME);
+  char *name = start && *start ? om_printable(start) : NULL;
   if (name && strlen(name) > OM_LONGEST_NAME) {
     *g_utf8_prev_char(name + OM_LONGEST_NAME + 1) = '\0';
     om_layer_change(layer, "its name is cut to %d bytes", OM_LONGEST_NAME);

@@ -18,6 +18,7 @@ typedef struct {
   om_harvest *harvest;
   int64_t opset;
   GHashTable *data, *declared; /* each om_datum and Onnx__Declaration by its name */
+  GPtrArray *all;              /* owns the data */
   GStringChunk *texts;
 } reader;
 
@@ -39,12 +40,15 @@ static om_datum as_declared(const Onnx__Declaration *declaration) {
   return datum;
 }
 
-static void define(reader *r, char *name, om_datum datum, const char *origin) {
+static const om_datum *define(reader *r, char *name, om_datum datum, const char *origin) {
   datum.lost_at = is_shape(datum.dims) ? NULL : origin;
   datum.dims = datum.lost_at ? OM_UNKNOWN : datum.dims;
   if (datum.contents.count != om_numbers_product(datum.dims) || !om_numbers_known(datum.contents))
     datum.contents = OM_UNKNOWN;
-  g_hash_table_replace(r->data, name, g_memdup2(&datum, sizeof datum));
+  om_datum *kept = g_memdup2(&datum, sizeof datum);
+  g_ptr_array_add(r->all, kept);
+  g_hash_table_insert(r->data, name, kept);
+  return kept;
 }
 
 static bool is_standard(const char *domain) {
@@ -68,33 +72,49 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
 }
 
 /* Where no rule gives a shape, the model may declare it. */
+static void define_outputs(reader *r, om_node node, bool constant, const char *lost_at) {
+  for (; node.output < node.proto->n_outputs; node.output++) {
+    char *name = node.proto->outputs[node.output];
+    om_shape_rule *rule = lost_at ? NULL : om_shape_rule_for(&node);
+    om_datum datum = rule ? rule(&node) : om_datum_new(0, OM_UNKNOWN);
+    if (!is_shape(datum.dims))
+      datum = as_declared(g_hash_table_lookup(r->declared, name));
+    datum.constant = constant;
+    node.outputs[node.output] = define(r, name, datum, lost_at ? lost_at : node.op);
+  }
+}
+
+static bool moves_no_data(const om_node *node) {
+  if (om_same(node->op, "Dropout")) /* whose third input says that it trains */
+    return !om_node_has_input(node, 2) || om_number_at(om_node_input(node, 2)->contents, 0) == 0;
+  if (om_among(node->op, "Cast CastLike"))
+    return !om_node_input(node, 0)->lost_at &&
+           om_node_input(node, 0)->type == om_node_output(node, 0)->type;
+  return om_among(node->op, "Flatten Identity Reshape Squeeze Unsqueeze");
+}
+
 static void read_node(reader *r, const Onnx__Node *proto) {
-  g_autofree char *full = g_strconcat(proto->domain, ".", proto->op, NULL);
-  om_node node = {
-      proto, is_standard(proto->domain) ? proto->op : g_string_chunk_insert_const(r->texts, full),
-      r->opset, r->data};
+  g_autofree char *op = is_standard(proto->domain)
+                            ? g_strdup_printf("%.60s", proto->op)
+                            : g_strdup_printf("%.40s.%.40s", proto->domain, proto->op);
+  g_autofree const om_datum **ends =
+      g_new0(const om_datum *, proto->n_inputs + proto->n_outputs + 1);
+  om_node node = {proto, g_string_chunk_insert_const(r->texts, op), r->opset, ends,
+                  ends + proto->n_inputs};
   const char *lost_at = NULL;
   bool constant = om_shape_rule_for(&node) != NULL;
   for (size_t i = 0; i < proto->n_inputs; i++)
     if (om_node_has_input(&node, i)) {
+      node.inputs[i] = g_hash_table_lookup(r->data, proto->inputs[i]);
       lost_at = lost_at ? lost_at : om_node_input(&node, i)->lost_at;
       constant &= om_node_input(&node, i)->constant;
     }
-  constant |= om_among(node.op, "Shape Size");
-  for (om_node each = node; each.output < proto->n_outputs; each.output++) {
-    char *name = proto->outputs[each.output];
-    om_shape_rule *rule = lost_at ? NULL : om_shape_rule_for(&each);
-    om_datum datum = rule ? rule(&each) : om_datum_new(0, OM_UNKNOWN);
-    if (!is_shape(datum.dims))
-      datum = as_declared(g_hash_table_lookup(r->declared, name));
-    datum.constant = constant;
-    define(r, name, datum, lost_at ? lost_at : node.op);
-  }
+  constant |= om_among(op, "Shape Size");
+  define_outputs(r, node, constant, lost_at);
   if (constant)
     om_harvest_remark(r->harvest, OM_LEFT_OUT, "node", "it computes only a constant or a shape");
-  else if (om_among(node.op, "Dropout Flatten Identity Reshape Squeeze Unsqueeze") &&
-           om_numbers_equal(om_node_argument(&node, "", 2, OM_NUMBERS(0)), OM_NUMBERS(0)))
-    om_harvest_remark(r->harvest, OM_LEFT_OUT, node.op, "it moves no data");
+  else if (moves_no_data(&node))
+    om_harvest_remark(r->harvest, OM_LEFT_OUT, op, "it moves no data");
   else
     translate(r, &node, lost_at);
 }
@@ -142,10 +162,11 @@ static void release(G_GNUC_UNUSED void *allowance, void *memory) {
 
 static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symbols,
                        GError **error) {
-  g_autoptr(GHashTable) data = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+  g_autoptr(GHashTable) data = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
-  reader r = {harvest, 1, data, declared, texts};
+  reader r = {harvest, 1, data, declared, all, texts};
   for (size_t i = 0; i < model->n_opsets; i++)
     r.opset = is_standard(model->opsets[i]->domain) ? model->opsets[i]->version : r.opset;
   return check_limits(model->graph, error) && read_graph(&r, model->graph, symbols, error);

@@ -147,7 +147,12 @@ om_numbers om_node_reduced(const om_node *node, uint64_t *axes) {
   return dims;
 }
 
-om_numbers om_node_matrix(const om_node *node, size_t place) {
-  om_numbers dims = om_node_input(node, place)->dims;
-  return dims.count != 1 ? dims : place ? OM_NUMBERS(dims.at[0], 1) : OM_NUMBERS(1, dims.at[0]);
+om_operand om_node_matrix(const om_node *node, size_t place) {
+  om_operand m = om_datum_operand(om_node_input(node, place));
+  int rank = m.dims.count;
+  if (rank == 1)
+    m.dims = place ? OM_NUMBERS(m.dims.at[0], 1) : OM_NUMBERS(1, m.dims.at[0]);
+  m.strides = om_dense_strides(m.dims);
+  bool swaps = rank > 1 && om_node_number(node, place ? "transB" : "transA", 0) != 0;
+  return swaps ? om_swap_axes(m, rank - 2, rank - 1) : m;
 }

@@ -16,5 +16,5 @@ om_operand om_broadcast_view(om_numbers dims, om_numbers to);
 /* A reduction's output with the reduced axes kept, and a bit for each of those. */
 om_numbers om_node_reduced(const om_node *node, uint64_t *axes);
 
-/* MatMul's inputs, with a vector made a matrix. */
-om_numbers om_node_matrix(const om_node *node, size_t place);
+/* An input of MatMul or Gemm as it is multiplied: transposed if need be, and no vector. */
+om_operand om_node_matrix(const om_node *node, size_t place);

@@ -68,18 +68,17 @@ bool om_node_has_output(const om_node *node, size_t place) {
   return place < node->proto->n_outputs && *node->proto->outputs[place];
 }
 
-static const om_datum *datum_named(const om_node *node, const char *name) {
+static const om_datum *or_absent(const om_datum *datum) {
   static const om_datum absent = {0, {1, {NAN}}, {1, {NAN}}, false, "a value that nothing defines"};
-  const om_datum *datum = name ? g_hash_table_lookup(node->data, name) : NULL;
   return datum ? datum : &absent;
 }
 
 const om_datum *om_node_input(const om_node *node, size_t place) {
-  return datum_named(node, om_node_has_input(node, place) ? node->proto->inputs[place] : NULL);
+  return or_absent(om_node_has_input(node, place) ? node->inputs[place] : NULL);
 }
 
 const om_datum *om_node_output(const om_node *node, size_t place) {
-  return datum_named(node, om_node_has_output(node, place) ? node->proto->outputs[place] : NULL);
+  return or_absent(place < node->proto->n_outputs ? node->outputs[place] : NULL);
 }
 
 const Onnx__Attribute *om_node_attribute(const om_node *node, const char *name) {

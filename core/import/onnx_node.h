@@ -27,8 +27,8 @@ typedef struct om_node {
   const Onnx__Node *proto;
   const char *op;
   int64_t opset;
-  GHashTable *data; /* each om_datum by its name */
-  size_t output;    /* the one that a rule is asked about */
+  const om_datum **inputs, **outputs; /* as the proto lists them; NULL where one is not defined */
+  size_t output;                      /* the one that a rule is asked about */
 } om_node;
 
 om_datum om_datum_new(int type, om_numbers dims);

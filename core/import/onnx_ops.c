@@ -50,16 +50,12 @@ static void conv(om_layer *layer, const om_node *node) {
   om_layer_integer(layer, "groups", om_node_number(node, "group", 1));
 }
 
-static om_operand stored(const om_node *node, size_t place, const char *transposed) {
-  om_operand m = in(node, place);
-  m.strides = om_dense_strides(m.dims);
-  return om_node_number(node, transposed, 0) != 0 ? om_swap_axes(m, 0, 1) : m;
-}
-
 static void gemm(om_layer *layer, const om_node *node) {
-  om_import_gemm(layer, stored(node, 0, "transA"), stored(node, 1, "transB"), out(node));
+  om_operand a = om_node_matrix(node, 0), b = om_node_matrix(node, 1);
+  om_operand c = {out(node).type, om_product_dims(a.dims, b.dims)};
+  om_import_gemm(layer, a, b, c);
   om_layer_real(layer, "alpha", om_node_number(node, "alpha", 1));
-  double beta = om_node_number(node, "beta", 1), columns = om_number_at(out(node).dims, 1);
+  double beta = om_node_number(node, "beta", 1), columns = om_number_at(c.dims, -1);
   om_numbers addend = in(node, 2).dims;
   if (!om_node_has_input(node, 2) || beta == 0)
     return;
@@ -71,14 +67,6 @@ static void gemm(om_layer *layer, const om_node *node) {
   om_layer_integer(layer, "bias", 1);
   if (!is_row || beta != 1)
     om_layer_change(layer, "its beta * C becomes a bias of one value a column");
-}
-
-static void matmul(om_layer *layer, const om_node *node) {
-  om_operand a = in(node, 0), b = in(node, 1), c = out(node);
-  a.dims = om_node_matrix(node, 0);
-  b.dims = om_node_matrix(node, 1);
-  c.dims = om_product_dims(a.dims, b.dims);
-  om_import_gemm(layer, a, b, c);
 }
 
 static void batch_norm(om_layer *layer, const om_node *node) {
@@ -258,6 +246,8 @@ static void attention(om_layer *layer, const om_node *node) {
   om_layer_integer(layer, "causal", om_node_number(node, "is_causal", 0) != 0);
   if (om_node_attribute(node, "scale"))
     om_layer_real(layer, "scale", om_node_number(node, "scale", NAN));
+  if (!om_numbers_equal(in(node, 1).dims, in(node, 2).dims))
+    om_layer_refuse(layer, "opmatch needs keys and values of one shape");
   if (om_node_has_input(node, 4))
     om_layer_refuse(layer, "opmatch has no attention with a cache");
   if (om_node_has_input(node, 3) || om_node_has_input(node, 6) ||
@@ -280,8 +270,7 @@ om_translator *om_translator_for(const char *op) {
     om_translator *translate;
   } rows[] = {
       {"Conv ConvTranspose", conv},
-      {"Gemm", gemm},
-      {"MatMul", matmul},
+      {"Gemm MatMul", gemm},
       {"BatchNormalization", batch_norm},
       {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", layer_norm},
       {"Softmax LogSoftmax", softmax},

@@ -297,14 +297,8 @@ static om_datum windowed(const om_node *node) {
                     shaped(node, om_numbers_join(OM_NUMBERS(om_number_at(x, 0), channels), sizes)));
 }
 
-static om_datum gemm(const om_node *node) {
-  return shaped(node,
-                OM_NUMBERS(om_number_at(dims_of(node, 0), om_node_number(node, "transA", 0) != 0),
-                           om_number_at(dims_of(node, 1), om_node_number(node, "transB", 0) == 0)));
-}
-
 static om_datum matmul(const om_node *node) {
-  om_numbers c = om_product_dims(om_node_matrix(node, 0), om_node_matrix(node, 1));
+  om_numbers c = om_product_dims(om_node_matrix(node, 0).dims, om_node_matrix(node, 1).dims);
   om_numbers dims = om_numbers_part(c, 0, c.count - 2);
   for (int side = 0; side < 2; side++)
     if (dims_of(node, side).count != 1)
@@ -419,7 +413,8 @@ static const struct {
 } RULES[] = {
     {"Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Celu Clip Cos Cosh CumSum "
      "Dropout "
-     "Elu Erf Exp Gelu GroupNormalization HardSigmoid HardSwish Hardmax InstanceNormalization LRN "
+     "CumProd Elu Erf Exp Expm1 Log1p Gelu GroupNormalization HardSigmoid HardSwish Hardmax "
+     "InstanceNormalization LRN "
      "LayerNormalization LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization Mish "
      "PRelu "
      "RMSNormalization Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter "
@@ -454,8 +449,7 @@ static const struct {
     {"Conv ConvTranspose AveragePool LpPool MaxUnpool GlobalAveragePool GlobalMaxPool GlobalLpPool",
      windowed},
     {"MaxPool", windowed, 1},
-    {"Gemm", gemm},
-    {"MatMul", matmul},
+    {"Gemm MatMul", matmul},
     {"ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
      "ReduceProd ReduceSum ReduceSumSquare",
      reduce},
