@@ -12,6 +12,7 @@ cc_test(
         "//tests/plugins:faulty.so",
     ],
     deps = [
+        "//core/import",
         "//core/probe",
         "//tests/support",
     ],

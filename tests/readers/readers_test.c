@@ -2,6 +2,7 @@
 #include "core/base/random.h"
 #include "core/ops/catalogue.h"
 #include "tests/readers/targets.h"
+#include "tests/support/model.h"
 #include "tests/support/support.h"
 
 static void damage(reader *read, const char *good, size_t size, int tries) {
@@ -38,4 +39,15 @@ TEST(damaged_results_and_recordings) {
              scratch_path("saved"));
   damage_file(read_results, scratch_path("results.jsonl"));
   damage_file(read_safetensors, field(result_with(&r, "verdict", "wrong"), "saved"));
+}
+
+TEST(damaged_models_and_logs) {
+  damage_file(read_import,
+              write_model("model", 17,
+                          "x:Nx4x8x8; w@4x2x3x3; s=0,-1; Conv x,w c group=2 pads=1,1,1,1; "
+                          "Concat c,x d axis=1; Reshape d,s e; Softmax e y"));
+  g_auto(ran) r =
+      shell(OPMATCH " check -b onednn,top=1,env.ONEDNN_VERBOSE=1 'conv.fwd x=1x2x4 w=2x2x3' 2>&1 | "
+                    "grep -m 1 ,convolution,");
+  damage(read_import, r.out, strlen(r.out), 500);
 }

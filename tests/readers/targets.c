@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/case/source.h"
+#include "core/import/import.h"
 #include "core/probe/recording.h"
 #include "core/results/reader.h"
 
@@ -70,6 +71,30 @@ bool read_results(const char *bytes, size_t size) {
   g_autoptr(om_stored) stored = om_stored_read(as_file(bytes, size), &error);
   g_assert_true(!stored || stored->lasting_bytes <= (int64_t)size);
   return accepted(stored, error);
+}
+
+/* The suite that a model or a log gives must read back as itself. */
+bool read_import(const char *bytes, size_t size) {
+  g_autoptr(GError) error = NULL;
+  char *files[] = {(char *)as_file(bytes, size), NULL};
+  g_autoptr(om_import) found = om_import_files(files, NULL, &error);
+  if (!accepted(found, error) || !found->suite.entries->len)
+    return false;
+  g_autoptr(GString) text = g_string_new(NULL);
+  for (guint i = 0; i < found->suite.entries->len; i++) {
+    g_autofree char *line = om_entry_spell(found->suite.entries->pdata[i]);
+    g_string_append_printf(text, "%s\n", line);
+  }
+  as_file(text->str, text->len);
+  g_autoptr(GPtrArray) again = om_suite_load(files, NULL, &error);
+  g_assert_no_error(error);
+  g_assert_cmpuint(again->len, ==, found->suite.entries->len);
+  for (guint i = 0; i < again->len; i++) {
+    const om_entry *before = found->suite.entries->pdata[i], *after = again->pdata[i];
+    g_assert_cmpstr(after->text, ==, before->text);
+    g_assert_cmpstr(after->name, ==, before->name);
+  }
+  return true;
 }
 
 #ifdef READER

@@ -1,0 +1,361 @@
+/* `import`, on models and logs that are written here. tools/fuzz-readers starts from these files.
+ */
+#include "tests/support/model.h"
+#include "tests/support/support.h"
+
+static const char *numbered(const char *ending) {
+  static int count;
+  g_autofree char *name = g_strdup_printf("%d.%s", ++count, ending);
+  return g_intern_string(name);
+}
+
+#define MODEL(opset, text) write_model(numbered("onnx"), (opset), (text))
+#define ONEDNN(text) write_text(numbered("onednn"), (text))
+#define CUDNN(text) write_text(numbered("cudnn"), (text))
+
+/* The file gives just this suite, and each of the remarks that follow. */
+#define assert_imports(file, with, suite, ...)                                                     \
+  check_import((file), (with), (suite), (const char *[]){"", ##__VA_ARGS__, NULL}, G_STRLOC)
+static void check_import(const char *file, const char *with, const char *suite,
+                         const char **remarks, const char *where) {
+  g_auto(ran) r = shell(OPMATCH " import %s %s", file, with);
+  check_status(&r, *suite ? 0 : 2, where);
+  g_assert_cmpstr(r.out, ==, suite);
+  for (; *remarks; remarks++)
+    assert_text(r.err, *remarks, true, where);
+}
+
+TEST(a_model_gives_named_and_counted_cases_without_its_weights) {
+  assert_imports(MODEL(17, "x:2x4x8x8; w@4x4x3x3; b@4; f@10x64; c@10; "
+                           "Conv x,w,b one pads=1,1,1,1; Relu one r; Conv r,w,b two pads=1,1,1,1; "
+                           "LRN two n; MaxPool n p kernel_shape=2,2 strides=2,2; Flatten p v; "
+                           "Gemm v,f,c fc transB=1"),
+                 "",
+                 "conv.fwd x=2x4x8x8 w=4x4x3x3 pad=1 bias=1 name=one count=2\n"
+                 "act.fwd x=2x4x8x8 fn=relu name=r\n"
+                 "maxpool.fwd x=2x4x8x8 kernel=2 name=p\n"
+                 "gemm a=2x64 b=64x10 tb=1 bias=1 name=fc\n",
+                 "left out 1 x LRN: opmatch has no such op", "left out 1 x Flatten",
+                 "4 cases, from 5 ops");
+}
+
+TEST(padding_is_even_wherever_that_gives_the_size) {
+  assert_imports(MODEL(17, "x:1x2x8x8; w@2x2x3x3; Conv x,w even pads=1,1,0,0 strides=2,2; "
+                           "Conv x,w same auto_pad=SAME_UPPER strides=2,2; "
+                           "MaxPool x up auto_pad=SAME_UPPER kernel_shape=3,3 strides=2,2; "
+                           "MaxPool x no auto_pad=SAME_UPPER kernel_shape=2,2"),
+                 "",
+                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad=1 name=even\n"
+                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad_end=1 name=same\n"
+                 "maxpool.fwd x=1x2x8x8 kernel=3 stride=2 ceil=1 name=up\n",
+                 "left out 1 x MaxPool: opmatch pools with the same padding at both ends");
+}
+
+TEST(a_transposed_convolution_is_a_gradient) {
+  assert_imports(MODEL(17, "x:1x4x5x5; w@4x3x3x3; b@6; ConvTranspose x,w,b y group=2 strides=2,2 "
+                           "pads=1,1,1,1 output_padding=1,1"),
+                 "", "conv.dgrad x=1x6x10x10 w=4x3x3x3 stride=2 pad=1 groups=2 name=y\n",
+                 "changed 1 x ConvTranspose: its bias is not carried over");
+}
+
+TEST(symbolic_sizes_are_set_or_spoken_of) {
+  const char *model = MODEL(17, "x:NxTx6; i=0; rest=-1; Shape x s; Gather s,i n; "
+                                "Concat n,rest to axis=0; Reshape x,to flat; Tanh flat y");
+  assert_imports(model, "--with batch=3 --with t=5", "act.fwd x=3x30 fn=tanh name=y\n",
+                 "left out 3 x node: it computes only a constant or a shape");
+  assert_imports(model, "--with T=5", "act.fwd x=1x30 fn=tanh name=y\n",
+                 "N: this symbolic size is taken as 1");
+  assert_imports(model, "", "", ".onnx:1: the model's inputs have symbolic sizes; add --with T=N");
+  assert_imports(model, "--with T=5 --with depth=2", "", "--with depth: no model's input has");
+  assert_imports(model, "--with T=five", "", "--with T=five: expected");
+  assert_imports(MODEL(17, "x:Txbatch_sizex?; Tanh x y"), "--with batch=2 --with T=3 --with x.2=4",
+                 "act.fwd x=3x2x4 fn=tanh name=y\n");
+}
+
+TEST(an_unknown_op_hides_only_the_shapes_that_are_not_declared) {
+  assert_imports(MODEL(17, "x:Nx4; a~Nx7; Odd x a; Odd x b; Relu a c; Tanh b d; Tanh d e"),
+                 "--with batch=2", "act.fwd x=2x7 fn=relu name=c\n",
+                 "left out 2 x Tanh: shapes are unknown after Odd");
+}
+
+TEST(softmax_spans_the_last_axes_before_opset_13) {
+  assert_imports(MODEL(12, "x:2x3x4; Softmax x y axis=1"), "", "softmax.fwd x=2x12 name=y\n");
+  assert_imports(MODEL(13, "x:2x3x4; Softmax x y axis=1"), "",
+                 "softmax.fwd x=2x3x4 axis=1 name=y\n");
+}
+
+TEST(moves_of_data_keep_their_strides_and_types) {
+  assert_imports(MODEL(17, "x:10:2x3x4; i:7:5; Transpose x t perm=2,0,1; Concat x,x c axis=1; "
+                           "Cast x f to=1; Gather x,i g axis=1; Add i,i j"),
+                 "",
+                 "copy x=4x2x3 dtype=f16 x.strides=1,12,4 name=t\n"
+                 "copy x=2x3x4 dtype=f16 y.strides=24,4,1 name=c\n"
+                 "copy x=2x3x4 dtype=f16 y.strides=24,4,1 y.offset=12 name=c\n"
+                 "copy x=2x3x4 dtype=f16 y.dtype=f32 name=f\n"
+                 "gather x=2x3x4 indices=2x5x4 axis=1 dtype=f16 indices.strides=0,1,0 name=g\n",
+                 "left out 1 x Add: opmatch has no type int64");
+}
+
+TEST(other_ops_of_a_model_become_their_cases) {
+  assert_imports(
+      MODEL(23, "x:2x4x3x8; m@8x5; s@8; k=2; a=1,-1; MatMul x,m p; RMSNormalization x,s n; "
+                "ReduceMean x,a r; TopK x,k t,i; Attention x,x,x o is_causal=1; Sum x,s,s u"),
+      "",
+      "gemm a=8x3x8 b=8x5 name=p\n"
+      "rmsnorm.fwd x=2x4x3x8 eps=1e-5 name=n\n"
+      "reduce x=2x4x3x8 fn=mean axes=1,3 name=r\n"
+      "topk x=2x4x3x8 k=2 name=\"t,i\"\n"
+      "attention.fwd q=2x4x3x8 k=2x4x3x8 causal=1 name=o\n"
+      "binary a=2x4x3x8 b=8 fn=add name=u count=2\n");
+}
+
+TEST(names_stay_text) {
+  const char *model =
+      MODEL(17, "x:4; Relu x a\ncopy\tx={1,2}\"${b}#\033[2J\xff\\; B\033[2J\nad x y");
+  g_auto(ran) once = shell(OPMATCH " import %s", model);
+  g_auto(ran) twice = shell(OPMATCH " import %s | " OPMATCH " cases -", model);
+  g_assert_cmpstr(once.out, ==, twice.out);
+  g_assert_cmpstr(strchr(once.out, '\n'), ==, "\n");
+  assert_lacks(once.out, "\033");
+  assert_contains(once.err, "left out 1 x B\\x1b[2J\\x0aad:");
+  g_autofree char *name = g_strnfill(5000, 'n'), *text = g_strconcat("x:4; Relu x ", name, NULL);
+  g_auto(ran) cut = shell(OPMATCH " import %s | " OPMATCH " cases -", MODEL(17, text));
+  assert_status(cut, 0);
+  assert_contains(cut.err, "its name is cut to 1000 bytes");
+}
+
+TEST(huge_sizes_are_left_out) {
+  assert_imports(MODEL(17, "x:99999999x99999999x99999999; y:1x1x4x4; w@1x1x2x2; Relu x a; "
+                           "Conv y,w b strides=0,0; Conv y,w c dilations=9223372036854775807,1"),
+                 "", "", "left out 1 x Relu: x=99999999x99999999x99999999: the size overflows",
+                 "left out 2 x Conv", "nothing could be imported");
+}
+
+TEST(a_model_that_unpacks_to_too_much_is_refused) {
+  enum { GRAPH = 1 << 23 };
+  g_autoptr(GString) model = g_string_new("\x08\x09\x3a\x80\x80\x80\x04");
+  for (int i = 0; i < GRAPH / 2; i++)
+    g_string_append_len(model, "\x0a", 2); /* an empty node */
+  assert_imports(write_bytes("bomb", model->str, model->len), "", "",
+                 "unpacks to more than 256 MiB");
+}
+
+#define V3 "onednn_verbose,v1,primitive,exec,cpu,"
+#define PLAIN(name, tag) name ":f32::blocked:" tag "::f0"
+#define IMAGES(weights) PLAIN("src", "abcd") " " PLAIN("wei", weights) " " PLAIN("dst", "abcd")
+#define RELU                                                                                       \
+  V3 "eltwise,jit,forward_training," PLAIN("data", "ab") ",,alg:eltwise_relu alpha:0 "             \
+                                                         "beta:0,2x3,0.1"
+
+TEST(each_form_of_a_onednn_line_gives_the_same_case) {
+#define REST ",alg:convolution_direct,g2mb1_ic4oc6_ih9oh5kh3sh2dh0ph1_iw9ow7kw3sw1dw1pw1,0.5\n"
+  assert_imports(
+      ONEDNN(
+          "dnnl_verbose,exec,cpu,convolution,jit,forward_training,src_bf16::blocked:acdb:f0 "
+          "wei_bf16::blocked:abdec:f0 bia_undef::undef::f0 dst_bf16::blocked:acdb:f0," REST "epoch "
+          "1\ronednn_verbose,1700000.5,primitive,exec,gpu:0,convolution,jit,forward_inference,"
+          "src_bf16:a:blocked:acdb::f0 wei_bf16:a:blocked:abdec::f0 "
+          "dst_bf16::blocked:acdb::f0," REST "onednn_verbose,v1,primitive,create:cache_miss,cpu,"
+          "convolution,jit,forward_training,," REST "[rank 0] " V3
+          "convolution,jit,forward_training,src:bf16::blocked:acdb::f0 "
+          "wei:bf16:ap:blocked:aBdec8b::f0 dst:bf16::blocked:acdb::f0,attr-scratchpad:user" REST),
+      "",
+      "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
+      "count=3\n",
+      ".onednn:4: changed 1 x convolution: its blocked layout is not carried over");
+}
+
+TEST(each_pass_of_a_deconvolution_is_the_matching_one) {
+#define DECONVOLUTION(pass)                                                                        \
+  V3 "deconvolution,jit," pass                                                                     \
+     "," IMAGES("bacd") ",,,mb1_ic2oc3_ih4oh8kh3sh2dh0ph1_iw4ow8kw3sw2dw0pw0,1\n"
+#define SAME " x=1x3x8x8 w=2x3x3x3 stride=2 pad=1,0 pad_end=1\n"
+  assert_imports(ONEDNN(DECONVOLUTION("forward_training") DECONVOLUTION("backward_data")
+                            DECONVOLUTION("backward_weights")),
+                 "", "conv.dgrad" SAME "conv.fwd" SAME "conv.wgrad" SAME);
+}
+
+TEST(a_fused_sum_is_beta_and_other_post_ops_are_spoken_of) {
+  assert_imports(
+      ONEDNN(V3 "matmul,jit,undef," PLAIN("src", "abc") " " PLAIN("wei", "acb") " " PLAIN(
+          "bia",
+          "abc") "_mask4 " PLAIN("dst",
+                                 "abc") ",attr-fpmath:bf16 "
+                                        "attr-post-ops:sum:0.5+eltwise_relu,,2x3x4:1x4x5,1\n"),
+      "", "gemm a=2x3x4 b=4x5 tb=1 beta=0.5 bias=1\n", "its fused eltwise_relu is not carried over",
+      "its attr-fpmath is not carried over");
+}
+
+TEST(other_primitives_become_their_cases) {
+  /* clang-format off */
+  assert_imports(ONEDNN(
+      V3 "inner_product,jit,backward_weights," PLAIN("src", "abc") " " PLAIN("wei", "abc") " " PLAIN("dst", "ab") ",,,mb2ic3iw4oc5,1\n"
+      V3 "concat,jit,undef," PLAIN("src", "ab") " " PLAIN("src", "ab") " " PLAIN("dst", "ab") ",,axis:1,2x3:2x4,1\n"
+      V3 "pooling,jit,backward_data," PLAIN("src", "abc") " " PLAIN("dst", "abc") ",,alg:pooling_avg_exclude_padding,mb1ic2_iw8ow5kw3sw2dw0pw1,1\n"
+      V3 "layer_normalization,jit,forward_training," PLAIN("src", "ab") " " PLAIN("dst", "ab") ",,flags:CM,2x8,1\n"
+      V3 "reorder,jit,undef,src:f32::blocked:ab:9x1:f0 dst:f16::blocked:ba::f0,,,2x3,1\n"
+      V3 "reorder,jit,undef,src:f32::blocked:ab::f0 dst:s8::blocked:ab::f0,,,2x3,1\n"
+      V3 "reorder,jit,undef,src:f32::blocked:ab::f0 dst:f32::blocked:aB8b::f0,,,2x8,1\n"
+      V3 "lrn,jit,forward_training," PLAIN("data", "ab") ",,,mb1ic2,1\n"), "",
+      "gemm a=5x2 b=2x12 ta=1\n"
+      "copy x=2x3 y.strides=7,1\n"
+      "copy x=2x4 y.strides=7,1 y.offset=3\n"
+      "avgpool.bwd x=1x2x8 kernel=3 stride=2 pad=1 ceil=1 count_pad=0\n"
+      "rmsnorm.fwd x=2x8\n"
+      "copy x=2x3 x.strides=9,1 y.dtype=f16 y.strides=1,2\n",
+      ":4: changed 1 x layer_normalization: its eps is not in the log",
+      ":6: left out 1 x reorder: opmatch has no type s8",
+      ":7: left out 1 x reorder: it copies to or from a blocked layout", ":8: left out 1 x lrn");
+  /* clang-format on */
+}
+
+TEST(cases_come_back_from_the_onednn_backend) {
+  const char *suite =
+      write_text("round.suite", "conv.{fwd,dgrad,wgrad} x=2x4x9x8 w=6x2x3x2 stride=2,1 pad=1,0 "
+                                "dilation=1,2 groups=2\n"
+                                "gemm a=3x4 b=4x5 ta=1 bias=1\n batchnorm.{fwd,infer,bwd} "
+                                "x=4x3x5\n layernorm.{fwd,bwd} x=4x8\n"
+                                "softmax.{fwd,bwd} x=4x5x6 axis=1 log=1\n {max,avg}pool.{fwd,bwd} "
+                                "x=1x2x7x7 kernel=3 stride=2 pad=1\n"
+                                "act.{fwd,bwd} x=9 fn={gelu,silu,leaky_relu}\n binary a=2x3 b=1x3 "
+                                "fn=div\n reduce x=2x3 fn=max axes=0\n");
+  g_auto(ran) wanted = shell(OPMATCH " cases %s", suite);
+  g_auto(ran) found =
+      shell(OPMATCH " check --shrink=0 -b onednn,env.ONEDNN_VERBOSE=1 %s 2>&1 | " OPMATCH
+                    " import - | sed 's/ count=.*//'",
+            suite);
+  for (const char *line = wanted.out; *line; line = strchr(line, '\n') + 1) {
+    g_autofree char *one = g_strndup(line, strcspn(line, "\n") + 1);
+    assert_contains(found.out, one);
+  }
+}
+
+/* clang-format off */
+#define RECORD(function, fields) "\nI! CuDNN (v91900 56) function " function "() called:\n" fields \
+  "i! Time: 2026-01-01T00:00:00 (0d+0h+0m+0s since start)\ni! Process=1; Thread=1; GPU=0.\n\n"
+#define IN "    "
+#define VALUE(in, name, value) "i!     " in name ": type=int; val=" value ";\n"
+#define GROUP(in, name, type) "i!     " in name ": type=" type ":\n"
+#define POINTER(name, address) "i!     " name ": location=dev; addr=" address ";\n"
+#define TENSOR(in, name, dims, strides) GROUP(in, name, "cudnnTensorDescriptor_t") \
+  VALUE(in IN, "dataType", "CUDNN_DATA_HALF (2)") VALUE(in IN, "dimA", dims) VALUE(in IN, "strideA", strides)
+#define X(in, name) TENSOR(in, name, "[1,2,4,4]", "[32,1,8,2]")
+#define Y(in, name) TENSOR(in, name, "[1,2,2,2]", "[8,1,4,2]")
+#define CONVOLUTION X("", "xDesc") GROUP("", "wDesc", "cudnnFilterDescriptor_t") \
+  VALUE(IN, "dataType", "CUDNN_DATA_HALF (2)") VALUE(IN, "dimA", "[2,1,3,3]") "\nloss: 0.5\n" \
+  VALUE(IN, "format", "CUDNN_TENSOR_NHWC (1)") GROUP("", "convDesc", "cudnnConvolutionDescriptor_t") \
+  VALUE(IN, "padA", "[1,1]") VALUE(IN, "strideA", "[2,2]") VALUE(IN, "dilationA", "[1,1]") \
+  VALUE("", "beta", "0.000000") Y("", "yDesc")
+#define ENGINE RECORD("cudnnBackendExecuteInternal", VALUE("", "operation", "CONV_FORWARD") CONVOLUTION)
+#define GRAPH GROUP("", "opGraph", "CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR") \
+  GROUP(IN, "operation", "CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR") X(IN IN, "xDesc") \
+  TENSOR(IN IN, "wDesc", "[2,1,3,3]", "[9,1,3,1]") GROUP(IN IN, "convDesc", "CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR") \
+  VALUE(IN IN IN, "upperPadA", "[0,0]") VALUE(IN IN IN, "lowerPadA", "[1,1]") \
+  VALUE(IN IN IN, "strideA", "[2,2]") VALUE(IN IN IN, "dilationA", "[1,1]") Y(IN IN, "yDesc")
+#define RUN RECORD("cudnnBackendExecute", GRAPH) ENGINE \
+  RECORD("cudnnBackendExecute", VALUE("", "status", "CUDNN_STATUS_SUCCESS (0)"))
+#define CASE "conv.fwd x=1x2x4x4 w=2x1x3x3 stride=2 pad=1 groups=2 dtype=f16 layout=nhwc"
+#define JSON_TENSOR(name, dims, strides, virtual) "{\"name\":\"" name "\",\"dataType\":\"CUDNN_DATA_FLOAT\"," \
+  "\"dim\":" dims ",\"stride\":" strides ",\"isVirtual\":" virtual "}"
+#define JSON(end) "i!     apiLog: type=json; val={\"cudnnVersion\":91900,\"operationGraph\":{\"tensors\":[" \
+  JSON_TENSOR("1", "[1,2,3]", "[6,3,1]", "false") "," JSON_TENSOR("2", "[1,3,4]", "[12,1,3]", "false") "," \
+  JSON_TENSOR("3", "[1,2,4]", "[8,1,2]", "true") "],\"nodes\":[" \
+  "{\"operation\":\"CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR\",\"matA\":\"1\",\"matB\":\"2\",\"matC\":\"3\"}," \
+  "{\"operation\":\"CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR\",\"pointwiseMode\":\"CUDNN_POINTWISE_EXP\"}]}" end "};\n"
+
+TEST(a_cudnn_call_counts_once_however_often_it_is_logged) {
+  assert_imports(CUDNN(RECORD("cudnnGetConvolutionForwardWorkspaceSize", CONVOLUTION)
+                       RECORD("cudnnConvolutionForward", CONVOLUTION) ENGINE
+                       "W! CuDNN (v91900 56) function cudnnConvolutionForward() called:\n"
+                       "w!     Info: Traceback contains 1 message(s)\n\nw! Time: 2026\n"),
+                 "", CASE "\n");
+  assert_imports(CUDNN(RECORD("cudnnBackendFinalize", GRAPH) RUN RUN), "", CASE " count=2\n");
+}
+
+TEST(an_engine_counts_where_its_call_says_nothing) {
+  assert_imports(CUDNN(VALUE(IN, "dimA", "[1,2]") "i! Time: 2026\n" ENGINE), "", CASE "\n",
+                 ":1: left out 1 x record of cuDNN's: its start is cut off");
+#define BARE RECORD("cudnnBackendExecute", VALUE("", "executionPlan", "0x1"))
+  assert_imports(CUDNN(RUN BARE ENGINE BARE), "", CASE " count=2\n",
+                 "left out 1 x cudnnBackendExecute: its graph is not in its record");
+}
+
+TEST(a_graph_that_is_only_planned_is_imported) {
+  assert_imports(CUDNN(RECORD("cudnnBackendFinalize", GRAPH)), "", CASE "\n", "planned but not run");
+  assert_imports(CUDNN(RECORD("cudnnBackendFinalizeGraphVisualize", JSON("")) JSON(",\"engine\":{}")), "",
+                 "gemm a=1x2x3 b=1x3x4 tb=1\n", "left out 1 x CUDNN_POINTWISE_EXP: it is fused");
+}
+
+TEST(other_cudnn_calls_become_their_cases) {
+  assert_imports(CUDNN(
+      RECORD("cudnnPoolingBackward", GROUP("", "poolingDesc", "cudnnPoolingDescriptor_t")
+             VALUE(IN, "mode", "CUDNN_POOLING_MAX (0)") VALUE(IN, "windowDimA", "[2,2]") VALUE(IN, "paddingA", "[0,0]")
+             VALUE(IN, "strideA", "[2,2]") Y("", "srcDesc") Y("", "srcDiffDesc") X("", "destDesc") X("", "destDiffDesc"))
+      RECORD("cudnnActivationForward", GROUP("", "activationDesc", "cudnnActivationDescriptor_t")
+             VALUE(IN, "mode", "CUDNN_ACTIVATION_TANH (2)") VALUE("", "alpha", "2.000000")
+             X("", "srcDesc") POINTER("srcData", "0x10") X("", "destDesc") POINTER("destData", "0x10"))
+      RECORD("cudnnSoftmaxForward", VALUE("", "algorithm", "CUDNN_SOFTMAX_LOG (2)")
+             VALUE("", "mode", "CUDNN_SOFTMAX_MODE_CHANNEL (1)") X("", "srcDesc") X("", "destDesc"))
+      RECORD("cudnnBatchNormalizationForwardTrainingEx", VALUE("", "bnOps", "CUDNN_BATCHNORM_OPS_BN_ACTIVATION (1)")
+             X("", "xDesc") X("", "yDesc") VALUE("", "exponentialAverageFactor", "0.2") VALUE("", "epsilon", "0.001"))
+      RECORD("cudnnOpTensor", GROUP("", "opDesc", "cudnnOpTensorDescriptor_t") VALUE(IN, "op", "CUDNN_OP_TENSOR_ADD (0)")
+             X("", "aDesc") VALUE("", "alpha2", "-1.000000") X("", "biasDesc") X("", "destDesc"))
+      RECORD("cudnnConvolutionBackwardBias", X("", "srcDesc") TENSOR("", "destDesc", "[1,2,1,1]", "[2,1,2,2]"))
+      RECORD("cudnnCTCLossInternal", TENSOR("", "probsDesc", "[9,2,5]", "[10,5,1]")
+             VALUE("", "labelLengths", "[3,2]") VALUE("", "inputLengths", "[9,7]"))
+      RECORD("cudnnRNNForward", VALUE("", "fwdMode", "0"))), "",
+      "maxpool.bwd x=1x2x4x4 kernel=2 dtype=f16 layout=nhwc\n"
+      "act.fwd x=1x2x4x4 fn=tanh inplace=1 dtype=f16 layout=nhwc\n"
+      "softmax.fwd x=1x2x4x4 axis=1 log=1 dtype=f16 layout=nhwc\n"
+      "batchnorm.fwd x=1x2x4x4 eps=0.001 momentum=0.2 dtype=f16 layout=nhwc\n"
+      "binary a=1x2x4x4 b=1x2x4x4 fn=sub dtype=f16 layout=nhwc\n"
+      "reduce x=1x2x4x4 fn=sum axes=2,3 dtype=f16 layout=nhwc\n"
+      "ctc x=9x2x5 target_lengths=3,2 input_lengths=9,7 dtype=f16\n",
+      "its alpha is not carried over", "its fused activation is not carried over",
+      "left out 1 x cudnnRNNForward: opmatch has no such op");
+}
+/* clang-format on */
+
+TEST(a_log_reads_the_same_however_it_was_saved) {
+  g_auto(ran) r = shell(
+      "(printf '\\357\\273\\277'; sed 's/$/\\r\\n\\r/' %s | head -c -4) | " OPMATCH " import - %s",
+      CUDNN(RUN RELU "\n"), ONEDNN(RELU));
+  g_assert_cmpstr(r.out, ==, CASE "\nact.fwd x=2x3 fn=relu count=2\n");
+  assert_lacks(r.err, "left out");
+}
+
+TEST(what_is_cut_off_is_named_with_its_line) {
+  assert_imports(
+      ONEDNN(RELU "\n" V3
+                  "eltwise,jit,forward_training," PLAIN("data", "ab") ",,alg:eltwise_relu,2x3"),
+      "", "act.fwd x=2x3 fn=relu\n", ".onednn:2: left out 1 x line of oneDNN's: it is cut off");
+  assert_imports(CUDNN("\nI! CuDNN (v8) function cudnnConvolutionForward() called:\n" CONVOLUTION),
+                 "", "", ".cudnn:2: left out 1 x record of cuDNN's: it is cut off",
+                 "nothing could be imported");
+  for (int lost = 1; lost <= 8; lost++) {
+    g_auto(ran) r =
+        shell("head -c -%d %s | " OPMATCH " import -", lost, MODEL(17, "x:4; Relu x y"));
+    assert_status(r, 2);
+    assert_contains(r.err, "<stdin>:1: this starts as an ONNX model does, but is cut off");
+  }
+}
+
+TEST(a_foreign_file_is_refused_with_its_cause) {
+  assert_imports(write_text("a.csv", "w,h\n1,2\n"), ONEDNN(RELU), "",
+                 "a.csv:1: this is no ONNX model, and no log");
+  assert_imports(write_bytes("wide", "\xff\xfeo\0n\0", 6), "", "", "wide:1: this is UTF-16");
+  assert_imports(write_text("packed", "\x1f\x8b\x08"), "", "", "packed:1: this is compressed");
+  assert_imports(write_text("empty", ""), "", "", "empty:1: the file is empty");
+  assert_imports(ONEDNN("onednn_verbose,info,oneDNN v3\n"), "", "", "since no op ran");
+  assert_refused("import /dev/zero", "/dev/zero:1: this is no ONNX model");
+  assert_refused("import .", ".: Is a directory");
+  assert_refused("import absent.log", "absent.log: No such file");
+}
+
+TEST(remarks_and_lines_take_a_bounded_room) {
+  g_auto(ran) r =
+      shell("(seq 1000 | sed 's/.*/" V3 "op&,,,,,,,1/'; printf %%2000000s; echo; echo '" RELU
+            "') | " OPMATCH " import -");
+  g_assert_cmpstr(r.out, ==, "act.fwd x=2x3 fn=relu\n");
+  assert_contains(r.err, "left out 801 x other ops: there are too many reasons to list");
+}
