@@ -131,6 +131,11 @@ TEST(huge_sizes_are_left_out) {
                  "left out 2 x Conv", "nothing could be imported");
 }
 
+TEST(a_view_that_is_too_large_to_count_is_left_out) {
+  assert_imports(MODEL(17, "x:1; s=99999999999,99999999999; Expand x,s y"), "", "",
+                 "the size overflows");
+}
+
 TEST(a_model_that_unpacks_to_too_much_is_refused) {
   enum { GRAPH = 1 << 23 };
   g_autoptr(GString) model = g_string_new("\x08\x09\x3a\x80\x80\x80\x04");

@@ -8,7 +8,7 @@ source "$(dirname "$(readlink -f "$0")")/../tools/setup.sh"
 source "$root/tests/tap.sh"
 
 python=$(environment "$root/tools/onnx-environment.yml") || exit
-data=$(echo "$python"/lib/python3.11/site-packages/onnx/backend/test/data)
+data=$python/lib/python3.11/site-packages/onnx/backend/test/data
 opmatch=$root/bazel-bin/bin/opmatch
 cd "$scratch" || exit
 

@@ -127,11 +127,11 @@ static void describe_all(om_layer *layer, call c, int first) {
     }
 }
 
-enum { ALL = OM_NUMBERS_ROOM };
+enum { UNMERGED = OM_NUMBERS_ROOM };
 
 static void softmax(om_layer *layer, call c) {
   bool whole_item = om_same(om_logged_word(c, "mode"), "CUDNN_SOFTMAX_MODE_INSTANCE");
-  describe_all(layer, c, whole_item ? 1 : ALL);
+  describe_all(layer, c, whole_item ? 1 : UNMERGED);
   om_layer_integer(layer, "axis", 1);
   om_layer_integer(layer, "log", om_same(om_logged_word(c, "algorithm algo"), "CUDNN_SOFTMAX_LOG"));
   blend(layer, c);
@@ -139,7 +139,7 @@ static void softmax(om_layer *layer, call c) {
 
 static void batch_norm(om_layer *layer, call c) {
   const char *mode = om_logged_word(c, "mode"), *fusion = om_logged_word(c, "bnops normops");
-  describe_all(layer, c, mode && strstr(mode, "PER_ACTIVATION") ? 1 : ALL);
+  describe_all(layer, c, mode && strstr(mode, "PER_ACTIVATION") ? 1 : UNMERGED);
   om_layer_real(layer, "eps", om_logged_real(c, "epsilon", NAN));
   if (om_layer_takes(layer, "momentum"))
     om_layer_real(layer, "momentum", om_logged_real(c, "exponentialaveragefactor", NAN));
@@ -164,7 +164,7 @@ static void norm(om_layer *layer, call c) {
   om_layer_is(layer, om_logged_member(c, "dx") ? row->backward
                      : trains                  ? row->training
                                                : row->inference);
-  int axis = ALL;
+  int axis = UNMERGED;
   if (row != modes) { /* the normalised axes are those that the scale spans */
     om_numbers x = om_logged_operand(layer, c, "x").dims;
     om_numbers scale = om_logged_operand(layer, c, "scale").dims;
@@ -206,7 +206,7 @@ static void activation(om_layer *layer, call c) {
   const char *fn = function_of(layer, c);
   om_import_activation(layer, om_logged_member(c, "dx destdiff"), fn,
                        om_logged_real(how, "relulowerclipslope lowerclipslope", 0));
-  describe_all(layer, c, ALL);
+  describe_all(layer, c, UNMERGED);
   if (om_logged_real(how, "reluupperclip upperclip", INFINITY) < FLT_MAX / 2 ||
       om_logged_real(how, "relulowerclip lowerclip", 0) != 0)
     om_layer_refuse(layer, "opmatch has no clipped relu");

@@ -29,8 +29,9 @@ void om_harvest_free(void *pointer) {
 }
 
 void om_harvest_add(om_harvest *harvest, const om_entry *entry) {
-  if (!harvest->error)
-    om_suite_merge(&harvest->suite, entry, &harvest->error);
+  if (!harvest->error && !om_suite_merge(&harvest->suite, entry, &harvest->error))
+    g_prefix_error(&harvest->error, "%s:%" G_GINT64_FORMAT ": ", harvest->file,
+                   MAX(harvest->line, 1));
 }
 
 static void count(om_harvest *harvest, om_remark remark) {

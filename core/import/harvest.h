@@ -18,11 +18,11 @@ typedef struct om_harvest {
   om_suite suite;
   GPtrArray *remarks;
   GHashTable *remark_for[2];
-  GError *error; /* set once the cases are past their limit */
+  GError *error; /* with its place; set once the cases are past their limit */
 } om_harvest;
 
 om_harvest *om_harvest_new(const char *file);
-void om_harvest_free(void *harvest);
+void om_harvest_free(void *pointer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_harvest, om_harvest_free)
 
 void om_harvest_add(om_harvest *harvest, const om_entry *entry);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "core/base/text.h"
 #include "core/import/cudnn.h"
@@ -20,11 +21,13 @@ static bool refill(GString *block, FILE *stream) {
 
 static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_symbols *symbols,
                        GError **error) {
+  struct stat status;
+  bool fits = fstat(fileno(stream), &status) != 0 || status.st_size <= INT32_MAX;
   g_autoptr(GString) bytes = g_string_new(NULL);
   do
-    g_string_append_len(bytes, block->str, (gssize)block->len);
-  while (bytes->len <= INT32_MAX && refill(block, stream));
-  if (bytes->len > INT32_MAX)
+    fits &= g_string_append_len(bytes, block->str, (gssize)block->len)->len <= INT32_MAX;
+  while (fits && refill(block, stream));
+  if (!fits)
     return om_fail(error, "an ONNX file holds less than 2 GiB; larger weights go in external data");
   return om_onnx_read(harvest, bytes->str, bytes->len, symbols, error);
 }
@@ -113,11 +116,11 @@ static bool read_file(om_import *import, const char *path, om_symbols *symbols, 
     fclose(stream);
   if (failure)
     return om_fail(error, "%s: %s", harvest->file, g_strerror(failure));
-  const GPtrArray *entries = harvest->suite.entries;
-  for (guint i = 0; ok && !harvest->error && i < entries->len; i++)
-    ok = om_suite_merge(&import->suite, entries->pdata[i], &cause);
-  return (ok && !harvest->error) ||
-         om_fail(error, "%s:1: %s", harvest->file, (ok ? harvest->error : cause)->message);
+  if (harvest->error)
+    return om_fail(error, "%s", harvest->error->message);
+  for (guint i = 0; ok && i < harvest->suite.entries->len; i++)
+    ok = om_suite_merge(&import->suite, harvest->suite.entries->pdata[i], &cause);
+  return ok || om_fail(error, "%s:1: %s", harvest->file, cause->message);
 }
 
 om_import *om_import_files(char **files, char **withs, GError **error) {

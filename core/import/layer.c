@@ -111,14 +111,18 @@ static void set_defaults(om_layer *layer) {
   }
 }
 
-/* Telling whether axes that do not nest overlap can take long, and no library writes such. */
+/* Telling whether axes that do not nest overlap can take long, and no library writes such.
+ * Sizes out of range are left for the case to refuse. */
 static bool interleaves(const om_operand *t) {
   om_tensor tensor = {.rank = MIN(t->dims.count, OM_MAX_RANK)};
+  double count = 1;
   for (int axis = 0; axis < tensor.rank; axis++) {
     tensor.dims[axis] = (int64_t)fmin(fmax(t->dims.at[axis], 1), OM_MOST_ELEMENTS);
     tensor.strides[axis] = (int64_t)fmin(fmax(t->strides.at[axis], 0), OM_MOST_ELEMENTS);
+    count *= (double)tensor.dims[axis];
   }
-  return om_tensor_span(&tensor) <= OM_MOST_ELEMENTS && !om_tensor_nests(&tensor);
+  return count <= OM_MOST_ELEMENTS && om_tensor_span(&tensor) <= OM_MOST_ELEMENTS &&
+         !om_tensor_nests(&tensor);
 }
 
 static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_operand *t) {
@@ -197,7 +201,8 @@ static char *printable_name(om_layer *layer) {
 
 void om_layer_end(om_layer *layer) {
   g_autoptr(om_case) c = resolve(layer);
-  g_autofree char *name = c ? printable_name(layer) : NULL;
+  bool is_new = c && !g_hash_table_contains(layer->harvest->suite.by_text, c->text);
+  g_autofree char *name = is_new ? printable_name(layer) : NULL;
   if (c)
     om_harvest_add(layer->harvest, &(om_entry){c->text, name, 1});
   else

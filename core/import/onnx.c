@@ -18,6 +18,7 @@ typedef struct {
   om_harvest *harvest;
   int64_t opset;
   GHashTable *data, *declared; /* each om_datum and Onnx__Declaration by its name */
+  GHashTable *functions;       /* the names of those that the model defines */
   GPtrArray *all;              /* owns the data */
   GStringChunk *texts;
 } reader;
@@ -62,6 +63,8 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
       om_layer_begin(r->harvest, node->op, *node->proto->name ? node->proto->name : output);
   if (om_among(node->op, "If Loop Scan"))
     om_layer_refuse(&layer, "subgraphs are not read");
+  else if (!translator && g_hash_table_contains(r->functions, node->proto->op))
+    om_layer_refuse(&layer, "a model's own functions are not read; run onnx.inliner on it first");
   else if (translator && lost_at)
     om_layer_refuse(&layer, "shapes are unknown after %.80s", lost_at);
   else if (translator && om_node_output(node, 0)->lost_at)
@@ -165,8 +168,11 @@ static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symb
   g_autoptr(GHashTable) data = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
-  reader r = {harvest, 1, data, declared, all, texts};
+  reader r = {harvest, 1, data, declared, functions, all, texts};
+  for (size_t i = 0; i < model->n_functions; i++)
+    g_hash_table_add(functions, model->functions[i]->name);
   for (size_t i = 0; i < model->n_opsets; i++)
     r.opset = is_standard(model->opsets[i]->domain) ? model->opsets[i]->version : r.opset;
   return check_limits(model->graph, error) && read_graph(&r, model->graph, symbols, error);

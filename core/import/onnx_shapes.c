@@ -189,8 +189,8 @@ static om_datum combined(const om_node *node, int type, size_t count) {
   om_datum out = om_datum_new(type, dims_of(node, 0));
   for (size_t i = 1; i < count; i++)
     out.dims = om_broadcast(out.dims, dims_of(node, i));
-  if (count > 1 &&
-      om_node_attribute(node, "axis")) /* before opset 7, broadcasting had its own rule */
+  /* Before opset 7, the second input was lined up with the first at that axis. */
+  if (count > 1 && om_node_attribute(node, "axis"))
     out.dims = dims_of(node, 0);
   om_numbers in[3] = {0};
   for (size_t i = 0; i < count; i++)
