@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+
+#include "core/base/error.h"
 #include <stdio.h>
 
 void om_append_real(GString *out, double value) {
@@ -40,6 +42,20 @@ char *om_format_duration(double nanoseconds) {
 char *om_format_bytes(double bytes) {
   static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL};
   return format_scaled(bytes, 1024, units, true);
+}
+
+bool om_read_bytes(const char *size, uint64_t *bytes, GError **error) {
+  static const char UNITS[] = "KMGT";
+  g_autoptr(GRegex) form =
+      g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*(?:([KMGT])(?:I?B)?|B?)\\s*$", G_REGEX_CASELESS, 0, NULL);
+  g_autoptr(GMatchInfo) match = NULL;
+  g_autofree char *valid = g_utf8_make_valid(size, -1);
+  if (!g_regex_match(form, valid, 0, &match))
+    return om_fail(error, "%s: expected a size, such as 0, 512K, 64M or 1.5G", size);
+  g_autofree char *unit = g_match_info_fetch(match, 2);
+  int power = unit && *unit ? (int)(strchr(UNITS, g_ascii_toupper(*unit)) - UNITS) + 1 : 0;
+  *bytes = (uint64_t)fmin(ldexp(g_ascii_strtod(size, NULL), 10 * power), 0x1p62);
+  return true;
 }
 
 char *om_printable(const char *text) {

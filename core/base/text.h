@@ -13,6 +13,9 @@ void om_append_integers(GString *out, const int64_t *values, int count, const ch
 char *om_format_duration(double nanoseconds);
 char *om_format_bytes(double bytes);
 
+/* Reads a size as it is typed, such as 64M. The error starts with that text. */
+bool om_read_bytes(const char *size, uint64_t *bytes, GError **error);
+
 /* Valid UTF-8 with each control character spelt out, so that a terminal takes it as text. */
 char *om_printable(const char *text);
 

@@ -12,6 +12,7 @@ cc_binary(
         "//core/host",
         "//core/import",
         "//core/probe",
+        "//core/record",
         "//core/report",
         "//core/runner",
         "//core/scaffold",

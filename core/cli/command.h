@@ -19,6 +19,7 @@ enum {
   OM_TAKES_SIDES = 512,
   OM_TAKES_REPORT = 1024,
   OM_TAKES_CUDA = 2048,
+  OM_TAKES_PROGRAM = 4096,
   OM_TAKES_SIZES = 8192
 };
 
@@ -26,10 +27,11 @@ typedef struct om_options {
   const char *program;                                        /* as it was invoked */
   char **arguments, **withs, **backends, **allows, **wrapper; /* each ends with NULL, or is NULL */
   char *output, *seed_text, *cases_text, *expect, *junit, *save, *shard, *max_workspace;
-  char *old_label, *new_label, *slowdown_text, *drift_text, *format, *wrap;
+  char *old_label, *new_label, *slowdown_text, *drift_text, *format, *wrap, *steps, *disk_text;
   char *help; /* its text, if --help was given */
   gboolean overwrite, resume, require_support, quiet, full, cold, deterministic, cuda;
   gint64 seed, cases, shard_index, shard_count;
+  uint64_t disk;
   om_field field;
   double timeout, budget, shrink, max_slowdown, drift;
 } om_options;
@@ -45,7 +47,7 @@ typedef struct om_command {
 
 extern const om_command om_check_command, om_bench_command, om_replay_command, om_fuzz_command,
     om_cases_command, om_explain_command, om_backends_command, om_ops_command, om_pick_command,
-    om_diff_command, om_report_command, om_new_plugin_command, om_import_command;
+    om_diff_command, om_report_command, om_new_plugin_command, om_import_command, om_record_command;
 
 /* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);

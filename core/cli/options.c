@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "core/base/file.h"
+#include "core/base/text.h"
 #include "core/case/source.h"
 #include "core/cli/command.h"
 #include "core/views/standing.h"
@@ -10,6 +11,7 @@
 #define DEFAULT_SHRINK 3
 #define DEFAULT_CASES 1000
 #define DEFAULT_SLOWDOWN 1.1
+#define DEFAULT_DISK "2G"
 #define DEFAULT_SAVE "opmatch-failures"
 
 /* Text options are read as file names, which keeps their bytes whatever the locale. */
@@ -68,6 +70,14 @@ static const struct {
      "Limit each call to a backend (default: 30, and more for large cases)"},
     {OM_TAKES_VERDICTS, "wrap", 0, TEXT, AT(wrap), "COMMAND",
      "Run -b's workers under gdb, valgrind, ncu or the like, with no time limit"},
+    {OM_TAKES_PROGRAM, "output", 'o', TEXT, AT(output), "DIR",
+     "Write the suite and the recordings here"},
+    {OM_TAKES_PROGRAM, "overwrite", 0, SWITCH, AT(overwrite), NULL,
+     "Replace those of an earlier run"},
+    {OM_TAKES_PROGRAM, "steps", 0, TEXT, AT(steps), "N,...",
+     "The steps to record (default: 1, 3, 10, 30, 100 and so on)"},
+    {OM_TAKES_PROGRAM, "disk", 0, TEXT, AT(disk_text), "SIZE",
+     "The most that the recordings may take (default: " DEFAULT_DISK ")"},
     {OM_TAKES_CUDA, "cuda", 0, SWITCH, AT(cuda), NULL, "Write a CUDA kernel"},
     {OM_TAKES_PROBES, "seed", 0, TEXT, AT(seed_text), "N",
      "Draw otherwise" BY_DEFAULT(DEFAULT_SEED)},
@@ -176,6 +186,8 @@ static bool check_options(const om_command *command, om_options *o, GError **err
                    o->timeout > 0 ? "budget" : "timeout");
   o->timeout = o->timeout == G_MAXDOUBLE ? 0 : o->timeout;
   o->budget = command->takes & OM_TAKES_TIMES ? o->budget : 0;
+  if (!om_read_bytes(o->disk_text ? o->disk_text : DEFAULT_DISK, &o->disk, error))
+    return om_fail_at(error, "--disk ");
   return (!o->shard || read_shard(o, error)) && read_field(o, error) &&
          (!o->wrap || read_wrapper(o, error)) &&
          read_ratio("max-slowdown", o->slowdown_text, &o->max_slowdown, error) &&
@@ -198,6 +210,8 @@ bool om_options_parse(const om_command *command, char **argv, om_options *option
   g_option_context_set_summary(context, summary);
   g_option_context_set_description(context, example);
   g_option_context_set_help_enabled(context, FALSE); /* GLib's would ignore a failed write */
+  /* Options after a program's name are that program's. */
+  g_option_context_set_strict_posix(context, (command->takes & OM_TAKES_PROGRAM) != 0);
   gboolean help = FALSE;
   add_entries(context, command->takes, options, &help);
 

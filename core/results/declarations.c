@@ -47,6 +47,14 @@ bool om_declarations_parse(const char *text, om_declarations *declared, GError *
   return true;
 }
 
+char *om_declarations_names(uint32_t flags) {
+  GString *text = g_string_new(NULL);
+  for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+    if (flags & words[i].flag)
+      g_string_append_printf(text, "%s%s", text->len ? ", " : "", words[i].name);
+  return g_string_free(text, FALSE);
+}
+
 GStrv om_declarations_spell(const om_declarations *declared) {
   g_autoptr(GStrvBuilder) all = g_strv_builder_new();
   for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {

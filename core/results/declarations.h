@@ -10,3 +10,6 @@ bool om_declarations_parse(const char *text, om_declarations *declared, GError *
 
 /* The words, in a fixed order. The caller frees them. */
 GStrv om_declarations_spell(const om_declarations *declared);
+
+/* "tf32, transform", with no amounts. The caller frees it. */
+char *om_declarations_names(uint32_t flags);

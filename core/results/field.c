@@ -1,7 +1,5 @@
 #include "core/results/field.h"
 
-#include <math.h>
-
 #include "core/base/text.h"
 
 static const struct {
@@ -34,17 +32,8 @@ bool om_field_allow(om_field *field, const char *words, GError **error) {
 }
 
 bool om_field_limit_workspace(om_field *field, const char *size, GError **error) {
-  static const char UNITS[] = "KMGT";
-  g_autoptr(GRegex) form =
-      g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*(?:([KMGT])(?:I?B)?|B?)\\s*$", G_REGEX_CASELESS, 0, NULL);
-  g_autoptr(GMatchInfo) match = NULL;
-  g_autofree char *valid = g_utf8_make_valid(size, -1);
-  if (!g_regex_match(form, valid, 0, &match))
-    return om_fail(error, "--max-workspace %s: expected a size, such as 0, 512K, 64M or 1.5G",
-                   size);
-  g_autofree char *unit = g_match_info_fetch(match, 2);
-  int power = unit && *unit ? (int)(strchr(UNITS, g_ascii_toupper(*unit)) - UNITS) + 1 : 0;
-  field->most_workspace = (uint64_t)fmin(ldexp(g_ascii_strtod(size, NULL), 10 * power), 0x1p62);
+  if (!om_read_bytes(size, &field->most_workspace, error))
+    return om_fail_at(error, "--max-workspace ");
   field->barred |= OM_TOO_MUCH_WORKSPACE;
   return true;
 }

@@ -2,7 +2,10 @@ load("//tools/bazel:rules.bzl", "part")
 
 part(
     name = "runner",
-    users = ["cli"],
+    users = [
+        "cli",
+        "record",
+    ],
     deps = [
         "//core/case",
         "//core/host",

@@ -4,6 +4,7 @@ part(
     name = "views",
     users = [
         "cli",
+        "record",
         "report",
     ],
     deps = [

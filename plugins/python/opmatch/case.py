@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import abi
@@ -19,6 +20,7 @@ def value_of(key: abi.Key, problem: int) -> object:
     return integers if key.is_list else integers[0]
 
 
+@dataclass(eq=False)
 class Case:
     """Each of the op's keys is an attribute too, as in case.stride. Shapes are the tensors'.
 
@@ -26,30 +28,34 @@ class Case:
     tensors move.
     """
 
-    def __init__(self, problem: int, device: tuple[int, int]) -> None:
-        head = abi.Problem.from_address(problem)
-        self.op: str = head.op.decode()
-        self.dtype = abi.DTYPES[head.dtype]
-        self.keys: dict[str, Any] = {}
-        self.tensors: dict[str, Tensor] = {}
-        self.note = ""
-        self.cache: dict[str, Any] = {}
-        for i in range(head.key_count):
-            key = abi.Key.from_address(problem + head.keys_at + i * head.key_size)
-            self.keys[key.name.decode()] = value_of(key, problem)
-        for i in range(head.tensor_count):
-            it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
-            self.tensors[it.name.decode()] = Tensor(
-                it.name.decode(),
-                abi.DTYPES[it.dtype],
-                tuple(it.dims[: it.rank]),
-                tuple(it.strides[: it.rank]),
-                bool(it.access & abi.READ),
-                bool(it.access & abi.WRITE),
-                device,
-            )
+    op: str
+    dtype: str
+    keys: dict[str, Any] = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    note: str = ""
+    cache: dict[str, Any] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
             return self.keys[name]
         raise AttributeError(f"{self.op} has no key '{name}', only {', '.join(self.keys)}")
+
+
+def read_case(problem: int, device: tuple[int, int]) -> Case:
+    head = abi.Problem.from_address(problem)
+    case = Case(head.op.decode(), abi.DTYPES[head.dtype])
+    for i in range(head.key_count):
+        key = abi.Key.from_address(problem + head.keys_at + i * head.key_size)
+        case.keys[key.name.decode()] = value_of(key, problem)
+    for i in range(head.tensor_count):
+        it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
+        case.tensors[it.name.decode()] = Tensor(
+            it.name.decode(),
+            abi.DTYPES[it.dtype],
+            tuple(it.dims[: it.rank]),
+            tuple(it.strides[: it.rank]),
+            bool(it.access & abi.READ),
+            bool(it.access & abi.WRITE),
+            device,
+        )
+    return case

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from . import abi, registry
-from .case import Case
+from .case import read_case
 from .plan import Plan
 from .tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
 
@@ -129,7 +129,7 @@ class Worker:
         report[0].hardware = (hardware + (settings if backend.settings else "")).encode()[:255]
 
     def list(self, _state: int, problem: int, listing: Any, _why: int) -> None:
-        case = Case(problem, self.device)
+        case = read_case(problem, self.device)
         offers = [(each, each.refusal(case)) for each in registry.algorithms if case.op in each.ops]
         if not offers:
             ops = dict.fromkeys(op for each in registry.algorithms for op in each.ops)
@@ -151,7 +151,7 @@ class Worker:
                 )
 
     def prepare(self, _state: int, problem: int, name: bytes, plan: Any, _why: int) -> None:
-        case = Case(problem, self.device)
+        case = read_case(problem, self.device)
         chosen = next(
             each
             for each in registry.algorithms

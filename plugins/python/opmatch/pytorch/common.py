@@ -13,8 +13,6 @@ from ..case import Case
 from ..registry import Function, algorithm
 from ..tensor import DLPACK_CUDA, Unsupported
 
-aten: Any = torch.ops.aten
-
 VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
 
 # How PyTorch says that it lacks something, as opposed to failing at it.

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import accumulated, aten, half_sums, on_gpu, rounds_each_step, torch_algorithm, widened
+from .calls import aten, run
+from .common import accumulated, half_sums, on_gpu, rounds_each_step, torch_algorithm, widened
+
+ALL_THREE = (True, True, True)
 
 
 def half_statistics(case: Case) -> str:
     """On the CPU, layer norm hands its mean and rstd to the backward pass in the case's type."""
     return "" if on_gpu(case) else rounds_each_step(case)
+
+
+def stores_products(case: Case) -> str:
+    """On a GPU, the gradients of softmax and batch norm round each product that they sum."""
+    return rounds_each_step(case) if on_gpu(case) and not case.keys.get("log") else ""
 
 
 @torch_algorithm("batchnorm.fwd", name="batch_norm")
@@ -68,19 +77,28 @@ def two_passes_over_dx(case: Case) -> str:
     return "" if dense else half_statistics(case)
 
 
-@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx,))
+@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx, stores_products))
 def native_batch_norm_backward(
     case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor
 ) -> tuple[Tensor, ...]:
-    result, dscale, dshift = aten.native_batch_norm_backward(
-        dy, x, scale, None, None, mean, rstd, True, case.eps, (True, True, True)
+    result, dscale, dshift = run(
+        case,
+        x=x,
+        dy=dy,
+        scale=scale,
+        mean=mean,
+        rstd=rstd,
+        _running_mean=None,
+        _running_var=None,
+        _train=True,
+        _output_mask=ALL_THREE,
     )
     return accumulated(case, result, dx), dscale, dshift
 
 
 @torch_algorithm("layernorm.fwd", declares=(half_statistics,))
 def layer_norm(case: Case, x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, ...]:
-    y, mean, rstd = aten.native_layer_norm(x, x.shape[case.axis :], scale, shift, case.eps)
+    y, mean, rstd = run(case, x=x, scale=scale, shift=shift, _normalized_shape=scale.shape)
     return y, widened(mean), widened(rstd)
 
 
@@ -96,8 +114,16 @@ def native_layer_norm_backward(
     dtype = mean.dtype if on_gpu(case) else x.dtype
     mean, rstd = mean.to(dtype).contiguous(), rstd.to(dtype).contiguous()
     return tuple(
-        aten.native_layer_norm_backward(
-            dy, x, x.shape[case.axis :], mean, rstd, scale, scale, (True, True, True)
+        run(
+            case,
+            x=x,
+            dy=dy,
+            scale=scale,
+            mean=mean,
+            rstd=rstd,
+            _normalized_shape=scale.shape,
+            _bias=scale,
+            _output_mask=ALL_THREE,
         )
     )
 
@@ -132,12 +158,10 @@ def stores_a_step(case: Case) -> str:
 
 
 @torch_algorithm("softmax.fwd", declares=(stores_a_step,))
-def softmax(case: Case, x: Tensor) -> Tensor:
-    return x.log_softmax(case.axis) if case.log else x.softmax(case.axis)
+def softmax(case: Case, x: Tensor) -> Any:
+    return run(case, x=x, _half_to_float=False)
 
 
-@torch_algorithm("softmax.bwd")
-def softmax_backward(case: Case, y: Tensor, dy: Tensor) -> Tensor:
-    backward = aten._log_softmax_backward_data if case.log else aten._softmax_backward_data
-    result: Tensor = backward(dy, y, case.axis, y.dtype)
-    return result
+@torch_algorithm("softmax.bwd", declares=(stores_products,))
+def softmax_backward(case: Case, y: Tensor, dy: Tensor) -> Any:
+    return run(case, y=y, dy=dy, _input_dtype=y.dtype)

@@ -10,41 +10,26 @@ from torch import Tensor
 
 from ..case import Case
 from ..tensor import Unsupported
+from .calls import OPTIMIZERS, SETTINGS
 from .common import rounds_each_step, torch_algorithm
 
-# The names that each optimizer's state has for the case's tensors.
-STATES = {
-    "sgd": {"m": "momentum_buffer"},
-    "rmsprop": {"v": "square_avg"},
-    "adam": {"m": "exp_avg", "v": "exp_avg_sq"},
-}
 
-
-def class_of(case: Case) -> tuple[Any, dict[str, Any]]:
-    if case.op == "sgd":
-        return torch.optim.SGD, {
-            "momentum": case.momentum,
-            "dampening": case.dampening,
-            "nesterov": bool(case.nesterov),
-        }
-    if case.op == "rmsprop":
-        return torch.optim.RMSprop, {"alpha": case.alpha, "eps": case.eps}
-    return torch.optim.AdamW if case.decoupled else torch.optim.Adam, {
-        "betas": (case.beta1, case.beta2),
-        "eps": case.eps,
-    }
+def class_of(case: Case) -> Any:
+    return getattr(torch.optim, OPTIMIZERS[case.op][0] + "W" * case.keys.get("decoupled", 0))
 
 
 def build(case: Case, variant: dict[str, bool], tensors: dict[str, Tensor]) -> Any:
-    kind, settings = class_of(case)
+    settings = {key: case.keys[key] for key in SETTINGS if key in case.keys}
+    if case.op == "adam":
+        settings["betas"] = case.beta1, case.beta2
     p = tensors["p"]
     p.grad = tensors["g"]
     try:
-        optimizer = kind([p], lr=case.lr, weight_decay=case.weight_decay, **settings, **variant)
+        optimizer = class_of(case)([p], **settings, **variant)
     except ValueError as error:
         raise Unsupported(f"PyTorch says: {error}") from error
     optimizer.state[p] = {
-        key: tensors[name] for name, key in STATES[case.op].items() if name in tensors
+        key: tensors[name] for name, key in OPTIMIZERS[case.op][1].items() if name in tensors
     }
     optimizer.state[p]["step"] = torch.zeros((), device=p.device if "fused" in variant else "cpu")
     return optimizer
@@ -54,12 +39,12 @@ def add_variant(name: str, variant: dict[str, bool]) -> None:
     def refusal(case: Case) -> str | None:
         if case.keys.get("eps_inside"):
             return "PyTorch's RMSprop has its epsilon outside the root"
-        if not set(variant) <= set(inspect.signature(class_of(case)[0]).parameters):
+        if not set(variant) <= set(inspect.signature(class_of(case)).parameters):
             return f"this version's optimizer has no {name} form"
         return None
 
     @torch_algorithm(
-        *STATES,
+        *OPTIMIZERS,
         name=name,
         refuses=refusal,
         declares=() if "fused" in variant else (rounds_each_step,),

@@ -9,20 +9,21 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import aten, half_sums, torch_algorithm, uses_atomics
+from .calls import run
+from .common import half_sums, torch_algorithm, uses_atomics
 
 
 def planar(tensor: Tensor) -> Tensor:
     return tensor.unsqueeze(2) if tensor.dim() == 3 else tensor
 
 
-def window(case: Case, *keys: str) -> list[tuple[int, ...]]:
+def window(case: Case) -> dict[str, Any]:
     """With two or three axes."""
-    return [(int(key != "pad"),) * (len(case.kernel) == 1) + case.keys[key] for key in keys]
-
-
-def axes(case: Case) -> str:
-    return "3d" if len(case.kernel) == 3 else "2d"
+    return {
+        key: (int(key != "pad"),) * (len(case.kernel) == 1) + case.keys[key]
+        for key in ("kernel", "stride", "pad", "dilation")
+        if key in case.keys
+    }
 
 
 def overlaps(case: Case) -> str:
@@ -55,14 +56,7 @@ def max_pool(case: Case, x: Tensor) -> Any:
 
 @torch_algorithm("maxpool.bwd", declares=(uses_atomics, overlaps))
 def max_pool_backward(case: Case, x: Tensor, indices: Tensor, dy: Tensor) -> Any:
-    backward = getattr(aten, f"max_pool{axes(case)}_with_indices_backward")
-    return backward(
-        planar(dy),
-        planar(x),
-        *window(case, "kernel", "stride", "pad", "dilation"),
-        bool(case.ceil),
-        planar(indices),
-    )
+    return run(case, dy=planar(dy), x=planar(x), indices=planar(indices), **window(case))
 
 
 @torch_algorithm("avgpool.fwd")
@@ -73,22 +67,15 @@ def avg_pool(case: Case, x: Tensor) -> Any:
 
 @torch_algorithm("avgpool.bwd", declares=(uses_atomics, overlaps))
 def avg_pool_backward(case: Case, dy: Tensor, dx: Tensor) -> Any:
-    backward = getattr(aten, f"avg_pool{axes(case)}_backward")
-    return backward(
-        planar(dy),
-        planar(dx),
-        *window(case, "kernel", "stride", "pad"),
-        bool(case.ceil),
-        bool(case.count_pad),
-        None,
-    )
+    return run(case, dy=planar(dy), _self=planar(dx), _divisor_override=None, **window(case))
 
 
 @torch_algorithm("maxunpool.fwd")
 def max_unpool(case: Case, x: Tensor, indices: Tensor, y: Tensor) -> Any:
-    if x.dim() == 5:
-        return aten.max_unpool3d(x, indices, y.shape[2:], (1, 1, 1), (0, 0, 0))
-    return aten.max_unpool2d(planar(x), planar(indices), planar(y).shape[2:])
+    unused: dict[str, Any] = {"_stride": (1, 1, 1), "_padding": (0, 0, 0)}
+    return run(
+        case, x=planar(x), indices=planar(indices), _output_size=planar(y).shape[2:], **unused
+    )
 
 
 @torch_algorithm("maxunpool.bwd", name="gather")

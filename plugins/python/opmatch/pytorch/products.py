@@ -14,10 +14,10 @@ from torch import Tensor
 
 from ..case import Case
 from ..tensor import Unsupported
+from .calls import run
 from .common import (
     VERSION,
     accumulated,
-    aten,
     half_sums,
     is_half,
     on_gpu,
@@ -26,11 +26,23 @@ from .common import (
 )
 
 
+def allows_tf32(case: Case) -> bool:
+    """From PyTorch 2.9, allow_tf32 raises an error once fp32_precision has been set."""
+    backends: Any = torch.backends
+    convolves = case.op.startswith("conv")
+    if VERSION < (2, 9):
+        return on_gpu(case) and (backends.cudnn if convolves else backends.cuda.matmul).allow_tf32
+    if on_gpu(case):
+        settings = backends.cudnn.conv if convolves else backends.cuda.matmul
+    else:  # oneDNN takes the hint only on a processor with AMX for f16
+        settings = backends.mkldnn.conv if convolves else backends.mkldnn.matmul
+    return bool(settings.fp32_precision == "tf32")
+
+
 def tensor_cores(case: Case) -> str:
-    if not on_gpu(case) or case.dtype == "f64":
-        return ""
-    settings = torch.backends.cudnn if case.op.startswith("conv") else torch.backends.cuda.matmul
-    return "truncating" if is_half(case) else "tf32" if settings.allow_tf32 else ""
+    if is_half(case):
+        return "truncating" if on_gpu(case) else ""
+    return "tf32" if case.dtype == "f32" and allows_tf32(case) else ""
 
 
 def only_a_product(case: Case) -> str | None:
@@ -66,12 +78,22 @@ def padded(case: Case, x: Tensor) -> tuple[Tensor, tuple[int, ...]]:
     return F.pad(x, ends), (0,) * len(case.pad)
 
 
-def window(case: Case, pad: tuple[int, ...]) -> tuple[Any, ...]:
-    return case.stride, pad, case.dilation, False, (0,) * len(pad), case.groups
-
-
 def path_of(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> str:
-    return str(torch._C._select_conv_backend(x, w, None, *window(case, pad)).name)
+    window = case.stride, pad, case.dilation, False, (0,) * len(pad), case.groups
+    return str(torch._C._select_conv_backend(x, w, None, *window).name)
+
+
+def library_of(path: str) -> str:
+    known = {"Cudnn": "cuDNN", "Mkldn": "oneDNN", "???": "PyTorch's native kernel"}
+    return known.get(path[:5], f"PyTorch's native {path}")
+
+
+def gradients(case: Case, pad: tuple[int, ...], wanted: tuple[bool, ...], **tensors: Any) -> Any:
+    plain = {"_transposed": False, "_output_padding": (0,) * len(pad)}
+    sizes = [len(tensors["w"])]
+    return run(
+        case, "conv.bwd", pad=pad, _bias_sizes=sizes, _output_mask=wanted, **plain, **tensors
+    )
 
 
 def native_sums(case: Case) -> str:
@@ -92,11 +114,7 @@ def native_sums(case: Case) -> str:
 
 def note_path(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> None:
     if not case.note:
-        path = path_of(case, x, w, pad)
-        library = (
-            "cuDNN" if path.startswith("Cudnn") else "oneDNN" if path.startswith("Mkldnn") else None
-        )
-        case.note = f"ran on {library}" if library else f"ran PyTorch's native {path}"
+        case.note = f"ran on {library_of(path_of(case, x, w, pad))}"
 
 
 @torch_algorithm("conv.fwd", declares=(tensor_cores,))
@@ -115,7 +133,7 @@ def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
         case.cache["x"] = padded(case, torch.zeros_like(dx))
     x, pad = case.cache["x"]
     note_path(case, x, w, pad)
-    result = aten.convolution_backward(dy, x, w, None, *window(case, pad), (True, False, False))[0]
+    result = gradients(case, pad, (True, False, False), dy=dy, x=x, w=w)[0]
     for axis, (before, done) in enumerate(zip(case.pad, pad), 2):
         result = result.narrow(axis, before - done, dx.shape[axis])
     return accumulated(case, result, dx)
@@ -129,9 +147,7 @@ def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tens
         case.cache["w"] = torch.zeros_like(dw)
     w, (x, pad) = case.cache["w"], padded(case, x)
     note_path(case, x, w, pad)
-    _, result, dbias = aten.convolution_backward(
-        dy, x, w, [len(w)], *window(case, pad), (False, True, bool(case.bias))
-    )
+    _, result, dbias = gradients(case, pad, (False, True, bool(case.bias)), dy=dy, x=x, w=w)
     return accumulated(case, result, dw), dbias if case.bias else None
 
 

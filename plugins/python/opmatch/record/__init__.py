@@ -1,0 +1,1 @@
+"""What `opmatch record` runs inside the user's program. docs/recording.md is the guide."""

@@ -1,0 +1,64 @@
+"""What the schema of one of PyTorch's functions says about it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterator
+
+import torch
+from torch import Tensor
+
+from .seen import is_plain
+
+# These compute nothing, and may leave memory uninitialised.
+IDLE = re.compile(r"(new_)?empty.*|resize.*|set|_unsafe_view|record_stream|is_.*|sym_.*|profiler.*")
+# These only write constants, and are not worth listing.
+FILLS = re.compile(r"(new_)?(zeros?|ones|full|fill|scalar_tensor|arange|eye)(_like)?")
+# These return scratch memory too, after their result.
+UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru)(_for_cpu)?")
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        if is_plain(value):
+            yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from tensors_in(item)
+
+
+def is_composite(function: Any) -> bool:
+    """Whether it only calls others. Autograd takes it apart, but inference mode does not."""
+    has = torch._C._dispatch_has_kernel_for_dispatch_key
+    own = "CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"
+    name = function.name()
+    return (
+        torch._C._dispatch_has_kernel(name)
+        and has(name, "CompositeImplicitAutograd")
+        and not any(has(name, key) for key in own)
+    )
+
+
+class Function:
+    def __init__(self, function: Any) -> None:
+        schema = function._schema
+        space, name = schema.name.split("::")
+        self.name: str = name if space == "aten" else f"{space}.{name}"
+        self.stem = self.name[:-1] if re.search("[^_]_$", self.name) else self.name
+        self.names = [it.name for it in schema.arguments]
+        self.defaults = {it.name: it.default_value for it in schema.arguments}
+        aliases = {it.name: it.alias_info for it in schema.arguments if it.alias_info}
+        self.written = [name for name, alias in aliases.items() if alias.is_write]
+        views = bool(aliases and not self.written) or torch.Tag.inplace_view in function.tags
+        self.idle = views or bool(IDLE.fullmatch(self.stem))
+        self.fills = bool(FILLS.fullmatch(self.stem))
+        self.untidy = bool(UNTIDY.fullmatch(self.stem))
+        self.composite = is_composite(function)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return {**self.defaults, **dict(zip(self.names, args)), **kwargs}
+
+    def outputs(self, arguments: dict[str, Any], result: Any) -> list[Tensor]:
+        if result is None:
+            result = [arguments[name] for name in self.written]
+        return list(tensors_in(result))[: 1 if self.untidy else None]

@@ -1,0 +1,55 @@
+"""Which of the model's modules is running."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, Callable
+from weakref import WeakKeyDictionary
+
+from torch import nn
+from torch.utils.weak import WeakIdKeyDictionary
+
+LONGEST_NAME = 250  # characters, which a case has the bytes for
+
+
+class Layers(threading.local):
+    """A layer's name is its path in the outermost module that ran it. That module itself goes by
+    its class, which also leads the paths in every model but the first."""
+
+    names: Any = WeakIdKeyDictionary()  # of modules and parameters
+    models: WeakKeyDictionary[type, None] = WeakKeyDictionary()
+
+    def __init__(self) -> None:
+        self.stack: list[nn.Module] = []
+
+    def current(self) -> str:
+        return str(self.names[self.stack[-1]]) if self.stack else ""
+
+    def learn(self, root: nn.Module) -> None:
+        own = f"{self.current()}.{type(root).__name__}".lstrip(".")
+        parameters = list(root.named_parameters())
+        prefix = f"{own}." if self.stack or self.models else ""
+        if parameters:
+            self.models[type(root)] = None
+        for path, part in [*root.named_modules(), *parameters]:
+            name = (prefix + path if path else own)[-LONGEST_NAME:]
+            self.names.setdefault(part, "".join(c if c.isprintable() else "?" for c in name))
+
+    def follow(self, outermost: Callable[[nn.Module, Any], None]) -> None:
+        """`outermost` is called as such a module starts, with None, and then with its output."""
+
+        def enter(module: nn.Module, _: Any) -> None:
+            if module not in self.names:
+                self.learn(module)
+            if not self.stack:
+                outermost(module, None)
+            self.stack.append(module)
+
+        def leave(module: nn.Module, _: Any, output: Any) -> None:
+            if self.stack and self.stack[-1] is module:
+                self.stack.pop()
+                if not self.stack and output is not None:
+                    outermost(module, output)
+
+        nn.modules.module.register_module_forward_pre_hook(enter)
+        nn.modules.module.register_module_forward_hook(leave, always_call=True)

@@ -1,0 +1,172 @@
+"""The state of the recorded program: its step, and what has been learnt about it."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing.util
+import threading
+import time
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..tensor import Unsupported
+from .functions import Function, tensors_in
+from .graph import Graph
+from .journal import MOST_CASES, Journal, Moment, Site
+from .layers import Layers
+from .nonfinite import Tracer
+from .reading import CALLS_OF, read
+from .saving import Saver
+from .seen import Seen, is_plain
+
+SECONDS_BETWEEN_WRITES = 10
+MOST_SIGNATURES = 20_000
+
+
+def signature(value: Any) -> Any:
+    """All that a call's cases depend on, CTC's lengths apart."""
+    if isinstance(value, Tensor):
+        return (
+            value.shape,
+            value.stride(),
+            value.storage_offset() % 128,
+            value.dtype,
+            value.is_cpu,
+        )
+    return tuple(map(signature, value)) if isinstance(value, (list, tuple)) else value
+
+
+class Run:
+    """A step ends with an optimizer's. In a program that has none, it ends with a backward pass, or
+    when the first model is called again."""
+
+    def __init__(self, journal: Journal, saver: Saver) -> None:
+        self.journal, self.saver = journal, saver
+        self.layers, self.graph, self.tracer = Layers(), Graph(self.journal), Tracer(self.journal)
+        self.thread = threading.current_thread()
+        self.claimed = False  # this process runs a model, and is the one to be recorded
+        self.excused = False  # another one is
+        self.resting = False  # calls are passed by
+        self.has_optimizer = False
+        self.model: nn.Module | None = None
+        self.order, self.step, self.step_is_over, self.sampled = 0, 0, True, False
+        self.steps_over, self.written_at, self.findings_written = 0, 0.0, 0
+        self.known: dict[Any, list[Site | None] | str] = {}  # by signature
+
+    def starts_with(self, function: Function, args: Any) -> bool:
+        """What comes before a model's first op, such as loading data, is of no interest."""
+        learns = torch.is_grad_enabled() and any(it.requires_grad for it in tensors_in(args))
+        if learns and not function.idle:
+            self.claim()
+        return self.claimed
+
+    def claim(self) -> None:
+        self.claimed = self.journal.claim()
+        self.excused = self.resting = not self.claimed
+        if self.claimed:
+            kinds = {type(it) for it in gc.get_objects()}
+            self.has_optimizer = any(issubclass(it, torch.optim.Optimizer) for it in kinds)
+            # Unlike atexit, this runs in multiprocessing's children too.
+            multiprocessing.util.Finalize(None, self.finish, exitpriority=0)
+
+    def forked(self) -> None:
+        if self.claimed:
+            self.claimed, self.excused, self.resting = False, True, True
+
+    def note_op(self, backward: bool) -> None:
+        if backward and not self.has_optimizer:
+            self.end_step()
+        elif self.step_is_over:
+            self.write(force=self.sampled or not self.step)
+            self.graph.age()
+            self.step, self.step_is_over = self.step + 1, False
+            self.sampled = self.saver.begin(self.step)
+
+    def end_step(self) -> None:
+        self.step_is_over, self.steps_over = True, self.step
+
+    def note_model(self, module: nn.Module, output: Any) -> None:
+        if not self.claimed and not self.excused and any(True for _ in module.parameters()):
+            self.claim()
+            self.model = module
+        if not self.claimed or self.resting:
+            return
+        if output is None and module is self.model and not self.has_optimizer:
+            self.end_step()
+        elif output is not None and self.tracer.origins and not torch.is_grad_enabled():
+            self.resting = True
+            broken = [it for it in tensors_in(output) if it.isnan().any()]
+            moment = self.now(self.layers.names[module], "forward")
+            self.tracer.harms(self.tracer.worst_among(broken, moment), "the model's output")
+            self.resting = False
+
+    def now(self, layer: str, op: str) -> Moment:
+        self.order += 1
+        return Moment(self.order, self.step, layer, op)
+
+    def note_call(
+        self,
+        function: Function,
+        arguments: dict[str, Any],
+        result: Any,
+        node: str,
+        moment: Moment,
+        before: dict[int, Tensor],
+    ) -> None:
+        if function.stem not in CALLS_OF:
+            self.journal.outside[function.name] += 1
+            return
+        if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
+            self.journal.outside[f"{function.name} on unusual tensors"] += 1
+            return
+        key = function, moment.layer, node, signature(list(arguments.values()))
+        known = None if self.sampled or "ctc" in function.name else self.known.get(key)
+        if known is None:
+            if len(self.known) > MOST_SIGNATURES:
+                self.known.clear()
+            try:
+                parts = read(function.stem, arguments, result, node)
+                sites = [self.note_case(it, it.line(), moment, before) for it in parts]
+                known = [site for site, it in zip(sites, parts) if it.counted]
+            except Unsupported as reason:
+                known = f"{function.name} {reason}".strip()
+            self.known[key] = known
+        if isinstance(known, str):
+            self.journal.outside[known] += 1
+        else:
+            self.count(known)
+
+    def note_case(
+        self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]
+    ) -> Site | None:
+        if self.sampled:
+            self.saver.save(seen, case, moment, before)
+        return self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
+
+    def count(self, sites: list[Site | None]) -> None:
+        for site in sites:
+            if site:
+                site.count(self.step)
+            else:
+                self.journal.outside[f"cases past the first {MOST_CASES:,}"] += 1
+
+    def note_trouble(self, name: str, error: Exception) -> None:
+        words = str(error).partition("\n")[0][:100]
+        self.journal.outside[
+            f"{name}, which could not be read ({type(error).__name__}: {words})"
+        ] += 1
+
+    def write(self, force: bool, finished: bool = False) -> None:
+        news = len(self.journal.findings) > self.findings_written
+        if force or news or time.monotonic() > self.written_at + SECONDS_BETWEEN_WRITES:
+            self.written_at, self.findings_written = time.monotonic(), len(self.journal.findings)
+            # Without an optimizer, the last step has no end of its own.
+            steps = self.steps_over if self.has_optimizer or self.model is None else self.step
+            self.journal.write(torch=torch.__version__, steps=max(steps, 1), finished=finished)
+
+    def finish(self) -> None:
+        self.resting = True
+        self.tracer.finish()
+        self.write(force=True, finished=True)

@@ -1,0 +1,97 @@
+"""Which steps are sampled, and saving their ops as recordings within the disk's budget."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import re
+import struct
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..tensor import Unsupported
+from .journal import Journal, Moment
+from .seen import DTYPES, Seen, shaped
+
+
+def size_of(tensor: Tensor) -> int:
+    return tensor.numel() * tensor.element_size()
+
+
+def bytes_of(tensor: Tensor) -> Any:
+    """In logical order."""
+    dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
+    array: Any = (ctypes.c_char * size_of(dense)).from_address(dense.data_ptr())
+    array.owner = dense
+    return array
+
+
+def header_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
+    header: dict[str, Any] = {"__metadata__": metadata}
+    at = 0
+    for name, it in tensors.items():
+        span = [at, at := at + size_of(it)]
+        header[name] = {"dtype": DTYPES[it.dtype].upper(), "shape": it.shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return struct.pack("<Q", len(text)) + text
+
+
+class Saver:
+    """What a recording must leave of the budget depends on how new it is. So a small budget goes
+    first to one of each case, then to one of each layer, and the rest is spread over the steps."""
+
+    def __init__(self, folder: Path, budget: int, steps: list[int], journal: Journal) -> None:
+        self.folder, self.budget, self.steps, self.journal = folder, budget, steps, journal
+        self.left = self.for_later_steps = budget
+        self.layers_saved: dict[str, set[str]] = {}  # by case
+
+    def begin(self, step: int) -> bool:
+        """Returns whether the step is sampled: by default 1, 3, 10, 30 and so on."""
+        to_come = sum(later >= step for later in self.steps) if self.steps else 3
+        self.for_later_steps = self.left - self.left // max(to_come, 1)
+        return step in self.steps if self.steps else str(step).rstrip("0") in ("1", "3")
+
+    def reserve(self, case: str, layer: str) -> int:
+        if case not in self.layers_saved:
+            return 0
+        for_new_cases = min(self.budget // 2, self.for_later_steps)
+        return self.for_later_steps if layer in self.layers_saved[case] else for_new_cases
+
+    def save(self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]) -> None:
+        """`case` is the suite's. `before` has, by id, copies of the inputs that the op changed."""
+        try:
+            self.write(seen.judged() if seen.judged else seen, case, moment, before)
+        except Unsupported as reason:
+            self.journal.unsaved[f"{seen.op}: {reason}"] += 1
+        except OSError as error:
+            self.journal.unsaved[f"cannot write: {error.strerror}"] += 1
+
+    def write(self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]) -> None:
+        tensors = {name: shaped(before.get(id(it), it)) for name, it in seen.inputs.items()}
+        tensors.update((f"out.{name}", shaped(it)) for name, it in seen.outputs.items())
+        name = re.sub(r'["\\$]', r"\\\g<0>", moment.layer)
+        line = seen.line() + f' name="{name}"' * bool(name)
+        metadata = {"case": line, "declares": seen.declarations(), "step": str(moment.step)}
+        header = header_of(tensors, metadata)
+        size = len(header) + sum(map(size_of, tensors.values()))
+        if self.left - size < self.reserve(case, moment.layer):
+            self.journal.unsaved["there was no room (see --disk)"] += 1
+            return
+        number = len(self.journal.recordings) + 1
+        path = self.folder / f"step{moment.step}-{number:05}-{seen.op}.safetensors"
+        draft = self.folder / "recording.draft"
+        try:
+            with draft.open("wb") as file:
+                file.write(header)
+                file.writelines(map(bytes_of, tensors.values()))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self.left -= size
+        self.layers_saved.setdefault(case, set()).add(moment.layer)
+        self.journal.recordings.append(dict(asdict(moment), op=seen.op, file=path.name))

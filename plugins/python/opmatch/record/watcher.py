@@ -1,0 +1,136 @@
+"""Sees each of ATen's calls as the program makes it, and passes it on unchanged."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import threading
+from typing import Any, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from .functions import Function, tensors_in
+from .graph import FORGETFUL, Node, unread, view_of
+from .journal import Moment
+from .nonfinite import is_real, total
+from .reading import CALLS_OF
+from .run import Run
+
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+def is_capturing() -> bool:
+    """Values cannot be read while a CUDA graph is captured."""
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()  # type: ignore[no-untyped-call]
+
+
+class Watched:
+    """One call."""
+
+    def __init__(self, run: Run, function: Function, arguments: dict[str, Any]) -> None:
+        self.run, self.function, self.arguments = run, function, arguments
+        self.inputs = list(tensors_in(list(arguments.values())))
+        self.gradient = torch._C._current_autograd_node()
+        self.node: Node | None = None
+        self.copies: dict[int, Tensor] = {}
+        if not function.idle:
+            run.note_op(self.gradient is not None)
+        cause = self.gradient and run.graph.node(self.gradient._sequence_nr())
+        layer = cause.moment.layer if cause and not run.layers.stack else run.layers.current()
+        self.moment: Moment = run.now(layer, function.name)
+        if cause and cause.prints:
+            run.graph.check(cause, function, arguments)
+        if threading.current_thread() is run.thread:  # each numbers its own nodes
+            self.node = run.graph.grow(self.moment, run.sampled)
+            run.graph.touch(self.inputs)
+        if run.sampled and function.stem in CALLS_OF and not function.idle:
+            changed = [*function.written, "running_mean", "running_var"]
+            for tensor in tensors_in([arguments.get(name) for name in changed]):
+                self.copies[id(tensor)] = tensor.clone()
+
+    def failed(self) -> None:
+        tracer = self.run.tracer
+        origin = tracer.worst_among(self.inputs, self.moment)
+        tracer.harms(origin, f"{self.moment}, which raised an error")
+
+    def finished(self, result: Any) -> None:
+        run, function = self.run, self.function
+        outputs = function.outputs(self.arguments, result)
+        run.graph.touch(outputs)
+        if function.idle or not outputs:
+            return
+        totals = [total(it) if is_real(it) else None for it in outputs]
+        for output, it in zip(outputs, totals):
+            if function.written:
+                run.graph.writers[view_of(output)[0]] = self.moment
+            if it is None or math.isfinite(it):
+                run.tracer.clear(output)
+            elif not run.tracer.done:
+                self.trace(output)
+        if self.node and function.stem not in FORGETFUL:
+            skipped = {*function.written, *unread(function, self.arguments)}
+            for name, value in self.arguments.items():
+                role = f"its {'input' if name == 'self' else name}"
+                for tensor in tensors_in(value) if name not in skipped else ():
+                    self.node.keep(role, tensor, run.sampled)
+            for output, it in zip(outputs, totals):
+                self.node.keep("its output", output, run.sampled, it)
+        if not function.fills:
+            node = self.gradient.name() if self.gradient else ""
+            run.note_call(function, self.arguments, result, node, self.moment, self.copies)
+
+    def trace(self, output: Tensor) -> None:
+        tracer = self.run.tracer
+        origin = tracer.trace(output, self.inputs, self.arguments.values(), self.moment)
+        weights = [it for it in self.inputs if isinstance(it, nn.Parameter)]
+        tracer.harms(tracer.worst_among(weights, self.moment), "a weight")
+        if self.node and not output.dim():
+            tracer.harms(origin, f"the loss, from {self.moment}")
+
+
+class Watcher(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.run = run
+        self.functions: dict[Any, Function] = {}
+
+    @contextlib.contextmanager
+    def guarded(self, function: Function) -> Iterator[None]:
+        """A fault of the recorder's must not become the program's."""
+        try:
+            yield
+        except Exception as error:
+            self.run.note_trouble(function.name, error)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        run, kwargs = self.run, kwargs or {}
+        if run.resting:
+            return func(*args, **kwargs)
+        # Any mode that is left beneath this one is a tracer's.
+        if not hasattr(func, "_schema") or is_capturing() or torch._C._len_torch_dispatch_stack():
+            if run.claimed:
+                run.journal.outside[f"{func.name()} within a graph"] += 1
+            return func(*args, **kwargs)
+        function = self.functions.get(func) or self.functions.setdefault(func, Function(func))
+        if function.composite and all(it is Tensor for it in types):
+            with self:
+                return func._op_dk(COMPOSITE, *args, **kwargs)
+        call = None
+        with self.guarded(function):
+            if run.claimed or run.starts_with(function, args):
+                call = Watched(run, function, function.bind(args, kwargs))
+        if call is None:
+            return func(*args, **kwargs)
+        try:
+            result = func(*args, **kwargs)
+        except Exception:
+            with self.guarded(function):
+                call.failed()
+            raise
+        with self.guarded(function):
+            call.finished(result)
+        return result
