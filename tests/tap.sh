@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Sourced by the tests that are scripts. Each function named test_* is a test; run_tests prints TAP.
+# ONLY=word runs those whose names start with that.
 
 scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
@@ -13,7 +14,7 @@ skip() {
 
 run_tests() {
   local failed=0 test
-  for test in $(compgen -A function test_); do
+  for test in $(compgen -A function "test_${ONLY:-}"); do
     (
       set -e
       "$test"

@@ -20,6 +20,8 @@ def class_of(case: Case) -> Any:
 
 def build(case: Case, variant: dict[str, bool], tensors: dict[str, Tensor]) -> Any:
     settings = {key: case.keys[key] for key in SETTINGS if key in case.keys}
+    if case.op == "sgd":
+        settings["nesterov"] = bool(case.nesterov)
     if case.op == "adam":
         settings["betas"] = case.beta1, case.beta2
     p = tensors["p"]

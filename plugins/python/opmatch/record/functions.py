@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,13 +18,10 @@ FILLS = re.compile(r"(new_)?(zeros?|ones|full|fill|scalar_tensor|arange|eye)(_li
 UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru)(_for_cpu)?")
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        if is_plain(value):
-            yield value
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            yield from tensors_in(item)
+def tensors_in(value: Any) -> list[Tensor]:
+    if isinstance(value, (list, tuple)):
+        return [it for item in value for it in tensors_in(item)]
+    return [value] if isinstance(value, Tensor) and is_plain(value) else []
 
 
 def is_composite(function: Any) -> bool:
@@ -46,6 +43,8 @@ class Function:
         self.name: str = name if space == "aten" else f"{space}.{name}"
         self.stem = self.name[:-1] if re.search("[^_]_$", self.name) else self.name
         self.names = [it.name for it in schema.arguments]
+        self.tensor_names = [it.name for it in schema.arguments if "Tensor" in str(it.type)]
+        self.other_names = [name for name in self.names if name not in self.tensor_names]
         self.defaults = {it.name: it.default_value for it in schema.arguments}
         aliases = {it.name: it.alias_info for it in schema.arguments if it.alias_info}
         self.written = [name for name, alias in aliases.items() if alias.is_write]
@@ -58,7 +57,10 @@ class Function:
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return {**self.defaults, **dict(zip(self.names, args)), **kwargs}
 
+    def inputs(self, arguments: dict[str, Any]) -> list[tuple[str, Tensor]]:
+        return [(name, it) for name in self.tensor_names for it in tensors_in(arguments[name])]
+
     def outputs(self, arguments: dict[str, Any], result: Any) -> list[Tensor]:
         if result is None:
             result = [arguments[name] for name in self.written]
-        return list(tensors_in(result))[: 1 if self.untidy else None]
+        return tensors_in(result)[: 1 if self.untidy else None]

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .functions import Function, tensors_in
+from .functions import Function
 from .journal import Journal, Moment
 from .nonfinite import total
 from .saving import bytes_of
@@ -24,6 +24,9 @@ MOST_NODES = 100_000  # in a generation
 
 # Their gradients need none of their tensors.
 FORGETFUL = {"add", "sub", "cat", "stack", "clone", "copy", "_to_copy", "sum", "mean", "neg"}
+
+# And theirs only their output.
+FROM_OUTPUT = {"relu", "sigmoid", "tanh", "exp", "_softmax", "_log_softmax"}
 
 View = Tuple[int, int, torch.Size, Tuple[int, ...], torch.dtype]
 
@@ -41,7 +44,12 @@ def unread(function: Function, arguments: dict[str, Any]) -> set[str]:
         return {it for it, needed in (("weight", dx), ("input", dw)) if not needed}
     if "batch_norm" in name and arguments.get("train", arguments.get("training", True)):
         return {"running_mean", "running_var"}
-    shapely = "pool" in name or "_pad" in name or name.startswith(("nll_loss", "new_"))
+    shapely = (
+        function.stem in FROM_OUTPUT
+        or "pool" in name
+        or "_pad" in name
+        or name.startswith(("nll_loss", "new_"))
+    )
     return {"self"} if shapely or name.endswith("_like") else set()
 
 
@@ -103,11 +111,7 @@ class Graph:
             return None
         if len(self.nodes) > MOST_NODES:
             self.age()
-        node = Node(
-            Moment(moment.order, moment.step, moment.layer, "a custom Function")
-            if custom
-            else moment
-        )
+        node = Node(moment._replace(op="a custom Function") if custom else moment)
         self.nodes.update(dict.fromkeys(range(max(first, self.next - 8), self.next), node))
         self.open = (node, []) if custom else None
         return None if custom else node
@@ -123,14 +127,19 @@ class Graph:
             for tensor in {id(it): it for it in (ref() for ref in used) if it is not None}.values():
                 node.keep("a tensor that it used", tensor, exactly)
 
-    def check(self, node: Node, function: Function, arguments: dict[str, Any]) -> None:
+    def check(
+        self,
+        node: Node,
+        function: Function,
+        arguments: dict[str, Any],
+        inputs: list[tuple[str, Tensor]],
+    ) -> None:
         """Before one of the node's backward ops."""
         skipped = unread(function, arguments)
-        for name, value in arguments.items():
-            for tensor in tensors_in(value) if name not in skipped else ():
-                kept = node.prints.pop(view_of(tensor), None)
-                if kept and name not in function.written and not kept.fits(tensor):
-                    self.report(node, kept, tensor)
+        for name, tensor in inputs:
+            kept = None if name in skipped else node.prints.pop(view_of(tensor), None)
+            if kept and name not in function.written and not kept.fits(tensor):
+                self.report(node, kept, tensor)
 
     def report(self, node: Node, kept: Print, tensor: Tensor) -> None:
         writer = self.writers.get(view_of(tensor)[0])

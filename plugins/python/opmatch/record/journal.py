@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 MOST_CASES = 100_000
 
 
-@dataclass(frozen=True, order=True)
-class Moment:
+class Moment(NamedTuple):
     order: int  # among all ops
     step: int
     layer: str
@@ -66,7 +65,7 @@ class Journal:
         return self.sites.get((case, layer))
 
     def find(self, moment: Moment, what: str, detail: str, harmless: bool = False) -> None:
-        self.findings.append(dict(asdict(moment), what=what, detail=detail, harmless=harmless))
+        self.findings.append(dict(moment._asdict(), what=what, detail=detail, harmless=harmless))
 
     def write(self, **more: Any) -> None:
         draft = self.path.with_suffix(".draft")

@@ -25,17 +25,16 @@ SECONDS_BETWEEN_WRITES = 10
 MOST_SIGNATURES = 20_000
 
 
-def signature(value: Any) -> Any:
+def geometry(value: Any) -> Any:
+    if isinstance(value, Tensor) and is_plain(value):
+        return value.shape, value.stride(), value.storage_offset() % 128, value.dtype, value.is_cpu
+    return tuple(map(geometry, value)) if isinstance(value, (list, tuple)) else type(value)
+
+
+def signature(function: Function, arguments: dict[str, Any]) -> Any:
     """All that a call's cases depend on, CTC's lengths apart."""
-    if isinstance(value, Tensor):
-        return (
-            value.shape,
-            value.stride(),
-            value.storage_offset() % 128,
-            value.dtype,
-            value.is_cpu,
-        )
-    return tuple(map(signature, value)) if isinstance(value, (list, tuple)) else value
+    others = repr([arguments[name] for name in function.other_names])
+    return (function, others, *[geometry(arguments[name]) for name in function.tensor_names])
 
 
 class Run:
@@ -118,15 +117,14 @@ class Run:
         if function.stem not in CALLS_OF:
             self.journal.outside[function.name] += 1
             return
-        if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
-            self.journal.outside[f"{function.name} on unusual tensors"] += 1
-            return
-        key = function, moment.layer, node, signature(list(arguments.values()))
+        key = moment.layer, node, signature(function, arguments)
         known = None if self.sampled or "ctc" in function.name else self.known.get(key)
         if known is None:
             if len(self.known) > MOST_SIGNATURES:
                 self.known.clear()
             try:
+                if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
+                    raise Unsupported("on unusual tensors")
                 parts = read(function.stem, arguments, result, node)
                 sites = [self.note_case(it, it.line(), moment, before) for it in parts]
                 known = [site for site, it in zip(sites, parts) if it.counted]
@@ -142,7 +140,13 @@ class Run:
         self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]
     ) -> Site | None:
         if self.sampled:
-            self.saver.save(seen, case, moment, before)
+            # Kernels differ in how far they spread these, as after a GradScaler's overflow.
+            inputs = (before.get(id(it), it) for it in seen.inputs.values())
+            origin = self.tracer.worst_among(inputs, moment)
+            if origin and origin.is_fault():
+                self.journal.unsaved["an input held NaN or had overflowed"] += 1
+            else:
+                self.saver.save(seen, case, moment, before)
         return self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
 
     def count(self, sites: list[Site | None]) -> None:

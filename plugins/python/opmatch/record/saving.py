@@ -6,7 +6,6 @@ import ctypes
 import json
 import re
 import struct
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -94,4 +93,4 @@ class Saver:
             draft.unlink(missing_ok=True)
         self.left -= size
         self.layers_saved.setdefault(case, set()).add(moment.layer)
-        self.journal.recordings.append(dict(asdict(moment), op=seen.op, file=path.name))
+        self.journal.recordings.append(dict(moment._asdict(), op=seen.op, file=path.name))

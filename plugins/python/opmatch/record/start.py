@@ -25,9 +25,10 @@ def start() -> None:
     journal = Journal(Path(scratch))
     sampled = [int(step) for step in steps.split(",") if step]
     run = Run(journal, Saver(Path(folder), int(disk), sampled, journal))
-    stepping = Stepping(run)
+    watcher = Watcher(run)
+    stepping = Stepping(watcher)
     run.layers.follow(run.note_model)
     register_optimizer_step_pre_hook(stepping.enter)
     register_optimizer_step_post_hook(stepping.leave)
     os.register_at_fork(after_in_child=run.forked)
-    Watcher(run).__enter__()  # type: ignore[no-untyped-call]
+    watcher.__enter__()  # type: ignore[no-untyped-call]

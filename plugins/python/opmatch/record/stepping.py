@@ -14,14 +14,13 @@ from .functions import tensors_in
 from .graph import view_of
 from .nonfinite import kind_of
 from .optimizers import after_step, before_step
-from .run import Run
 from .seen import Seen
-from .watcher import is_capturing
+from .watcher import Watcher, is_capturing
 
 
 class Stepping:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, watcher: Watcher) -> None:
+        self.watcher, self.run = watcher, watcher.run
         self.depth = 0  # a subclass's step may call its parent's, and a wrapper's another's
         self.stepping: Any = None
         self.pending: list[tuple[Tensor, Seen | str | None]] = []
@@ -56,7 +55,7 @@ class Stepping:
         """It runs the model from within the step."""
 
         def call() -> Any:
-            self.run.resting = False
+            self.watcher.rest(False)
             self.run.note_op(False)
             loss = closure()
             self.begin()
@@ -66,8 +65,8 @@ class Stepping:
 
     def begin(self) -> None:
         run = self.run
-        run.resting = run.has_optimizer = True
-        self.pending = []
+        self.watcher.rest(True)
+        run.has_optimizer, self.pending = True, []
         with self.guarded():
             if not run.step:
                 run.note_op(False)
@@ -80,7 +79,7 @@ class Stepping:
         if p in self.sites and not self.run.sampled:
             return None
         try:
-            if len(list(tensors_in([p, p.grad]))) < 2:
+            if len(tensors_in([p, p.grad])) < 2:
                 raise Unsupported("on unusual tensors")
             return before_step(self.stepping, group, p, self.run.sampled)
         except Unsupported as reason:
@@ -95,7 +94,8 @@ class Stepping:
         for p, seen in self.pending:
             with self.guarded():
                 self.note(p, seen)
-        self.stepping, self.pending, self.run.resting = None, [], False
+        self.stepping, self.pending = None, []
+        self.watcher.rest(False)
         self.run.end_step()
 
     def note(self, p: Tensor, seen: Seen | str | None) -> None:
@@ -104,7 +104,7 @@ class Stepping:
         for weight in tensors_in(p):
             run.graph.writers[view_of(weight)[0]] = moment
             if not run.tracer.done and kind_of(weight):
-                origin = run.tracer.trace(weight, list(tensors_in([p.grad, p])), (), moment)
+                origin = run.tracer.trace(weight, tensors_in([p.grad, p]), (), moment)
                 run.tracer.harms(origin, f"the weight {moment.layer}".strip())
         try:
             if isinstance(seen, str):

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import threading
-from typing import Any, Iterator
+from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _get_current_dispatch_mode,
+    _pop_mode,
+    _push_mode,
+)
 
 from .functions import Function, tensors_in
 from .graph import FORGETFUL, Node, unread, view_of
@@ -31,7 +35,8 @@ class Watched:
 
     def __init__(self, run: Run, function: Function, arguments: dict[str, Any]) -> None:
         self.run, self.function, self.arguments = run, function, arguments
-        self.inputs = list(tensors_in(list(arguments.values())))
+        self.named = function.inputs(arguments)
+        self.inputs = [tensor for _, tensor in self.named]
         self.gradient = torch._C._current_autograd_node()
         self.node: Node | None = None
         self.copies: dict[int, Tensor] = {}
@@ -41,7 +46,7 @@ class Watched:
         layer = cause.moment.layer if cause and not run.layers.stack else run.layers.current()
         self.moment: Moment = run.now(layer, function.name)
         if cause and cause.prints:
-            run.graph.check(cause, function, arguments)
+            run.graph.check(cause, function, arguments, self.named)
         if threading.current_thread() is run.thread:  # each numbers its own nodes
             self.node = run.graph.grow(self.moment, run.sampled)
             run.graph.touch(self.inputs)
@@ -71,10 +76,9 @@ class Watched:
                 self.trace(output)
         if self.node and function.stem not in FORGETFUL:
             skipped = {*function.written, *unread(function, self.arguments)}
-            for name, value in self.arguments.items():
-                role = f"its {'input' if name == 'self' else name}"
-                for tensor in tensors_in(value) if name not in skipped else ():
-                    self.node.keep(role, tensor, run.sampled)
+            for name, tensor in self.named:
+                if name not in skipped:
+                    self.node.keep(f"its {name.replace('self', 'input')}", tensor, run.sampled)
             for output, it in zip(outputs, totals):
                 self.node.keep("its output", output, run.sampled, it)
         if not function.fills:
@@ -96,15 +100,16 @@ class Watcher(TorchDispatchMode):
     def __init__(self, run: Run) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.run = run
+        self.aside = False
         self.functions: dict[Any, Function] = {}
 
-    @contextlib.contextmanager
-    def guarded(self, function: Function) -> Iterator[None]:
+    def guarded(self, function: Function, action: Callable[..., Any], *arguments: Any) -> Any:
         """A fault of the recorder's must not become the program's."""
         try:
-            yield
+            return action(*arguments)
         except Exception as error:
             self.run.note_trouble(function.name, error)
+            return None
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         run, kwargs = self.run, kwargs or {}
@@ -120,17 +125,24 @@ class Watcher(TorchDispatchMode):
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
         call = None
-        with self.guarded(function):
-            if run.claimed or run.starts_with(function, args):
-                call = Watched(run, function, function.bind(args, kwargs))
+        if run.claimed or self.guarded(function, run.starts_with, function, args):
+            call = self.guarded(function, Watched, run, function, function.bind(args, kwargs))
         if call is None:
             return func(*args, **kwargs)
         try:
             result = func(*args, **kwargs)
         except Exception:
-            with self.guarded(function):
-                call.failed()
+            self.guarded(function, call.failed)
             raise
-        with self.guarded(function):
-            call.finished(result)
+        self.guarded(function, call.finished, result)
         return result
+
+    def rest(self, resting: bool) -> None:
+        """Steps aside altogether if it can, since even passing calls on takes time."""
+        self.run.resting = resting
+        if resting and _get_current_dispatch_mode() is self:
+            self.aside = True
+            _pop_mode()
+        elif self.aside and not resting:
+            self.aside = False
+            _push_mode(self)

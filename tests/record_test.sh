@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# `opmatch record` on real PyTorch programs.
+# shellcheck disable=SC2329 # the tests are called by name
+set -uo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "$(readlink -f "$0")")/../tools/setup.sh"
+# shellcheck source=tests/tap.sh
+source "$root/tests/tap.sh"
+
+python=$(environment "$root/tools/python-environment.yml")/bin/python || exit
+export OMP_WAIT_POLICY=passive OMP_NUM_THREADS=2 ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2
+opmatch=$root/bazel-bin/bin/opmatch
+networks=$root/examples/networks
+planted=$root/tests/python/planted.py
+cd "$scratch" || exit
+seq 9999 | head -c $((16 + 8 * 784)) | gzip >images.gz
+
+# Runs `record` into the folder `run`, and requires exit status $1. What it printed is in `said`.
+record() {
+  local status=0
+  "$opmatch" record --overwrite -o run "${@:2}" >said 2>&1 || status=$?
+  cat said
+  ((status == $1))
+}
+
+ends_with() {
+  tail -n 1 said | grep -x -- "$1"
+}
+
+mentions() {
+  [[ $(tr -s ' \n' ' ' <said) == *"$1"* ]]
+}
+
+has_case() {
+  sed 's/ # on .*//' run/cases.suite | grep -xF -- "$1"
+}
+
+test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
+  "$python" "$root/tests/python/menagerie.py" >alone
+  record 0 -- "$python" "$root/tests/python/menagerie.py"
+  ends_with 'every recorded op is right to rounding'
+  [[ $(head -n 1 said) == $(cat alone) ]]
+  grep -E 'not be read|Sampled but not' said && exit 1
+  mentions 'Adagrad.step (3)'
+  local op
+  # On a CPU, PyTorch makes RMS norm of smaller ops.
+  for op in $("$opmatch" ops | awk '/^$/ { exit } /^  [a-z]/ && !/rmsnorm/ { print $1 }'); do
+    grep -E "^  $op +[0-9.]+ +[1-9][0-9]* +0" said
+  done
+  has_case 'conv.fwd x=2x4x8x8 w=6x4x3x3 pad=1 bias=1 layout=nhwc x.layout=nchw name=Conv2d'
+  has_case 'conv.dgrad x=2x6x16x16 w=4x3x3x3 stride=2 pad=1 groups=2 name=ConvTranspose2d'
+  has_case 'conv.fwd x=1x7x5x5 w=2x7x1x1'
+  "$opmatch" replay -q -b "torch,python=$python" run/step1-*
+}
+
+test_the_five_networks_are_covered() {
+  covered() {
+    record 0 -- "$python" "$networks/$1.py" --steps 1 "${@:3}"
+    grep 'Sampled but not' said && exit 1
+    sed -n '/^Calls outside/,/^$/p' said | grep -iE 'conv|norm|pool|relu|gelu|sigmoid|tanh|loss|entropy|step' && exit 1
+    local op
+    for op in conv.{fwd,dgrad,wgrad} act.{fwd,bwd} $2; do grep "^$op " run/cases.suite >/dev/null; done
+  }
+  covered wavenet 'cross_entropy adam' --length 50
+  has_case 'conv.wgrad x=2x8x50 w=8x8x3 pad=2048 dilation=2048 bias=1 name=blocks.0.12.gate'
+  covered dgcnn 'batchnorm.fwd batchnorm.bwd maxpool.fwd maxpool.bwd topk gather scatter_add sgd' --points 24
+  has_case 'batchnorm.bwd x=2x64x24x20 layout=nhwc name=edges.1.norm'
+  covered densenet 'batchnorm.fwd avgpool.fwd avgpool.bwd copy cross_entropy sgd' --layers 2 --batch 2
+  covered ctc 'layernorm.fwd layernorm.bwd ctc adam'
+  grep "^  ctc .*native kernel" said
+  covered autoencoder 'maxpool.bwd maxunpool.fwd maxunpool.bwd bce rmsprop' --batch 2 --images images.gz
+  has_case 'maxunpool.bwd x=2x32x7x7 y=2x32x14x14 name=unpool1'
+}
+
+test_a_misplaced_epsilon_is_named() {
+  record 1 -- "$python" "$networks/autoencoder.py" --steps 1 --batch 2 --images images.gz --ported
+  ends_with 'first fault: step 1, encoder1.0.weight, rmsprop: wrong, in run/step1-[0-9]*-rmsprop.safetensors'
+  grep eps_inside=1 said
+  "$opmatch" replay -b cpu_ref "$(tail -n 1 said | sed 's/.* //')" >replayed && exit 1
+  grep 'stored .* wrong' replayed
+}
+
+test_a_shared_buffer_is_named_at_a_step_that_is_not_sampled() {
+  record 1 --steps 2 -- "$python" "$networks/densenet.py" --steps 1 --layers 2 --batch 2 --share-memory
+  ends_with 'first fault: step 1, block3.0.norm2, native_batch_norm: overwritten before the backward pass'
+  mentions 'copy_ in block3.1'
+}
+
+test_faults_are_told_in_order_and_the_suite_is_for_one_step() {
+  record 1 --steps '9, 6' -- "$python" "$planted" numpy kernel nan
+  grep -A99 '^step 6, o"dd $x?{a,b}, act.bwd: wrong' said | grep -A99 '^step 7, root, sqrt: the first NaN' |
+    grep '^step 8, first, addmm: overwritten'
+  ends_with 'first fault: step 6, .*act.bwd.safetensors'
+  (($(grep -c '^adam' run/cases.suite) == 4))
+  "$opmatch" cases run/cases.suite | grep -F 'act.fwd x=4x8 fn=tanh'
+  sed '1,/fewer than half/d' run/cases.suite | grep '^gemm a=2x8 b=8x8'
+}
+
+test_a_change_of_order_bad_data_and_a_budget() {
+  record 1 --disk 20K -- "$python" "$planted" shuffle data
+  grep '^step 3, first, addmm: overwritten' said
+  grep -A1 '^step 6, first, addmm: the first NaN' said | grep 'was given NaN'
+  mentions 'there was no room'
+  (($(cat run/*.safetensors | wc -c) <= 20480))
+  ls run/step1-*-adam.safetensors
+}
+
+test_a_program_that_dies_is_judged_as_far_as_it_got() {
+  record 2 -- sh -c "cd / && exec '$python' '$planted' abort"
+  grep 'every recorded op is right' said
+  grep 'stopped short' said
+  ends_with 'the program exited with status 3'
+}
+
+test_the_interpreter_keeps_its_own_start_and_nothing_is_overwritten() {
+  mkdir -p site run && echo 'print("mine")' >site/sitecustomize.py && echo kept >run/notes
+  PYTHONPATH=site record 2 -- "$python" -c 'import sys; print([p for p in sys.path if "startup" in p])'
+  [[ $(head -n 2 said) == $'mine\n[]' ]]
+  ends_with 'nothing was recorded.*'
+  touch run/cases.suite
+  "$opmatch" record -o run -- touch ran 2>said && exit 1
+  grep 'cases.suite exists already' said
+  [[ ! -e ran && -s run/notes ]]
+  record 2 --steps 0 -- true && ends_with '--steps 0: expected.*'
+  record 2 --disk lots -- true && ends_with '--disk lots: expected.*'
+}
+
+run_tests
