@@ -42,6 +42,7 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   [[ $(head -n 1 said) == $(cat alone) ]]
   grep -E 'not be read|Sampled but not' said && exit 1
   mentions 'Adagrad.step (3)'
+  mentions 'torch.compile was switched off'
   local op
   # On a CPU, PyTorch makes RMS norm of smaller ops.
   for op in $("$opmatch" ops | awk '/^$/ { exit } /^  [a-z]/ && !/rmsnorm/ { print $1 }'); do

@@ -49,6 +49,9 @@ static void put_limits(const om_account *account, const om_ending *ending, om_pa
                  declared);
   put_counts(page, "Calls outside the catalogue, not judged", account->outside);
   put_counts(page, "Sampled but not judged", account->unjudged);
+  if (om_json_flag(account->journal, "compiles"))
+    om_page_line(page, 0, OM_PLAIN,
+                 "torch.compile was switched off, so its kernels were not judged.");
   if (ending->unwatched)
     om_page_line(page, 0, OM_PLAIN, "Other processes that ran a model, not watched: %d",
                  ending->unwatched);

@@ -124,6 +124,7 @@ CALLS = [
     (image, lambda x: checkpoint(block, x, use_reentrant=True)),
     (line, lambda x: Square.apply(x).sin()),
     (line, restored),
+    (line, torch.compile(nn.Linear(12, 2).to(device), backend="eager", fullgraph=True)),
     ((6, 6), lambda x: x.masked_fill(future, -torch.inf).softmax(1)),
     (line, lambda x: x * torch.where(x > 0, x.detach().log(), 1)),
 ]

@@ -42,6 +42,7 @@ class Site:
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "journal.json"
+        self.compiles = False  # the program asked for torch.compile
         self.sites: dict[tuple[str, str], Site] = {}
         self.outside: Counter[str] = Counter()  # calls that are no case
         self.unsaved: Counter[str] = Counter()  # cases at sampled steps, by the reason
@@ -71,6 +72,6 @@ class Journal:
         draft = self.path.with_suffix(".draft")
         sites = [vars(site) for site in self.sites.values()]
         lists = {"sites": sites, "recordings": self.recordings, "findings": self.findings}
-        tallies = {"outside": self.outside, "unsaved": self.unsaved}
+        tallies = {"outside": self.outside, "unsaved": self.unsaved, "compiles": self.compiles}
         draft.write_text(json.dumps({**more, **lists, **tallies}, sort_keys=True))
         draft.replace(self.path)
