@@ -99,7 +99,7 @@ static om_exit record(const om_options *options, GError **error) {
     om_set_error(error, "the program %s, and nothing was recorded", ending.failure);
   else
     om_set_error(error, "nothing was recorded: the program ran no PyTorch model, or its Python "
-                        "ignores PYTHONPATH, as -E, -I and -S make it");
+                        "lost PYTHONPATH, to a script that sets it anew or to -E, -I or -S");
   return OM_EXIT_UNUSABLE;
 }
 

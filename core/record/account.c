@@ -88,6 +88,7 @@ static void take_case(om_account *account, const json_t *site, GString *suite,
   g_string_append_printf(suite, "%s%s%s\n", spelt, *library ? " # on " : "", library);
   account->cases += g_hash_table_add(distinct, g_steal_pointer(&entry->text));
 
+  account->unsaved_cases += !om_json_flag(site, "saved");
   om_tally *tally = tally_of(account, line->op);
   tally->times += times;
   if (*library && !g_ptr_array_find_with_equal_func(tally->ran_on, library, g_str_equal, NULL))

@@ -20,11 +20,12 @@ typedef struct om_tally {
 typedef struct om_account {
   json_t *journal;
   int64_t steps, cases, judged;
-  GHashTable *tallies; /* by om_op */
-  GArray *findings;    /* in the order that they happened; of wrong recordings, each op's first */
-  uint32_t declared;   /* by any recording */
-  json_t *outside;     /* how many calls were no case, by their description */
-  json_t *unjudged;    /* how many cases of sampled steps got no verdict, by the reason */
+  int64_t unsaved_cases; /* counted once for each layer */
+  GHashTable *tallies;   /* by om_op */
+  GArray *findings;      /* in the order that they happened; of wrong recordings, each op's first */
+  uint32_t declared;     /* by any recording */
+  json_t *outside;       /* how many calls were no case, by their description */
+  json_t *unjudged;      /* how many cases of sampled steps got no verdict, by the reason */
 } om_account;
 
 /* The journal must outlive it. */

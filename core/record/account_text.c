@@ -49,9 +49,13 @@ static void put_limits(const om_account *account, const om_ending *ending, om_pa
                  declared);
   put_counts(page, "Calls outside the catalogue, not judged", account->outside);
   put_counts(page, "Sampled but not judged", account->unjudged);
-  if (om_json_flag(account->journal, "compiles"))
-    om_page_line(page, 0, OM_PLAIN,
-                 "torch.compile was switched off, so its kernels were not judged.");
+  if (account->unsaved_cases)
+    om_page_line(page, 0, OM_PLAIN, "Lines of the suite that no recording stands for: %" PRId64,
+                 account->unsaved_cases);
+  size_t i;
+  json_t *caveat;
+  json_array_foreach (json_object_get(account->journal, "caveats"), i, caveat)
+    om_page_line(page, 0, OM_PLAIN, "%s.", json_string_value(caveat));
   if (ending->unwatched)
     om_page_line(page, 0, OM_PLAIN, "Other processes that ran a model, not watched: %d",
                  ending->unwatched);

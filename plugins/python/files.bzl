@@ -23,6 +23,7 @@ PYTHON_FILES = [
     "opmatch/record/journal.py",
     "opmatch/record/layers.py",
     "opmatch/record/losses.py",
+    "opmatch/record/models.py",
     "opmatch/record/nonfinite.py",
     "opmatch/record/norms.py",
     "opmatch/record/optimizers.py",

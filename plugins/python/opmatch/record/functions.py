@@ -18,10 +18,14 @@ FILLS = re.compile(r"(new_)?(zeros?|ones|full|fill|scalar_tensor|arange|eye)(_li
 UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru)(_for_cpu)?")
 
 
+BUNCHES = list, tuple, dict
+
+
 def tensors_in(value: Any) -> list[Tensor]:
-    if isinstance(value, (list, tuple)):
-        return [it for item in value for it in tensors_in(item)]
-    return [value] if isinstance(value, Tensor) and is_plain(value) else []
+    if isinstance(value, Tensor):
+        return [value] if is_plain(value) else []
+    items = value.values() if isinstance(value, dict) else value
+    return [it for item in items for it in tensors_in(item)] if isinstance(value, BUNCHES) else []
 
 
 def is_composite(function: Any) -> bool:

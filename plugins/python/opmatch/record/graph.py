@@ -14,13 +14,15 @@ from typing import Any, Tuple
 import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.nn import Parameter
 
-from .functions import Function
+from .functions import Function, tensors_in
 from .journal import Journal, Moment
 from .nonfinite import total
 from .saving import bytes_of
 
 MOST_NODES = 100_000  # in a generation
+FEW_LABELS = 4096
 
 # Their gradients need none of their tensors.
 FORGETFUL = {"add", "sub", "cat", "stack", "clone", "copy", "_to_copy", "sum", "mean", "neg"}
@@ -68,18 +70,21 @@ class Print:
 @dataclass
 class Node:
     moment: Moment
-    prints: dict[View, Print] = field(default_factory=dict)
+    prints: dict[View | int, Print] = field(default_factory=dict)  # a weight's also by its id
 
     def keep(self, role: str, tensor: Tensor, exactly: bool, known: float | None = None) -> None:
-        if not tensor.is_complex() and (
-            tensor.element_size() > 1 or not tensor.is_floating_point()
-        ):
-            self.prints[view_of(tensor)] = Print(
-                role,
-                repr(total(tensor) if known is None else known),
-                zlib.crc32(bytes_of(tensor)) if exactly else None,
-                StorageWeakRef(tensor.untyped_storage()),  # type: ignore[no-untyped-call]
-            )
+        floating = tensor.is_floating_point()
+        if tensor.is_complex() or (floating and tensor.element_size() == 1):
+            return
+        exactly |= not floating and tensor.numel() <= FEW_LABELS
+        self.prints[view_of(tensor)] = kept = Print(
+            role,
+            repr(total(tensor) if known is None else known),
+            zlib.crc32(bytes_of(tensor)) if exactly else None,
+            StorageWeakRef(tensor.untyped_storage()),  # type: ignore[no-untyped-call]
+        )
+        if isinstance(tensor, Parameter):  # whose `.data` may be replaced
+            self.prints[id(tensor)] = kept
 
 
 class Graph:
@@ -90,12 +95,15 @@ class Graph:
         self.next = 0
         self.open: tuple[Node, list[weakref.ref[Tensor]]] | None = None
         self.writers: dict[int, Moment] = {}  # the last to write in place, by storage
+        # The tensors that the running node has brought out and not yet read, by storage.
+        self.met: dict[int, list[tuple[Print, Tensor]]] = {}
+        self.running: Node | None = None
         self.found = False
 
     def age(self) -> None:
         """A graph may outlive one optimizer's step, as a GAN's does."""
         self.older, self.nodes = self.nodes, {}
-        self.writers.clear()
+        self.writers, self.met = {}, {}
 
     def node(self, number: int) -> Node | None:
         return self.nodes.get(number) or self.older.get(number)
@@ -112,9 +120,14 @@ class Graph:
         if len(self.nodes) > MOST_NODES:
             self.age()
         node = Node(moment._replace(op="a custom Function") if custom else moment)
-        self.nodes.update(dict.fromkeys(range(max(first, self.next - 8), self.next), node))
+        for number in range(max(first, self.next - 8), self.next):
+            self.nodes.setdefault(number, node)
         self.open = (node, []) if custom else None
         return None if custom else node
+
+    def wrap(self, node: Node) -> None:
+        """After an op has written to a view, autograd puts its node inside a new one."""
+        self.nodes[self.next] = node
 
     def touch(self, tensors: list[Tensor]) -> None:
         """What a custom Function uses is printed only once it has finished with it."""
@@ -124,7 +137,7 @@ class Graph:
     def close(self, exactly: bool) -> None:
         if self.open:
             (node, used), self.open = self.open, None
-            for tensor in {id(it): it for it in (ref() for ref in used) if it is not None}.values():
+            for tensor in tensors_in({id(it): it for it in (ref() for ref in used)}):
                 node.keep("a tensor that it used", tensor, exactly)
 
     def check(
@@ -134,12 +147,23 @@ class Graph:
         arguments: dict[str, Any],
         inputs: list[tuple[str, Tensor]],
     ) -> None:
-        """Before one of the node's backward ops."""
+        """Before one of the node's backward ops. Taking a view is not yet reading."""
+        if node is not self.running:
+            self.running, self.met = node, {}
         skipped = unread(function, arguments)
         for name, tensor in inputs:
-            kept = None if name in skipped else node.prints.pop(view_of(tensor), None)
-            if kept and name not in function.written and not kept.fits(tensor):
-                self.report(node, kept, tensor)
+            view = view_of(tensor)
+            if name in function.written and not function.idle:  # so the node is refilling it
+                self.met.pop(view[0], None)
+                stale = [it for it in node.prints if isinstance(it, tuple) and it[0] == view[0]]
+                for each in stale:
+                    del node.prints[each]
+            elif name not in skipped:
+                if kept := node.prints.pop(view, None) or node.prints.get(id(tensor)):
+                    self.met.setdefault(view[0], []).append((kept, tensor))
+                for kept, whole in () if function.idle else self.met.pop(view[0], ()):
+                    if not kept.fits(whole):
+                        self.report(node, kept, whole)
 
     def report(self, node: Node, kept: Print, tensor: Tensor) -> None:
         writer = self.writers.get(view_of(tensor)[0])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 MOST_CASES = 100_000
+TOKEN = "OPMATCH_RECORD_TOKEN"
 
 
 class Moment(NamedTuple):
@@ -32,6 +33,7 @@ class Site:
     times: int = 0
     steps: int = 0  # in which it ran
     last_step: int = 0
+    saved: bool = False
 
     def count(self, step: int) -> None:
         self.times += 1
@@ -42,7 +44,8 @@ class Site:
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "journal.json"
-        self.compiles = False  # the program asked for torch.compile
+        self.token = ""
+        self.caveats: dict[str, None] = {}  # sentences on what was not seen
         self.sites: dict[tuple[str, str], Site] = {}
         self.outside: Counter[str] = Counter()  # calls that are no case
         self.unsaved: Counter[str] = Counter()  # cases at sampled steps, by the reason
@@ -50,15 +53,24 @@ class Journal:
         self.findings: list[dict[str, Any]] = []
 
     def claim(self) -> bool:
-        """Of a program's processes, the first to ask is recorded. The others are counted."""
+        """Of a program's processes, the first to ask is recorded, and the others are counted. But
+        until it has trained, the first of its children to ask takes its place."""
+        self.token = os.environ.get(TOKEN, "first")
         try:
-            self.path.touch(exist_ok=False)
+            self.path.with_name(self.token).touch(exist_ok=False)
         except FileExistsError:
             self.path.with_name(f"{os.getpid()}.unwatched").touch()
             return False
         except FileNotFoundError:  # it has outlived opmatch
             return False
+        os.environ[TOKEN] = f"heir-of-{os.getpid()}"
         return True
+
+    def keep_claim(self) -> None:
+        os.environ[TOKEN] = self.token
+
+    def has_heir(self) -> bool:
+        return self.path.with_name(f"heir-of-{os.getpid()}").exists()
 
     def site(self, case: str, layer: str, ran_on: str) -> Site | None:
         if (case, layer) not in self.sites and len(self.sites) < MOST_CASES:
@@ -72,6 +84,6 @@ class Journal:
         draft = self.path.with_suffix(".draft")
         sites = [vars(site) for site in self.sites.values()]
         lists = {"sites": sites, "recordings": self.recordings, "findings": self.findings}
-        tallies = {"outside": self.outside, "unsaved": self.unsaved, "compiles": self.compiles}
+        tallies = {"outside": self.outside, "unsaved": self.unsaved, "caveats": list(self.caveats)}
         draft.write_text(json.dumps({**more, **lists, **tallies}, sort_keys=True))
         draft.replace(self.path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from torch import nn
@@ -35,21 +35,11 @@ class Layers(threading.local):
             name = (prefix + path if path else own)[-LONGEST_NAME:]
             self.names.setdefault(part, "".join(c if c.isprintable() else "?" for c in name))
 
-    def follow(self, outermost: Callable[[nn.Module, Any], None]) -> None:
-        """`outermost` is called as such a module starts, with None, and then with its output."""
+    def enter(self, module: nn.Module) -> None:
+        if module not in self.names:
+            self.learn(module)
+        self.stack.append(module)
 
-        def enter(module: nn.Module, _: Any) -> None:
-            if module not in self.names:
-                self.learn(module)
-            if not self.stack:
-                outermost(module, None)
-            self.stack.append(module)
-
-        def leave(module: nn.Module, _: Any, output: Any) -> None:
-            if self.stack and self.stack[-1] is module:
-                self.stack.pop()
-                if not self.stack and output is not None:
-                    outermost(module, output)
-
-        nn.modules.module.register_module_forward_pre_hook(enter)
-        nn.modules.module.register_module_forward_hook(leave, always_call=True)
+    def leave(self, module: nn.Module) -> None:
+        if self.stack and self.stack[-1] is module:
+            self.stack.pop()

@@ -56,18 +56,19 @@ class Tracer:
         self.journal = journal
         self.origins: dict[int, Origin] = {}  # by memory
         self.first_made: Origin | None = None
+        # Of a scalar that is the loss, unless a backward pass starts from a finite one.
+        self.suspect: Origin | None = None
         self.done = False  # since one has done harm
 
-    def origin_of(self, tensor: Tensor, moment: Moment) -> Origin | None:
-        kind = kind_of(tensor)
-        if kind is None:
-            return None
-        detail = f"was given {kind}, which no op that was watched had made"
-        return self.origins.get(memory_of(tensor)) or Origin(moment, kind, detail, False)
-
     def worst_among(self, tensors: Iterable[Tensor], moment: Moment) -> Origin | None:
-        origins = filter(None, (self.origin_of(it, moment) for it in tensors))
-        return min(origins, key=lambda it: (not it.is_fault(), it.moment), default=None)
+        """The origin of a NaN among them, or else of an Inf."""
+        found = []
+        for tensor in tensors:
+            if kind := kind_of(tensor):
+                detail = f"was given {kind}, which no op that was watched had made"
+                origin = self.origins.get(memory_of(tensor)) or Origin(moment, kind, detail, False)
+                found.append((kind != "NaN", not origin.is_fault(), origin.moment, origin))
+        return min(found, key=lambda it: it[:3])[3] if found else None
 
     def trace(
         self, output: Tensor, inputs: list[Tensor], numbers: Iterable[Any], moment: Moment
@@ -100,7 +101,12 @@ class Tracer:
             what = f"the first {origin.kind}"
             self.journal.find(origin.moment, what, f"It {origin.detail}. That reached {victim}")
 
+    def settle(self) -> None:
+        self.harms(self.suspect, "the loss")
+        self.suspect = None
+
     def finish(self) -> None:
+        self.settle()
         origin = self.first_made
         if origin and not self.done:
             detail = f"It {origin.detail}. None reached a loss or a weight"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import multiprocessing.util
 import threading
 import time
-from typing import Any
+from typing import Any, Callable
+from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import get_worker_info
 
 from ..tensor import Unsupported
 from .functions import Function, tensors_in
@@ -23,6 +24,7 @@ from .seen import Seen, is_plain
 
 SECONDS_BETWEEN_WRITES = 10
 MOST_SIGNATURES = 20_000
+IS_COMPILING = getattr(torch.compiler, "is_compiling", lambda: False)  # from PyTorch 2.3
 
 
 def geometry(value: Any) -> Any:
@@ -37,19 +39,30 @@ def signature(function: Function, arguments: dict[str, Any]) -> Any:
     return (function, others, *[geometry(arguments[name]) for name in function.tensor_names])
 
 
+def is_tracing() -> bool:
+    """Whether ops are being put in a graph, during which their values cannot be read."""
+    if IS_COMPILING() or torch._C._get_tracing_state():
+        return True
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()  # type: ignore[no-untyped-call]
+
+
 class Run:
-    """A step ends with an optimizer's. In a program that has none, it ends with a backward pass, or
-    when the first model is called again."""
+    """A step ends once each optimizer has taken one, or one has taken two. In a program that has
+    none, it ends with a backward pass, or when the first model is called again."""
 
     def __init__(self, journal: Journal, saver: Saver) -> None:
         self.journal, self.saver = journal, saver
-        self.layers, self.graph, self.tracer = Layers(), Graph(self.journal), Tracer(self.journal)
+        self.layers, self.graph, self.tracer = Layers(), Graph(journal), Tracer(journal)
         self.thread = threading.current_thread()
         self.claimed = False  # this process runs a model, and is the one to be recorded
         self.excused = False  # another one is
         self.resting = False  # calls are passed by
-        self.has_optimizer = False
         self.model: nn.Module | None = None
+        self.optimizers: WeakSet[Any] = WeakSet()
+        self.awaited: WeakSet[Any] = WeakSet()  # those that usually step
+        self.stepped: WeakSet[Any] = WeakSet()
+        self.on_backward: Callable[[], None] = lambda: None
+        self.in_backward = self.has_trained = False
         self.order, self.step, self.step_is_over, self.sampled = 0, 0, True, False
         self.steps_over, self.written_at, self.findings_written = 0, 0.0, 0
         self.known: dict[Any, list[Site | None] | str] = {}  # by signature
@@ -57,49 +70,52 @@ class Run:
     def starts_with(self, function: Function, args: Any) -> bool:
         """What comes before a model's first op, such as loading data, is of no interest."""
         learns = torch.is_grad_enabled() and any(it.requires_grad for it in tensors_in(args))
-        if learns and not function.idle:
-            self.claim()
-        return self.claimed
+        return learns and not function.idle and self.claim()
 
-    def claim(self) -> None:
-        self.claimed = self.journal.claim()
+    def claim(self) -> bool:
+        self.claimed = get_worker_info() is None and self.journal.claim()
         self.excused = self.resting = not self.claimed
         if self.claimed:
-            kinds = {type(it) for it in gc.get_objects()}
-            self.has_optimizer = any(issubclass(it, torch.optim.Optimizer) for it in kinds)
+            self.thread = threading.current_thread()
+            self.saver.clear()
             # Unlike atexit, this runs in multiprocessing's children too.
             multiprocessing.util.Finalize(None, self.finish, exitpriority=0)
+        return self.claimed
 
     def forked(self) -> None:
         if self.claimed:
-            self.claimed, self.excused, self.resting = False, True, True
+            self.claimed, self.excused, self.resting = False, self.has_trained, self.has_trained
 
     def note_op(self, backward: bool) -> None:
-        if backward and not self.has_optimizer:
+        if backward and not self.in_backward:
+            self.note_training()
+            self.on_backward()
+        self.in_backward = backward
+        if backward and not self.optimizers:
             self.end_step()
         elif self.step_is_over:
+            self.tracer.settle()
             self.write(force=self.sampled or not self.step)
             self.graph.age()
             self.step, self.step_is_over = self.step + 1, False
             self.sampled = self.saver.begin(self.step)
 
+    def note_training(self) -> None:
+        if not self.has_trained:
+            self.has_trained = True
+            self.journal.keep_claim()
+
+    def note_optimizer_step(self, optimizer: Any) -> None:
+        again = optimizer in self.stepped
+        self.stepped.add(optimizer)
+        self.awaited.add(optimizer)
+        if again or self.awaited <= self.stepped:
+            self.awaited, self.stepped = self.stepped, WeakSet()
+            self.end_step()
+        self.write(force=self.sampled)
+
     def end_step(self) -> None:
         self.step_is_over, self.steps_over = True, self.step
-
-    def note_model(self, module: nn.Module, output: Any) -> None:
-        if not self.claimed and not self.excused and any(True for _ in module.parameters()):
-            self.claim()
-            self.model = module
-        if not self.claimed or self.resting:
-            return
-        if output is None and module is self.model and not self.has_optimizer:
-            self.end_step()
-        elif output is not None and self.tracer.origins and not torch.is_grad_enabled():
-            self.resting = True
-            broken = [it for it in tensors_in(output) if it.isnan().any()]
-            moment = self.now(self.layers.names[module], "forward")
-            self.tracer.harms(self.tracer.worst_among(broken, moment), "the model's output")
-            self.resting = False
 
     def now(self, layer: str, op: str) -> Moment:
         self.order += 1
@@ -147,7 +163,10 @@ class Run:
                 self.journal.unsaved["an input held NaN or had overflowed"] += 1
             else:
                 self.saver.save(seen, case, moment, before)
-        return self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
+        site = self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
+        if site:
+            site.saved = self.saver.has(case, moment.layer)
+        return site
 
     def count(self, sites: list[Site | None]) -> None:
         for site in sites:
@@ -162,15 +181,21 @@ class Run:
             f"{name}, which could not be read ({type(error).__name__}: {words})"
         ] += 1
 
-    def write(self, force: bool, finished: bool = False) -> None:
+    def write(self, force: bool = False, finished: bool = False) -> None:
         news = len(self.journal.findings) > self.findings_written
-        if force or news or time.monotonic() > self.written_at + SECONDS_BETWEEN_WRITES:
-            self.written_at, self.findings_written = time.monotonic(), len(self.journal.findings)
-            # Without an optimizer, the last step has no end of its own.
-            steps = self.steps_over if self.has_optimizer or self.model is None else self.step
-            self.journal.write(torch=torch.__version__, steps=max(steps, 1), finished=finished)
+        if not (force or news or time.monotonic() > self.written_at + SECONDS_BETWEEN_WRITES):
+            return
+        self.written_at, self.findings_written = time.monotonic(), len(self.journal.findings)
+        if self.journal.has_heir():
+            self.claimed, self.excused, self.resting = False, True, True
+            return
+        # In inference, the last step has no end of its own.
+        steps = self.steps_over if self.has_trained else self.step
+        self.journal.write(torch=torch.__version__, steps=max(steps, 1), finished=finished)
 
     def finish(self) -> None:
         self.resting = True
         self.tracer.finish()
+        if self.has_trained and not self.steps_over:
+            self.journal.caveats["No optimizer's step was seen, so all counts as one step"] = None
         self.write(force=True, finished=True)

@@ -55,11 +55,21 @@ class Saver:
         self.for_later_steps = self.left - self.left // max(to_come, 1)
         return step in self.steps if self.steps else str(step).rstrip("0") in ("1", "3")
 
+    def has(self, case: str, layer: str) -> bool:
+        return layer in self.layers_saved.get(case, ())
+
+    def clear(self) -> None:
+        """Removes what a process that this one has replaced had saved."""
+        for path in self.folder.glob("step[0-9]*-[0-9]*-*.safetensors"):
+            path.unlink()
+        self.journal.recordings.clear()
+        self.layers_saved.clear()
+
     def reserve(self, case: str, layer: str) -> int:
         if case not in self.layers_saved:
             return 0
         for_new_cases = min(self.budget // 2, self.for_later_steps)
-        return self.for_later_steps if layer in self.layers_saved[case] else for_new_cases
+        return self.for_later_steps if self.has(case, layer) else for_new_cases
 
     def save(self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]) -> None:
         """`case` is the suite's. `before` has, by id, copies of the inputs that the op changed."""

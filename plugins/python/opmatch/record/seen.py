@@ -40,8 +40,9 @@ def is_plain(tensor: Tensor) -> bool:
     return (
         tensor.layout == torch.strided
         and (tensor.is_cpu or tensor.is_cuda)
-        and not (tensor.is_nested or tensor.is_quantized)
+        and not (tensor.is_nested or tensor.is_quantized or tensor._is_zerotensor())
         and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+        and (tensor.untyped_storage().nbytes() > 0 or not tensor.numel())  # it can be freed
     )
 
 

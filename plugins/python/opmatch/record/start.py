@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.optim.optimizer import (
-    register_optimizer_step_post_hook,
-    register_optimizer_step_pre_hook,
-)
 
 from ..pytorch.common import VERSION
 from . import elementwise, losses, norms, pooling, products  # noqa: F401
 from .journal import Journal
+from .models import Models
 from .run import Run
 from .saving import Saver
 from .stepping import Stepping
@@ -30,7 +27,7 @@ def run_eagerly(journal: Journal) -> None:
 
     @functools.wraps(compile_anyway)
     def compile_nothing(*args: Any, **kwargs: Any) -> Any:
-        journal.compiles = True
+        journal.caveats["torch.compile was switched off, so its kernels were not judged"] = None
         warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global")
         if VERSION >= (2, 6):
             torch.compiler.set_stance("force_eager")
@@ -49,10 +46,8 @@ def start() -> None:
     sampled = [int(step) for step in steps.split(",") if step]
     run = Run(journal, Saver(Path(folder), int(disk), sampled, journal))
     watcher = Watcher(run)
-    stepping = Stepping(watcher)
-    run.layers.follow(run.note_model)
-    register_optimizer_step_pre_hook(stepping.enter)
-    register_optimizer_step_post_hook(stepping.leave)
+    Stepping(watcher)
+    Models(watcher)
     run_eagerly(journal)
     os.register_at_fork(after_in_child=run.forked)
     watcher.__enter__()  # type: ignore[no-untyped-call]

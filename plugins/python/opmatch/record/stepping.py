@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Callable, Iterator
+import functools
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..tensor import Unsupported
@@ -14,92 +15,102 @@ from .functions import tensors_in
 from .graph import view_of
 from .nonfinite import kind_of
 from .optimizers import after_step, before_step
+from .run import is_tracing
 from .seen import Seen
-from .watcher import Watcher, is_capturing
+from .watcher import Watcher
 
 
 class Stepping:
+    """Every `step` method is wrapped, inside PyTorch's hooks. Where one calls another, as a
+    subclass's calls its parent's, the innermost is the one that is judged."""
+
     def __init__(self, watcher: Watcher) -> None:
         self.watcher, self.run = watcher, watcher.run
-        self.depth = 0  # a subclass's step may call its parent's, and a wrapper's another's
-        self.stepping: Any = None
-        self.pending: list[tuple[Tensor, Seen | str | None]] = []
+        self.pending: list[tuple[Tensor, Seen | str | None]] | None = None
         # By parameter. Its first step stands for all, whose rates differ and whose work does not.
         self.sites: Any = WeakIdKeyDictionary()
+        add_hooks = Optimizer._patch_step_function
 
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
-        try:
-            with torch.no_grad():
-                yield
-        except Exception as error:
-            self.run.note_trouble(f"{type(self.stepping).__name__}.step", error)
+        def adopt(optimizer: Optimizer) -> None:
+            self.run.optimizers.add(optimizer)
+            self.run.awaited.add(optimizer)
+            self.wrap_all()
+            add_hooks(optimizer)
 
-    def enter(self, optimizer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if not self.run.claimed and not self.run.excused:
-            self.run.claim()
-        if not self.run.claimed or is_capturing():
-            return None
-        if self.stepping is optimizer:
-            self.depth += 1
-            return None
-        self.stepping, self.depth = optimizer, 1
-        self.begin()
-        if callable(kwargs.get("closure")):
-            return args, {**kwargs, "closure": self.watched(kwargs["closure"])}
-        if len(args) > 1 and callable(args[1]):
-            return (args[0], self.watched(args[1]), *args[2:]), kwargs
-        return None
+        Optimizer._patch_step_function = adopt  # type: ignore[assignment]
+        self.run.on_backward = self.wrap_all  # since a program may replace the method later
 
-    def watched(self, closure: Callable[[], Any]) -> Callable[[], Any]:
-        """It runs the model from within the step."""
+    def wrap_all(self) -> None:
+        for optimizer in self.run.optimizers:
+            for owner in (optimizer, *type(optimizer).__mro__):
+                method = vars(owner).get("step")
+                if callable(method) and owner is not Optimizer and not hasattr(method, "watched"):
+                    owner.step = self.wrapped(method, optimizer if owner is optimizer else None)
 
-        def call() -> Any:
-            self.watcher.rest(False)
-            self.run.note_op(False)
-            loss = closure()
-            self.begin()
-            return loss
+    def wrapped(self, method: Callable[..., Any], bound_to: Any) -> Any:
+        @functools.wraps(method)
+        def step(*args: Any, **kwargs: Any) -> Any:
+            run, optimizer = self.run, args[0] if bound_to is None else bound_to
+            if is_tracing() or run.excused or not (run.claimed or run.claim()):
+                return method(*args, **kwargs)
+            closure = kwargs.get("closure") or (args[-1] if args else None)
+            if callable(closure):
+                watched = functools.partial(self.evaluate, optimizer, closure)
+                args = tuple(watched if it is closure else it for it in args)
+                kwargs = {key: watched if it is closure else it for key, it in kwargs.items()}
+            name = f"{type(optimizer).__name__}.step"
+            with self.watcher.resting(True):
+                self.watcher.guarded(name, self.begin, optimizer)
+                result = method(*args, **kwargs)
+                self.watcher.guarded(name, self.end, optimizer, name)
+            return result
 
-        return call
+        vars(step)["watched"] = True
+        return step
 
-    def begin(self) -> None:
-        run = self.run
-        self.watcher.rest(True)
-        run.has_optimizer, self.pending = True, []
-        with self.guarded():
-            if not run.step:
-                run.note_op(False)
-            for group in self.stepping.param_groups:
-                for p in group["params"]:
-                    if p.grad is not None:
-                        self.pending.append((p, self.read(group, p)))
+    def evaluate(
+        self, optimizer: Any, closure: Callable[..., Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        """A closure runs the model from within the step."""
+        with self.watcher.resting(False):
+            loss = closure(*args, **kwargs)
+        with self.watcher.resting(True):
+            self.watcher.guarded("a closure", self.begin, optimizer)
+        return loss
 
-    def read(self, group: dict[str, Any], p: Tensor) -> Seen | str | None:
+    @torch.no_grad()
+    def begin(self, optimizer: Any) -> None:
+        self.run.note_training()
+        self.run.note_op(False)
+        self.pending = None  # in case this fails
+        self.pending = [
+            (p, self.read(optimizer, group, p))
+            for group in optimizer.param_groups
+            for p in group["params"]
+            if p.grad is not None
+        ]
+
+    def read(self, optimizer: Any, group: dict[str, Any], p: Tensor) -> Seen | str | None:
         if p in self.sites and not self.run.sampled:
             return None
         try:
             if len(tensors_in([p, p.grad])) < 2:
                 raise Unsupported("on unusual tensors")
-            return before_step(self.stepping, group, p, self.run.sampled)
+            return before_step(optimizer, group, p, self.run.sampled)
         except Unsupported as reason:
             return str(reason)
 
-    def leave(self, optimizer: Any, *_: Any) -> None:
-        if self.stepping is not optimizer:
+    @torch.no_grad()
+    def end(self, optimizer: Any, name: str) -> None:
+        pending, self.pending = self.pending, None
+        if pending is None:  # an inner step has taken its place
             return
-        self.depth -= 1
-        if self.depth:
-            return
-        for p, seen in self.pending:
-            with self.guarded():
-                self.note(p, seen)
-        self.stepping, self.pending = None, []
-        self.watcher.rest(False)
-        self.run.end_step()
+        for p, seen in pending:
+            self.watcher.guarded(name, self.note, optimizer, name, p, seen)
+        self.run.note_optimizer_step(optimizer)
 
-    def note(self, p: Tensor, seen: Seen | str | None) -> None:
-        run, name = self.run, f"{type(self.stepping).__name__}.step"
+    def note(self, optimizer: Any, name: str, p: Tensor, seen: Seen | str | None) -> None:
+        run = self.run
         moment = run.now(run.layers.names.get(p, ""), name)
         for weight in tensors_in(p):
             run.graph.writers[view_of(weight)[0]] = moment
@@ -110,7 +121,7 @@ class Stepping:
             if isinstance(seen, str):
                 raise Unsupported(seen)
             if seen:
-                after_step(seen, self.stepping, p)
+                after_step(seen, optimizer, p)
                 case = self.sites[p].case if self.sites.get(p) else seen.line()
                 self.sites[p] = run.note_case(seen, case, moment, {})
             run.count([self.sites[p]])

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import re
 import threading
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import (
     TorchDispatchMode,
     _get_current_dispatch_mode,
+    _get_current_dispatch_mode_stack,
     _pop_mode,
     _push_mode,
 )
@@ -18,16 +21,12 @@ from torch.utils._python_dispatch import (
 from .functions import Function, tensors_in
 from .graph import FORGETFUL, Node, unread, view_of
 from .journal import Moment
-from .nonfinite import is_real, total
+from .nonfinite import is_real, kind_of, total
 from .reading import CALLS_OF
-from .run import Run
+from .run import Run, is_tracing
 
+LOSS = re.compile("loss|cross_entropy")
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-
-
-def is_capturing() -> bool:
-    """Values cannot be read while a CUDA graph is captured."""
-    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()  # type: ignore[no-untyped-call]
 
 
 class Watched:
@@ -42,10 +41,12 @@ class Watched:
         self.copies: dict[int, Tensor] = {}
         if not function.idle:
             run.note_op(self.gradient is not None)
+        if function.name == "ones_like" and run.tracer.suspect:
+            self.start_backward()
         cause = self.gradient and run.graph.node(self.gradient._sequence_nr())
         layer = cause.moment.layer if cause and not run.layers.stack else run.layers.current()
         self.moment: Moment = run.now(layer, function.name)
-        if cause and cause.prints:
+        if cause:
             run.graph.check(cause, function, arguments, self.named)
         if threading.current_thread() is run.thread:  # each numbers its own nodes
             self.node = run.graph.grow(self.moment, run.sampled)
@@ -54,6 +55,14 @@ class Watched:
             changed = [*function.written, "running_mean", "running_var"]
             for tensor in tensors_in([arguments.get(name) for name in changed]):
                 self.copies[id(tensor)] = tensor.clone()
+
+    def start_backward(self) -> None:
+        """Autograd makes the loss's own gradient so."""
+        tracer = self.run.tracer
+        for loss in self.inputs:
+            if loss.requires_grad and loss.numel() == 1:
+                tracer.suspect = tracer.suspect if kind_of(loss) else None
+                tracer.settle()
 
     def failed(self) -> None:
         tracer = self.run.tracer
@@ -81,6 +90,8 @@ class Watched:
                     self.node.keep(f"its {name.replace('self', 'input')}", tensor, run.sampled)
             for output, it in zip(outputs, totals):
                 self.node.keep("its output", output, run.sampled, it)
+        if self.node and function.written and outputs[0]._is_view():
+            run.graph.wrap(self.node)
         if not function.fills:
             node = self.gradient.name() if self.gradient else ""
             run.note_call(function, self.arguments, result, node, self.moment, self.copies)
@@ -90,8 +101,10 @@ class Watched:
         origin = tracer.trace(output, self.inputs, self.arguments.values(), self.moment)
         weights = [it for it in self.inputs if isinstance(it, nn.Parameter)]
         tracer.harms(tracer.worst_among(weights, self.moment), "a weight")
-        if self.node and not output.dim():
-            tracer.harms(origin, f"the loss, from {self.moment}")
+        if self.node and not output.dim() and origin and origin.is_fault():
+            tracer.suspect = origin
+        elif not output.dim() and not self.gradient and LOSS.search(self.function.name):
+            tracer.harms(origin, "a loss")
 
 
 class Watcher(TorchDispatchMode):
@@ -100,15 +113,14 @@ class Watcher(TorchDispatchMode):
     def __init__(self, run: Run) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.run = run
-        self.aside = False
         self.functions: dict[Any, Function] = {}
 
-    def guarded(self, function: Function, action: Callable[..., Any], *arguments: Any) -> Any:
+    def guarded(self, name: str, action: Callable[..., Any], *arguments: Any) -> Any:
         """A fault of the recorder's must not become the program's."""
         try:
             return action(*arguments)
         except Exception as error:
-            self.run.note_trouble(function.name, error)
+            self.run.note_trouble(name, error)
             return None
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -116,7 +128,7 @@ class Watcher(TorchDispatchMode):
         if run.resting:
             return func(*args, **kwargs)
         # Any mode that is left beneath this one is a tracer's.
-        if not hasattr(func, "_schema") or is_capturing() or torch._C._len_torch_dispatch_stack():
+        if not hasattr(func, "_schema") or is_tracing() or torch._C._len_torch_dispatch_stack():
             if run.claimed:
                 run.journal.outside[f"{func.name()} within a graph"] += 1
             return func(*args, **kwargs)
@@ -125,24 +137,35 @@ class Watcher(TorchDispatchMode):
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
         call = None
-        if run.claimed or self.guarded(function, run.starts_with, function, args):
-            call = self.guarded(function, Watched, run, function, function.bind(args, kwargs))
+        if run.claimed or self.guarded(function.name, run.starts_with, function, args):
+            call = self.guarded(function.name, Watched, run, function, function.bind(args, kwargs))
         if call is None:
             return func(*args, **kwargs)
         try:
             result = func(*args, **kwargs)
         except Exception:
-            self.guarded(function, call.failed)
+            self.guarded(function.name, call.failed)
             raise
-        self.guarded(function, call.finished, result)
+        self.guarded(function.name, call.finished, result)
+        self.guarded(function.name, run.write)
         return result
 
-    def rest(self, resting: bool) -> None:
-        """Steps aside altogether if it can, since even passing calls on takes time."""
-        self.run.resting = resting
-        if resting and _get_current_dispatch_mode() is self:
-            self.aside = True
-            _pop_mode()
-        elif self.aside and not resting:
-            self.aside = False
+    def attend(self) -> None:
+        """Makes sure that it watches this thread."""
+        if self not in _get_current_dispatch_mode_stack():
             _push_mode(self)
+
+    @contextlib.contextmanager
+    def resting(self, resting: bool) -> Iterator[None]:
+        """It steps aside altogether if it can, since even passing calls on takes time."""
+        before, self.run.resting = self.run.resting, resting
+        leaves = resting and _get_current_dispatch_mode() is self
+        returns = not resting and not _get_current_dispatch_mode_stack()
+        if leaves or returns:
+            _pop_mode() if leaves else _push_mode(self)
+        try:
+            yield
+        finally:
+            self.run.resting = before or self.run.excused
+            if leaves or returns:
+                _push_mode(self) if leaves else _pop_mode()
