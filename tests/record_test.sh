@@ -106,6 +106,11 @@ test_a_change_of_order_bad_data_and_a_budget() {
   ls run/step1-*-adam.safetensors
 }
 
+test_a_child_that_trains_takes_over_and_an_error_in_a_step_blinds_nothing() {
+  OMP_NUM_THREADS=1 record 1 -- "$python" "$planted" child skip nan
+  ends_with 'first fault: step 6, root, sqrt: the first NaN'
+}
+
 test_a_program_that_dies_is_judged_as_far_as_it_got() {
   record 2 -- sh -c "cd / && exec '$python' '$planted' abort"
   grep 'every recorded op is right' said

@@ -46,7 +46,7 @@ def densenet(layers: int, shared: Tensor | None) -> nn.Module:
 
 options = training.parser(__doc__, batch=8)
 options.add_argument("--layers", type=int, default=3, help="in each block")
-options.add_argument("--share-memory", action="store_true", help="in a way that breaks training")
+options.add_argument("--share-memory", action="store_true", help="in a way that spoils gradients")
 arguments = training.start(options)
 buffer = torch.empty(arguments.batch * 4 * GROWTH * 32 * 32, device=arguments.device)
 model = densenet(arguments.layers, buffer if arguments.share_memory else None).to(arguments.device)

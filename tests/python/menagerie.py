@@ -30,7 +30,8 @@ def labels(limit, *shape):
 
 
 def ctc(x, **options):
-    return F.ctc_loss(x.log_softmax(2), labels(6, 3, 4), [20, 12, 3], [4, 0, 4], **options)
+    lengths = torch.tensor([[20, 12, 3], [4, 0, 4]])
+    return F.ctc_loss(x.log_softmax(2), labels(6, 3, 4), *lengths, **options)
 
 
 class Square(torch.autograd.Function):
@@ -61,6 +62,46 @@ class Restore(torch.autograd.Function):
         return dy, None
 
 
+class Refill(torch.autograd.Function):
+    """Keeps nothing in its scratch memory, but fills it again."""
+
+    scratch = torch.zeros(2, 4, 12, device=device)
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.kept = x.clone()
+        return Refill.scratch.copy_(x).square()
+
+    @staticmethod
+    def backward(ctx, dy):
+        Refill.scratch[:1], Refill.scratch[1:] = ctx.kept[:1], ctx.kept[1:]
+        return 2 * dy * Refill.scratch
+
+
+def refilled(x):
+    y = Refill.apply(Refill.apply(own := x * 0.5))
+    z = Refill.apply(own)
+    own.untyped_storage().resize_(0)
+    return y + z
+
+
+def penalty(x):
+    (slope,) = torch.autograd.grad(x.abs().square().sum(), x, create_graph=True)
+    return slope.square()
+
+
+class Warming(torch.optim.Adam):
+    def step(self):
+        self.param_groups[0]["lr"] *= 2
+        super().step()
+
+
+def clipped(parameters):
+    optimizer = Warming(parameters)
+    optimizer.register_step_pre_hook(lambda *_: nn.utils.clip_grad_value_(parameters, 0.1))
+    return optimizer
+
+
 def restored(x):
     shared = x * 2
     return Restore.apply(shared.sin(), shared.data)
@@ -79,6 +120,7 @@ def pooled_and_back(pool, unpool):
 
 
 norm = nn.BatchNorm1d(4).to(device)
+half_norm = nn.BatchNorm2d(4).to(device, torch.bfloat16)
 block = nn.Sequential(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Linear(6, 3)).to(device)
 future = torch.ones(6, 6, dtype=torch.bool, device=device).triu(1)
 line, image, volume = (2, 4, 12), (2, 4, 8, 8), (2, 4, 4, 6, 6)
@@ -124,6 +166,10 @@ CALLS = [
     (image, lambda x: checkpoint(block, x, use_reentrant=True)),
     (line, lambda x: Square.apply(x).sin()),
     (line, restored),
+    (line, refilled),
+    (line, penalty),
+    (line, lambda x: x.sum() + x[x > 99].mean().nan_to_num()),
+    (image, lambda x: half_norm(x.bfloat16() + 3)),
     (line, torch.compile(nn.Linear(12, 2).to(device), backend="eager", fullgraph=True)),
     ((6, 6), lambda x: x.masked_fill(future, -torch.inf).softmax(1)),
     (line, lambda x: x * torch.where(x > 0, x.detach().log(), 1)),
@@ -135,6 +181,7 @@ OPTIMIZERS = [
     lambda p: torch.optim.RMSprop(p, weight_decay=0.01, foreach=True),
     lambda p: torch.optim.Adam(p, weight_decay=0.01),
     lambda p: torch.optim.AdamW(p, betas=(0.8, 0.9)),
+    clipped,
     lambda p: torch.optim.Adagrad(p),
 ]
 weights = [nn.Parameter(draw(3, 5)) for _ in OPTIMIZERS]

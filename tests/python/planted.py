@@ -1,5 +1,7 @@
 """A small training run, with the faults that its arguments name."""
 
+import contextlib
+import multiprocessing
 import os
 import sys
 
@@ -35,6 +37,8 @@ schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
 
 def closure():
     optimizer.zero_grad()
+    if "skip" in faults and step == 2:
+        raise MemoryError
     x = torch.randn(2 if step == 5 else 4, 8)
     if "data" in faults and step == 6:
         x.numpy()[0, 0] = float("nan")
@@ -47,8 +51,21 @@ def closure():
     return loss
 
 
-for step in range(1, 11):
-    optimizer.step(closure)
-    schedule.step()
-    if "abort" in faults and step == 4:
-        os._exit(3)
+def train():
+    global step
+    for step in range(1, 11):
+        with contextlib.suppress(MemoryError):
+            optimizer.step(closure)
+        schedule.step()
+        if "abort" in faults and step == 4:
+            os._exit(3)
+
+
+step = 0
+if "child" in faults:
+    model(torch.randn(7, 8))
+    child = multiprocessing.get_context("fork").Process(target=train)
+    child.start()
+    child.join()
+else:
+    train()

@@ -56,7 +56,7 @@ class Tracer:
         self.journal = journal
         self.origins: dict[int, Origin] = {}  # by memory
         self.first_made: Origin | None = None
-        # Of a scalar that is the loss, unless a backward pass starts from a finite one.
+        # Of a scalar that is the loss, unless a backward pass starts from something else.
         self.suspect: Origin | None = None
         self.done = False  # since one has done harm
 

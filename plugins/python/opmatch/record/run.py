@@ -88,6 +88,7 @@ class Run:
 
     def note_op(self, backward: bool) -> None:
         if backward and not self.in_backward:
+            self.tracer.suspect = None
             self.note_training()
             self.on_backward()
         self.in_backward = backward

@@ -58,11 +58,9 @@ class Watched:
 
     def start_backward(self) -> None:
         """Autograd makes the loss's own gradient so."""
-        tracer = self.run.tracer
         for loss in self.inputs:
-            if loss.requires_grad and loss.numel() == 1:
-                tracer.suspect = tracer.suspect if kind_of(loss) else None
-                tracer.settle()
+            if loss.requires_grad and loss.numel() == 1 and kind_of(loss):
+                self.run.tracer.settle()
 
     def failed(self) -> None:
         tracer = self.run.tracer
