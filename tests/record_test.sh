@@ -89,7 +89,7 @@ test_a_shared_buffer_is_named_at_a_step_that_is_not_sampled() {
 
 test_faults_are_told_in_order_and_the_suite_is_for_one_step() {
   record 1 --steps '9, 6' -- "$python" "$planted" numpy kernel nan
-  grep -A99 '^step 6, o"dd $x?{a,b}, act.bwd: wrong' said | grep -A99 '^step 7, root, sqrt: the first NaN' |
+  grep -A99 '^step 6, o"dd .x?{a,b}, act.bwd: wrong' said | grep -A99 '^step 7, root, sqrt: the first NaN' |
     grep '^step 8, first, addmm: overwritten'
   ends_with 'first fault: step 6, .*act.bwd.safetensors'
   (($(grep -c '^adam' run/cases.suite) == 4))
@@ -98,7 +98,9 @@ test_faults_are_told_in_order_and_the_suite_is_for_one_step() {
 }
 
 test_a_change_of_order_bad_data_and_a_budget() {
-  record 1 --disk 20K -- "$python" "$planted" shuffle data
+  record 1 --disk 20K -- "$python" "$planted" shuffle data tf32
+  grep '^Allowed for.*: tf32' said
+  grep -aq '"declares": "tf32"' run/step1-00001-gemm.safetensors
   grep '^step 3, first, addmm: overwritten' said
   grep -A1 '^step 6, first, addmm: the first NaN' said | grep 'was given NaN'
   mentions 'there was no room'

@@ -12,6 +12,8 @@ from torch import nn
 faults = sys.argv[1:]
 torch.manual_seed(0)
 
+if "tf32" in faults:
+    torch.set_float32_matmul_precision("high")
 if "kernel" in faults:
     library = torch.library.Library("aten", "IMPL")
     library.impl("tanh_backward", lambda dy, y: dy * (1 - y * y) * 1.001, "CPU")

@@ -26,23 +26,23 @@ from .common import (
 )
 
 
-def allows_tf32(case: Case) -> bool:
-    """From PyTorch 2.9, allow_tf32 raises an error once fp32_precision has been set."""
+def f32_precision(op: str, gpu: bool) -> str:
+    """It is "tf32" or "bf16" where the settings let this op narrow f32 inputs to that."""
     backends: Any = torch.backends
-    convolves = case.op.startswith("conv")
-    if VERSION < (2, 9):
-        return on_gpu(case) and (backends.cudnn if convolves else backends.cuda.matmul).allow_tf32
-    if on_gpu(case):
-        settings = backends.cudnn.conv if convolves else backends.cuda.matmul
-    else:  # oneDNN takes the hint only on a processor with AMX for f16
-        settings = backends.mkldnn.conv if convolves else backends.mkldnn.matmul
-    return bool(settings.fp32_precision == "tf32")
+    convolves = op.startswith("conv")
+    if VERSION >= (2, 9):  # where the older settings raise an error once this one has been set
+        on_gpus = backends.cudnn.conv if convolves else backends.cuda.matmul
+        on_cpus = backends.mkldnn.conv if convolves else backends.mkldnn.matmul
+        return str((on_gpus if gpu else on_cpus).fp32_precision)
+    if gpu:
+        return "tf32" * bool((backends.cudnn if convolves else backends.cuda.matmul).allow_tf32)
+    return "bf16" * (not convolves and torch.get_float32_matmul_precision() == "medium")
 
 
 def tensor_cores(case: Case) -> str:
     if is_half(case):
         return "truncating" if on_gpu(case) else ""
-    return "tf32" if case.dtype == "f32" and allows_tf32(case) else ""
+    return "tf32" if case.dtype == "f32" and f32_precision(case.op, on_gpu(case)) == "tf32" else ""
 
 
 def only_a_product(case: Case) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..pytorch.products import library_of
+from ..pytorch.products import f32_precision, library_of
 from ..tensor import Unsupported
 from .reading import Made, per_axis, reads
 from .seen import Seen
@@ -21,8 +21,17 @@ def splits_in_half(a: Tensor) -> bool:
     return bool(name and a.is_cuda and getattr(torch.backends.cuda.matmul, setting))
 
 
+def refuse_bf16_inside(seen: Seen) -> None:
+    """No declaration allows for it."""
+    y = next(iter(seen.outputs.values()))
+    if y.dtype == torch.float32 and y.is_cpu and f32_precision(seen.op, False) == "bf16":
+        if torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            raise Unsupported("which the settings let work in bf16")
+
+
 @reads("gemm")
 def product(seen: Seen, made: Made) -> list[Seen]:
+    refuse_bf16_inside(seen)
     a, c = seen.inputs["a"], seen.outputs["c"]
     if splits_in_half(a):
         seen.declares.append(f"half_partials={min(math.ceil(a.shape[-1] / 32), 64)}")
@@ -39,6 +48,7 @@ def product(seen: Seen, made: Made) -> list[Seen]:
 
 def passes(made: Made, seen: Seen, *parts: Seen) -> list[Seen]:
     """Gives the parts their keys, and says which library PyTorch chooses for the convolution."""
+    refuse_bf16_inside(seen)
     given = made.arguments
     w = given["weight"]
     per_axis(seen, w.dim() - 2, "stride", "pad", "dilation")
@@ -100,6 +110,7 @@ def convolution_gradients(seen: Seen, made: Made) -> list[Seen]:
 
 @reads("attention.fwd")
 def attention(seen: Seen, made: Made) -> list[Seen]:
+    refuse_bf16_inside(seen)
     q, k, v = (seen.inputs[name] for name in "qkv")
     if k.shape != v.shape:
         raise Unsupported("with values of another size than the keys")
