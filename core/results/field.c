@@ -39,11 +39,9 @@ bool om_field_limit_workspace(om_field *field, const char *size, GError **error)
 }
 
 char *om_objections_spell(uint32_t objections) {
-  GString *text = g_string_new(NULL);
-  for (size_t i = 0; i < G_N_ELEMENTS(OBJECTIONS); i++)
-    if (objections & OBJECTIONS[i].flag)
-      g_string_append_printf(text, "%s%s", text->len ? ", " : "", OBJECTIONS[i].name);
-  return g_string_free(text, FALSE);
+  g_autofree char *declared = om_declarations_names(objections & OM_EVERY_OBJECTION);
+  const char *workspace = *declared ? ", workspace" : "workspace";
+  return g_strconcat(declared, objections & OM_TOO_MUCH_WORKSPACE ? workspace : "", NULL);
 }
 
 json_t *om_field_to_json(const om_field *field) {
