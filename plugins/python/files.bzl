@@ -17,6 +17,7 @@ PYTHON_FILES = [
     "opmatch/pytorch/products.py",
     "opmatch/pytorch/settings.py",
     "opmatch/record/__init__.py",
+    "opmatch/record/census.py",
     "opmatch/record/detours.py",
     "opmatch/record/elementwise.py",
     "opmatch/record/functions.py",

@@ -59,12 +59,15 @@ class Journal:
         try:
             self.path.with_name(self.token).touch(exist_ok=False)
         except FileExistsError:
-            self.path.with_name(f"{os.getpid()}.unwatched").touch()
+            self.stand_aside()
             return False
         except FileNotFoundError:  # it has outlived opmatch
             return False
         os.environ[TOKEN] = f"heir-of-{os.getpid()}"
         return True
+
+    def stand_aside(self) -> None:
+        self.path.with_name(f"{os.getpid()}.unwatched").touch()
 
     def keep_claim(self) -> None:
         os.environ[TOKEN] = self.token

@@ -9,34 +9,19 @@ from typing import Any, Callable
 from weakref import WeakSet
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import get_worker_info
 
-from ..tensor import Unsupported
+from .census import Census
 from .functions import Function, tensors_in
 from .graph import Graph
-from .journal import MOST_CASES, Journal, Moment, Site
+from .journal import Journal, Moment
 from .layers import Layers
 from .nonfinite import Tracer
-from .reading import CALLS_OF, read
 from .saving import Saver
-from .seen import Seen, is_plain
 
 SECONDS_BETWEEN_WRITES = 10
-MOST_SIGNATURES = 20_000
 IS_COMPILING = getattr(torch.compiler, "is_compiling", lambda: False)  # from PyTorch 2.3
-
-
-def geometry(value: Any) -> Any:
-    if isinstance(value, Tensor) and is_plain(value):
-        return value.shape, value.stride(), value.storage_offset() % 128, value.dtype, value.is_cpu
-    return tuple(map(geometry, value)) if isinstance(value, (list, tuple)) else type(value)
-
-
-def signature(function: Function, arguments: dict[str, Any]) -> Any:
-    """All that a call's cases depend on, CTC's lengths apart."""
-    others = repr([arguments[name] for name in function.other_names])
-    return (function, others, *[geometry(arguments[name]) for name in function.tensor_names])
 
 
 def is_tracing() -> bool:
@@ -53,6 +38,7 @@ class Run:
     def __init__(self, journal: Journal, saver: Saver) -> None:
         self.journal, self.saver = journal, saver
         self.layers, self.graph, self.tracer = Layers(), Graph(journal), Tracer(journal)
+        self.census = Census(journal, saver, self.tracer)
         self.thread = threading.current_thread()
         self.claimed = False  # this process runs a model, and is the one to be recorded
         self.excused = False  # another one is
@@ -63,9 +49,8 @@ class Run:
         self.stepped: WeakSet[Any] = WeakSet()
         self.on_backward: Callable[[], None] = lambda: None
         self.in_backward = self.has_trained = False
-        self.order, self.step, self.step_is_over, self.sampled = 0, 0, True, False
+        self.order, self.step, self.step_is_over = 0, 0, True
         self.steps_over, self.written_at, self.findings_written = 0, 0.0, 0
-        self.known: dict[Any, list[Site | None] | str] = {}  # by signature
 
     def starts_with(self, function: Function, args: Any) -> bool:
         """What comes before a model's first op, such as loading data, is of no interest."""
@@ -96,10 +81,10 @@ class Run:
             self.end_step()
         elif self.step_is_over:
             self.tracer.settle()
-            self.write(force=self.sampled or not self.step)
+            self.write(force=self.saver.sampled or not self.step)
             self.graph.age()
             self.step, self.step_is_over = self.step + 1, False
-            self.sampled = self.saver.begin(self.step)
+            self.saver.begin(self.step)
 
     def note_training(self) -> None:
         if not self.has_trained:
@@ -113,7 +98,7 @@ class Run:
         if again or self.awaited <= self.stepped:
             self.awaited, self.stepped = self.stepped, WeakSet()
             self.end_step()
-        self.write(force=self.sampled)
+        self.write(force=self.saver.sampled)
 
     def end_step(self) -> None:
         self.step_is_over, self.steps_over = True, self.step
@@ -121,60 +106,6 @@ class Run:
     def now(self, layer: str, op: str) -> Moment:
         self.order += 1
         return Moment(self.order, self.step, layer, op)
-
-    def note_call(
-        self,
-        function: Function,
-        arguments: dict[str, Any],
-        result: Any,
-        node: str,
-        moment: Moment,
-        before: dict[int, Tensor],
-    ) -> None:
-        if function.stem not in CALLS_OF:
-            self.journal.outside[function.name] += 1
-            return
-        key = moment.layer, node, signature(function, arguments)
-        known = None if self.sampled or "ctc" in function.name else self.known.get(key)
-        if known is None:
-            if len(self.known) > MOST_SIGNATURES:
-                self.known.clear()
-            try:
-                if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
-                    raise Unsupported("on unusual tensors")
-                parts = read(function.stem, arguments, result, node)
-                sites = [self.note_case(it, it.line(), moment, before) for it in parts]
-                known = [site for site, it in zip(sites, parts) if it.counted]
-            except Unsupported as reason:
-                known = f"{function.name} {reason}".strip()
-            self.known[key] = known
-        if isinstance(known, str):
-            self.journal.outside[known] += 1
-        else:
-            self.count(known)
-
-    def note_case(
-        self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]
-    ) -> Site | None:
-        if self.sampled:
-            # Kernels differ in how far they spread these, as after a GradScaler's overflow.
-            inputs = (before.get(id(it), it) for it in seen.inputs.values())
-            origin = self.tracer.worst_among(inputs, moment)
-            if origin and origin.is_fault():
-                self.journal.unsaved["an input held NaN or had overflowed"] += 1
-            else:
-                self.saver.save(seen, case, moment, before)
-        site = self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
-        if site:
-            site.saved = self.saver.has(case, moment.layer)
-        return site
-
-    def count(self, sites: list[Site | None]) -> None:
-        for site in sites:
-            if site:
-                site.count(self.step)
-            else:
-                self.journal.outside[f"cases past the first {MOST_CASES:,}"] += 1
 
     def note_trouble(self, name: str, error: Exception) -> None:
         words = str(error).partition("\n")[0][:100]
@@ -188,6 +119,7 @@ class Run:
             return
         self.written_at, self.findings_written = time.monotonic(), len(self.journal.findings)
         if self.journal.has_heir():
+            self.journal.stand_aside()
             self.claimed, self.excused, self.resting = False, True, True
             return
         # In inference, the last step has no end of its own.

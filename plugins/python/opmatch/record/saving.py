@@ -47,13 +47,14 @@ class Saver:
     def __init__(self, folder: Path, budget: int, steps: list[int], journal: Journal) -> None:
         self.folder, self.budget, self.steps, self.journal = folder, budget, steps, journal
         self.left = self.for_later_steps = budget
+        self.sampled = False  # the present step
         self.layers_saved: dict[str, set[str]] = {}  # by case
 
-    def begin(self, step: int) -> bool:
-        """Returns whether the step is sampled: by default 1, 3, 10, 30 and so on."""
+    def begin(self, step: int) -> None:
+        """By default steps 1, 3, 10, 30 and so on are sampled."""
         to_come = sum(later >= step for later in self.steps) if self.steps else 3
         self.for_later_steps = self.left - self.left // max(to_come, 1)
-        return step in self.steps if self.steps else str(step).rstrip("0") in ("1", "3")
+        self.sampled = step in self.steps if self.steps else str(step).rstrip("0") in ("1", "3")
 
     def has(self, case: str, layer: str) -> bool:
         return layer in self.layers_saved.get(case, ())

@@ -91,12 +91,12 @@ class Stepping:
         ]
 
     def read(self, optimizer: Any, group: dict[str, Any], p: Tensor) -> Seen | str | None:
-        if p in self.sites and not self.run.sampled:
+        if p in self.sites and not self.run.saver.sampled:
             return None
         try:
             if len(tensors_in([p, p.grad])) < 2:
                 raise Unsupported("on unusual tensors")
-            return before_step(optimizer, group, p, self.run.sampled)
+            return before_step(optimizer, group, p, self.run.saver.sampled)
         except Unsupported as reason:
             return str(reason)
 
@@ -123,7 +123,7 @@ class Stepping:
             if seen:
                 after_step(seen, optimizer, p)
                 case = self.sites[p].case if self.sites.get(p) else seen.line()
-                self.sites[p] = run.note_case(seen, case, moment, {})
-            run.count([self.sites[p]])
+                self.sites[p] = run.census.note_case(seen, case, moment, {})
+            run.census.count([self.sites[p]], moment)
         except Unsupported as reason:
             run.journal.outside[f"{name} {reason}".strip()] += 1

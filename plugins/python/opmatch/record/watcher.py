@@ -49,9 +49,9 @@ class Watched:
         if cause:
             run.graph.check(cause, function, arguments, self.named)
         if threading.current_thread() is run.thread:  # each numbers its own nodes
-            self.node = run.graph.grow(self.moment, run.sampled)
+            self.node = run.graph.grow(self.moment, run.saver.sampled)
             run.graph.touch(self.inputs)
-        if run.sampled and function.stem in CALLS_OF and not function.idle:
+        if run.saver.sampled and function.stem in CALLS_OF and not function.idle:
             changed = [*function.written, "running_mean", "running_var"]
             for tensor in tensors_in([arguments.get(name) for name in changed]):
                 self.copies[id(tensor)] = tensor.clone()
@@ -85,14 +85,16 @@ class Watched:
             skipped = {*function.written, *unread(function, self.arguments)}
             for name, tensor in self.named:
                 if name not in skipped:
-                    self.node.keep(f"its {name.replace('self', 'input')}", tensor, run.sampled)
+                    self.node.keep(
+                        f"its {name.replace('self', 'input')}", tensor, run.saver.sampled
+                    )
             for output, it in zip(outputs, totals):
-                self.node.keep("its output", output, run.sampled, it)
+                self.node.keep("its output", output, run.saver.sampled, it)
         if self.node and function.written and outputs[0]._is_view():
             run.graph.wrap(self.node)
         if not function.fills:
             node = self.gradient.name() if self.gradient else ""
-            run.note_call(function, self.arguments, result, node, self.moment, self.copies)
+            run.census.note_call(function, self.arguments, result, node, self.moment, self.copies)
 
     def trace(self, output: Tensor) -> None:
         tracer = self.run.tracer
@@ -159,11 +161,15 @@ class Watcher(TorchDispatchMode):
         before, self.run.resting = self.run.resting, resting
         leaves = resting and _get_current_dispatch_mode() is self
         returns = not resting and not _get_current_dispatch_mode_stack()
-        if leaves or returns:
-            _pop_mode() if leaves else _push_mode(self)
+        if leaves:
+            _pop_mode()
+        elif returns:
+            _push_mode(self)
         try:
             yield
         finally:
             self.run.resting = before or self.run.excused
-            if leaves or returns:
-                _push_mode(self) if leaves else _pop_mode()
+            if leaves:
+                _push_mode(self)
+            elif returns:
+                _pop_mode()

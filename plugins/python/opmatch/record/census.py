@@ -1,0 +1,89 @@
+"""Counts each call as its cases, or as outside the catalogue, and has sampled ones saved."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor
+
+from ..tensor import Unsupported
+from .functions import Function
+from .journal import MOST_CASES, Journal, Moment, Site
+from .nonfinite import Tracer
+from .reading import CALLS_OF, read
+from .saving import Saver
+from .seen import Seen, is_plain
+
+MOST_SIGNATURES = 20_000
+
+
+def geometry(value: Any) -> Any:
+    if isinstance(value, Tensor) and is_plain(value):
+        return value.shape, value.stride(), value.storage_offset() % 128, value.dtype, value.is_cpu
+    return tuple(map(geometry, value)) if isinstance(value, (list, tuple)) else type(value)
+
+
+def signature(function: Function, arguments: dict[str, Any]) -> Any:
+    """All that a call's cases depend on, CTC's lengths apart."""
+    others = repr([arguments[name] for name in function.other_names])
+    return (function, others, *[geometry(arguments[name]) for name in function.tensor_names])
+
+
+class Census:
+    def __init__(self, journal: Journal, saver: Saver, tracer: Tracer) -> None:
+        self.journal, self.saver, self.tracer = journal, saver, tracer
+        self.known: dict[Any, list[Site | None] | str] = {}  # by signature, since reading is slow
+
+    def note_call(
+        self,
+        function: Function,
+        arguments: dict[str, Any],
+        result: Any,
+        node: str,
+        moment: Moment,
+        before: dict[int, Tensor],
+    ) -> None:
+        if function.stem not in CALLS_OF:
+            self.journal.outside[function.name] += 1
+            return
+        key = moment.layer, node, signature(function, arguments)
+        known = None if self.saver.sampled or "ctc" in function.name else self.known.get(key)
+        if known is None:
+            if len(self.known) > MOST_SIGNATURES:
+                self.known.clear()
+            try:
+                if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
+                    raise Unsupported("on unusual tensors")
+                parts = read(function.stem, arguments, result, node)
+                sites = [self.note_case(it, it.line(), moment, before) for it in parts]
+                known = [site for site, it in zip(sites, parts) if it.counted]
+            except Unsupported as reason:
+                known = f"{function.name} {reason}".strip()
+            self.known[key] = known
+        if isinstance(known, str):
+            self.journal.outside[known] += 1
+        else:
+            self.count(known, moment)
+
+    def note_case(
+        self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]
+    ) -> Site | None:
+        if self.saver.sampled:
+            # Kernels differ in how far they spread these, as after a GradScaler's overflow.
+            inputs = (before.get(id(it), it) for it in seen.inputs.values())
+            origin = self.tracer.worst_among(inputs, moment)
+            if origin and origin.is_fault():
+                self.journal.unsaved["an input held NaN or had overflowed"] += 1
+            else:
+                self.saver.save(seen, case, moment, before)
+        site = self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
+        if site:
+            site.saved = self.saver.has(case, moment.layer)
+        return site
+
+    def count(self, sites: list[Site | None], moment: Moment) -> None:
+        for site in sites:
+            if site:
+                site.count(moment.step)
+            else:
+                self.journal.outside[f"cases past the first {MOST_CASES:,}"] += 1
