@@ -78,6 +78,80 @@ TEST(an_unknown_op_hides_only_the_shapes_that_are_not_declared) {
                  "left out 2 x Tanh: shapes are unknown after Odd");
 }
 
+#define assert_unchanged(file, with) check_unchanged((file), (with), G_STRLOC)
+static void check_unchanged(const char *file, const char *with, const char *where) {
+  g_auto(ran) r = shell(OPMATCH " import %s %s", file, with);
+  check_status(&r, 0, where);
+  assert_text(r.err, "changed", false, where);
+}
+
+TEST(an_expression_is_not_the_batch) {
+  const char *model = MODEL(17, "x:batchx4; z:batch*2x4; Relu z y");
+  assert_imports(model, "--with batch=8", "", "add --with 'batch*2=N'");
+  assert_imports(model, "--with batch=8 --with 'batch*2=16'", "act.fwd x=16x4 fn=relu name=y\n");
+  assert_imports(MODEL(17, "x:batch*headsx4; Relu x y"), "--with batch=8", "", "'batch*heads=N'");
+}
+
+TEST(a_guess_at_the_batch_is_listed) {
+  assert_imports(MODEL(17, "x:Nx3; z:countx4; Relu z y"), "--with batch=8",
+                 "act.fwd x=8x4 fn=relu name=y\n",
+                 "changed 1 x N: this symbolic size is taken as the batch, since it is a first",
+                 "changed 1 x count: this symbolic size is taken as the batch");
+  assert_imports(MODEL(17, "x:batchxbatches; Relu x y"), "--with batch=8",
+                 "act.fwd x=8x8 fn=relu name=y\n", "batches: this symbolic size is one of several");
+  assert_unchanged(MODEL(17, "x:batch_sizex3; Relu x y"), "--with batch=8");
+}
+
+TEST(letter_case_tells_symbols_apart) {
+  const char *model = MODEL(17, "x:1xNxn; Relu x y");
+  assert_imports(model, "--with N=8", "", "add --with n=N");
+  assert_imports(model, "--with N=8 --with n=2", "act.fwd x=1x8x2 fn=relu name=y\n");
+  assert_imports(MODEL(17, "x:1xAbxaB; Relu x y"), "--with ab=2", "", "--with Ab=N --with aB=N");
+}
+
+TEST(a_declared_shape_is_listed_where_it_is_used) {
+  assert_imports(MODEL(17, "x:batchx4; t~1x4; Odd x t; Relu t y"), "--with batch=8",
+                 "act.fwd x=1x4 fn=relu name=y\n",
+                 "changed 1 x Odd: its output's shape is taken as the model declares it");
+  assert_unchanged(MODEL(17, "x:8x4; t~1x4; Tanh x t; Relu t y"), "");
+  assert_unchanged(MODEL(17, "x:8x4; t~1x4; Odd x t; Relu x y"), "");
+}
+
+TEST(a_window_that_differs_from_the_reference_is_listed) {
+#define MEAN "AveragePool x y kernel_shape=3,3 strides=2,2 ceil_mode=1 count_include_pad=1 "
+  assert_imports(MODEL(19, "x:1x1x5x5; " MEAN "pads=1,1,0,0"), "",
+                 "avgpool.fwd x=1x1x5x5 kernel=3 stride=2 pad=1 name=y\n",
+                 "the case counts padding at the end that it lacks");
+  assert_unchanged(MODEL(19, "x:1x1x6x6; " MEAN "pads=1,1,1,1"), "");
+  assert_imports(
+      MODEL(19, "x:1x1x5x5; MaxPool x y kernel_shape=2,2 strides=2,2 auto_pad=VALID ceil_mode=1"),
+      "", "maxpool.fwd x=1x1x5x5 kernel=2 name=y\n", "its ceil_mode gives way to its auto_pad");
+  assert_imports(MODEL(19, "x:1x1x5x5; w@1x1x3x3; Conv x,w y auto_pad=VALID pads=1,1,1,1"), "",
+                 "conv.fwd x=1x1x5x5 w=1x1x3x3 name=y\n", "its pads give way to its auto_pad");
+}
+
+TEST(an_invalid_window_is_left_out_with_what_follows_it) {
+  assert_imports(MODEL(17, "x:1x1x8x8; w@1x1x3x3; Conv x,w a auto_pad=SAME; Relu a r; "
+                           "MaxPool x b kernel_shape=2,2 auto_pad=same_upper; "
+                           "Conv x,w c kernel_shape=5,5; c~1x1x6x6"),
+                 "", "", "left out 1 x Conv: its auto_pad is none of",
+                 "left out 1 x MaxPool: its auto_pad", "Relu: shapes are unknown after Conv",
+                 "left out 1 x Conv: its kernel_shape is not that of its weights");
+}
+
+TEST(what_a_case_lacks_of_a_node_is_listed) {
+  assert_imports(MODEL(17, "x:2x4x4; s@4x1; b@2x4x4; LayerNormalization x,s,b y"), "",
+                 "layernorm.fwd x=2x4x4 name=y\n", "its scale gets the shape",
+                 "its bias gets the shape");
+  assert_unchanged(MODEL(17, "x:2x4x4; s@1x4; LayerNormalization x,s,s y"), "");
+  assert_imports(MODEL(23, "q:2x3x4x8; Attention q,q,q y,,,s"), "",
+                 "attention.fwd q=2x3x4x8 k=2x3x4x8 name=\"y,,,s\"\n", "its output of scores");
+  assert_imports(MODEL(6, "x:2x3x4; s@3; BatchNormalization x,s,s,s,s y is_test=0"), "",
+                 "batchnorm.infer x=2x3x4 name=y\n", "its is_test and its outputs disagree");
+  assert_imports(MODEL(17, "x:9; i:6:2; Gather x,i y"), "", "gather x=9 indices=2 axis=0 name=y\n",
+                 "its indices become int64");
+}
+
 TEST(softmax_spans_the_last_axes_before_opset_13) {
   assert_imports(MODEL(12, "x:2x3x4; Softmax x y axis=1"), "", "softmax.fwd x=2x12 name=y\n");
   assert_imports(MODEL(13, "x:2x3x4; Softmax x y axis=1"), "",
@@ -168,6 +242,21 @@ TEST(each_form_of_a_onednn_line_gives_the_same_case) {
       "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
       "count=3\n",
       ".onednn:4: changed 1 x convolution: its blocked layout is not carried over");
+}
+
+TEST(executions_that_share_a_line_all_count) {
+  assert_imports(ONEDNN("onednn_verbose,v1,info,oneDNN v3" RELU RELU "\n"
+                        "dnnl_verbose,ex" RELU "\n"
+                        "onednn_verbose,v1,primitive,exec:external,cpu,kernel,1\n"),
+                 "", "act.fwd x=2x3 fn=relu count=3\n", ":2: left out 1 x line of oneDNN's",
+                 ":3: left out 1 x exec:external");
+}
+
+TEST(a_log_without_strides_says_so) {
+  assert_imports(ONEDNN("dnnl_verbose,exec,cpu,eltwise,jit,forward_training,"
+                        "data_f32::blocked:ab:f0,,alg:eltwise_relu alpha:0,2x3,1\n"),
+                 "", "act.fwd x=2x3 fn=relu\n", "its strides are not in the log");
+  assert_unchanged(ONEDNN(RELU), "");
 }
 
 TEST(each_pass_of_a_deconvolution_is_the_matching_one) {
@@ -289,6 +378,39 @@ TEST(a_graph_that_is_only_planned_is_imported) {
   assert_imports(CUDNN(RECORD("cudnnBackendFinalize", GRAPH)), "", CASE "\n", "planned but not run");
   assert_imports(CUDNN(RECORD("cudnnBackendFinalizeGraphVisualize", JSON("")) JSON(",\"engine\":{}")), "",
                  "gemm a=1x2x3 b=1x3x4 tb=1\n", "left out 1 x CUDNN_POINTWISE_EXP: it is fused");
+}
+
+TEST(a_graph_in_json_is_a_repeat_only_by_its_content) {
+  g_auto(ran) r = shell("(cat %s; sed 's/FLOAT/HALF/g' %s) | " OPMATCH " import -",
+                        CUDNN(RECORD("cudnnBackendFinalize", GRAPH) JSON("") JSON(",\"engine\":{}")),
+                        CUDNN(JSON(",\"engine\":{}") JSON(",\"engine\":{}")));
+  g_assert_cmpstr(r.out, ==, CASE "\ngemm a=1x2x3 b=1x3x4 tb=1\ngemm a=1x2x3 b=1x3x4 tb=1 dtype=f16\n");
+}
+
+#define FORWARD RECORD("cudnnConvolutionForward", CONVOLUTION)
+#define HEAD "I! CuDNN (v91900 56) function cudnnConvolutionForward() called:\n"
+#define END "i! Time: 2026\n"
+
+TEST(records_that_overlap_are_left_out) {
+  assert_imports(CUDNN(HEAD HEAD CONVOLUTION END CONVOLUTION END FORWARD), "", CASE "\n",
+                 ":1: left out 3 x record of cuDNN's: it is mixed with another", "one file per process");
+  assert_imports(CUDNN(HEAD HEAD END HEAD CONVOLUTION END END FORWARD), "", CASE "\n", "it is mixed");
+  assert_imports(CUDNN(HEAD FORWARD FORWARD FORWARD), "", CASE "\n", "left out 3 x record");
+}
+
+TEST(the_lines_of_a_record_may_differ_in_their_times_but_not_their_ranks) {
+  const char *log = CUDNN(FORWARD);
+  g_auto(ran) timed = shell("awk '{ print \"[rank0] 12:00:\" NR \",\" NR, $0 }' %s | " OPMATCH " import -", log);
+  g_assert_cmpstr(timed.out, ==, CASE "\n");
+  g_auto(ran) mixed = shell("awk '{ print (NR > 6) \": \" $0 }' %s | " OPMATCH " import -", log);
+  assert_status(mixed, 2);
+  assert_contains(mixed.err, "log one file per process");
+}
+
+TEST(what_a_case_lacks_of_a_cudnn_call_is_listed) {
+  assert_imports(CUDNN(FORWARD), "", CASE "\n", "its alpha is not in the log", "its mode is not in the log");
+  assert_imports(CUDNN(RECORD("cudnnTransformTensor", X("", "srcDesc") VALUE(IN, "isRagged", "true") X("", "destDesc"))),
+                 "", "copy x=1x2x4x4 dtype=f16 layout=nhwc\n", "its beta is not in the log", "its ragged layout is not");
 }
 
 TEST(other_cudnn_calls_become_their_cases) {

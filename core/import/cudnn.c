@@ -49,7 +49,7 @@ static void read_record(om_cudnn_log *log, const om_logged *root) {
   if (om_same(function, "cudnnBackendFinalize")) {
     if (graph == root + 1) {
       om_cudnn_import_graph(log->planned, graph);
-      log->last_plan = OM_PLAN_IN_RECORD;
+      log->awaits_json = true;
     }
     return;
   }
@@ -70,61 +70,108 @@ static void read_record(om_cudnn_log *log, const om_logged *root) {
   log->bare_line = log->described ? 0 : log->start;
 }
 
-static void end_record(om_cudnn_log *log, bool whole) {
+#define MIXED "it is mixed with another, or one is cut off; log one file per process"
+
+/* Leaves out the record at hand, and lists it only once. */
+static void distrust(om_cudnn_log *log, const char *why) {
+  if (log->state != OM_DISTRUSTING)
+    leave_out(log, log->start, "record of cuDNN's", why);
+  log->state = OM_DISTRUSTING;
+}
+
+static void end_record(om_cudnn_log *log) {
   const om_logged *root = log->state == OM_GATHERING ? om_cudnn_record_root(&log->record) : NULL;
-  if (log->state != OM_BETWEEN_RECORDS && !whole)
-    leave_out(log, log->start, "record of cuDNN's", "it is cut off");
-  else if (root)
+  if (root)
     read_record(log, root);
   else if (log->state == OM_GATHERING)
-    leave_out(log, log->start, "record of cuDNN's", "it is past the limit of 16 MiB");
+    distrust(log, "it is past the limit of 16 MiB");
+  log->owes_end &= log->state != OM_BETWEEN_RECORDS;
   log->state = OM_BETWEEN_RECORDS;
 }
 
+/* The rest of a record that was broken into may land in the next one too. It may also never come,
+ * so it is awaited no longer than that. */
 static void start_record(om_cudnn_log *log, const char *name, int64_t number) {
-  end_record(log, false);
+  bool inside = log->state != OM_BETWEEN_RECORDS;
+  if (inside)
+    distrust(log, MIXED);
   g_autofree char *function = g_strndup(name, strcspn(name, "("));
   log->start = number;
+  log->prefix = 0;
   log->state = is_wanted(function) ? OM_GATHERING : OM_SKIMMING;
   log->described |= strstr(function, "Find") != NULL; /* which runs engines to time them */
+  if (inside || log->owes_end)
+    distrust(log, MIXED);
+  log->owes_end = inside;
   if (log->state == OM_GATHERING)
     om_cudnn_record_start(&log->record, function);
 }
 
-/* A graph comes as JSON after its own record, and again with each engine that is tried on it. */
-static void read_json(om_cudnn_log *log, const char *text, int64_t number) {
-  bool repeats = strstr(text, "\"engine\":") ? log->last_plan != OM_NO_PLAN
-                                             : log->last_plan == OM_PLAN_IN_RECORD;
-  log->last_plan = OM_PLAN_IN_JSON;
-  if (repeats)
+/* Never 0. It leaves out blanks and times, which differ between the lines of one writer. A time is
+ * a number that has a point or a colon within, or is too long for a rank or a process. */
+static guint hash_prefix(const char *at, const char *end) {
+  enum { LONGEST_RANK = 8 };
+  guint hash = 0;
+  while (at < end) {
+    const char *start = at;
+    bool is_time = false;
+    for (at++; g_ascii_isdigit(*start) && at < end; at++) {
+      bool joins = strchr(is_time ? ".:," : ".:", *at) && g_ascii_isdigit(at[1]);
+      if (!joins && !g_ascii_isdigit(*at))
+        break;
+      is_time |= joins || at - start >= LONGEST_RANK;
+    }
+    for (; start < at && !is_time && *start != ' '; start++)
+      hash = hash * 33 + (guchar)*start;
+  }
+  return hash << 1 | 1;
+}
+
+static void check_prefix(om_cudnn_log *log, const char *line, const char *end) {
+  if (log->state != OM_GATHERING)
     return;
+  guint prefix = hash_prefix(line, end);
+  if (log->prefix && log->prefix != prefix)
+    distrust(log, MIXED);
+  log->prefix = prefix;
+}
+
+/* A graph comes as JSON after its own record, and again with each engine that is tried on it. What
+ * may be such a repeat adds only the cases that are new. */
+static void read_json(om_cudnn_log *log, const char *text, int64_t number) {
+  bool may_repeat = log->awaits_json || strstr(text, "\"engine\":");
+  log->awaits_json = false;
   g_auto(om_cudnn_record) record = om_cudnn_record_new();
+  g_autoptr(om_harvest) apart = om_harvest_new(log->planned->file);
   om_cudnn_record_start(&record, "");
-  log->planned->line = number;
+  log->planned->line = apart->line = number;
   if (om_cudnn_record_add_json(&record, text) && om_cudnn_record_root(&record))
-    om_cudnn_import_graph(log->planned, om_cudnn_record_root(&record));
+    om_cudnn_import_graph(may_repeat ? apart : log->planned, om_cudnn_record_root(&record));
   else
     leave_out(log, number, "graph in JSON", "it is cut off, or of a form that opmatch cannot read");
+  om_harvest_supplement(log->planned, apart);
 }
 
 /* Only records that start with I! hold arguments. Warnings and errors reuse a function's name. */
 bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
   const char *heading = strstr(line, "! CuDNN (v"), *json = strstr(line, "{\"cudnnVersion\"");
   const char *function = heading ? strstr(heading, " function ") : NULL;
-  const char *field = strstr(line, "i!     ");
+  const char *field = strstr(line, "i!     "), *last = strstr(line, "i! Time: ");
   if (heading && heading > line && heading[-1] == 'I') {
     start_record(log, function ? function + strlen(" function ") : "", number);
   } else if (json) {
     read_json(log, json, number);
-  } else if (strstr(line, "i! Time: ")) {
-    end_record(log, true);
+  } else if (last) {
+    check_prefix(log, line, last);
+    end_record(log);
   } else if (field && strchr(field, ':') && strchr(field, '=')) {
+    check_prefix(log, line, field);
     if (log->state == OM_GATHERING)
       om_cudnn_record_add(&log->record, field + strlen("i!"));
     if (log->state == OM_BETWEEN_RECORDS) {
-      leave_out(log, number, "record of cuDNN's", "its start is cut off");
-      log->state = OM_SKIMMING;
       log->start = number;
+      distrust(log, log->owes_end ? MIXED : "its start is cut off");
+      log->owes_end = false;
     }
   } else {
     return heading != NULL;
@@ -133,7 +180,8 @@ bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
 }
 
 void om_cudnn_end(om_cudnn_log *log) {
-  end_record(log, false);
+  if (log->state != OM_BETWEEN_RECORDS)
+    distrust(log, "it is cut off");
   give_up_on_bare(log);
   log->ran->line = 0;
   for (int64_t added = om_harvest_supplement(log->ran, log->planned); added > 0; added--)

@@ -6,11 +6,13 @@
 typedef struct om_cudnn_log {
   om_harvest *ran, *planned;
   om_cudnn_record record;
-  enum { OM_BETWEEN_RECORDS, OM_SKIMMING, OM_GATHERING } state;
+  enum { OM_BETWEEN_RECORDS, OM_SKIMMING, OM_GATHERING, OM_DISTRUSTING } state;
   int64_t start;     /* the line of the record at hand */
   bool described;    /* whether the last execution's own record said what it ran */
   int64_t bare_line; /* of the last execution if it did not, else 0 */
-  enum { OM_NO_PLAN, OM_PLAN_IN_RECORD, OM_PLAN_IN_JSON } last_plan;
+  guint prefix;      /* a hash of what stands before a record's fields; 0 before the first */
+  bool owes_end;     /* whether a record that another broke into has yet to end */
+  bool awaits_json;  /* whether the last plan came as a record, which its JSON repeats */
 } om_cudnn_log;
 
 om_cudnn_log om_cudnn_begin(om_harvest *harvest);

@@ -300,36 +300,53 @@ static void ctc(om_layer *layer, call c) {
 static const struct {
   const char *names;
   void (*translate)(om_layer *layer, call c);
-  const om_op *op; /* to start from */
+  const om_op *op;      /* to start from */
+  const char *settings; /* that its legacy call always logs, and that have a default here */
 } CALLS[] = {
-    {"cudnnConvolutionForward CONVOLUTION_FORWARD CONV_FORWARD", convolution, &om_conv_fwd},
+    {"cudnnConvolutionForward CONVOLUTION_FORWARD CONV_FORWARD", convolution, &om_conv_fwd,
+     "alpha beta mode"},
     {"cudnnConvolutionBackwardData CONVOLUTION_BACKWARD_DATA CONV_BWD_DATA", convolution,
-     &om_conv_dgrad},
+     &om_conv_dgrad, "alpha beta mode"},
     {"cudnnConvolutionBackwardFilter CONVOLUTION_BACKWARD_FILTER CONV_BWD_FILTER", convolution,
-     &om_conv_wgrad},
-    {"cudnnConvolutionBiasActivationForward", fused_convolution, &om_conv_fwd},
+     &om_conv_wgrad, "alpha beta mode"},
+    {"cudnnConvolutionBiasActivationForward", fused_convolution, &om_conv_fwd, "alpha alpha2 mode"},
     {"MATMUL", matmul},
-    {"cudnnPoolingForward RESAMPLE_FWD", pooling, &om_maxpool_fwd},
-    {"cudnnPoolingBackward RESAMPLE_BWD", pooling, &om_maxpool_bwd},
-    {"cudnnSoftmaxForward", softmax, &om_softmax_fwd},
-    {"cudnnSoftmaxBackward", softmax, &om_softmax_bwd},
+    {"cudnnPoolingForward RESAMPLE_FWD", pooling, &om_maxpool_fwd, "alpha beta"},
+    {"cudnnPoolingBackward RESAMPLE_BWD", pooling, &om_maxpool_bwd, "alpha beta"},
+    {"cudnnSoftmaxForward", softmax, &om_softmax_fwd, "alpha beta mode algorithm"},
+    {"cudnnSoftmaxBackward", softmax, &om_softmax_bwd, "alpha beta mode algorithm"},
     {"cudnnBatchNormalizationForwardInference cudnnNormalizationForwardInference", batch_norm,
-     &om_batchnorm_infer},
+     &om_batchnorm_infer, "alpha beta mode"},
     {"cudnnBatchNormalizationForwardTraining cudnnBatchNormalizationForwardTrainingEx "
      "cudnnNormalizationForwardTraining",
-     batch_norm, &om_batchnorm_fwd},
+     batch_norm, &om_batchnorm_fwd, "alpha beta mode"},
     {"cudnnBatchNormalizationBackward cudnnBatchNormalizationBackwardEx cudnnNormalizationBackward",
-     batch_norm, &om_batchnorm_bwd},
+     batch_norm, &om_batchnorm_bwd, "alpha beta mode alphaParamDiff betaParamDiff"},
     {"NORM_FORWARD NORM_BACKWARD", norm},
-    {"cudnnActivationForward cudnnActivationBackward", activation},
+    {"cudnnActivationForward cudnnActivationBackward", activation, NULL, "alpha beta"},
     {"POINTWISE", pointwise},
-    {"cudnnOpTensor", binary},
-    {"cudnnAddTensor", add_tensor},
-    {"cudnnReduceTensor cudnnConvolutionBackwardBias REDUCTION", reduction},
-    {"cudnnTransformTensor", copy},
+    {"cudnnOpTensor", binary, NULL, "alpha alpha2 beta"},
+    {"cudnnAddTensor", add_tensor, NULL, "alpha beta"},
+    {"cudnnReduceTensor cudnnConvolutionBackwardBias REDUCTION", reduction, NULL, "alpha beta"},
+    {"cudnnTransformTensor", copy, NULL, "alpha beta"},
     {"SDPA_FWD", attention, &om_attention_fwd},
     {"cudnnCTCLoss cudnnCTCLoss_v8 cudnnCTCLossInternal", ctc, &om_ctc},
 };
+
+/* Another writer to the stream can break a line, and the record then lacks a field. */
+static void list_missing(om_layer *layer, call c, const char *settings) {
+  static const struct {
+    const char *setting, *names;
+  } fields[] = {{"alpha", "alpha alpha1 alphadatadiff"}, {"alpha2", "alpha2"},
+                {"alphaParamDiff", "alphaparamdiff"},    {"beta", "beta betadatadiff"},
+                {"betaParamDiff", "betaparamdiff"},      {"mode", "mode"},
+                {"algorithm", "algorithm algo"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+    if (om_among(fields[i].setting, settings) && !om_logged_word(c, fields[i].names) &&
+        !om_logged_word(settings_of(c), fields[i].names))
+      om_layer_change(layer, "its %s is not in the log, so the case has the default",
+                      fields[i].setting);
+}
 
 void om_cudnn_import(om_harvest *harvest, const char *what, const om_logged *arguments) {
   om_layer layer = om_layer_begin(harvest, what, NULL);
@@ -337,6 +354,9 @@ void om_cudnn_import(om_harvest *harvest, const char *what, const om_logged *arg
   if (row) {
     om_layer_is(&layer, row->op);
     row->translate(&layer, arguments);
+    /* An engine's record, as of CONV_FORWARD, has the fields of the legacy call. */
+    if (row->settings && (g_str_has_prefix(what, "cudnn") || g_str_has_prefix(what, "CONV_")))
+      list_missing(&layer, arguments, row->settings);
   }
   om_layer_end(&layer);
 }

@@ -143,6 +143,8 @@ om_operand om_logged_operand(om_layer *layer, const om_logged *parent, const cha
   om_operand operand = {OM_OUR_WORD(type, types, type), om_logged_list(tensor, "dima dim")};
   if (!type || !operand.dims.count || !om_numbers_known(operand.dims))
     om_layer_refuse(layer, "one of its tensors is missing, or cannot be read");
+  if (om_same(om_logged_word(tensor, "isragged"), "true"))
+    om_layer_drop(layer, "ragged layout");
   if (om_same(om_logged_word(tensor, "isvirtual"), "true"))
     operand.type = NULL;
   else if (!format)

@@ -57,9 +57,14 @@ void om_import_pool(om_layer *layer, om_pooling kind, bool backward, om_operand 
   om_layer_tensor(layer, "y dy", y);
   om_layer_list(layer, "kernel", window.kernel);
   set_window(layer, &window);
-  bool hangs = false, fits = true;
+  bool hangs = false, fits = true, counts_less = false, counts_more = false;
   for (int axis = 0; axis < window.kernel.count; axis++) {
-    double spare = om_number_at(window.pad, axis) - end_reached(&window, x, y, axis);
+    double reached = end_reached(&window, x, y, axis), pad = om_number_at(window.pad, axis);
+    double spare = pad - reached;
+    /* A mean counts only the padding that is stated. A log, which states none, counts it all. */
+    double extra = fmin(reached, pad) - fmin(reached, om_number_at(window.pad_end, axis));
+    counts_less |= extra < 0;
+    counts_more |= extra > 0;
     hangs |= spare < 0;
     fits &= !(fabs(spare) >= om_number_at(window.stride, axis));
   }
@@ -68,9 +73,10 @@ void om_import_pool(om_layer *layer, om_pooling kind, bool backward, om_operand 
   om_layer_integer(layer, "ceil", hangs);
   if (kind != OM_MAXIMUM)
     om_layer_integer(layer, "count_pad", kind == OM_MEAN_WITH_PADDING);
-  if (kind == OM_MEAN_WITH_PADDING && hangs &&
-      !(window.ceil && om_numbers_equal(window.pad, window.pad_end)))
+  if (kind == OM_MEAN_WITH_PADDING && counts_less)
     om_layer_change(layer, "its extra padding at the end becomes ceil=1, and no longer counts");
+  if (kind == OM_MEAN_WITH_PADDING && counts_more)
+    om_layer_change(layer, "the case counts padding at the end that it lacks");
 }
 
 static om_numbers batch_of(om_numbers matrix) {

@@ -325,23 +325,38 @@ static void read_execution(om_harvest *harvest, char **columns) {
   om_layer_end(&layer);
 }
 
-bool om_onednn_read(om_harvest *harvest, const char *line) {
+static void read_message(om_harvest *harvest, const char *message) {
   enum { MOST_COLUMNS = 32 };
-  const char *start = strstr(line, "onednn_verbose,");
-  start = start ? start : strstr(line, "dnnl_verbose,");
-  if (!start)
-    return false;
-  g_auto(GStrv) columns = g_strsplit(start, ",", MOST_COLUMNS);
+  g_auto(GStrv) columns = g_strsplit(message, ",", MOST_COLUMNS);
   /* The form's version, a timestamp and the part of the library are each there or not. */
   char **at = columns + 1;
   at += **at == 'v' && at[1];
   at += g_ascii_isdigit(**at) && at[1];
   const char *part = om_among(*at, "primitive graph ukernel common") && at[1] ? *at++ : "primitive";
-  if (at[1] && !om_same(*at, "exec"))
-    return true;
-  if (om_same(part, "primitive"))
+  if (g_str_has_prefix(*at, "exec:"))
+    om_harvest_remark(harvest, OM_LEFT_OUT, *at, "only plain exec lines are read");
+  else if (at[1] && !om_same(*at, "exec"))
+    return;
+  else if (om_same(part, "primitive"))
     read_execution(harvest, at + 1);
   else
     om_harvest_remark(harvest, OM_LEFT_OUT, part, "only the lines of primitives are read");
-  return true;
+}
+
+static const char *next_message(const char *text) {
+  for (; *(text += strcspn(text, "od")); text++)
+    if (strncmp(text, "onednn_verbose,", 15) == 0 || strncmp(text, "dnnl_verbose,", 13) == 0)
+      return text;
+  return NULL;
+}
+
+/* Processes that share a stream can leave several messages on one line. */
+bool om_onednn_read(om_harvest *harvest, const char *line) {
+  const char *first = next_message(line);
+  for (const char *start = first, *next; start; start = next) {
+    next = next_message(start + 1);
+    g_autofree char *message = g_strndup(start, next ? (size_t)(next - start) : strlen(start));
+    read_message(harvest, message);
+  }
+  return first != NULL;
 }

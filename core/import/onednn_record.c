@@ -94,5 +94,8 @@ om_operand om_onednn_operand(om_layer *layer, const char *tensor, om_numbers dim
     operand.strides = shape_at(parts[STRIDES]);
   else
     operand.strides = strides_of_tag(parts[TAG], dims);
+  /* The flags, such as f0, stand where later versions have the strides. */
+  if (operand.strides.count && (!parts[STRIDES] || *parts[STRIDES] == 'f'))
+    om_layer_change(layer, "its strides are not in the log, and are taken as dense");
   return operand;
 }

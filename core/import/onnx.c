@@ -1,6 +1,7 @@
 #include "core/import/onnx.h"
 
 #include "core/case/value.h"
+#include "core/import/onnx_geometry.h"
 #include "core/import/onnx_ops.h"
 #include "core/import/onnx_shapes.h"
 #include "core/import/words.h"
@@ -56,6 +57,12 @@ static bool is_standard(const char *domain) {
   return !domain || !*domain || om_same(domain, "ai.onnx");
 }
 
+static void rely_on(reader *r, const om_datum *datum) {
+  if (datum->declared_for)
+    om_harvest_remark(r->harvest, OM_CHANGED, datum->declared_for,
+                      "its output's shape is taken as the model declares it, which may be stale");
+}
+
 static void translate(reader *r, const om_node *node, const char *lost_at) {
   om_translator *translator = om_translator_for(node->op);
   const char *output = om_node_has_output(node, 0) ? node->proto->outputs[0] : NULL;
@@ -67,10 +74,14 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
     om_layer_refuse(&layer, "a model's own functions are not read; run onnx.inliner on it first");
   else if (translator && lost_at)
     om_layer_refuse(&layer, "shapes are unknown after %.80s", lost_at);
+  else if (translator && om_window_fault(node))
+    om_layer_refuse(&layer, "%s", om_window_fault(node));
   else if (translator && om_node_output(node, 0)->lost_at)
     om_layer_refuse(&layer, "its output's shape does not follow from its inputs'");
   else if (translator)
     translator(&layer, node);
+  if (translator && !layer.refusal)
+    rely_on(r, om_node_output(node, 0));
   om_layer_end(&layer);
 }
 
@@ -80,8 +91,10 @@ static void define_outputs(reader *r, om_node node, bool constant, const char *l
     char *name = node.proto->outputs[node.output];
     om_shape_rule *rule = lost_at ? NULL : om_shape_rule_for(&node);
     om_datum datum = rule ? rule(&node) : om_datum_new(0, OM_UNKNOWN);
-    if (!is_shape(datum.dims))
+    bool inferred = is_shape(datum.dims);
+    if (!inferred)
       datum = as_declared(g_hash_table_lookup(r->declared, name));
+    datum.declared_for = !inferred && is_shape(datum.dims) ? node.op : NULL;
     datum.constant = constant;
     node.outputs[node.output] = define(r, name, datum, lost_at ? lost_at : node.op);
   }
@@ -110,6 +123,7 @@ static void read_node(reader *r, const Onnx__Node *proto) {
     if (om_node_has_input(&node, i)) {
       node.inputs[i] = g_hash_table_lookup(r->data, proto->inputs[i]);
       lost_at = lost_at ? lost_at : om_node_input(&node, i)->lost_at;
+      rely_on(r, om_node_input(&node, i));
       constant &= om_node_input(&node, i)->constant;
     }
   constant |= om_among(op, "Shape Size");

@@ -33,6 +33,17 @@ static double size_transposed(const om_node *node, om_window *window, int axis, 
   return size;
 }
 
+const char *om_window_fault(const om_node *node) {
+  const char *rule = om_node_word(node, "auto_pad", "");
+  om_numbers kernel = om_numbers_from(om_node_input(node, 1)->dims, 2);
+  if (*rule && !om_among(rule, "NOTSET VALID SAME_UPPER SAME_LOWER"))
+    return "its auto_pad is none of NOTSET, VALID, SAME_UPPER and SAME_LOWER";
+  if (om_among(node->op, "Conv ConvTranspose") &&
+      !om_numbers_equal(kernel, om_node_list(node, "kernel_shape", kernel)))
+    return "its kernel_shape is not that of its weights";
+  return NULL;
+}
+
 om_window om_node_window(const om_node *node, om_numbers *sizes) {
   om_numbers x = om_numbers_from(om_node_input(node, 0)->dims, 2);
   om_numbers ones = om_numbers_repeat(1, x.count), zeros = om_numbers_repeat(0, 2 * x.count);
@@ -47,12 +58,14 @@ om_window om_node_window(const om_node *node, om_numbers *sizes) {
                       om_numbers_part(pads, 0, x.count),
                       om_numbers_from(pads, x.count),
                       om_node_list(node, "dilations", ones),
-                      om_node_number(node, "ceil_mode", 0) != 0};
+                      om_node_number(node, "ceil_mode", 0) != 0 && !om_same(rule, "VALID")};
   *sizes = x;
   for (int axis = 0; axis < x.count; axis++)
     sizes->at[axis] = om_among(node->op, "ConvTranspose MaxUnpool")
                           ? size_transposed(node, &window, axis, x.at[axis], rule)
                           : windows_in(&window, axis, x.at[axis], rule);
+  if (om_window_fault(node))
+    *sizes = OM_UNKNOWN;
   return window;
 }
 

@@ -4,6 +4,9 @@
 
 #include "core/import/onnx_node.h"
 
+/* Why the attributes of a node's window are invalid, or NULL. */
+const char *om_window_fault(const om_node *node);
+
 /* Of a convolution, transposed or not, or a pooling. Sets the output's spatial sizes. */
 om_window om_node_window(const om_node *node, om_numbers *sizes);
 

@@ -35,10 +35,21 @@ static const char *function_of(const om_node *node) {
   return OM_OUR_WORD(node->op, functions, NULL);
 }
 
-/* ConvTranspose holds its weights as the convolution that it is the gradient of does. */
-static void conv(om_layer *layer, const om_node *node) {
+/* Where attributes conflict, runtimes differ. The case follows ONNX's reference. */
+static om_window window_of(om_layer *layer, const om_node *node) {
   om_numbers sizes;
   om_window window = om_node_window(node, &sizes);
+  om_numbers pads = om_numbers_join(window.pad, window.pad_end);
+  if (!om_numbers_equal(pads, om_node_list(node, "pads", pads)))
+    om_layer_change(layer, "its pads give way to its auto_pad or output_shape");
+  if (!window.ceil && om_node_number(node, "ceil_mode", 0) != 0)
+    om_layer_change(layer, "its ceil_mode gives way to its auto_pad");
+  return window;
+}
+
+/* ConvTranspose holds its weights as the convolution that it is the gradient of does. */
+static void conv(om_layer *layer, const om_node *node) {
+  om_window window = window_of(layer, node);
   if (om_same(node->op, "Conv")) {
     om_import_conv(layer, &om_conv_fwd, in(node, 0), in(node, 1), out(node), window);
     om_layer_integer(layer, "bias", om_node_has_input(node, 2));
@@ -71,12 +82,21 @@ static void gemm(om_layer *layer, const om_node *node) {
 
 static void batch_norm(om_layer *layer, const om_node *node) {
   bool trains = om_node_number(node, "training_mode", om_node_has_output(node, 1)) != 0;
+  if (node->opset < 7 && trains != (om_node_number(node, "is_test", 0) == 0))
+    om_layer_change(layer,
+                    "its is_test and its outputs disagree, and the case follows the outputs");
   start(layer, node, trains ? &om_batchnorm_fwd : &om_batchnorm_infer);
   om_layer_tensor(layer, "scale shift", in(node, 1));
   om_layer_tensor(layer, "running_mean running_var", in(node, 3));
   om_layer_real(layer, "eps", om_node_number(node, "epsilon", 1e-5));
   if (trains) /* ONNX's momentum is the weight of the old statistics */
     om_layer_real(layer, "momentum", 1 - om_as_typed(om_node_number(node, "momentum", 0.9)));
+}
+
+/* Whether a tensor that broadcasts against these last axes has just one value for each place. */
+static bool spans(om_numbers dims, om_numbers axes) {
+  return om_numbers_product(dims) == om_numbers_product(axes) &&
+         om_numbers_product(om_broadcast(dims, axes)) == om_numbers_product(axes);
 }
 
 static void layer_norm(om_layer *layer, const om_node *node) {
@@ -87,8 +107,11 @@ static void layer_norm(om_layer *layer, const om_node *node) {
     om_layer_refuse(layer, "its axis is out of range");
     return;
   }
-  if (om_numbers_product(scale.dims) != om_numbers_product(om_numbers_from(x.dims, axis)))
-    om_layer_change(layer, "its scale gets the shape of the normalised axes");
+  for (size_t place = 1; place <= 2; place++)
+    if (om_node_has_input(node, place) &&
+        !spans(in(node, place).dims, om_numbers_from(x.dims, axis)))
+      om_layer_change(layer, "its %s gets the shape of the normalised axes",
+                      place == 1 ? "scale" : "bias");
   om_layer_is(layer, rms ? &om_rmsnorm_fwd : &om_layernorm_fwd);
   om_layer_tensor(layer, "x", rms ? om_layer_merge(layer, x, axis, x.dims.count) : x);
   om_layer_tensor(layer, "scale shift", (om_operand){scale.type});
@@ -111,11 +134,10 @@ static void softmax(om_layer *layer, const om_node *node) {
 }
 
 static void pool(om_layer *layer, const om_node *node) {
-  om_numbers sizes;
   om_pooling kind = strstr(node->op, "Max")                             ? OM_MAXIMUM
                     : om_node_number(node, "count_include_pad", 0) != 0 ? OM_MEAN_WITH_PADDING
                                                                         : OM_MEAN_WITHOUT_PADDING;
-  om_window window = om_node_window(node, &sizes);
+  om_window window = window_of(layer, node);
   if (g_str_has_prefix(node->op, "Global"))
     window.stride = window.kernel;
   om_import_pool(layer, kind, false, in(node, 0), out(node), window);
@@ -172,6 +194,11 @@ static void top_k(om_layer *layer, const om_node *node) {
     om_layer_change(layer, "the case sorts its output");
 }
 
+static void widen_indices(om_layer *layer, const om_node *node) {
+  if (om_node_input(node, 1)->type != OM_ONNX_INT64)
+    om_layer_change(layer, "its indices become int64");
+}
+
 /* Gather picks whole slices, so one index serves every place along the other axes. */
 static void gather(om_layer *layer, const om_node *node) {
   om_operand x = in(node, 0), indices = {NULL, in(node, 1).dims};
@@ -182,6 +209,7 @@ static void gather(om_layer *layer, const om_node *node) {
     indices = om_broadcast_view(own, all);
   }
   om_layer_is(layer, &om_gather);
+  widen_indices(layer, node);
   om_layer_tensor(layer, "x", (om_operand){x.type, x.dims, om_dense_strides(x.dims)});
   om_layer_tensor(layer, "indices", indices);
   om_layer_integer(layer, "axis", om_node_number(node, "axis", 0));
@@ -191,6 +219,7 @@ static void scatter(om_layer *layer, const om_node *node) {
   if (!om_same(om_node_word(node, "reduction", "none"), "add"))
     om_layer_refuse(layer, "opmatch scatters only by adding");
   om_layer_is(layer, &om_scatter_add);
+  widen_indices(layer, node);
   om_layer_tensor(layer, "x", in(node, 2));
   om_layer_tensor(layer, "y", in(node, 0));
   om_layer_integer(layer, "axis", om_node_number(node, "axis", 0));
@@ -256,6 +285,12 @@ static void attention(om_layer *layer, const om_node *node) {
     om_layer_drop(layer, "mask");
   if (om_node_number(node, "softcap", 0) != 0)
     om_layer_drop(layer, "softcap");
+  if (om_node_attribute(node, "softmax_precision"))
+    om_layer_drop(layer, "softmax_precision");
+  if (om_node_has_output(node, 1) || om_node_has_output(node, 2))
+    om_layer_drop(layer, "output of keys and values");
+  if (om_node_has_output(node, 3))
+    om_layer_drop(layer, "output of scores");
 }
 
 static void cross_entropy(om_layer *layer, const om_node *node) {

@@ -8,6 +8,7 @@ typedef struct {
   char *name;
   gint64 size;
   bool used;
+  const char *means; /* its spelling in the model at hand, or NULL */
 } given;
 
 struct om_symbols {
@@ -17,7 +18,7 @@ struct om_symbols {
 
 static given *find(om_symbols *symbols, const char *name) {
   for (int i = 0; i < symbols->count; i++)
-    if (g_ascii_strcasecmp(symbols->all[i].name, name) == 0)
+    if (om_same(symbols->all[i].name, name))
       return &symbols->all[i];
   return NULL;
 }
@@ -101,16 +102,59 @@ static GArray *open_sizes(Onnx__Graph *graph, GHashTable *weights) {
   return all;
 }
 
-/* The batch is the sizes with that word in their symbols; if there are none, each first axis. */
+/* Letter case is ignored only where just one of the model's sizes could be meant. */
+static const char *spelling_of(const char *name, const GArray *open) {
+  const char *found = NULL;
+  bool several = false;
+  for (guint i = 0; i < open->len; i++) {
+    const char *theirs = g_array_index(open, open_size, i).name;
+    if (om_same(theirs, name))
+      return theirs;
+    if (g_ascii_strcasecmp(theirs, name) == 0) {
+      several |= found && !om_same(found, theirs);
+      found = theirs;
+    }
+  }
+  return several ? NULL : found;
+}
+
+static given *given_for(om_symbols *symbols, const char *name) {
+  given *value = find(symbols, name);
+  for (int i = 0; !value && i < symbols->count; i++)
+    value = om_same(symbols->all[i].means, name) ? &symbols->all[i] : NULL;
+  return value;
+}
+
+static given *given_batch(om_symbols *symbols) {
+  given *value = find(symbols, "batch");
+  for (int i = 0; !value && i < symbols->count; i++)
+    value = g_ascii_strcasecmp(symbols->all[i].name, "batch") ? NULL : &symbols->all[i];
+  return value;
+}
+
+/* The batch is the sizes with that word in their symbols; if there are none, each first axis. An
+ * expression such as 2*batch is some other size. */
 static GHashTable *names_of_batch(const GArray *open) {
   GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
   for (int by_place = 0; by_place < 2 && !g_hash_table_size(names); by_place++)
     for (guint i = 0; i < open->len; i++) {
       const open_size *o = &g_array_index(open, open_size, i);
-      if (by_place ? o->first : strcasestr(o->size->symbol, "batch") != NULL)
+      const char *symbol = o->size->symbol;
+      bool plain = !g_ascii_isdigit(*symbol) &&
+                   !symbol[strspn(symbol, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
+      if (plain && (by_place ? o->first : strcasestr(symbol, "batch") != NULL))
         g_hash_table_add(names, o->name);
     }
   return names;
+}
+
+/* Why it is only a guess that a size which is taken as the batch is that; or NULL. */
+static const char *doubt_about(const open_size *o, GHashTable *batch) {
+  if (!strcasestr(o->size->symbol, "batch"))
+    return "this symbolic size is taken as the batch, since it is a first axis";
+  return g_hash_table_size(batch) > 1
+             ? "this symbolic size is one of several that are taken as the batch"
+             : NULL;
 }
 
 static void copy_values(Onnx__Declaration **declarations, size_t count, GHashTable *sizes) {
@@ -131,15 +175,19 @@ bool om_symbols_apply(om_symbols *symbols, Onnx__Graph *graph, GHashTable *weigh
   g_autoptr(GHashTable) batch = names_of_batch(open);
   g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GString) hint = g_string_new(NULL);
+  for (int i = 0; i < symbols->count; i++)
+    symbols->all[i].means = spelling_of(symbols->all[i].name, open);
   for (guint i = 0; i < open->len; i++) {
     const open_size *o = &g_array_index(open, open_size, i);
     bool is_batch = g_hash_table_contains(batch, o->name);
-    given *value = find(symbols, o->name);
-    value = value || !is_batch ? value : find(symbols, "batch");
+    given *own = given_for(symbols, o->name);
+    given *value = own || !is_batch ? own : given_batch(symbols);
     o->size->value = value ? value->size : 1;
     bool is_new = g_hash_table_insert(sizes, o->name, o->size);
     if (value) {
       value->used = true;
+      if (!own && is_new && doubt_about(o, batch))
+        om_harvest_remark(harvest, OM_CHANGED, o->name, doubt_about(o, batch));
     } else if (is_batch) {
       om_harvest_remark(harvest, OM_CHANGED, o->name,
                         "this symbolic size is taken as 1; set it with --with batch=N");
