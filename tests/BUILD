@@ -120,6 +120,8 @@ cc_test(
         srcs = ["kernels_test.c"],
         data = ["//:opmatch"],
         env = {"SETTINGS": "order=%s,sms=%d" % (order, multiprocessors)},
+        # The emulator checks each access itself, and under the sanitizers a run takes three minutes.
+        tags = ["unsanitized"] if order == "reverse" else [],
         deps = ["//tests/support"],
     )
     for order, multiprocessors in {
