@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from ..tensor import Unsupported
-from .functions import Function
+from .functions import Function, Inputs
 from .journal import MOST_CASES, Journal, Moment, Site
 from .nonfinite import Tracer
 from .reading import CALLS_OF, read
@@ -17,16 +17,15 @@ from .seen import Seen, is_plain
 MOST_SIGNATURES = 20_000
 
 
-def geometry(value: Any) -> Any:
-    if isinstance(value, Tensor) and is_plain(value):
-        return value.shape, value.stride(), value.storage_offset() % 128, value.dtype, value.is_cpu
-    return tuple(map(geometry, value)) if isinstance(value, (list, tuple)) else type(value)
-
-
-def signature(function: Function, arguments: dict[str, Any]) -> Any:
+def signature(function: Function, arguments: dict[str, Any], inputs: Inputs) -> Any:
     """All that a call's cases depend on, CTC's lengths apart."""
     others = repr([arguments[name] for name in function.other_names])
-    return (function, others, *[geometry(arguments[name]) for name in function.tensor_names])
+    kinds = tuple(type(arguments[name]) for name in function.tensor_names)
+    views = tuple(
+        (name, it.shape, it.stride(), it.storage_offset() % 128, it.dtype, it.is_cpu)
+        for name, it in inputs
+    )
+    return function, others, kinds, views
 
 
 class Census:
@@ -38,6 +37,7 @@ class Census:
         self,
         function: Function,
         arguments: dict[str, Any],
+        inputs: Inputs,
         result: Any,
         node: str,
         moment: Moment,
@@ -46,7 +46,7 @@ class Census:
         if function.stem not in CALLS_OF:
             self.journal.outside[function.name] += 1
             return
-        key = moment.layer, node, signature(function, arguments)
+        key = moment.layer, node, signature(function, arguments, inputs)
         known = None if self.saver.sampled or "ctc" in function.name else self.known.get(key)
         if known is None:
             if len(self.known) > MOST_SIGNATURES:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, List, Tuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,8 @@ FILLS = re.compile(r"(new_)?(zeros?|ones|full|fill|scalar_tensor|arange|eye)(_li
 # These return scratch memory too, after their result.
 UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru)(_for_cpu)?")
 
+
+Inputs = List[Tuple[str, Tensor]]  # the plain ones, by the name of their argument
 
 BUNCHES = list, tuple, dict
 
@@ -61,7 +63,7 @@ class Function:
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return {**self.defaults, **dict(zip(self.names, args)), **kwargs}
 
-    def inputs(self, arguments: dict[str, Any]) -> list[tuple[str, Tensor]]:
+    def inputs(self, arguments: dict[str, Any]) -> Inputs:
         return [(name, it) for name in self.tensor_names for it in tensors_in(arguments[name])]
 
     def outputs(self, arguments: dict[str, Any], result: Any) -> list[Tensor]:

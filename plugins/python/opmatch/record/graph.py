@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import Parameter
 
-from .functions import Function, tensors_in
+from .functions import Function, Inputs, tensors_in
 from .journal import Journal, Moment
 from .nonfinite import total
 from .saving import bytes_of
@@ -108,6 +108,15 @@ class Graph:
     def node(self, number: int) -> Node | None:
         return self.nodes.get(number) or self.older.get(number)
 
+    def is_concerned(self) -> bool:
+        """Whether a call that computes nothing could matter."""
+        gradient = torch._C._current_autograd_node()
+        if gradient:
+            node = self.node(gradient._sequence_nr())
+            if node and node.prints:
+                return True
+        return bool(self.open) or self.next != torch._C._autograd._get_sequence_nr()
+
     def grow(self, moment: Moment, exactly: bool) -> Node | None:
         """Before a forward op. Returns its node, if autograd has just made one."""
         first, self.next = self.next, torch._C._autograd._get_sequence_nr()
@@ -145,7 +154,7 @@ class Graph:
         node: Node,
         function: Function,
         arguments: dict[str, Any],
-        inputs: list[tuple[str, Tensor]],
+        inputs: Inputs,
     ) -> None:
         """Before one of the node's backward ops. Taking a view is not yet reading."""
         if node is not self.running:

@@ -20,10 +20,10 @@ class Layers(threading.local):
     models: WeakKeyDictionary[type, None] = WeakKeyDictionary()
 
     def __init__(self) -> None:
-        self.stack: list[nn.Module] = []
+        self.stack: list[tuple[nn.Module, str]] = []
 
     def current(self) -> str:
-        return str(self.names[self.stack[-1]]) if self.stack else ""
+        return self.stack[-1][1] if self.stack else ""
 
     def learn(self, root: nn.Module) -> None:
         own = f"{self.current()}.{type(root).__name__}".lstrip(".")
@@ -36,10 +36,11 @@ class Layers(threading.local):
             self.names.setdefault(part, "".join(c if c.isprintable() else "?" for c in name))
 
     def enter(self, module: nn.Module) -> None:
-        if module not in self.names:
+        name = self.names.get(module)
+        if name is None:
             self.learn(module)
-        self.stack.append(module)
+        self.stack.append((module, name or self.names[module]))
 
     def leave(self, module: nn.Module) -> None:
-        if self.stack and self.stack[-1] is module:
+        if self.stack and self.stack[-1][0] is module:
             self.stack.pop()

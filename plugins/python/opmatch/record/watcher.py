@@ -69,6 +69,8 @@ class Watched:
 
     def finished(self, result: Any) -> None:
         run, function = self.run, self.function
+        if function.idle and not run.graph.open:
+            return
         outputs = function.outputs(self.arguments, result)
         run.graph.touch(outputs)
         if function.idle or not outputs:
@@ -94,7 +96,9 @@ class Watched:
             run.graph.wrap(self.node)
         if not function.fills:
             node = self.gradient.name() if self.gradient else ""
-            run.census.note_call(function, self.arguments, result, node, self.moment, self.copies)
+            run.census.note_call(
+                function, self.arguments, self.named, result, node, self.moment, self.copies
+            )
 
     def trace(self, output: Tensor) -> None:
         tracer = self.run.tracer
@@ -136,6 +140,8 @@ class Watcher(TorchDispatchMode):
         if function.composite and all(it is Tensor for it in types):
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
+        if function.idle and not run.graph.is_concerned():
+            return func(*args, **kwargs)
         call = None
         if run.claimed or self.guarded(function.name, run.starts_with, function, args):
             call = self.guarded(function.name, Watched, run, function, function.bind(args, kwargs))
