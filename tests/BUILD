@@ -155,8 +155,17 @@ cc_test(
     srcs = ["frozen_test.c"],
     data = [
         "//:opmatch",
+        "//tests/frozen:commands.txt",
         "//tests/frozen:frozen.so",
         "//tests/frozen:program",
     ],
+    deps = ["//tests/support"],
+)
+
+cc_test(
+    name = "stored_test",
+    size = "medium",
+    srcs = ["stored_test.c"],
+    data = ["//:opmatch"] + glob(["stored/*/*"]),
     deps = ["//tests/support"],
 )

@@ -7,6 +7,8 @@ package(
     default_visibility = ["//tests:__pkg__"],
 )
 
+exports_files(["commands.txt"])
+
 cc_library(
     name = "headers",
     hdrs = glob(["opmatch/*.h"]),
