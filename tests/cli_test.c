@@ -23,6 +23,15 @@ TEST(every_command_has_help_with_an_example_that_parses) {
   }
 }
 
+TEST(the_version_names_the_format_that_results_are_written_in) {
+  g_auto(ran) version = shell(OPMATCH " --version"), r = judged("check -b cpu_ref " CASE);
+  assert_status(version, 0);
+  g_autofree char *format =
+      g_strdup_printf("results format %lld,",
+                      json_integer_value(json_object_get(json_array_get(r.lines, 0), "format")));
+  assert_contains(version.out, format);
+}
+
 TEST(bad_usage_is_refused) {
   assert_refused("", "needs a command");
   assert_refused("chekc quick", "did you mean check?");

@@ -8,6 +8,7 @@
 #include "core/case/source.h"
 #include "core/cli/command.h"
 #include "core/cli/console.h"
+#include "core/results/result.h"
 
 static const om_command *const commands[] = {
     &om_check_command,  &om_bench_command,      &om_cases_command,  &om_explain_command,
@@ -24,7 +25,8 @@ static om_exit print(const char *text, GError **error) {
 static om_exit print_usage(GError **error) {
   g_autoptr(GString) text =
       g_string_new("opmatch: is a deep-learning op right, how fast is it, and which "
-                   "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n\n");
+                   "backend should run it?\n\nUsage: opmatch COMMAND [--help] ...\n"
+                   "       opmatch --version\n\n");
   for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
     g_string_append_printf(text, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
   g_auto(GStrv) names = om_shipped_suites();
@@ -33,10 +35,19 @@ static om_exit print_usage(GError **error) {
   return print(text->str, error);
 }
 
+static om_exit print_version(GError **error) {
+  g_autofree char *text =
+      g_strdup_printf("opmatch: plugin interface %d, results format %d, dispatch table format %d\n",
+                      OM_REVISION, OM_RESULTS_FORMAT, OM_TABLE_FORMAT);
+  return print(text, error);
+}
+
 static om_exit dispatch(char **argv, GError **error) {
   const char *word = argv[1], *names[G_N_ELEMENTS(commands) + 1] = {NULL};
   if (om_same(word, "--help") || om_same(word, "-h") || om_same(word, "help"))
     return print_usage(error);
+  if (om_same(word, "--version"))
+    return print_version(error);
   for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
     names[i] = commands[i]->name;
     if (!om_same(word, names[i]))
