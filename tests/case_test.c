@@ -167,6 +167,12 @@ TEST(outputs_may_interleave_without_overlapping) {
   expect_error("gemm a=2x1 b=1x3 c.strides=4,2", "overlap");
 }
 
+TEST(what_a_forward_pass_wrote_cannot_overlap) {
+  expect_error("maxpool.bwd x=2x2x4 kernel=2 indices.strides=0,2,1", "an output of maxpool.fwd");
+  expect_error("layernorm.bwd x=4x9 mean.strides=0,1", "mean.strides overlap");
+  expect_spelling("layernorm.bwd x=4x9 x.strides=0,1", "layernorm.bwd x=4x9 x.strides=0,1");
+}
+
 TEST(choices_axes_and_derived_defaults_have_one_spelling) {
   expect_spelling("act.fwd x=3 fn=ReLU slope=0.5", "act.fwd x=3 fn=relu");
   expect_spelling("softmax.fwd x=2x3x4 axis=2", "softmax.fwd x=2x3x4");

@@ -116,6 +116,19 @@ static bool check_distinct_indices(const om_case *c, GError **error) {
   return true;
 }
 
+/* No forward pass could have written it, so a backend that recomputes it would seem wrong. */
+static bool check_saved_results(const om_case *c, GError **error) {
+  if (!c->op->forward)
+    return true;
+  for (const om_tensor_rule *made = c->op->forward->tensors; made->name; made++) {
+    int index = om_case_tensor(c, made->name);
+    if (made->access == OM_WRITE && index >= 0 && om_tensor_overlaps(&c->tensors[index]))
+      return om_fail(error, "%s.strides overlap, but %s is an output of %s", made->name, made->name,
+                     c->op->forward->name);
+  }
+  return true;
+}
+
 static char *spell(const om_case *c) {
   GString *text = g_string_new(c->op->name);
   for (int i = 0; c->op->keys[i]; i++) {
@@ -135,7 +148,7 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
   c->op = line->op;
   bool ok = resolve_keys(c, line, &cause) && settle_keys(c, checked, &cause) &&
             resolve_shapes(c, &cause) && om_storage_resolve(c, line, &cause) &&
-            check_distinct_indices(c, &cause);
+            check_distinct_indices(c, &cause) && check_saved_results(c, &cause);
   /* A mistyped key comes first, as the likely cause of any other complaint. */
   if (!refuse_unknown_keys(line, error))
     return NULL;
