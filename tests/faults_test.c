@@ -162,6 +162,15 @@ TEST(a_bound_that_would_pass_zeros_is_an_error) {
   expect("right,declares=transform=1e9", SMALL, "error", "zeros would pass");
 }
 
+/* As in `softmax(x).sum().backward()`. */
+TEST(a_gradient_that_cancels_to_zero_is_no_error) {
+  expect_pass("right", "softmax.bwd x=4x9 dy.strides=0,0");
+  expect_pass("right", "layernorm.bwd x=4x9 dy.strides=0,0 scale.strides=0");
+  expect_pass("right", "layernorm.bwd x=4x9 dtype=f64 x.strides=1,0");
+  expect_pass("right", "batchnorm.bwd x=4x9 dtype=f16 dy.strides=0,0");
+  expect_wrong("misses_one", "softmax.bwd x=4x9 dy.strides=0,0", "dx[");
+}
+
 TEST(the_printed_command_repeats_the_failure) {
   g_auto(ran) first =
       judged("check --seed 77 -b 'odd one=" FAULTY

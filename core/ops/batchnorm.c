@@ -63,11 +63,11 @@ const om_op om_batchnorm_bwd = {
     .example = "batchnorm.bwd x=8x64x56x56",
     .axes = OM_IMAGE_AXES,
     .keys = OM_KEYS(&x, &eps, &om_beta_key),
-    .tensors =
-        OM_TENSORS({"x", OM_READ, LIKE_X}, {"dy", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},
-                   {"mean", OM_READ, PER_CHANNEL}, {"rstd", OM_READ, PER_CHANNEL},
-                   {"dx", OM_WRITE, LIKE_X, .read_with = "beta"}, {"dscale", OM_WRITE, PER_CHANNEL},
-                   {"dshift", OM_WRITE, PER_CHANNEL}),
+    .tensors = OM_TENSORS(
+        {"x", OM_READ, LIKE_X}, {"dy", OM_READ, LIKE_X}, {"scale", OM_READ, PER_CHANNEL},
+        {"mean", OM_READ, PER_CHANNEL}, {"rstd", OM_READ, PER_CHANNEL},
+        {"dx", OM_WRITE, LIKE_X, .read_with = "beta", .cancels = true},
+        {"dscale", OM_WRITE, PER_CHANNEL, .cancels = true}, {"dshift", OM_WRITE, PER_CHANNEL}),
     .work = work,
     .probes = om_norm_probes,
     .forward = &om_batchnorm_fwd,

@@ -66,6 +66,13 @@ int om_case_first_output(const om_case *c) {
   return index;
 }
 
+bool om_case_broadcasts(const om_case *c) {
+  for (int i = 0; i < c->tensor_count; i++)
+    if (om_tensor_overlaps(&c->tensors[i]))
+      return true;
+  return false;
+}
+
 int64_t om_shape_count(om_shape shape, int first) {
   int64_t count = 1;
   for (int axis = first; axis < shape.rank; axis++)

@@ -97,6 +97,7 @@ typedef struct om_tensor_rule {
   const char *axes;                    /* optional, in place of om_op.axes */
   om_type_rule type;
   bool ignores_layout;
+  bool cancels; /* an output that a broadcast input can make zero, but for rounding */
   om_role role;
   int free_axes[2]; /* where the op's two free axes lie in it; see om_work.extents */
   om_draw usual;    /* its values where a probe names no others; standard normal if left out */
@@ -190,6 +191,9 @@ double om_case_number(const om_case *c, const char *key, double absent);
 int om_case_tensor(const om_case *c, const char *name);
 int om_case_role(const om_case *c, om_role role);
 int om_case_first_output(const om_case *c);
+
+/* Whether some input's elements share memory. */
+bool om_case_broadcasts(const om_case *c);
 
 /* The product of the dims from axis `first` on. */
 int64_t om_shape_count(om_shape shape, int first);

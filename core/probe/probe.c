@@ -27,9 +27,8 @@ om_probe om_usual_probe(const om_case *c, const char *name) {
   for (int i = 0; i < c->tensor_count; i++) {
     const om_draw *usual = &c->rules[i]->usual;
     probe.draws[i] = usual->distribution == OM_DRAW_USUAL ? (om_draw)OM_NORMAL(0, 1) : *usual;
-    /* Terms that repeat have errors that repeat. */
-    probe.correlated |= om_tensor_overlaps(&c->tensors[i]);
   }
+  probe.correlated = om_case_broadcasts(c); /* terms that repeat have errors that repeat */
   for (const om_probe_rule *rule = c->op->probes; rule && rule->name; rule++)
     if (om_same(rule->name, OM_USUAL_INPUTS) && suits(rule, c))
       apply(&probe, rule, c);

@@ -162,7 +162,8 @@ bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,
   int weak = -1;
   bool some_strong = false;
   for (int i = c->tensor_count - 1; i >= 0; i--) {
-    weak = evidence->power[i] == OM_ZEROS_PASS ? i : weak;
+    if (evidence->power[i] == OM_ZEROS_PASS && !(c->rules[i]->cancels && om_case_broadcasts(c)))
+      weak = i;
     some_strong |= evidence->power[i] == OM_ZEROS_FAIL;
   }
   return weak < 0 || (some_strong && !each) ||
