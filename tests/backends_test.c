@@ -3,6 +3,7 @@
 
 /* Capped, so that newer processors test the same kernels. */
 #define AVX2 "onednn,env.ONEDNN_MAX_CPU_ISA=AVX2"
+#define AT_MOST_AVX512 "onednn,env.ONEDNN_MAX_CPU_ISA=AVX512_CORE_BF16"
 
 static void expect_all_pass(const char *backend, const char *suite, int at_least) {
   g_auto(ran) r =
@@ -112,7 +113,7 @@ TEST(the_known_onednn_fault_is_found_and_its_controls_pass) {
 }
 
 TEST(the_quick_suite_is_clean_and_has_every_op) {
-  g_auto(ran) r = judged("check quick");
+  g_auto(ran) r = judged("check -b cpu_ref -b " AVX2 " quick");
   assert_status(r, 0);
   g_assert_cmpint(count_verdicts(&r, "cpu_ref", "unsupported"), ==, 0);
   g_auto(ran) ops = shell(OPMATCH " ops | sed -n '/^$/q; s/^  \\([a-z][^ ]*\\) .*/\\1/p'");
@@ -133,17 +134,27 @@ TEST(large_half_cases_run_through_f32) {
   assert_lacks(r.out, "reference");
 }
 
-TEST(onednn_fails_on_edges_only_where_the_docs_say) {
-  g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
+static void expect_failures_only_in(const char *cases, const ran *r) {
   size_t i;
   json_t *result;
-  json_array_foreach (r.results, i, result)
+  json_array_foreach (r->results, i, result)
     if (json_object_get(result, "repeat") &&
-        !g_regex_match_simple("^rmsnorm.bwd |^layernorm.bwd .*dx.strides=16|^softmax.fwd x=64x9 "
-                              "log=1|^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
-                              field(result, "case"), 0, 0))
+        !g_regex_match_simple(cases, field(result, "case"), 0, 0))
       g_error("%s: %s", field(result, "repeat"), field(result, "reason"));
+}
+
+TEST(onednn_fails_on_edges_only_where_the_docs_say) {
+  g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
+  expect_failures_only_in("^rmsnorm.bwd |^layernorm.bwd .*dx.strides=16|^softmax.fwd x=64x9 "
+                          "log=1|^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
+                          &r);
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
+}
+
+TEST(onednn_past_avx2_fails_on_quick_only_where_the_docs_say) {
+  g_auto(ran) r = judged("check -q --shrink=0 -b " AT_MOST_AVX512 " quick");
+  expect_failures_only_in("^act.fwd .*fn=gelu( |$)|^softmax.bwd .*log=1", &r);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
 }
 
 TEST(a_plain_sum_of_logits_that_repeat_raises_no_false_alarm) {
