@@ -120,7 +120,7 @@ cc_test(
         srcs = ["kernels_test.c"],
         data = ["//:opmatch"],
         env = {"SETTINGS": "order=%s,sms=%d" % (order, multiprocessors)},
-        # The emulator checks each access itself, and under the sanitizers a run takes three minutes.
+        # The emulator checks each access itself, and is slow under the sanitizers.
         tags = ["unsanitized"] if order == "reverse" else [],
         deps = ["//tests/support"],
     )

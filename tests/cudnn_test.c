@@ -12,11 +12,7 @@
 #define DILATED "'conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128'"
 
 /* The larger suites reach no more of the plugin, and the library plans slowly under a sanitizer. */
-#ifdef __SANITIZE_ADDRESS__
-#define ALL_SUITES false
-#else
-#define ALL_SUITES true
-#endif
+enum { ALL_SUITES = !SANITIZED };
 
 typedef struct {
   om_listing listing;

@@ -4,11 +4,7 @@
 #define CUTE_TABLES "tests/cuda/cute_tables"
 #define TILED "gemm a=130x200 b=200x64 dtype=f16"
 
-#ifdef __SANITIZE_ADDRESS__
-enum { WATCHES_ACCESSES = false };
-#else
-enum { WATCHES_ACCESSES = true };
-#endif
+enum { WATCHES_ACCESSES = !SANITIZED };
 
 /* Its reports go to a file, since here they are wanted. */
 static ran seeded(const char *fault, const char *algorithm, const char *text) {

@@ -123,7 +123,7 @@ TEST(large_cases_pass_when_right) {
 }
 
 TEST(large_cases_hide_no_wrong_element) {
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += SANITIZED ? 3 : 1) {
     expect_wrong("misses_one", large_cases[i], "(wrong: 1 of ");
     expect_wrong("skips_one", large_cases[i], "(wrong: 1 of ");
     expect_wrong("swaps_two", large_cases[i], "");
@@ -132,7 +132,7 @@ TEST(large_cases_hide_no_wrong_element) {
 }
 
 TEST(large_cases_hide_no_loss_of_precision) {
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += SANITIZED ? 3 : 1) {
     expect_wrong("narrows_first", large_cases[i], "");
     expect_wrong("narrows_second", large_cases[i], "");
     expect_wrong("scales", large_cases[i], "");

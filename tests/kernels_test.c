@@ -2,9 +2,13 @@
 #include "tests/support/support.h"
 
 TEST(every_algorithm_of_every_op_passes_on_the_small_cases) {
-  g_auto(ran) r = judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' kernels",
-                         g_getenv("SETTINGS"));
+  g_auto(ran) r = judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' %s kernels",
+                         g_getenv("SETTINGS"), SANITIZED ? "--shard=1/4" : "");
   assert_status(r, 0);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
+  if (SANITIZED)
+    return;
+
   g_auto(ran) ops = shell(OPMATCH " ops | sed -n '2,/^$/s/^  \\([^ ][^ ]*\\).*/\\1/p' | sort");
   g_auto(ran) covered = shell(OPMATCH " cases kernels | cut -d' ' -f1 | sort -u");
   assert_contains(ops.out, "conv.wgrad\n");

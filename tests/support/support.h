@@ -5,6 +5,14 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* The sanitizers slow everything several times over, so sweeps leave most of their cases to the
+ * plain build. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
+
 void add_test(const char *name, void (*function)(void));
 
 #define TEST(name)                                                                                 \
