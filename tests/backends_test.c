@@ -99,7 +99,7 @@ TEST(the_known_onednn_fault_is_found_and_its_controls_pass) {
       judged("check %s 'conv.wgrad x=32x4x32x32 w=8x4x1x1 stride=2 layout=nhwc'", backends);
   assert_status(r, 1);
   g_assert_cmpint(count_verdicts(&r, "one", "wrong"), ==, 1);
-  /* Two threads race over what was overrun, so it gives wrong weights or crashes. */
+  /* Two threads race over what was overrun, so it gives wrong weights, crashes or hangs. */
   g_assert_cmpint(count_verdicts(&r, "two", "pass"), ==, count_verdicts(&r, "one", "pass"));
   json_t *first = result_with(&r, "verdict", "wrong");
   g_assert_cmpstr(field(first, "algorithm"), ==, "jit_1x1:avx2+reorder");
