@@ -50,8 +50,8 @@ TEST(a_copy_between_any_views_moves_each_element_to_its_place) {
     om_tensor from = random_view(random, shape), to = random_view(random, shape);
     g_autofree void *source = g_malloc0(om_tensor_bytes(&from)),
                     *target = g_malloc0(om_tensor_bytes(&to));
-    om_draw_into(&(om_draw)OM_NORMAL(0, 1), round, &from, source);
     om_view from_view = om_view_of(&from, source), to_view = om_view_of(&to, target);
+    om_draw_into(&(om_draw)OM_NORMAL(0, 1), round, &from_view);
     om_view_copy(&to_view, &from_view);
     for (int64_t i = 0; i < om_element_count(&shape); i++)
       g_assert_cmpfloat(
@@ -72,8 +72,9 @@ TEST(draws_have_the_mean_and_deviation_that_they_claim) {
   };
   om_tensor tensor = {.dtype = OM_F64, .rank = 1, .dims = {COUNT}, .strides = {1}};
   g_autofree double *values = g_new(double, COUNT);
+  om_view view = om_view_of(&tensor, values);
   for (size_t d = 0; d < G_N_ELEMENTS(draws); d++) {
-    om_draw_into(&draws[d].draw, d, &tensor, values);
+    om_draw_into(&draws[d].draw, d, &view);
     double sum = 0, squares = 0;
     for (int i = 0; i < COUNT; i++) {
       sum += values[i];

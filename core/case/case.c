@@ -1,8 +1,8 @@
 #include "core/case/case.h"
 
 #include "core/base/text.h"
+#include "core/case/axes.h"
 #include "core/case/storage.h"
-#include "core/case/tile.h"
 #include "core/case/value.h"
 
 GStrv om_op_all_keys(const om_op *op) {
@@ -159,7 +159,7 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
   drop_absent_tensors(c);
   om_storage_settle(c);
   c->work = c->op->work(c);
-  om_resolve_free_axes(c);
+  om_resolve_axes(c);
   c->text = spell(c);
   return g_steal_pointer(&c);
 }
@@ -194,7 +194,20 @@ om_case *om_case_forward(const om_case *c) {
       om_line_set(line, tensor->only_with, "1");
   /* The backward op's check covers all that its inputs depend on; the forward's may ask for more.
    */
-  return resolve(line, false, NULL);
+  om_case *forward = resolve(line, false, NULL);
+  for (om_tensor *own = forward->tensors; own < forward->tensors + forward->tensor_count; own++) {
+    int twin = om_case_tensor(c, own->name);
+    if (twin >= 0) {
+      own->dtype = c->tensors[twin].dtype;
+      memcpy(own->strides, c->tensors[twin].strides, sizeof own->strides);
+    }
+  }
+  for (int axis = 0; axis < forward->axis_count; axis++) {
+    int twin = om_axis_like(c, &forward->axes[axis]);
+    if (twin < 0 || !(c->free >> twin & 1))
+      forward->free &= ~(1U << axis);
+  }
+  return forward;
 }
 
 double om_case_traffic(const om_case *c) {

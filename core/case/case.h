@@ -12,7 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_case, om_case_free)
 /* Every key that the op's cases can have, `name` and `count` among them. The caller frees them. */
 GStrv om_op_all_keys(const om_op *op);
 
-/* The case of the forward op that matches a backward one, in dense tensors of the case's type. */
+/* The case of the forward op that matches a backward one. The tensors that they share are stored
+ * alike, and only the axes that are free in both are free in it. */
 om_case *om_case_forward(const om_case *c);
 
 /* The bytes that a run must at least read and write. */

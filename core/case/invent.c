@@ -5,8 +5,9 @@
 #include "core/base/random.h"
 #include "core/base/text.h"
 #include "core/case/draft.h"
+#include "core/case/resize.h"
 
-enum { TRIES = 12 };
+enum { TRIES = 12, LONG_PERCENT = 10 };
 
 typedef struct {
   uint64_t seed, drawn;
@@ -208,6 +209,24 @@ static void strip(inventor *v) {
   v->draft = om_draft_of(v->c);
 }
 
+/* Kernels split a long sum, or take another path for it. */
+static void lengthen_an_axis(inventor *v) {
+  enum { LARGEST = 1000000 };
+  for (int try = 0; try < TRIES; try++) {
+    g_autoptr(om_case) c = om_case_parse(v->c->text, NULL);
+    int axis = (int)below(v, c->axis_count);
+    int64_t extent = (1024 << below(v, 7)) + ONE_OF(v, int64_t, -1, 0, 1, 880, below(v, 1024));
+    if (c->free >> axis & 1 && chance(v, 70))
+      continue;
+    om_case_shorten(&c, ~(1U << axis), ONE_OF(v, int, 1, 2, 3, 9));
+    if (!om_case_resize(&c, axis, extent) || om_case_size(c) > LARGEST)
+      continue;
+    v->largest = 4 * om_case_size(c);
+    adopt(v, (om_draft[]){om_draft_of(c)});
+    return;
+  }
+}
+
 om_case *om_invent_case(const om_op *op, uint64_t seed) {
   inventor v = {seed, .c = om_case_parse(op->example, NULL)};
   v.draft = om_draft_of(v.c);
@@ -219,6 +238,8 @@ om_case *om_invent_case(const om_op *op, uint64_t seed) {
   for (const om_key_rule *const *rule = op->keys; *rule; rule++)
     if ((*rule)->kind != OM_SHAPE_KEY && (!(*rule)->fallback || chance(&v, 35)))
       redraw_key(&v, *rule);
+  if (om_random_below(~seed, 0, 100) < LONG_PERCENT)
+    lengthen_an_axis(&v);
   redraw_storage(&v);
   return v.c;
 }

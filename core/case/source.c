@@ -6,10 +6,10 @@
 
 #include "core/base/machine.h"
 #include "core/base/text.h"
-#include "core/case/line.h"
+#include "core/case/cross.h"
 #include "core/ops/catalogue.h"
 
-enum { MOST_BYTES = 256 << 20, MOST_FILES = 10000, DEEPEST_INCLUDE = 64 };
+enum { MOST_BYTES = 256 << 20, MOST_FILES = 10000, DEEPEST_INCLUDE = 64, MOST_CROSSED = 1000 };
 
 static const char SUITES[] = "share/opmatch/suites", ENDING[] = ".suite";
 
@@ -18,7 +18,7 @@ typedef struct {
   GHashTable *lets;
   guint64 overridden_lets;
   struct stat open_files[DEEPEST_INCLUDE];
-  int depth, files;
+  int depth, files, crossed;
   size_t bytes;
 } reader;
 
@@ -92,6 +92,38 @@ static bool read_case(reader *r, const char *text, const char *place, GError **e
   return sweep != NULL;
 }
 
+static bool add_crossed(reader *r, const char *text, const char *place, GError **error) {
+  if (++r->crossed > MOST_CROSSED)
+    return om_fail(error, "at most %d cases may be crossed", MOST_CROSSED);
+  const om_op *op = om_op_named(text, NULL);
+  g_autoptr(om_case) c = om_case_parse(!op                 ? text
+                                       : op->small_example ? op->small_example
+                                                           : op->example,
+                                       error);
+  g_auto(GStrv) lines = c ? om_cross(c) : NULL;
+  bool ok = c != NULL;
+  for (char **line = lines; ok && *line; line++)
+    ok = read_case(r, *line, place, error);
+  return ok;
+}
+
+static bool read_cross(reader *r, const char *text, const char *place, GError **error) {
+  if (!*text)
+    return om_fail(error, "expected cross CASE, cross OP or cross all");
+  bool ok = true;
+  if (g_ascii_strcasecmp(text, "all") == 0) {
+    for (const om_op *const *op = om_ops; ok && *op; op++)
+      ok = add_crossed(r, (*op)->name, place, error);
+    return ok;
+  }
+  g_autoptr(om_sweep) sweep = parse_sweep(r, text, error);
+  for (int64_t i = 0; sweep && ok && (double)i < om_sweep_count(sweep); i++) {
+    g_autofree char *line = om_sweep_line(sweep, i);
+    ok = add_crossed(r, line, place, error);
+  }
+  return sweep && ok;
+}
+
 static bool read_file(reader *r, const char *path, const char *place, GError **error);
 
 static void copy_let(void *name, void *value, void *lets) {
@@ -130,7 +162,10 @@ static bool read_line(reader *r, char *line, const char *file, const char *place
   if (included)
     return read_include(r, included, file, place, error);
   meet_overrides(r, text);
-  return (let ? read_let(r, let, error) : read_case(r, text, place, error)) ||
+  const char *crossed = after_word(text, "cross");
+  return (let       ? read_let(r, let, error)
+          : crossed ? read_cross(r, crossed, place, error)
+                    : read_case(r, text, place, error)) ||
          om_fail_at(error, "%s: ", place);
 }
 
@@ -213,7 +248,8 @@ static bool read_input(reader *r, const char *input, GError **error) {
     g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
     return read_file(r, path, NULL, error);
   }
-  if (strchr(input, '=') && (strpbrk(input, " \t\n") || !strchr(input, '/'))) {
+  if (after_word(input, "cross") ||
+      (strchr(input, '=') && (strpbrk(input, " \t\n") || !strchr(input, '/')))) {
     g_autofree char *place = g_strdup_printf("\"%s\"", input);
     g_autoptr(GString) text = g_string_new(input);
     return read_text(r, text, ".", place, error);

@@ -1,4 +1,5 @@
-/* Reading suites: their comments, lets and includes. What is left is lines that stand for cases. */
+/* Reading suites: their comments, lets, includes and crosses. What is left is lines that stand for
+ * cases. */
 #pragma once
 
 #include "core/case/sweep.h"

@@ -31,6 +31,32 @@ static bool has_gaps(const om_tensor *tensor) {
   return om_tensor_span(tensor) > (double)om_element_count(tensor);
 }
 
+/* The axis along which the tensor lies in pieces, or -1. */
+static int far_axis(const om_tensor *tensor) {
+  enum { FAR_GAP = 1 << 20, FAR_SPAN = 64 << 20 }; /* bytes */
+  int axis = 0;
+  for (int i = 0; i < tensor->rank; i++)
+    axis = tensor->dims[i] > 1 &&
+                   (tensor->dims[axis] == 1 || tensor->strides[i] > tensor->strides[axis])
+               ? i
+               : axis;
+  om_tensor slice = *tensor;
+  slice.dims[axis] = 1;
+  double gap = (double)tensor->strides[axis] - om_tensor_span(&slice),
+         size = (double)element_size(tensor);
+  return tensor->dims[axis] > 1 && gap * size >= FAR_GAP && om_tensor_span(tensor) * size > FAR_SPAN
+             ? axis
+             : -1;
+}
+
+/* The elements of each of its pieces. */
+static om_tensor slice_of(const om_tensor *tensor) {
+  om_tensor slice = *tensor;
+  if (far_axis(tensor) >= 0)
+    slice.dims[far_axis(tensor)] = 1;
+  return slice;
+}
+
 double om_stage_footprint(const om_tensor *tensors, int count) {
   double bytes = 0;
   for (const om_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
@@ -38,10 +64,41 @@ double om_stage_footprint(const om_tensor *tensors, int count) {
      */
     int copies = 2 + (tensor->access == (OM_READ | OM_WRITE)) +
                  (tensor->access & OM_WRITE && has_gaps(tensor));
-    bytes +=
-        copies * (om_tensor_span(tensor) + (double)tensor->offset) * (double)element_size(tensor);
+    om_tensor slice = slice_of(tensor);
+    double pieces = far_axis(tensor) < 0 ? 1 : (double)tensor->dims[far_axis(tensor)];
+    bytes += copies * pieces *
+             ((om_tensor_span(&slice) + (double)tensor->offset) * (double)element_size(tensor) +
+              4 * OM_GUARD);
   }
   return bytes;
+}
+
+static void divide_region(om_regions *regions, int index, const om_tensor *tensor) {
+  int axis = far_axis(tensor);
+  uint64_t count = axis < 0 ? 1 : tensor->dims[axis],
+           step = axis < 0 ? 0 : tensor->strides[axis] * element_size(tensor);
+  regions->pieces[index].count = count;
+  regions->pieces[index].step = step;
+  regions->pieces[index].size = regions->tensors[index].size - (count - 1) * step;
+}
+
+/* Between two places with the arena's layout. */
+static void copy_pieces(const om_stage *stage, int index, char *to, const char *from) {
+  for (uint64_t p = 0; p < stage->job.regions.pieces[index].count; p++) {
+    om_span piece = om_piece(&stage->job.regions, index, p);
+    om_copy_bytes(to + piece.at, from + piece.at, piece.size);
+  }
+}
+
+/* Where in the arena they first differ, or 0. */
+static uint64_t compare_pieces(const om_stage *stage, int index, const char *a, const char *b) {
+  for (uint64_t p = 0; p < stage->job.regions.pieces[index].count; p++) {
+    om_span piece = om_piece(&stage->job.regions, index, p);
+    size_t at = om_first_difference(a + piece.at, b + piece.at, piece.size);
+    if (at < piece.size)
+      return piece.at + at;
+  }
+  return 0;
 }
 
 bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_t workspace,
@@ -56,6 +113,7 @@ bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_
       stage->tensors[i].access |= OM_READ;
       stage->tensors[twin].access = 0;
       stage->job.regions.tensors[i] = stage->job.regions.tensors[twin];
+      stage->job.regions.pieces[i] = stage->job.regions.pieces[twin];
       stage->job.data_at[i] = stage->job.data_at[twin];
       continue;
     }
@@ -64,6 +122,7 @@ bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_
         OM_GUARD + (2 * i + 1) * ALIGNMENT + tensors[i].offset * element_size(&tensors[i]);
     uint64_t size = round_up(lead + om_tensor_bytes(&tensors[i]) + ALIGNMENT + OM_GUARD, OM_PAGE);
     stage->job.regions.tensors[i] = (om_span){at, size};
+    divide_region(&stage->job.regions, i, &tensors[i]);
     stage->job.data_at[i] = at + lead;
     at += size + OM_PAGE;
   }
@@ -85,13 +144,15 @@ om_view om_stage_output(const om_stage *stage, int index) {
 
 /* Sets the tensor's guard zones and gaps, and perhaps its elements too. */
 static void set_guards(const om_stage *stage, int index, char *base) {
-  om_span region = stage->job.regions.tensors[index];
   const om_tensor *tensor = &stage->tensors[index];
-  bool dense = !has_gaps(tensor) && !om_tensor_overlaps(tensor);
-  uint64_t data_at = stage->job.data_at[index],
-           end = data_at + (dense ? om_tensor_bytes(tensor) : 0);
-  memset(base + region.at, guard_byte(stage, index), data_at - region.at);
-  memset(base + end, guard_byte(stage, index), region.at + region.size - end);
+  uint64_t lead = stage->job.data_at[index] - stage->job.regions.tensors[index].at;
+  uint64_t end =
+      lead + (!has_gaps(tensor) && !om_tensor_overlaps(tensor) ? om_tensor_bytes(tensor) : 0);
+  for (uint64_t p = 0; p < stage->job.regions.pieces[index].count; p++) {
+    om_span piece = om_piece(&stage->job.regions, index, p);
+    memset(base + piece.at, guard_byte(stage, index), lead);
+    memset(base + piece.at + end, guard_byte(stage, index), piece.size - end);
+  }
 }
 
 void om_stage_begin(om_stage *stage, int round) {
@@ -105,6 +166,10 @@ void om_stage_begin(om_stage *stage, int round) {
       set_guards(stage, i, stage->master->base);
 }
 
+void om_stage_touch(om_stage *stage) {
+  stage->inputs_in_place = false;
+}
+
 om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
   om_job job = stage->job;
   job.fresh = job.poisons = job.examined = true;
@@ -115,13 +180,12 @@ om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat) {
 
   char *base = stage->arena->base;
   for (int i = 0; i < (int)job.regions.count; i++) {
-    om_span region = job.regions.tensors[i];
     if (stage->tensors[i].access == OM_WRITE) {
       om_view view = om_stage_output(stage, i);
       set_guards(stage, i, base);
       om_view_set_bytes(&view, job.poison);
     } else if (stage->tensors[i].access & OM_WRITE || !stage->inputs_in_place) {
-      om_copy_bytes(base + region.at, stage->master->base + region.at, region.size);
+      copy_pieces(stage, i, base, stage->master->base);
     }
   }
   /* The workspace between them is poisoned when the job is run, if it is to be. */
@@ -142,11 +206,9 @@ void om_stage_zero_inputs(om_stage *stage) {
 }
 
 void om_stage_rewind(om_stage *stage) {
-  for (int i = 0; i < (int)stage->job.regions.count; i++) {
-    om_span region = stage->job.regions.tensors[i];
+  for (int i = 0; i < (int)stage->job.regions.count; i++)
     if (stage->tensors[i].access == (OM_READ | OM_WRITE))
-      memcpy(stage->arena->base + region.at, stage->master->base + region.at, region.size);
-  }
+      copy_pieces(stage, i, stage->arena->base, stage->master->base);
 }
 
 /* The size if there is none. */
@@ -174,33 +236,40 @@ static char *describe_overrun(const char *name, om_span data, uint64_t at) {
                          name, at - data.at, data.size);
 }
 
-/* Where in the arena the tensor's region first differs from what it must hold; 0 if nowhere. */
-static uint64_t first_damage(const om_stage *stage, int index, om_span data) {
-  const om_tensor *tensor = &stage->tensors[index];
-  om_span region = stage->job.regions.tensors[index];
-  const char *bytes = stage->arena->base + region.at;
-  size_t at, lead = data.at - region.at;
+/* Where in a piece of an output its guard zones or gaps have first changed; its size if nowhere. */
+static size_t first_stray_write(const om_stage *stage, int index, om_span piece) {
+  om_tensor slice = slice_of(&stage->tensors[index]);
+  const char *bytes = stage->arena->base + piece.at;
+  size_t lead = stage->job.data_at[index] - stage->job.regions.tensors[index].at,
+         end = lead + om_tensor_bytes(&slice);
   uint8_t guard = guard_byte(stage, index);
-  if (tensor->access == OM_READ) {
-    at = om_first_difference(bytes, stage->master->base + region.at, region.size);
-  } else if (has_gaps(tensor)) {
-    g_autofree char *blanked = g_memdup2(bytes, region.size);
-    om_view elements = om_view_of(tensor, blanked + lead);
+  if (has_gaps(&slice)) {
+    g_autofree char *blanked = g_memdup2(bytes, piece.size);
+    om_view elements = om_view_of(&slice, blanked + lead);
     om_view_set_bytes(&elements, guard);
-    at = first_other_than(blanked, guard, region.size);
-  } else {
-    at = first_other_than(bytes, guard, lead);
-    if (at == lead)
-      at +=
-          data.size + first_other_than(bytes + at + data.size, guard, region.size - at - data.size);
+    return first_other_than(blanked, guard, piece.size);
   }
-  return at < region.size ? region.at + at : 0;
+  size_t at = first_other_than(bytes, guard, lead);
+  return at < lead ? at : end + first_other_than(bytes + end, guard, piece.size - end);
+}
+
+/* Where in the arena the tensor's region first differs from what it must hold; 0 if nowhere. */
+static uint64_t first_damage(const om_stage *stage, int index) {
+  if (stage->tensors[index].access == OM_READ)
+    return compare_pieces(stage, index, stage->arena->base, stage->master->base);
+  for (uint64_t p = 0; p < stage->job.regions.pieces[index].count; p++) {
+    om_span piece = om_piece(&stage->job.regions, index, p);
+    size_t at = first_stray_write(stage, index, piece);
+    if (at < piece.size)
+      return piece.at + at;
+  }
+  return 0;
 }
 
 static char *inspect_tensor(const om_stage *stage, int index) {
   const om_tensor *tensor = &stage->tensors[index];
   om_span data = {stage->job.data_at[index], om_tensor_bytes(tensor)};
-  uint64_t at = first_damage(stage, index, data);
+  uint64_t at = first_damage(stage, index);
   if (!at)
     return NULL;
   if (at < data.at || at >= data.at + data.size)
@@ -236,30 +305,29 @@ double om_stage_poison(const om_stage *stage, const om_job *job, int index) {
 }
 
 /* An output that is an input too has its place in the master taken, and goes to a second half. */
-static char *kept_output(const om_stage *stage, int index) {
-  return stage->master->base + stage->job.data_at[index] +
+static char *kept_outputs(const om_stage *stage, int index) {
+  return stage->master->base +
          (stage->tensors[index].access & OM_READ ? stage->job.regions.workspace.at : 0);
-}
-
-static size_t output_bytes(const om_tensor *tensor) {
-  return tensor->access & OM_WRITE ? om_tensor_bytes(tensor) : 0;
 }
 
 void om_stage_keep_outputs(const om_stage *stage) {
   for (int i = 0; i < (int)stage->job.regions.count; i++)
-    om_copy_bytes(kept_output(stage, i), om_stage_output(stage, i).data,
-                  output_bytes(&stage->tensors[i]));
+    if (stage->tensors[i].access & OM_WRITE)
+      copy_pieces(stage, i, kept_outputs(stage, i), stage->arena->base);
 }
 
 char *om_stage_compare_outputs(const om_stage *stage) {
   for (int i = 0; i < (int)stage->job.regions.count; i++) {
     const om_tensor *tensor = &stage->tensors[i];
-    const char *first = kept_output(stage, i), *second = om_stage_output(stage, i).data;
-    size_t at = om_first_difference(first, second, output_bytes(tensor));
-    if (at == output_bytes(tensor))
+    uint64_t data_at = stage->job.data_at[i];
+    uint64_t at = tensor->access & OM_WRITE
+                      ? compare_pieces(stage, i, kept_outputs(stage, i), stage->arena->base)
+                      : 0;
+    if (!at)
       continue;
-    int64_t offset = (int64_t)(at / element_size(tensor));
-    g_autofree char *element = element_at(tensor, at);
+    const char *first = kept_outputs(stage, i) + data_at, *second = stage->arena->base + data_at;
+    int64_t offset = (int64_t)((at - data_at) / element_size(tensor));
+    g_autofree char *element = element_at(tensor, at - data_at);
     g_autofree char *before =
         om_format_element(tensor->dtype, om_load(tensor->dtype, first, offset));
     g_autofree char *after =

@@ -27,6 +27,9 @@ void om_stage_begin(om_stage *stage, int round);
 om_view om_stage_input(const om_stage *stage, int index);
 om_view om_stage_output(const om_stage *stage, int index);
 
+/* Says that the caller has changed an input since the stage was last armed. */
+void om_stage_touch(om_stage *stage);
+
 /* Puts the inputs in place and poisons the outputs, in another way for a `repeat`. Returns the job
  * of one examined call. */
 om_job om_stage_arm(om_stage *stage, uint64_t workspace, bool repeat);

@@ -1,5 +1,6 @@
 #include "core/judge/compare.h"
 
+#include <float.h>
 #include <glib.h>
 #include <opmatch/reference.h>
 
@@ -15,8 +16,10 @@ static bool passes_where_not_finite(const om_standard *standard, double got, dou
                                     double error) {
   if (isfinite(got))
     return false;
-  if (standard->nan_may_spread || isnan(got) || isnan(value))
-    return standard->nan_may_spread || (isnan(got) && isnan(value));
+  if (standard->nan_may_spread || (!isfinite(value) && error > 0))
+    return true;
+  if (isnan(got) || isnan(value))
+    return isnan(got) && isnan(value);
   double farthest = value + copysign(standard->exact ? 0 : OM_ERROR_SCALES * error, got);
   return om_round(standard->dtype, farthest) == got;
 }
@@ -113,6 +116,23 @@ om_power om_power_of(const om_standard *standard, const double *values, const do
     power = OM_ZEROS_PASS;
   }
   return power;
+}
+
+void om_measure_width(om_width *width, const om_standard *standard, const double *values,
+                      const double *errors, int64_t count) {
+  enum { SAMPLE = 4096 };
+  for (int64_t i = 0; !standard->exact && i < count; i += count / SAMPLE | 1)
+    if (isfinite(values[i] * values[i]) && isfinite(errors[i])) {
+      width->count++;
+      width->allowed +=
+          half_ulp(om_format_of(standard->dtype), 0, values[i]) + OM_ERROR_SCALES * errors[i];
+      width->squares += values[i] * values[i];
+    }
+}
+
+double om_width_of(const om_width *width) {
+  return width->squares > 0 ? fmin(width->allowed / sqrt(width->count * width->squares), DBL_MAX)
+                            : 0;
 }
 
 char *om_describe_miss(const om_standard *standard, double got, double value, double error) {

@@ -31,5 +31,17 @@ typedef enum {
 om_power om_power_of(const om_standard *standard, const double *values, const double *errors,
                      int64_t count);
 
+/* Sums over a sample of an output's elements. Starts as zeros. */
+typedef struct om_width {
+  double count, allowed, squares;
+} om_width;
+
+void om_measure_width(om_width *width, const om_standard *standard, const double *values,
+                      const double *errors, int64_t count);
+
+/* The mean error that is allowed, as a share of the values' root mean square; 0 if they are all 0.
+ */
+double om_width_of(const om_width *width);
+
 /* "is 3, expected 4 exactly". The caller frees it. */
 char *om_describe_miss(const om_standard *standard, double got, double value, double error);

@@ -14,12 +14,41 @@ static double *draw_weights(int64_t count, int64_t largest, uint64_t seed) {
   return weights;
 }
 
-om_fold om_fold_new(om_tile tile, double steps, uint64_t seed) {
-  double room = 0x1p52 / (steps * (double)tile.count[0] * (double)tile.count[1]);
+om_fold om_fold_new(const om_case *c, const om_tile *tile, double steps, uint64_t seed) {
+  om_axis_set left = c->axes_of[om_case_role(c, OM_LEFT)].set,
+              right = c->axes_of[om_case_role(c, OM_RIGHT)].set;
+  om_fold fold = {
+      *tile, {om_tile_longest(c, tile, left & ~right), om_tile_longest(c, tile, right & ~left)}};
+  int64_t counts[2];
+  for (int f = 0; f < 2; f++)
+    counts[f] = fold.axes[f] < 0 ? 1 : tile->count[fold.axes[f]];
+  double room = 0x1p52 / (steps * (double)counts[0] * (double)counts[1]);
   int64_t largest = (int64_t)CLAMP(sqrt(room) - 2, 8, 4096);
-  return (om_fold){tile,
-                   {draw_weights(tile.count[0], largest, om_random(seed, 0)),
-                    draw_weights(tile.count[1], largest, om_random(seed, 1))}};
+  for (int f = 0; f < 2; f++)
+    fold.weights[f] = draw_weights(counts[f], largest, om_random(om_random(seed, f), counts[f]));
+  return fold;
+}
+
+om_tile om_folded_tile(const om_fold *fold) {
+  om_tile tile = fold->tile;
+  for (int f = 0; f < 2; f++)
+    if (fold->axes[f] >= 0)
+      tile.count[fold->axes[f]] = 1;
+  return tile;
+}
+
+/* Moves the fold's axes to the front. */
+static om_view turned(const om_fold *fold, const om_view *view) {
+  om_view out = {view->data, view->dtype, view->rank + 2, {1, 1}};
+  memcpy(out.dims + 2, view->dims, view->rank * sizeof *out.dims);
+  memcpy(out.strides + 2, view->strides, view->rank * sizeof *out.strides);
+  for (int f = 0; f < 2; f++)
+    if (fold->axes[f] >= 0) {
+      out.dims[f] = view->dims[fold->axes[f]];
+      out.strides[f] = view->strides[fold->axes[f]];
+      out.dims[2 + fold->axes[f]] = 1;
+    }
+  return out;
 }
 
 void om_fold_clear(om_fold *fold) {
@@ -30,17 +59,20 @@ void om_fold_clear(om_fold *fold) {
 void om_fold_tensor(const om_fold *fold, const om_case *c, int index, const om_view *whole,
                     double grid, double *folded) {
   static const double one = 1;
+  om_tile small = om_folded_tile(fold);
+  om_view from = om_tile_within(c, &fold->tile, index, whole),
+          to = om_tile_over(c, &small, index, folded);
+  from = turned(fold, &from), to = turned(fold, &to);
   const double *weights[2];
   for (int f = 0; f < 2; f++)
-    weights[f] = om_has_free_axis(c, index, f) ? fold->weights[f] : &one;
-  om_view from = om_tile_within(c, fold->tile, index, whole);
-  om_view to = om_tile_over(c, OM_FOLDED_TILE, index, folded);
+    weights[f] = from.dims[f] > 1 ? fold->weights[f] : &one;
   om_view_fold(&to, &from, weights, grid);
 }
 
 bool om_fold_agrees(const om_fold *fold, const om_case *c, int index, const om_view *whole,
                     double grid, const double *values) {
-  om_tensor tensor = om_tile_tensor(c, OM_FOLDED_TILE, index);
+  om_tile small = om_folded_tile(fold);
+  om_tensor tensor = om_tile_tensor(c, &small, index);
   int64_t count = om_element_count(&tensor);
   g_autofree double *folded = g_new0(double, count);
   om_fold_tensor(fold, c, index, whole, grid, folded);

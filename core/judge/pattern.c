@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "core/base/text.h"
-
 /* A pattern is named only if scattered errors would fall into it less often than this. */
 #define BY_CHANCE 1e-3
 
@@ -12,7 +10,7 @@
 
 struct om_pattern {
   const om_tensor *tensor;
-  GStrv nouns; /* for the axes; see om_op.axes */
+  const om_axis_rule *axes[OM_MAX_RANK]; /* NULL where it is broadcast */
   double poison;
   bool *hit[OM_MAX_RANK]; /* for each place along each axis */
   double count, unwritten, nans, lost, on_borders;
@@ -20,9 +18,10 @@ struct om_pattern {
 };
 
 om_pattern *om_pattern_new(const om_case *c, int index, double poison) {
-  const char *axes = c->rules[index]->axes ? c->rules[index]->axes : c->op->axes;
-  om_pattern p = {&c->tensors[index],
-                  g_strsplit(axes && c->tensors[index].rank > 1 ? axes : "", ",", -1), poison};
+  om_pattern p = {&c->tensors[index], .poison = poison};
+  const om_tensor_axes *own = &c->axes_of[index];
+  for (int i = 0; i < own->count; i++)
+    p.axes[own->parts[i].dimension] = c->axes[own->parts[i].axis].rule;
   for (int axis = 0; axis < p.tensor->rank; axis++)
     p.hit[axis] = g_new0(bool, p.tensor->dims[axis]);
   return g_memdup2(&p, sizeof p);
@@ -31,20 +30,18 @@ om_pattern *om_pattern_new(const om_case *c, int index, double poison) {
 void om_pattern_free(om_pattern *pattern) {
   for (int axis = 0; axis < OM_MAX_RANK; axis++)
     g_free(pattern->hit[axis]);
-  g_strfreev(pattern->nouns);
   g_free(pattern);
 }
 
-static int first_spatial_axis(const om_pattern *p) {
-  int count = (int)g_strv_length(p->nouns);
-  return count && om_same(p->nouns[count - 1], "*") ? count - 1 : OM_MAX_RANK;
+static bool is_spatial(const om_pattern *p, int axis) {
+  return p->axes[axis] && p->axes[axis]->kind == OM_SPATIAL_AXES;
 }
 
 void om_pattern_add(om_pattern *p, const int64_t *coordinates, double got, double value) {
   bool on_border = false;
   for (int axis = 0; axis < p->tensor->rank; axis++) {
     p->hit[axis][coordinates[axis]] = true;
-    on_border |= axis >= first_spatial_axis(p) &&
+    on_border |= is_spatial(p, axis) &&
                  (coordinates[axis] == 0 || coordinates[axis] == p->tensor->dims[axis] - 1);
   }
   p->count++;
@@ -78,12 +75,11 @@ static hits hits_along(const om_pattern *p, int axis) {
 }
 
 static char *noun_for(const om_pattern *p, int axis) {
-  int count = (int)g_strv_length(p->nouns), spatial = first_spatial_axis(p);
-  int own = spatial < OM_MAX_RANK ? axis : axis + count - p->tensor->rank;
-  if (own >= 0 && own < MIN(count, spatial))
-    return g_strdup(p->nouns[own]);
-  return p->tensor->rank == 1 ? g_strdup("elements")
-                              : g_strdup_printf("places along axis %d", axis);
+  int alike = 0;
+  for (int other = 0; other < p->tensor->rank; other++)
+    alike += p->axes[other] == p->axes[axis];
+  return p->axes[axis] && alike == 1 ? g_strdup(p->axes[axis]->name)
+                                     : g_strdup_printf("places along axis %d", axis);
 }
 
 static char *describe_axis(const om_pattern *p, int axis) {
@@ -93,8 +89,7 @@ static char *describe_axis(const om_pattern *p, int axis) {
     return NULL;
   bool at_start = h.first == 0 && h.step == 1, at_end = h.last == h.size - 1 && h.step == 1;
   int from_end = p->tensor->rank - 1 - axis;
-  if (axis >= first_spatial_axis(p) && from_end < 3 && (at_start || at_end) &&
-      h.count <= MAX(1, h.size / 4))
+  if (is_spatial(p, axis) && from_end < 3 && (at_start || at_end) && h.count <= MAX(1, h.size / 4))
     return h.count == 1 ? g_strdup_printf("the %s border", sides[from_end][at_end])
                         : g_strdup_printf("the %s border, %" PRId64 " deep",
                                           sides[from_end][at_end], h.count);
@@ -119,7 +114,7 @@ char *om_pattern_place(const om_pattern *p) {
     g_autofree char *place = describe_axis(p, axis);
     if (place)
       g_string_append_printf(text, "%s%s", text->len ? ", and there only " : "only ", place);
-    if (axis >= first_spatial_axis(p))
+    if (is_spatial(p, axis))
       inside *= fmax(0, 1 - 2 / (double)p->tensor->dims[axis]);
   }
   if (!text->len && p->count > 1 && p->on_borders == p->count &&

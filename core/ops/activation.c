@@ -7,18 +7,8 @@ static bool is_leaky(const om_case *c) {
 }
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+  return om_work_per_element(c, 1);
 }
-
-static const om_probe_rule probes[] = {
-    {"small", {{"x", OM_NORMAL(0, 0.01)}}},
-    {"wide", {{"x", OM_NORMAL(0, 4)}}},
-    {"saturated", {{"x", OM_NORMAL(0, 40)}}},
-    {"zeros", {{"x", OM_INTEGERS(3, 0.5)}}},
-    OM_NAN_PROBE("x"),
-    OM_INFINITY_PROBE("x"),
-    {0},
-};
 
 static const char *const functions[] = {"relu", "leaky_relu", "sigmoid", "tanh",
                                         "gelu", "gelu_tanh",  "silu",    NULL};
@@ -31,20 +21,24 @@ const om_op om_act_fwd = {
     .name = "act.fwd",
     .summary = "an activation function",
     .example = "act.fwd x=32x3072 fn=gelu",
+    .small_example = "act.fwd x=3x5x16 fn=silu",
     .keys = OM_KEYS(&om_x_key, &fn, &slope, &om_inplace_key),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, "x", .in_place_with = "inplace"}),
     .work = work,
-    .probes = probes,
+    .axes = {&om_elements},
+    .free = {&om_elements},
 };
 
 const om_op om_act_bwd = {
     .name = "act.bwd",
     .summary = "an activation's gradient: from y for sigmoid and tanh, and from x for the rest",
     .example = "act.bwd x=32x3072 fn=leaky_relu slope=0.2",
+    .small_example = "act.bwd x=3x5x16 fn=silu",
     .keys = OM_KEYS(&om_x_key, &fn, &slope),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_READ, "x"}, {"dy", OM_READ, "x"},
                           {"dx", OM_WRITE, "x"}),
     .work = work,
-    .probes = probes,
+    .axes = {&om_elements},
+    .free = {&om_elements},
     .forward = &om_act_fwd,
 };

@@ -19,23 +19,27 @@ static om_work work(const om_case *c) {
   double queries = (double)q[LENGTH], keys = (double)k[LENGTH], seen = queries * keys;
   if (om_case_integer(c, "causal"))
     seen -= fmin(queries, keys) * (2 * keys - fmin(queries, keys) - 1) / 2;
-  return (om_work){
-      4 * (double)(q[BATCH] * q[HEADS] * q[DEPTH]) * seen, {1, 1}, .apart = 1U << BATCH};
+  return (om_work){4 * (double)(q[BATCH] * q[HEADS] * q[DEPTH]) * seen};
 }
 
 static om_value usual_scale(const om_case *c) {
   return (om_value){.real = 1 / sqrt((double)om_case_list(c, "q")[DEPTH])};
 }
 
-/* NaN goes only in q: a kernel may or may not multiply masked keys and values by zero. */
+/* The probes of its softmax make each score of one product. In these, all products count. */
 static const om_probe_rule probes[] = {
     {"peaked", {{"q", OM_NORMAL(0, 4)}}},
-    {"positive", {{"v", OM_UNIFORM(0, 1)}}},
     {"large scores", {{"q", OM_NORMAL(6, 1)}, {"k", OM_NORMAL(6, 1)}}},
-    {"negative scores", {{"q", OM_NORMAL(6, 1)}, {"k", OM_NORMAL(-6, 1)}}},
-    OM_NAN_PROBE("q"),
     {0},
 };
+
+static const om_axis_rule key_heads = {"key heads"}, heads = {"heads"}, queries = {"queries"},
+                          keys = {"keys"}, depth = {"elements of a key"},
+                          width = {"elements of a head"};
+
+#define OF_QUERIES(last)                                                                           \
+  .axes = {&om_batch, &key_heads, &om_times, &heads, &queries, last}, .ignores_layout = true
+#define OF_KEYS(last) .axes = {&om_batch, &key_heads, &keys, last}, .ignores_layout = true
 
 static const om_key_rule q = {"q", OM_SHAPE_KEY, NULL, "BxHxSxD", {4, 4}};
 static const om_key_rule k = {
@@ -48,11 +52,16 @@ const om_op om_attention_fwd = {
     .name = "attention.fwd",
     .summary = "attention: y = softmax(scale * q * k') * v",
     .example = "attention.fwd q=1x8x64x32 k=1x2x64x32 causal=1",
-    .axes = "batch items,heads,queries,elements of a head",
+    .small_example = "attention.fwd q=3x4x9x16 k=3x2x17x16",
     .keys = OM_KEYS(&q, &k, &causal, &scale),
-    .tensors = OM_TENSORS(
-        {"q", OM_READ, "q", .ignores_layout = true}, {"k", OM_READ, "k", .ignores_layout = true},
-        {"v", OM_READ, "k", .ignores_layout = true}, {"y", OM_WRITE, "q", .ignores_layout = true}),
+    .tensors = OM_TENSORS({"q", OM_READ, "q", OF_QUERIES(&depth), .finite = true},
+                          {"k", OM_READ, "k", OF_KEYS(&depth), .finite = true},
+                          {"v", OM_READ, "k", OF_KEYS(&width), .finite = true},
+                          {"y", OM_WRITE, "q", OF_QUERIES(&width)}),
+    .free = {&om_batch, &key_heads, &heads},
+    .reductions = OM_REDUCTIONS({"q", OM_MULTIPLIED, {&depth}},
+                                {"k", OM_SOFTMAXED, {&keys}, .through = "q", .rounds_terms = true},
+                                {"v", OM_SUMMED, {&keys}, .given = {"q", 0}, .rounds_terms = true}),
     .check = check,
     .work = work,
     .probes = probes,

@@ -28,15 +28,22 @@ static om_shape y_shape(const om_case *c) {
 }
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+  return om_work_per_element(c, 1);
+}
+
+static bool has_the_range_of_f32(const om_case *c) {
+  return c->tensors[0].dtype != OM_F16 && c->tensors[1].dtype != OM_F16;
 }
 
 static const om_probe_rule probes[] = {
     {"negative", {{"a", OM_UNIFORM(-2, -1)}, {"b", OM_UNIFORM(-2, -1)}}},
-    {"NaN in a", {{"a", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
-    {"NaN in b", {{"b", {OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN}}}},
-    {"infinity and zeros",
-     {{"a", {OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES}}, {"b", OM_INTEGERS(3, 0.5)}}},
+    {"overflow",
+     {{"a", OM_MAGNITUDES(14, 118)}, {"b", OM_MAGNITUDES(14, 118)}},
+     has_the_range_of_f32},
+    {"zeros in b", {{"b", OM_INTEGERS(3, 0.5)}}, .nonfinite = true},
+    {"infinities and zeros",
+     {{"a", OM_CONSTANT(INFINITY)}, {"b", OM_INTEGERS(3, 0.5)}},
+     .nonfinite = true},
     {0},
 };
 
@@ -50,10 +57,14 @@ const om_op om_binary = {
     .name = "binary",
     .summary = "element-wise arithmetic; dropout is mul with a mask",
     .example = "binary a=8x64x14x14 b=64x1x1 fn=add",
+    .small_example = "binary a=3x5x16 b=3x5x16 fn=sub",
     .keys = OM_KEYS(&a, &b, &fn, &om_inplace_key),
     .tensors = OM_TENSORS({"a", OM_READ, "a"}, {"b", OM_READ, "b"},
                           {"y", OM_WRITE, .shape = y_shape, .in_place_with = "inplace"}),
     .check = check,
     .work = work,
+    .axes = {&om_elements},
+    .free = {&om_elements},
+    .broadcasts = true,
     .probes = probes,
 };

@@ -58,45 +58,53 @@ static om_shape bias_shape(const om_case *c) {
 }
 
 typedef struct {
-  int64_t batch, groups, in, out; /* channels are per group */
+  int64_t batch, in, out; /* channels are per group */
   int64_t x_area, y_area, taps;
   om_shape x, w, y;
   const int64_t *stride, *pad, *dilation;
   double flops;
 } geometry;
 
+static om_shape shape_of(const om_case *c, const char *gradient) {
+  int index = om_case_tensor(c, gradient);
+  const om_tensor *tensor = &c->tensors[index >= 0 ? index : om_case_tensor(c, gradient + 1)];
+  om_shape shape = {tensor->rank};
+  memcpy(shape.dims, tensor->dims, sizeof shape.dims);
+  return shape;
+}
+
+/* From the tensors and not the keys, so that it holds for a tile too. */
 static geometry geometry_of(const om_case *c) {
-  om_shape x = om_case_shape(c, "x"), w = om_case_shape(c, "w"), y = y_shape(c);
-  int64_t groups = om_case_integer(c, "groups");
-  return (geometry){x.dims[0],
-                    groups,
-                    w.dims[1],
-                    w.dims[0] / groups,
-                    om_shape_count(x, 2),
-                    om_shape_count(y, 2),
-                    om_shape_count(w, 2),
-                    x,
-                    w,
-                    y,
-                    om_case_list(c, "stride"),
-                    om_case_list(c, "pad"),
-                    om_case_list(c, "dilation"),
-                    2 * (double)om_shape_count(y, 0) * (double)om_shape_count(w, 1)};
+  om_shape x = shape_of(c, "dx"), w = shape_of(c, "dw"), y = shape_of(c, "dy");
+  int64_t groups = x.dims[1] / w.dims[1];
+  return (geometry){.batch = x.dims[0],
+                    .in = w.dims[1],
+                    .out = w.dims[0] / groups,
+                    .x_area = om_shape_count(x, 2),
+                    .y_area = om_shape_count(y, 2),
+                    .taps = om_shape_count(w, 2),
+                    .x = x,
+                    .w = w,
+                    .y = y,
+                    .stride = om_case_list(c, "stride"),
+                    .pad = om_case_list(c, "pad"),
+                    .dilation = om_case_list(c, "dilation"),
+                    .flops = 2 * (double)om_shape_count(y, 0) * (double)om_shape_count(w, 1)};
 }
 
 static om_work fwd_work(const om_case *c) {
   geometry g = geometry_of(c);
-  return (om_work){g.flops, {g.batch, g.out}, g.in * g.taps};
+  return (om_work){g.flops, g.in * g.taps};
 }
 
 static om_work dgrad_work(const om_case *c) {
   geometry g = geometry_of(c);
-  return (om_work){g.flops, {g.batch, g.in}, g.out * g.taps};
+  return (om_work){g.flops, g.out * g.taps};
 }
 
 static om_work wgrad_work(const om_case *c) {
   geometry g = geometry_of(c);
-  return (om_work){g.flops, {g.out, g.in}, g.batch * g.y_area};
+  return (om_work){g.flops, g.batch * g.y_area};
 }
 
 /* The element of x that a tap meets at one position of y, or -1 in the padding. */
@@ -161,18 +169,27 @@ static const om_key_rule groups = {
 static const om_key_rule *const keys[] = {&x,        &w,      &stride,      &pad,         &pad_end,
                                           &dilation, &groups, &om_bias_key, &om_beta_key, NULL};
 
+static const om_axis_rule group = {"groups"}, in = {"input channels"}, out = {"output channels"},
+                          taps = {"taps", OM_SPATIAL_AXES},
+                          windows = {"positions", OM_SPATIAL_AXES};
+
+#define LIKE_X .shaped_by = "x", .axes = {&om_batch, &group, &om_times, &in, &om_positions}
+#define LIKE_W .shaped_by = "w", .axes = {&group, &om_times, &out, &in, &taps}
+#define LIKE_Y .shape = y_shape, .axes = {&om_batch, &group, &om_times, &out, &windows}
+#define LIKE_BIAS .shape = bias_shape, .axes = {&group, &om_times, &out}, .only_with = "bias"
+
 const om_op om_conv_fwd = {
     .name = "conv.fwd",
     .summary = "convolution (cross-correlation)",
     .example = "conv.fwd x=8x64x56x56 w=64x64x3x3 pad=1",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "conv.fwd x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",
     .keys = keys,
-    .tensors = OM_TENSORS({"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
-                          {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(0)}},
-                          {"bias", OM_READ, .shape = bias_shape, .only_with = "bias",
-                           .role = OM_ADDEND, .free_axes = {0, OM_AXIS(0)}},
-                          {"y", OM_WRITE, .shape = y_shape, .read_with = "beta", .role = OM_SUM,
-                           .free_axes = {OM_AXIS(0), OM_AXIS(1)}}),
+    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X, .role = OM_RIGHT},
+                          {"w", OM_READ, LIKE_W, .role = OM_LEFT},
+                          {"bias", OM_READ, LIKE_BIAS, .role = OM_ADDEND},
+                          {"y", OM_WRITE, LIKE_Y, .read_with = "beta", .role = OM_SUM}),
+    .free = {&om_batch, &group, &out},
+    .reductions = OM_REDUCTIONS({"w", OM_MULTIPLIED, {&in, &taps}}),
     .check = check,
     .work = fwd_work,
     .uses = uses_of_weight,
@@ -182,13 +199,13 @@ const om_op om_conv_dgrad = {
     .name = "conv.dgrad",
     .summary = "convolution's gradient for its input; also the transposed convolution",
     .example = "conv.dgrad x=8x64x56x56 w=128x64x3x3 stride=2 pad=1",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "conv.dgrad x=3x8x5x8 w=8x8x3x3 pad=1",
     .keys = OM_KEYS(&x, &w, &stride, &pad, &pad_end, &dilation, &groups, &om_beta_key),
-    .tensors = OM_TENSORS(
-        {"dy", OM_READ, .shape = y_shape, .role = OM_RIGHT, .free_axes = {OM_AXIS(0), 0}},
-        {"w", OM_READ, "w", .role = OM_LEFT, .free_axes = {0, OM_AXIS(1)}},
-        {"dx", OM_WRITE, "x", .read_with = "beta", .role = OM_SUM,
-         .free_axes = {OM_AXIS(0), OM_AXIS(1)}}),
+    .tensors = OM_TENSORS({"dy", OM_READ, LIKE_Y, .role = OM_RIGHT},
+                          {"w", OM_READ, LIKE_W, .role = OM_LEFT},
+                          {"dx", OM_WRITE, LIKE_X, .read_with = "beta", .role = OM_SUM}),
+    .free = {&om_batch, &group, &in},
+    .reductions = OM_REDUCTIONS({"w", OM_MULTIPLIED, {&out, &taps}}),
     .check = check,
     .work = dgrad_work,
     .uses = uses_of_weight,
@@ -198,15 +215,14 @@ const om_op om_conv_wgrad = {
     .name = "conv.wgrad",
     .summary = "convolution's gradients for its weights and bias",
     .example = "conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "conv.wgrad x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",
     .keys = keys,
-    .tensors =
-        OM_TENSORS({"x", OM_READ, "x", .role = OM_RIGHT, .free_axes = {0, OM_AXIS(1)}},
-                   {"dy", OM_READ, .shape = y_shape, .role = OM_LEFT, .free_axes = {OM_AXIS(1), 0}},
-                   {"dw", OM_WRITE, "w", .axes = "output channels,input channels,*",
-                    .read_with = "beta", .role = OM_SUM, .free_axes = {OM_AXIS(0), OM_AXIS(1)}},
-                   {"dbias", OM_WRITE, .shape = bias_shape, .only_with = "bias",
-                    .free_axes = {OM_AXIS(0), 0}}),
+    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X, .role = OM_RIGHT},
+                          {"dy", OM_READ, LIKE_Y, .role = OM_LEFT},
+                          {"dw", OM_WRITE, LIKE_W, .read_with = "beta", .role = OM_SUM},
+                          {"dbias", OM_WRITE, LIKE_BIAS}),
+    .free = {&group, &out, &in},
+    .reductions = OM_REDUCTIONS({"dy", OM_MULTIPLIED, {&om_batch, &windows}}),
     .check = check,
     .work = wgrad_work,
     .uses = uses_of_dy,

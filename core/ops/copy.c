@@ -2,16 +2,14 @@
 #include "core/ops/catalogue.h"
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+  return om_work_per_element(c, 1);
 }
 
 static const om_probe_rule probes[] = {
     {"ties in f16", {{"x", {OM_DRAW_LATTICE, 1, 0x1p-11, .choices = 2048, .density = 1}}}},
     {"ties in bf16", {{"x", {OM_DRAW_LATTICE, 1, 0x1p-8, .choices = 256, .density = 1}}}},
     {"subnormal in f16", {{"x", OM_NORMAL(0, 1e-5)}}},
-    {"large", {{"x", OM_UNIFORM(-65000, 65000)}}},
-    OM_NAN_PROBE("x"),
-    OM_INFINITY_PROBE("x"),
+    {"near the largest f16", {{"x", OM_UNIFORM(65400, 65600)}}},
     {0},
 };
 
@@ -19,9 +17,12 @@ const om_op om_copy = {
     .name = "copy",
     .summary = "a change of layout or type, rounding to nearest even",
     .example = "copy x=8x64x14x14 y.layout=nhwc y.dtype=bf16",
+    .small_example = "copy x=3x5x16",
     .keys = OM_KEYS(&om_x_key),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, "x"}),
     .work = work,
+    .axes = {&om_elements},
+    .free = {&om_elements},
     .exact = true,
     .probes = probes,
 };

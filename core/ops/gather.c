@@ -25,13 +25,7 @@ static bool check(const om_case *c, GError **error) {
 }
 
 static om_work work(const om_case *c) {
-  om_shape indexed = om_case_shape(c, indexed_key(c)), indices = om_case_shape(c, indices_key(c));
-  unsigned apart = 0;
-  for (int axis = 0; axis < indexed.rank; axis++)
-    apart |= axis != om_case_integer(c, "axis") && indexed.dims[axis] == indices.dims[axis]
-                 ? 1U << axis
-                 : 0;
-  return om_work_per_element(c, 1, apart);
+  return om_work_per_element(c, 1);
 }
 
 static om_index_rule along_axis(const om_case *c) {
@@ -41,10 +35,12 @@ static om_index_rule along_axis(const om_case *c) {
 static const om_probe_rule probes[] = {
     {"integers", {{"x", OM_INTEGERS(1, 1)}, {"y", OM_INTEGERS(3, 1)}}},
     {"one index", {{"x", OM_UNIFORM(0, 1)}, {"indices", OM_FEW_INDICES(1)}}},
-    OM_NAN_PROBE("x"),
-    OM_INFINITY_PROBE("x"),
     {0},
 };
+
+static const om_axis_rule places = {"places"}, picks = {"indices"};
+
+#define INDEXED .axes = {&om_outer, &places, &om_inner}
 
 static const om_key_rule indices = {"indices", OM_SHAPE_KEY, NULL,
                                     "no larger than x, except along the axis"};
@@ -55,11 +51,14 @@ const om_op om_gather = {
     .name = "gather",
     .summary = "values picked by index along an axis",
     .example = "gather x=2x128x16 indices=2x640x16 axis=1",
+    .small_example = "gather x=3x5x8 indices=3x7x8 axis=1",
     .keys = OM_KEYS(&om_x_key, &indices, &axis),
     .tensors =
-        OM_TENSORS({"x", OM_READ, "x"},
+        OM_TENSORS({"x", OM_READ, "x", INDEXED},
                    {"indices", OM_READ, "indices", .type = OM_INDEX_TYPE, .valid = along_axis},
                    {"y", OM_WRITE, "indices"}),
+    .axes = {&om_outer, &picks, &om_inner},
+    .free = {&om_outer, &om_inner},
     .check = check,
     .work = work,
     .exact = true,
@@ -70,10 +69,14 @@ const om_op om_scatter_add = {
     .name = "scatter_add",
     .summary = "values added into y by index along an axis",
     .example = "scatter_add x=2x640x16 y=2x128x16 axis=1",
+    .small_example = "scatter_add x=3x7x8 y=3x5x8 axis=1",
     .keys = OM_KEYS(&om_x_key, &y, &axis),
     .tensors = OM_TENSORS({"x", OM_READ, "x"},
                           {"indices", OM_READ, "x", .type = OM_INDEX_TYPE, .valid = along_axis},
-                          {"y", OM_READ | OM_WRITE, "y"}),
+                          {"y", OM_READ | OM_WRITE, "y", INDEXED}),
+    .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&picks}}),
+    .axes = {&om_outer, &picks, &om_inner},
+    .free = {&om_outer, &om_inner},
     .check = check,
     .work = work,
     .probes = probes,

@@ -8,11 +8,18 @@ typedef struct {
   int64_t m, n, k, b_rows;
 } sizes;
 
+static sizes sizes_from(int a_rank, const int64_t *a, int b_rank, const int64_t *b) {
+  return (sizes){.a_batch = a_rank == 3 ? a[0] : 0,
+                 .b_batch = b_rank == 3 ? b[0] : 0,
+                 .m = a[a_rank - 2],
+                 .n = b[b_rank - 1],
+                 .k = a[a_rank - 1],
+                 .b_rows = b[b_rank - 2]};
+}
+
 static sizes sizes_of(const om_case *c) {
   om_shape a = om_case_shape(c, "a"), b = om_case_shape(c, "b");
-  return (sizes){a.rank == 3 ? a.dims[0] : 0, b.rank == 3 ? b.dims[0] : 0,
-                 .m = a.dims[a.rank - 2],     .n = b.dims[b.rank - 1],
-                 .k = a.dims[a.rank - 1],     .b_rows = b.dims[b.rank - 2]};
+  return sizes_from(a.rank, a.dims, b.rank, b.dims);
 }
 
 static bool check(const om_case *c, GError **error) {
@@ -42,17 +49,21 @@ static om_shape bias_shape(const om_case *c) {
 
 static om_work work(const om_case *c) {
   sizes s = sizes_of(c);
-  return (om_work){2 * (double)om_shape_count(c_shape(c), 0) * (double)s.k, {s.m, s.n}, s.k};
+  return (om_work){2 * (double)om_shape_count(c_shape(c), 0) * (double)s.k, s.k};
 }
 
 static void uses(const om_case *c, int64_t left, om_use_function *use, void *data) {
-  sizes s = sizes_of(c);
+  const om_tensor *a = &c->tensors[0], *b = &c->tensors[1];
+  sizes s = sizes_from(a->rank, a->dims, b->rank, b->dims);
   int64_t k = left % s.k, m = left / s.k % s.m, first = left / s.k / s.m;
   int64_t end = s.a_batch ? first + 1 : MAX(s.b_batch, 1);
   for (int64_t item = first; item < end; item++)
     for (int64_t n = 0; n < s.n; n++)
       use((item * s.m + m) * s.n + n, ((s.b_batch ? item : 0) * s.k + k) * s.n + n, data);
 }
+
+static const om_axis_rule matrices = {"matrices"}, rows = {"rows"}, columns = {"columns"},
+                          terms = {"terms"};
 
 static const om_key_rule a = {"a", OM_SHAPE_KEY, NULL, "[Bx]MxK", {2, 3}};
 static const om_key_rule b = {"b", OM_SHAPE_KEY, NULL, "[Bx]KxN", {2, 3}};
@@ -64,17 +75,19 @@ const om_op om_gemm = {
     .name = "gemm",
     .summary = "matrix product: c = alpha * a * b + bias + beta * c",
     .example = "gemm a=128x768 b=768x3072 tb=1 bias=1",
-    .axes = "matrices,rows,columns",
+    .small_example = "gemm a=9x16 b=16x24 bias=1",
     .keys = OM_KEYS(&a, &b, &ta, &tb, &alpha, &om_beta_key, &om_bias_key),
     .tensors =
         OM_TENSORS({"a", OM_READ, "a", .transposed_by = "ta", .ignores_layout = true,
-                    .role = OM_LEFT, .free_axes = {OM_AXIS(-2), 0}},
+                    .role = OM_LEFT, .axes = {&matrices, &rows, &terms}},
                    {"b", OM_READ, "b", .transposed_by = "tb", .ignores_layout = true,
-                    .role = OM_RIGHT, .free_axes = {0, OM_AXIS(-1)}},
+                    .role = OM_RIGHT, .axes = {&matrices, &terms, &columns}},
                    {"bias", OM_READ, .shape = bias_shape, .only_with = "bias", .role = OM_ADDEND,
-                    .free_axes = {0, OM_AXIS(0)}},
+                    .axes = {&columns}},
                    {"c", OM_WRITE, .shape = c_shape, .read_with = "beta", .ignores_layout = true,
-                    .role = OM_SUM, .free_axes = {OM_AXIS(-2), OM_AXIS(-1)}}),
+                    .role = OM_SUM, .axes = {&matrices, &rows, &columns}}),
+    .free = {&matrices, &rows, &columns},
+    .reductions = OM_REDUCTIONS({"a", OM_MULTIPLIED, {&terms}}),
     .check = check,
     .work = work,
     .uses = uses,

@@ -1,6 +1,5 @@
 /* Layer norm, and RMS norm, which is layer norm over the last axis with no mean and no shift. */
 #include "core/ops/catalogue.h"
-#include "core/ops/probes.h"
 
 static int first_axis(const om_case *c) {
   return (int)om_case_number(c, "axis", om_case_value(c, "x")->count - 1);
@@ -20,12 +19,11 @@ static om_shape statistic_shape(const om_case *c) {
 }
 
 static om_work forward_work(const om_case *c) {
-  return om_work_per_element(c, 8, (1U << first_axis(c)) - 1);
+  return om_work_per_element(c, 8);
 }
 
-/* The parameters' gradients sum over all rows, so no rows are apart. */
 static om_work backward_work(const om_case *c) {
-  return om_work_per_element(c, 12, 0);
+  return om_work_per_element(c, 12);
 }
 
 static const om_key_rule axis = {"axis", OM_AXIS_KEY, "-1",
@@ -34,7 +32,17 @@ static const om_key_rule eps = {"eps", OM_REAL_KEY, "1e-5", "added to the varian
 static const om_key_rule rms_eps = {
     "eps", OM_REAL_KEY, "1e-6", "added to the mean square", {0, 1e30}};
 
-#define PARAMETER .shape = row_shape, .help = "the normalised axes' shape", .ignores_layout = true
+static const om_axis_rule features = {"features", OM_RUN_OF_AXES};
+
+static const om_reduction_rule forward_reductions[] = {{"x", OM_NORMALISED, {&features}}, {0}};
+
+/* The parameters' gradients sum over the rows, so the backward passes have no free axis. */
+static const om_reduction_rule backward_reductions[] = {
+    {"dy", OM_SUMMED, {&features}}, {"dy", OM_SUMMED, {&om_outer}}, {0}};
+
+#define PARAMETER                                                                                  \
+  .shape = row_shape, .help = "the normalised axes' shape", .axes = {&features},                   \
+  .ignores_layout = true, .finite = true
 #define STATISTIC                                                                                  \
   .shape = statistic_shape, .help = "x's shape with those axes 1", .type = OM_WIDE_TYPE,           \
   .ignores_layout = true
@@ -43,18 +51,22 @@ const om_op om_layernorm_fwd = {
     .name = "layernorm.fwd",
     .summary = "layer norm; rstd is 1/sqrt(var + eps)",
     .example = "layernorm.fwd x=4x32x768",
+    .small_example = "layernorm.fwd x=3x5x16",
     .keys = OM_KEYS(&om_x_key, &axis, &eps),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
                           {"shift", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
                           {"mean", OM_WRITE, STATISTIC}, {"rstd", OM_WRITE, STATISTIC}),
     .work = forward_work,
-    .probes = om_norm_probes,
+    .axes = {&om_outer, &features},
+    .free = {&om_outer},
+    .reductions = forward_reductions,
 };
 
 const om_op om_layernorm_bwd = {
     .name = "layernorm.bwd",
     .summary = "layer norm's gradients, taking the mean and rstd that it is given as exact",
     .example = "layernorm.bwd x=4x32x768",
+    .small_example = "layernorm.bwd x=3x5x16",
     .keys = OM_KEYS(&om_x_key, &axis, &eps),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"dy", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
                           {"mean", OM_READ, STATISTIC}, {"rstd", OM_READ, STATISTIC},
@@ -62,7 +74,8 @@ const om_op om_layernorm_bwd = {
                           {"dscale", OM_WRITE, PARAMETER, .cancels = true},
                           {"dshift", OM_WRITE, PARAMETER}),
     .work = backward_work,
-    .probes = om_norm_probes,
+    .axes = {&om_outer, &features},
+    .reductions = backward_reductions,
     .forward = &om_layernorm_fwd,
 };
 
@@ -70,22 +83,27 @@ const om_op om_rmsnorm_fwd = {
     .name = "rmsnorm.fwd",
     .summary = "RMS norm over the last axis; rstd is 1/sqrt(mean(x^2) + eps)",
     .example = "rmsnorm.fwd x=1x16x4096 dtype=bf16",
+    .small_example = "rmsnorm.fwd x=3x5x16",
     .keys = OM_KEYS(&om_x_key, &rms_eps),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
                           {"rstd", OM_WRITE, STATISTIC}),
     .work = forward_work,
-    .probes = om_norm_probes,
+    .axes = {&om_outer, &features},
+    .free = {&om_outer},
+    .reductions = forward_reductions,
 };
 
 const om_op om_rmsnorm_bwd = {
     .name = "rmsnorm.bwd",
     .summary = "RMS norm's gradients, taking the rstd that it is given as exact",
     .example = "rmsnorm.bwd x=1x16x4096",
+    .small_example = "rmsnorm.bwd x=3x5x16",
     .keys = OM_KEYS(&om_x_key, &rms_eps),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"dy", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
                           {"rstd", OM_READ, STATISTIC}, {"dx", OM_WRITE, "x"},
                           {"dscale", OM_WRITE, PARAMETER}),
     .work = backward_work,
-    .probes = om_norm_probes,
+    .axes = {&om_outer, &features},
+    .reductions = backward_reductions,
     .forward = &om_rmsnorm_fwd,
 };

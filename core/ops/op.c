@@ -84,17 +84,9 @@ const char *om_case_word(const om_case *c, const char *key) {
   return c->op->keys[om_op_key_index(c->op, key)]->choices[om_case_integer(c, key)];
 }
 
-om_work om_work_per_element(const om_case *c, double flops, unsigned apart) {
+om_work om_work_per_element(const om_case *c, double flops) {
   int64_t most = 0;
   for (int i = 0; i < c->tensor_count; i++)
     most = MAX(most, om_element_count(&c->tensors[i]));
-  return (om_work){flops * (double)most, {1, 1}, .apart = apart};
-}
-
-bool om_holds_large_means(const om_case *c) {
-  return c->tensors[0].dtype != OM_BF16;
-}
-
-bool om_lacks_large_means(const om_case *c) {
-  return !om_holds_large_means(c);
+  return (om_work){flops * (double)most};
 }

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/tensor/draw.h"
+#include "core/ops/axes.h"
 
 enum { OM_MAX_KEYS = 12, OM_MAX_TENSORS = 12, OM_LONGEST_LIST = 1 << 20 };
-
-typedef struct om_case om_case;
 
 typedef struct om_shape {
   int rank;
@@ -64,10 +62,6 @@ typedef enum {
   OM_SUM,    /* the main output; an addend too, where it is read */
 } om_role;
 
-/* An axis in om_tensor_rule.free_axes, where 0 stands for none. Negative ones count from the end.
- */
-#define OM_AXIS(axis) ((axis) < 0 ? (axis) : (axis) + 1)
-
 /* The values that an input of indices may hold. */
 typedef struct om_index_rule {
   int64_t limit; /* from 0 to this, less one */
@@ -76,10 +70,9 @@ typedef struct om_index_rule {
   int64_t distinct; /* if not 0, no value comes twice in each run of this many elements */
 } om_index_rule;
 
-/* One tile of an op with an output of indices, as dense doubles. */
+/* The case of one tile of an op with an output of indices, and its data as dense doubles. */
 typedef struct om_selection {
   const om_case *c;
-  const om_tensor *tensors;
   const double *x; /* the first input */
   double *indices;
 } om_selection;
@@ -94,13 +87,15 @@ typedef struct om_tensor_rule {
   const char *transposed_by;           /* the switch that stores its last two axes swapped */
   const char *in_place_with;           /* the switch that gives it the first input's memory */
   const char *help;                    /* optional */
-  const char *axes;                    /* optional, in place of om_op.axes */
+  om_axis_list axes;                   /* optional, in place of om_op.axes */
   om_type_rule type;
   bool ignores_layout;
   bool cancels; /* an output that a broadcast input can make zero, but for rounding */
   om_role role;
-  int free_axes[2]; /* where the op's two free axes lie in it; see om_work.extents */
-  om_draw usual;    /* its values where a probe names no others; standard normal if left out */
+  bool finite; /* an input on whose infinities right kernels differ, so that it is given none */
+  /* Its values where a probe names no others; standard normal if left out. If they are uniform, the
+   * input is never negative, and if they also end at 1, it holds probabilities. */
+  om_draw usual;
   om_index_rule (*valid)(const om_case *c); /* for an input of indices */
   /* For an output of indices, which must select the values of the op's first output, so that any
    * choice among ties is right. Replaces each by the value that it selects. Stops at one that may
@@ -114,18 +109,11 @@ static inline bool om_holds_indices(const om_tensor_rule *rule) {
 
 typedef struct om_work {
   double flops;
-  /* Outputs at different places along a free axis are computed apart, so a range of it is a smaller
-   * case of the same op. A tensor's axis may hold several groups of this extent. 1 if unused. */
-  int64_t extents[2];
-  int64_t terms; /* in each sum of products; 0 for other ops */
-  /* Instead of extents and the tensors' free_axes: a bit for each axis of the first output that may
-   * serve as a free axis. The other tensors line up with it at their last axes, as in broadcasting.
-   */
-  unsigned apart;
+  int64_t terms;  /* in each sum of products; 0 for other ops */
   double scratch; /* cells of a table that each of the reference's threads fills */
 } om_work;
 
-/* One set of inputs that tends to expose a fault. */
+/* A set of inputs that only one family of ops needs. */
 typedef struct om_probe_rule {
   const char *name; /* OM_USUAL_INPUTS alters the inputs that all the others start from */
   struct {
@@ -134,6 +122,9 @@ typedef struct om_probe_rule {
   } draws[4];
   bool (*suits)(const om_case *c); /* NULL for every case */
   bool correlated;                 /* rounding errors line up, as they do on constants */
+  bool nonfinite;                  /* the inputs or the outputs hold NaN or infinities */
+  /* Optional. Alters the inputs once they are drawn. */
+  void (*adjust)(const om_case *c, const om_view *inputs);
 } om_probe_rule;
 
 #define OM_USUAL_INPUTS ""
@@ -145,16 +136,22 @@ typedef void om_use_function(int64_t sum, int64_t right, void *data);
 /* Every list ends with an empty entry. */
 typedef struct om_op {
   const char *name, *summary, *example;
+  const char
+      *small_example; /* optional: the one that `edges` crosses, with every optional tensor */
   const om_key_rule *const *keys;
   const om_tensor_rule *tensors; /* inputs first */
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
   bool (*check)(const om_case *c, GError **error);
   om_work (*work)(const om_case *c);
-  /* Optional. Plural nouns for its outputs' last axes, with commas between; or for their first
-   * ones, if a last "*" stands for the spatial axes. */
-  const char *axes;
+  om_axis_list axes; /* of each tensor that lists none of its own */
+  /* Outputs at different places along a free axis are computed apart and alike, so a range of it is
+   * a smaller case of the same op. An axis is not free in a case whose tensors disagree on its
+   * size, except where the op `broadcasts` one of size 1. */
+  om_axis_list free;
+  bool broadcasts;
+  const om_reduction_rule *reductions;
   bool exact; /* it only moves values, so each output is the reference, rounded once */
-  /* Beyond the usual inputs. Sums of products get theirs from the tensors' roles. */
+  /* Beyond those that follow from its axes, reductions, roles and types. */
   const om_probe_rule *probes;
   /* For a backward op: inputs that are named like this op's outputs come from running it. */
   const struct om_op *forward;
@@ -171,8 +168,11 @@ struct om_case {
   om_tensor tensors[OM_MAX_TENSORS];
   const om_tensor_rule *rules[OM_MAX_TENSORS];
   om_work work;
-  int free_axes[OM_MAX_TENSORS][2]; /* each tensor's, or -1 where it lacks one */
-  char *text;                       /* the canonical spelling */
+  int axis_count;
+  om_axis axes[OM_MAX_AXES];
+  om_axis_set free;
+  om_tensor_axes axes_of[OM_MAX_TENSORS];
+  char *text; /* the canonical spelling */
 };
 
 /* -1 if the op has no such key. */
@@ -201,20 +201,11 @@ int64_t om_shape_count(om_shape shape, int first);
 /* The word that a choice has. */
 const char *om_case_word(const om_case *c, const char *key);
 
-/* The work of so many flops for each element of the largest tensor, with these axes `apart`. */
-om_work om_work_per_element(const om_case *c, double flops, unsigned apart);
-
-#define OM_IMAGE_AXES "batch items,channels,*"
-
-#define OM_EVERY_AXIS (~0U)
+/* The work of so many flops for each element of the largest tensor. */
+om_work om_work_per_element(const om_case *c, double flops);
 
 /* Keys that several ops share. */
 extern const om_key_rule om_x_key, om_beta_key, om_bias_key, om_inplace_key;
-
-/* For om_probe_rule.suits: whether the first tensor's type has, or lacks, the bits to hold a
- * deviation of 1 on a mean of 1,000. */
-bool om_holds_large_means(const om_case *c);
-bool om_lacks_large_means(const om_case *c);
 
 #define OM_KEYS(...)                                                                               \
   (const om_key_rule *const[]) {                                                                   \
@@ -223,26 +214,4 @@ bool om_lacks_large_means(const om_case *c);
 #define OM_TENSORS(...)                                                                            \
   (const om_tensor_rule[]) {                                                                       \
     __VA_ARGS__, {0}                                                                               \
-  }
-
-/* The two probes that put NaN and infinities among a tensor's standard normal values. */
-#define OM_NAN_PROBE(tensor)                                                                       \
-  {                                                                                                \
-    "NaN", {                                                                                       \
-      {                                                                                            \
-        tensor, {                                                                                  \
-          OM_DRAW_NORMAL, 0, 1, OM_WITH_NAN                                                        \
-        }                                                                                          \
-      }                                                                                            \
-    }                                                                                              \
-  }
-#define OM_INFINITY_PROBE(tensor)                                                                  \
-  {                                                                                                \
-    "infinity", {                                                                                  \
-      {                                                                                            \
-        tensor, {                                                                                  \
-          OM_DRAW_NORMAL, 0, 1, OM_WITH_INFINITIES                                                 \
-        }                                                                                          \
-      }                                                                                            \
-    }                                                                                              \
   }

@@ -2,7 +2,7 @@
 #include "core/ops/catalogue.h"
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 2 * c->tensor_count, OM_EVERY_AXIS);
+  return om_work_per_element(c, 2 * c->tensor_count);
 }
 
 static bool has_momentum(const om_case *c) {
@@ -35,7 +35,6 @@ static const om_probe_rule probes[] = {
       {"m", OM_CONSTANT(0)},
       {"v", OM_CONSTANT(0)}}},
     {"fresh state", {{"g", OM_INTEGERS(3, 0.7)}, {"m", OM_CONSTANT(0)}, {"v", OM_CONSTANT(0)}}},
-    OM_NAN_PROBE("g"),
     {0},
 };
 
@@ -71,7 +70,7 @@ static const om_key_rule decoupled = {"decoupled", OM_SWITCH_KEY, "0",
 static const om_key_rule step = {
     "step", OM_INTEGER_KEY, "1", "for the bias correction; it counts from 1", {1, 0x1p48}};
 
-#define UPDATED OM_READ | OM_WRITE, "x"
+#define UPDATED OM_READ | OM_WRITE, "x", .finite = true
 #define P_AND_G {"p", UPDATED}, {"g", OM_READ, "x"}
 #define V {"v", UPDATED, .usual = OM_UNIFORM(0.1, 2)}
 
@@ -79,9 +78,12 @@ const om_op om_sgd = {
     .name = "sgd",
     .summary = "a step of stochastic gradient descent",
     .example = "sgd x=64x576 lr=0.1 momentum=0.9 weight_decay=0.0001",
+    .small_example = "sgd x=5x16 momentum=0.9",
     .keys = OM_KEYS(&x, &lr, &momentum, &dampening, &weight_decay, &nesterov, &sgd_step),
     .tensors = OM_TENSORS(P_AND_G, {"m", UPDATED, .only_with = "momentum"}),
     .work = work,
+    .axes = {&om_elements},
+    .free = {&om_elements},
     .probes = probes,
 };
 
@@ -89,9 +91,12 @@ const om_op om_rmsprop = {
     .name = "rmsprop",
     .summary = "a step of RMSprop",
     .example = "rmsprop x=64x576 lr=0.001",
+    .small_example = "rmsprop x=5x16",
     .keys = OM_KEYS(&x, &lr, &alpha, &eps, &eps_inside, &weight_decay),
     .tensors = OM_TENSORS(P_AND_G, V),
     .work = work,
+    .axes = {&om_elements},
+    .free = {&om_elements},
     .probes = probes,
 };
 
@@ -99,8 +104,11 @@ const om_op om_adam = {
     .name = "adam",
     .summary = "a step of Adam or AdamW",
     .example = "adam x=64x576 weight_decay=0.01 decoupled=1 step=100",
+    .small_example = "adam x=5x16",
     .keys = OM_KEYS(&x, &adam_lr, &beta1, &beta2, &eps, &weight_decay, &decoupled, &step),
     .tensors = OM_TENSORS(P_AND_G, {"m", UPDATED}, V),
     .work = work,
+    .axes = {&om_elements},
+    .free = {&om_elements},
     .probes = probes,
 };

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
-#include "core/ops/probes.h"
 
 typedef struct {
   int64_t size, kernel, stride, pad, dilation;
@@ -73,7 +72,7 @@ static om_work work(const om_case *c) {
   double flops = (double)om_shape_count(y_shape(c), 0);
   for (int axis = 0; axis < spatial_rank(c); axis++)
     flops *= (double)slide_of(c, axis).kernel;
-  return (om_work){flops, {1, 1}, .apart = 1U << 0 | 1U << 1};
+  return (om_work){flops};
 }
 
 static om_index_rule places_in_plane(const om_case *c) {
@@ -81,7 +80,7 @@ static om_index_rule places_in_plane(const om_case *c) {
 }
 
 static int64_t select_in_windows(const om_selection *s) {
-  const om_tensor *y = &s->tensors[1];
+  const om_tensor *y = &s->c->tensors[1];
   int rank = spatial_rank(s->c);
   slide slides[3];
   for (int axis = 0; axis < rank; axis++)
@@ -107,9 +106,6 @@ static int64_t select_in_windows(const om_selection *s) {
 /* A backend may find the maximum again, and then break a tie in another way. */
 static const om_probe_rule untied_probes[] = {
     {OM_USUAL_INPUTS, {{"x", {OM_DRAW_DISTINCT}}}},
-    {"integers", {{"dy", OM_INTEGERS(3, 1)}}},
-    {"negative", {{"x", OM_UNIFORM(-1, -0.01)}, {"dy", OM_UNIFORM(0, 1)}}},
-    OM_NAN_PROBE("dy"),
     {0},
 };
 
@@ -129,35 +125,43 @@ static const om_key_rule indices = {"indices", OM_SWITCH_KEY, "0",
 static const om_key_rule count_pad = {"count_pad", OM_SWITCH_KEY, "1",
                                       "padding counts in the divisor", .matters = is_padded};
 
-#define PLACES                                                                                     \
-  .shape = y_shape, .help = "flat places in x's plane, in logical order", .type = OM_INDEX_TYPE
+static const om_axis_rule windows = {"positions", OM_SPATIAL_AXES};
+
+static const om_reduction_rule sums_of_dy[] = {{"dy", OM_SUMMED, {&windows}}, {0}};
+
+#define LIKE_X .shaped_by = "x", .axes = {&om_batch, &om_channels, &om_positions}
+#define LIKE_Y .shape = y_shape, .axes = {&om_batch, &om_channels, &windows}
+#define PLACES LIKE_Y, .help = "flat places in x's plane, in logical order", .type = OM_INDEX_TYPE
 
 const om_op om_maxpool_fwd = {
     .name = "maxpool.fwd",
     .summary = "max pooling, which propagates NaN",
     .example = "maxpool.fwd x=2x16x28x28 kernel=3 stride=2 pad=1 indices=1",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "maxpool.fwd x=3x8x5x8 kernel=3 stride=2 pad=1 indices=1",
     .keys = OM_KEYS(&x, &kernel, &stride, &pad, &dilation, &overhang, &indices),
     .tensors = OM_TENSORS(
-        {"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape},
+        {"x", OM_READ, LIKE_X}, {"y", OM_WRITE, LIKE_Y},
         {"indices", OM_WRITE, PLACES, .only_with = "indices", .select = select_in_windows}),
+    .free = {&om_batch, &om_channels},
     .check = check,
     .work = work,
+    .reductions = OM_REDUCTIONS({"x", OM_MAXIMISED, {&om_positions}}),
     .exact = true,
-    .probes = om_reduction_probes,
 };
 
 const om_op om_maxpool_bwd = {
     .name = "maxpool.bwd",
     .summary = "max pooling's gradient; it is unspecified under tied maxima",
     .example = "maxpool.bwd x=2x16x28x28 kernel=3 stride=2 pad=1",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "maxpool.bwd x=3x8x5x8 kernel=3 stride=2 pad=1",
     .keys = OM_KEYS(&x, &kernel, &stride, &pad, &dilation, &overhang),
-    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_READ, .shape = y_shape},
+    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X}, {"y", OM_READ, LIKE_Y},
                           {"indices", OM_READ, PLACES, .valid = places_in_plane},
-                          {"dy", OM_READ, .shape = y_shape}, {"dx", OM_WRITE, "x"}),
+                          {"dy", OM_READ, LIKE_Y}, {"dx", OM_WRITE, LIKE_X}),
+    .free = {&om_batch, &om_channels},
     .check = check,
     .work = work,
+    .reductions = sums_of_dy,
     .probes = untied_probes,
     .forward = &om_maxpool_fwd,
 };
@@ -166,25 +170,24 @@ const om_op om_avgpool_fwd = {
     .name = "avgpool.fwd",
     .summary = "average pooling",
     .example = "avgpool.fwd x=2x16x28x28 kernel=2",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "avgpool.fwd x=3x8x5x8 kernel=3 stride=2 pad=1",
     .keys = OM_KEYS(&x, &kernel, &stride, &pad, &overhang, &count_pad),
-    .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape}),
+    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X}, {"y", OM_WRITE, LIKE_Y}),
+    .free = {&om_batch, &om_channels},
     .check = check,
     .work = work,
-    .probes = om_reduction_probes,
+    .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&om_positions}}),
 };
 
 const om_op om_avgpool_bwd = {
     .name = "avgpool.bwd",
     .summary = "average pooling's gradient",
     .example = "avgpool.bwd x=2x16x28x28 kernel=3 stride=2 pad=1 count_pad=0",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "avgpool.bwd x=3x8x5x8 kernel=3 stride=2 pad=1",
     .keys = OM_KEYS(&x, &kernel, &stride, &pad, &overhang, &count_pad),
-    .tensors = OM_TENSORS({"dy", OM_READ, .shape = y_shape}, {"dx", OM_WRITE, "x"}),
+    .tensors = OM_TENSORS({"dy", OM_READ, LIKE_Y}, {"dx", OM_WRITE, LIKE_X}),
+    .free = {&om_batch, &om_channels},
     .check = check,
     .work = work,
-    .probes = (const om_probe_rule[]){{"positive", {{"dy", OM_UNIFORM(0, 1)}}},
-                                      OM_NAN_PROBE("dy"),
-                                      OM_INFINITY_PROBE("dy"),
-                                      {0}},
+    .reductions = sums_of_dy,
 };

@@ -1,6 +1,6 @@
 /* Reductions over any set of axes. */
+#include "core/base/text.h"
 #include "core/ops/catalogue.h"
-#include "core/ops/probes.h"
 
 static om_value every_axis(const om_case *c) {
   om_value all = {om_case_value(c, "x")->count, g_new(int64_t, OM_MAX_RANK)};
@@ -16,9 +16,20 @@ static om_shape y_shape(const om_case *c) {
   return y;
 }
 
-/* The reduced axes have size 1 in y, so they are never taken for free ones. */
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, OM_EVERY_AXIS);
+  return om_work_per_element(c, 1);
+}
+
+static bool takes_maximum(const om_case *c) {
+  return om_same(om_case_word(c, "fn"), "max");
+}
+
+static bool takes_minimum(const om_case *c) {
+  return om_same(om_case_word(c, "fn"), "min");
+}
+
+static bool sums(const om_case *c) {
+  return !takes_maximum(c) && !takes_minimum(c);
 }
 
 static const om_key_rule fn = {"fn", OM_CHOICE_KEY, NULL, "the function",
@@ -30,9 +41,14 @@ const om_op om_reduce = {
     .name = "reduce",
     .summary = "a reduction",
     .example = "reduce x=8x64x14x14 fn=mean axes=2,3",
+    .small_example = "reduce x=3x5x16 fn=sum axes=2",
     .keys = OM_KEYS(&om_x_key, &fn, &axes),
     .tensors = OM_TENSORS({"x", OM_READ, "x"},
                           {"y", OM_WRITE, .shape = y_shape, .help = "x's shape with those axes 1"}),
     .work = work,
-    .probes = om_reduction_probes,
+    .axes = {&om_elements},
+    .free = {&om_elements}, /* those that y has too */
+    .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&om_elements}, sums},
+                                {"x", OM_MAXIMISED, {&om_elements}, takes_maximum},
+                                {"x", OM_MINIMISED, {&om_elements}, takes_minimum}),
 };

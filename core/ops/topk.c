@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
-#include "core/ops/probes.h"
 
 static int64_t axis_size(const om_case *c) {
   return om_case_list(c, "x")[om_case_integer(c, "axis")];
@@ -21,14 +20,14 @@ static om_shape y_shape(const om_case *c) {
 }
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, ~(1U << om_case_integer(c, "axis")));
+  return om_work_per_element(c, 1);
 }
 
 static int64_t select_distinct(const om_selection *s) {
   int64_t size = axis_size(s->c), k = om_case_integer(s->c, "k");
-  int64_t inner = s->tensors[0].strides[om_case_integer(s->c, "axis")];
+  int64_t inner = s->c->tensors[0].strides[om_case_integer(s->c, "axis")];
   g_autofree int64_t *last_row = g_new0(int64_t, size); /* in which each index came, plus 1 */
-  for (int64_t row = 0; row < om_element_count(&s->tensors[0]) / size; row++)
+  for (int64_t row = 0; row < om_element_count(&s->c->tensors[0]) / size; row++)
     for (int64_t j = 0; j < k; j++) {
       int64_t i = (row / inner * k + j) * inner + row % inner;
       if (s->indices[i] < 0 || s->indices[i] >= (double)size ||
@@ -40,6 +39,16 @@ static int64_t select_distinct(const om_selection *s) {
   return -1;
 }
 
+static bool takes_largest(const om_case *c) {
+  return om_case_integer(c, "largest");
+}
+
+static bool takes_smallest(const om_case *c) {
+  return !takes_largest(c);
+}
+
+static const om_axis_rule values = {"values"}, ranks = {"ranks"};
+
 static const om_key_rule k = {"k", OM_INTEGER_KEY, NULL, "how many", {1, 0x1p48}};
 static const om_key_rule axis = {"axis", OM_AXIS_KEY, "-1", "the one to choose along"};
 static const om_key_rule largest = {"largest", OM_SWITCH_KEY, "1",
@@ -49,13 +58,18 @@ const om_op om_topk = {
     .name = "topk",
     .summary = "the k largest values along an axis, sorted",
     .example = "topk x=2x64x1024 k=20",
+    .small_example = "topk x=3x5x16 k=4",
     .keys = OM_KEYS(&om_x_key, &k, &axis, &largest),
     .tensors =
-        OM_TENSORS({"x", OM_READ, "x"}, {"y", OM_WRITE, .shape = y_shape},
+        OM_TENSORS({"x", OM_READ, "x", .axes = {&om_outer, &values, &om_inner}},
+                   {"y", OM_WRITE, .shape = y_shape},
                    {"indices", OM_WRITE, .shape = y_shape, .help = "any choice among ties is right",
                     .type = OM_INDEX_TYPE, .select = select_distinct}),
     .check = check,
     .work = work,
+    .axes = {&om_outer, &ranks, &om_inner},
+    .free = {&om_outer, &om_inner},
+    .reductions = OM_REDUCTIONS({"x", OM_MAXIMISED, {&values}, takes_largest},
+                                {"x", OM_MINIMISED, {&values}, takes_smallest}),
     .exact = true,
-    .probes = om_reduction_probes,
 };

@@ -16,13 +16,16 @@ static bool check(const om_case *c, GError **error) {
 }
 
 static om_work work(const om_case *c) {
-  return om_work_per_element(c, 1, 1U << 0 | 1U << 1);
+  return om_work_per_element(c, 1);
 }
 
 static const om_key_rule x = {
     "x", OM_SHAPE_KEY, NULL, "the pooled tensor: NxC and 1 to 3 spatial axes", {3, 5}};
 static const om_key_rule y = {"y", OM_SHAPE_KEY, NULL, "the unpooled one", {3, 5}};
 
+static const om_axis_rule windows = {"positions", OM_SPATIAL_AXES};
+
+#define LIKE_Y .shaped_by = "y", .axes = {&om_batch, &om_channels, &om_positions}
 #define PLACES                                                                                     \
   {"indices",                                                                                      \
    OM_READ,                                                                                        \
@@ -35,24 +38,26 @@ const om_op om_maxunpool_fwd = {
     .name = "maxunpool.fwd",
     .summary = "max unpooling",
     .example = "maxunpool.fwd x=2x16x14x14 y=2x16x28x28",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "maxunpool.fwd x=3x8x2x4 y=3x8x5x8",
+    .axes = {&om_batch, &om_channels, &windows},
+    .free = {&om_batch, &om_channels},
     .keys = OM_KEYS(&x, &y),
-    .tensors = OM_TENSORS({"x", OM_READ, "x"}, PLACES, {"y", OM_WRITE, "y"}),
+    .tensors = OM_TENSORS({"x", OM_READ, "x"}, PLACES, {"y", OM_WRITE, LIKE_Y}),
     .check = check,
     .work = work,
     .exact = true,
-    .probes = (const om_probe_rule[]){OM_NAN_PROBE("x"), OM_INFINITY_PROBE("x"), {0}},
 };
 
 const om_op om_maxunpool_bwd = {
     .name = "maxunpool.bwd",
     .summary = "max unpooling's gradient",
     .example = "maxunpool.bwd x=2x16x14x14 y=2x16x28x28",
-    .axes = OM_IMAGE_AXES,
+    .small_example = "maxunpool.bwd x=3x8x2x4 y=3x8x5x8",
+    .axes = {&om_batch, &om_channels, &windows},
+    .free = {&om_batch, &om_channels},
     .keys = OM_KEYS(&x, &y),
-    .tensors = OM_TENSORS({"dy", OM_READ, "y"}, PLACES, {"dx", OM_WRITE, "x"}),
+    .tensors = OM_TENSORS({"dy", OM_READ, LIKE_Y}, PLACES, {"dx", OM_WRITE, "x"}),
     .check = check,
     .work = work,
     .exact = true,
-    .probes = (const om_probe_rule[]){OM_NAN_PROBE("dy"), OM_INFINITY_PROBE("dy"), {0}},
 };

@@ -12,12 +12,14 @@ static int64_t draw_one(om_index_rule rule, int choices, uint64_t seed, int64_t 
   return value + (rule.twist == OM_EXCEPT && value >= rule.other);
 }
 
-void om_draw_indices(om_index_rule rule, int choices, uint64_t seed, const om_tensor *tensor,
-                     void *data) {
+void om_draw_indices(om_index_rule rule, int choices, uint64_t seed, const om_view *view) {
+  om_tensor tensor = {.rank = view->rank};
+  memcpy(tensor.dims, view->dims, sizeof tensor.dims);
+  memcpy(tensor.strides, view->strides, sizeof tensor.strides);
   g_autofree int64_t *deck = rule.distinct ? g_new0(int64_t, rule.limit) : NULL;
   for (int64_t i = 0; deck && i < rule.limit; i++)
     deck[i] = i;
-  for (int64_t i = 0, count = om_element_count(tensor); i < count; i++) {
+  for (int64_t i = 0, count = om_element_count(&tensor); i < count; i++) {
     int64_t value;
     if (deck) { /* each run is dealt from a fresh shuffle */
       int64_t top = i % rule.distinct, card = top + om_random_below(seed, i, rule.limit - top);
@@ -27,7 +29,7 @@ void om_draw_indices(om_index_rule rule, int choices, uint64_t seed, const om_te
     } else {
       value = draw_one(rule, choices, seed, i);
     }
-    om_store(tensor->dtype, data, om_element_offset(tensor, i), (double)value);
+    om_store(view->dtype, view->data, om_element_offset(&tensor, i), (double)value);
   }
 }
 

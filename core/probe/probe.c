@@ -3,84 +3,96 @@
 #include "core/base/random.h"
 #include "core/base/text.h"
 #include "core/probe/indices.h"
-#include "core/probe/products.h"
-#include "core/probe/steer.h"
 
-static bool suits(const om_probe_rule *rule, const om_case *c) {
-  return !rule->suits || rule->suits(c);
-}
-
-static void apply(om_probe *probe, const om_probe_rule *rule, const om_case *c) {
+bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c) {
+  if (rule->suits && !rule->suits(c))
+    return false;
   probe->correlated |= rule->correlated;
+  probe->nonfinite |= rule->nonfinite;
+  probe->adjust = rule->adjust;
   for (size_t i = 0; i < G_N_ELEMENTS(rule->draws) && rule->draws[i].tensor; i++) {
     int index = om_case_tensor(c, rule->draws[i].tensor);
     if (index >= 0)
       probe->draws[index] = rule->draws[i].draw;
-    /* Even if it goes only to the forward pass. */
-    probe->nonfinite |= rule->draws[i].draw.specials != OM_ALL_FINITE;
   }
+  return true;
 }
 
 om_probe om_usual_probe(const om_case *c, const char *name) {
-  om_probe probe = {name, .exact = c->op->exact ? ~0U : 0,
-                    .coverage = c->work.terms ? OM_SAMPLED : OM_WHOLE};
+  om_probe probe = {.turns = 1, .period = om_tile_whole(c), .exact = c->op->exact ? ~0U : 0};
+  g_strlcpy(probe.name, name, sizeof probe.name);
   for (int i = 0; i < c->tensor_count; i++) {
     const om_draw *usual = &c->rules[i]->usual;
     probe.draws[i] = usual->distribution == OM_DRAW_USUAL ? (om_draw)OM_NORMAL(0, 1) : *usual;
   }
   probe.correlated = om_case_broadcasts(c); /* terms that repeat have errors that repeat */
   for (const om_probe_rule *rule = c->op->probes; rule && rule->name; rule++)
-    if (om_same(rule->name, OM_USUAL_INPUTS) && suits(rule, c))
-      apply(&probe, rule, c);
+    if (om_same(rule->name, OM_USUAL_INPUTS))
+      om_probe_apply(&probe, rule, c);
   return probe;
 }
 
-om_probe om_probe_from_rule(const om_case *c, const om_probe_rule *rule) {
-  om_probe probe = om_usual_probe(c, rule ? rule->name : NULL);
-  probe.rule = rule;
-  if (rule)
-    apply(&probe, rule, c);
-  return probe;
+om_domain om_domain_of(const om_case *c, int index) {
+  om_draw usual = om_usual_probe(c, "").draws[index];
+  return om_holds_indices(c->rules[index])       ? OM_INDICES
+         : usual.distribution != OM_DRAW_UNIFORM ? OM_ANY_SIGN
+         : usual.base + usual.scale == 1         ? OM_PROBABILITIES
+                                                 : OM_NOT_NEGATIVE;
 }
 
-GArray *om_probes_for(const om_case *c, bool large) {
-  GArray *probes = g_array_new(FALSE, FALSE, sizeof(om_probe));
-  if (c->work.terms)
-    om_add_exact_probes(probes, c, large);
-  om_probe probe = om_usual_probe(c, "random");
-  probe.repeated = true;
-  g_array_append_val(probes, probe);
-  if (c->work.terms)
-    om_add_hard_probes(probes, c, large);
-  for (const om_probe_rule *rule = c->op->probes; rule && rule->name; rule++)
-    if (!om_same(rule->name, OM_USUAL_INPUTS) && suits(rule, c)) {
-      probe = om_probe_from_rule(c, rule);
-      g_array_append_val(probes, probe);
+static uint64_t bits_of(om_special_value value, const om_format *format) {
+  uint64_t sign = 1ULL << (8 * format->size - 1), fraction = (1ULL << (format->precision - 1)) - 1;
+  uint64_t infinity = (sign - 1) & ~fraction;
+  const uint64_t bits[] = {
+      [OM_QUIET_NAN] = infinity | (fraction + 1) / 2,
+      [OM_FULL_NAN] = infinity | fraction,
+      [OM_NEGATIVE_NAN] = sign | infinity | fraction,
+      [OM_PLUS_INFINITY] = infinity,
+      [OM_MINUS_INFINITY] = sign | infinity,
+  };
+  return bits[value];
+}
+
+/* Of the element with this number among those along some axes, where the last axis counts fastest.
+ */
+static int64_t offset_along(const om_view *view, om_axis_set axes, int64_t number) {
+  int64_t offset = 0;
+  for (int axis = view->rank - 1; axis >= 0; axis--)
+    if (axes >> axis & 1) {
+      offset += number % view->dims[axis] * view->strides[axis];
+      number /= view->dims[axis];
     }
+  return offset;
+}
 
-  for (guint i = 0; i < probes->len; i++) {
-    om_probe *each = &g_array_index(probes, om_probe, i);
-    for (int t = 0; t < c->tensor_count; t++)
-      each->nonfinite |= each->draws[t].specials != OM_ALL_FINITE;
-    each->not_for |= each->nonfinite ? OM_DROPS_NAN : 0;
+static void put_specials(const om_specials *specials, const om_case *c, const om_view *input) {
+  om_view view = om_view_by_axes(c, specials->tensor, input);
+  const om_format *format = om_format_of(view.dtype);
+  for (int i = 0; i < specials->count; i++) {
+    int64_t offset = offset_along(&view, specials->apart, specials->each[i].line) +
+                     offset_along(&view, ~specials->apart, specials->each[i].place);
+    memcpy(view.data + offset * format->size, &(uint64_t){bits_of(specials->each[i].value, format)},
+           format->size);
   }
-  return probes;
 }
 
-void om_probe_draw_one(const om_probe *probe, const om_case *c, int index, uint64_t seed,
-                       void *data) {
-  const om_tensor *tensor = &c->tensors[index];
-  seed = om_seed_for(seed, tensor->name);
-  if (c->rules[index]->valid)
-    om_draw_indices(c->rules[index]->valid(c), probe->draws[index].choices, seed, tensor, data);
-  else
-    om_draw_into(&probe->draws[index], seed, tensor, data);
-}
-
-void om_probe_draw(const om_probe *probe, const om_case *c, uint64_t seed, const om_view *inputs) {
-  for (int i = 0; i < c->tensor_count; i++)
-    if (c->tensors[i].access & OM_READ)
-      om_probe_draw_one(probe, c, i, seed, inputs[i].data);
-  if (probe->steered)
-    om_steer(c, inputs);
+void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t seed,
+                   const om_view *inputs) {
+  for (int i = 0; i < c->tensor_count; i++) {
+    if (!(c->tensors[i].access & OM_READ) || !inputs[i].data)
+      continue;
+    uint64_t its_seed = om_seed_for(seed, c->tensors[i].name);
+    if (c->rules[i]->valid) {
+      om_index_rule rule = c->rules[i]->valid(c);
+      rule.twist = probe->ignores_none && rule.twist == OM_AND_ALSO ? OM_JUST_THOSE : rule.twist;
+      om_draw_indices(rule, probe->draws[i].choices, its_seed, &inputs[i]);
+    } else {
+      om_draw_into(&probe->draws[i], its_seed, &inputs[i]);
+    }
+    om_shape_lines(&probe->shapings[i], turn, c, i, its_seed, &inputs[i]);
+  }
+  if (probe->specials.count)
+    put_specials(&probe->specials, c, &inputs[probe->specials.tensor]);
+  if (probe->adjust)
+    probe->adjust(c, inputs);
 }

@@ -1,26 +1,49 @@
-/* The sets of inputs that a case is run on, and how strictly each can be judged. docs/verdicts.md
- * gives the reasoning. */
+/* One set of inputs that a case is run on, and how strictly its outputs can be judged. */
 #pragma once
 
 #include <opmatch/reference.h>
 
-#include "core/ops/op.h"
+#include "core/probe/shaping.h"
 
-/* How a large case's outputs are judged. A small case's always are in whole. */
 typedef enum {
-  OM_WHOLE,   /* every element, against the reference */
-  OM_FOLDED,  /* every element, through weighted sums */
-  OM_SAMPLED, /* the tiles at the four corners, and one more */
-} om_coverage;
+  OM_QUIET_NAN,
+  OM_FULL_NAN,       /* every bit but the sign, as CUDA makes it */
+  OM_NEGATIVE_NAN,   /* every bit */
+  OM_PLUS_INFINITY,
+  OM_MINUS_INFINITY,
+} om_special_value;
+
+/* A few elements of one input that are not finite. */
+typedef struct om_specials {
+  int tensor, count;
+  om_axis_set apart; /* no two of them agree along all of these */
+  struct {
+    om_special_value value;
+    int64_t line, place; /* counted over those axes, and over the tensor's others */
+  } each[4];
+} om_specials;
 
 typedef struct om_probe {
-  const char *name;
-  const om_probe_rule *rule; /* that it came from, if any */
+  char name[64];
+  int turns; /* it runs this many times, and its shapings go on where they left off */
+
+  /* For a backward op: the draws, shapings and specials are those of its forward case, and its
+   * other inputs are the usual ones. */
+  bool on_forward;
   om_draw draws[OM_MAX_TENSORS];
-  bool steered;    /* the left factor's signs are then chosen to keep the sums small */
+  om_shaping shapings[OM_MAX_TENSORS];
+  om_specials specials;
+  bool ignores_none; /* no index is drawn as the one that leaves its line out */
+  void (*adjust)(const om_case *c, const om_view *inputs); /* optional; it comes last */
+
+  /* The inputs are drawn for this tile, and repeated over the rest of the case. The reference then
+   * computes one tile, and every output is still judged. */
+  om_tile period;
+
   bool correlated; /* rounding errors may line up */
+  bool recorded;   /* nothing is known of the inputs */
   bool nonfinite;  /* the inputs hold NaN or infinities */
-  bool repeated;   /* it runs twice, and must give the same bits */
+  bool typical;    /* it runs twice, and must give the same bits. Its bound's width is reported */
 
   /* Declarations that an algorithm must make, and must not, to be given this probe. */
   uint32_t only_for, not_for;
@@ -28,28 +51,33 @@ typedef struct om_probe {
   unsigned exact;       /* a bit for each output that must equal the reference, rounded once */
   uint32_t inexact_for; /* declarations under which the bound applies instead */
 
-  om_coverage coverage;
-  unsigned folded; /* a bit for each output that folding covers; the others are only sampled */
-  double unit;     /* the main output is a multiple of this, */
+  unsigned folded; /* a bit for each output of a large case that is judged through weighted sums */
+  double unit;     /* the main output is then a multiple of this, */
   double steps;    /* and at most this many of it */
-  bool coarse;     /* the unit dwarfs rounding errors, so inexact outputs can be snapped to it */
 } om_probe;
 
-/* The om_probe to run, in order. A `large` case gets fewer, and they cover it more cheaply. */
-GArray *om_probes_for(const om_case *c, bool large);
-
-/* Real-valued inputs, as a model would have. */
+/* Real-valued inputs, as a model would have, over the whole case. */
 om_probe om_usual_probe(const om_case *c, const char *name);
 
-/* The usual inputs, altered by the rule unless that is NULL. */
-om_probe om_probe_from_rule(const om_case *c, const om_probe_rule *rule);
+/* Makes the rule's changes to the probe, if it suits the case. */
+bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c);
 
-void om_probe_draw_one(const om_probe *probe, const om_case *c, int index, uint64_t seed,
-                       void *data);
+/* Draws each input that has a view with data. The case is that of the probe's period. A backward
+ * op's inputs still need the results of its forward pass. */
+void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t seed,
+                   const om_view *inputs);
 
-/* Draws each input into its view. A backward op's still need the results of its forward pass. */
-void om_probe_draw(const om_probe *probe, const om_case *c, uint64_t seed, const om_view *inputs);
+static inline om_inputs om_probe_inputs(const om_probe *probe) {
+  return probe->recorded     ? OM_UNKNOWN_INPUTS
+         : probe->correlated ? OM_PATTERNED_INPUTS
+                             : OM_RANDOM_INPUTS;
+}
 
 static inline bool om_probe_suits(const om_probe *probe, uint32_t declared) {
   return (declared & probe->only_for) == probe->only_for && !(declared & probe->not_for);
 }
+
+typedef enum { OM_ANY_SIGN, OM_NOT_NEGATIVE, OM_PROBABILITIES, OM_INDICES } om_domain;
+
+/* The values that an input may hold. */
+om_domain om_domain_of(const om_case *c, int index);

@@ -18,6 +18,7 @@ static const om_draw SIGNS = OM_INTEGERS(1, 1);
 static const om_draw INTEGERS = OM_INTEGERS(LARGEST_INTEGER, 1);
 
 typedef struct {
+  const om_planning *plan;
   const om_case *c;
   int left, right, bias, sum; /* tensors; there may be no bias */
   double terms, alpha, beta;  /* magnitudes */
@@ -25,8 +26,10 @@ typedef struct {
   bool overlapping, holds_f16;
 } product;
 
-static product product_of(const om_case *c) {
-  product p = {c,
+static product product_of(const om_planning *plan) {
+  const om_case *c = plan->c;
+  product p = {plan,
+               c,
                om_case_role(c, OM_LEFT),
                om_case_role(c, OM_RIGHT),
                om_case_role(c, OM_ADDEND),
@@ -93,48 +96,54 @@ static om_probe integer_probe(const product *p, const char *name, om_draw right,
 
 /* For integer inputs whose sums fit the grid's room. */
 static void cover_on_grid(om_probe *probe, const product *p, grid g, double largest) {
-  probe->coverage = g.unit != 0 ? OM_FOLDED : OM_WHOLE;
   probe->exact = g.exact ? ~0U : 0;
-  probe->folded = ~0U;
+  probe->folded = g.unit != 0 ? ~0U : 0;
   probe->unit = g.unit;
   probe->steps = g.unit != 0 ? (largest * p->alpha + LARGEST_INTEGER * (p->beta + 1)) / g.unit : 0;
-  probe->coarse = true;
+}
+
+/* With nothing added, a sum too large for its type is rounded just once. */
+static om_probe dense_probe(const product *p) {
+  grid g = grid_of(p, false);
+  om_probe probe = integer_probe(p, "every term", SIGNS, ZEROS);
+  double largest = largest_sum(p, true);
+  if (g.exact && in_range(p, g.unit, largest) && largest <= ldexp(1, ACCUMULATOR_BITS))
+    probe.exact = ~0U;
+  if (om_is_large(p->plan))
+    probe.period = om_period_of(p->plan, 1);
+  om_case part = om_tile_case(p->c, &probe.period);
+  if (largest > g.room && !p->overlapping && om_steering_pays(&part))
+    probe.adjust = om_steer;
+  else if (largest > g.room)
+    probe.inexact_for |= OM_HALF_PARTIALS;
+  return probe;
 }
 
 /* No term is zero, so none can be dropped, doubled or misplaced unseen. */
-static void add_term_probes(GArray *probes, const product *p, bool large) {
+static void add_term_probes(const product *p) {
   grid g = grid_of(p, true);
   bool signs_only = g.unit != 0 && largest_sum(p, false) > g.room;
   double largest = largest_sum(p, signs_only);
   om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS, INTEGERS);
   if (largest <= g.room) {
     cover_on_grid(&probe, p, g, largest);
-    g_array_append_val(probes, probe);
+    om_add_probe(p->plan, &probe);
     return;
   }
 
-  /* Dense sums would not fit. Thinned ones reach every output, and where only a sample of the dense
-   * ones will be judged, enough phases of them reach every term of every output too. */
-  probe.name = "every output";
+  /* Dense sums would not fit. Thinned ones tell every output from the others, and unless the dense
+   * ones can be steered, phases of them take turns at the terms. */
+  om_probe dense = dense_probe(p);
+  g_strlcpy(probe.name, "every output", sizeof probe.name);
   om_draw *left = &probe.draws[p->left];
   if (g.unit != 0)
     left->density = pow(g.room / DEVIATIONS - 1, 2) / p->terms;
   cover_on_grid(&probe, p, p->overlapping ? (grid){0} : g, g.room);
-  double phases =
-      large && probe.coverage == OM_FOLDED ? fmin(ceil(1 / left->density), MOST_PHASES) : 1;
+  bool phased = om_is_large(p->plan) && probe.folded && !dense.adjust;
+  double phases = phased ? fmin(ceil(1 / left->density), MOST_PHASES) : 1;
   for (left->phase = 1; left->phase <= phases; left->phase++)
-    g_array_append_val(probes, probe);
-
-  /* With nothing added, a sum too large for its type is rounded just once. */
-  g = grid_of(p, false);
-  probe = integer_probe(p, "every term", SIGNS, ZEROS);
-  largest = largest_sum(p, true);
-  if (g.exact && in_range(p, g.unit, largest) && largest <= ldexp(1, ACCUMULATOR_BITS))
-    probe.exact = ~0U;
-  probe.steered = largest > g.room && !p->overlapping && om_steering_pays(p->c);
-  if (largest > g.room && !probe.steered)
-    probe.inexact_for |= OM_HALF_PARTIALS;
-  g_array_append_val(probes, probe);
+    om_add_probe(p->plan, &probe);
+  om_add_probe(p->plan, &dense);
 }
 
 /* One factor has `bits` significant bits and the other is sparse, so that the sum is exact in f32
@@ -154,50 +163,62 @@ static om_probe bit_probe(const product *p, int wide, int bits) {
   probe.unit = p->alpha * boost * least;
   probe.steps = ldexp(1, WIDE_SUM_BITS + bits);
   if (is_power_of_two(p->alpha) && in_range(p, probe.unit, probe.steps) && !p->overlapping)
-    probe.exact = probe.folded = 1U << p->sum;
-  if (probe.exact && p->format->precision >= ACCUMULATOR_BITS)
-    probe.coverage = OM_FOLDED;
+    probe.exact = 1U << p->sum;
+  if (!om_is_large(p->plan))
+    return probe;
+  /* Outputs that are rounded do not fold. */
+  if (probe.exact && p->format->precision >= ACCUMULATOR_BITS) {
+    probe.folded = probe.exact;
+    probe.not_for = probe.inexact_for;
+  } else {
+    probe.period = om_periodic_probe(p->plan, "").period;
+  }
   return probe;
 }
 
-static void add_bit_probes(GArray *probes, const product *p, int wide) {
+static void add_bit_probes(const product *p, int wide) {
   int precision = om_format_of(p->c->tensors[wide].dtype)->precision;
   int tf32_bits = om_format_of(OM_F16)->precision;
   om_probe probe = bit_probe(p, wide, MIN(precision, ACCUMULATOR_BITS - WIDE_SUM_BITS));
-  probe.not_for = precision > tf32_bits ? OM_TF32 : 0;
-  g_array_append_val(probes, probe);
-  if (probe.not_for) {
+  probe.not_for |= precision > tf32_bits ? OM_TF32 : 0;
+  om_add_probe(p->plan, &probe);
+  if (precision > tf32_bits) {
     probe = bit_probe(p, wide, tf32_bits);
     probe.only_for = OM_TF32;
-    g_array_append_val(probes, probe);
+    om_add_probe(p->plan, &probe);
   }
 }
 
-void om_add_exact_probes(GArray *probes, const om_case *c, bool large) {
-  product p = product_of(c);
-  add_term_probes(probes, &p, large);
-  add_bit_probes(probes, &p, p.left);
-  add_bit_probes(probes, &p, p.right);
+void om_add_exact_probes(const om_planning *plan) {
+  product p = product_of(plan);
+  add_term_probes(&p);
+  add_bit_probes(&p, p.left);
+  add_bit_probes(&p, p.right);
 }
 
-void om_add_hard_probes(GArray *probes, const om_case *c, bool large) {
-  product p = product_of(c);
-  om_probe probe = om_usual_probe(c, "NaN");
-  probe.draws[p.right].specials = large ? OM_WITH_NAN_AND_INFINITIES : OM_WITH_NAN;
-  g_array_append_val(probes, probe);
-  if (large)
+/* Each line of a factor has its own scale, so that the outputs range from tiny to overflowing. */
+static void add_range_probe(const product *p) {
+  static const om_level wide[] = {{0, 0x1p50}, {0, 0x1p-50}, {0, 1}, {0, 0x1p20}, {0, 0x1p-12}};
+  static const om_level narrow[] = {{0, 0x1p8}, {0, 0x1p-9}, {0, 1}, {0, 0x1p13}, {0, 0x1p-16}};
+  om_probe probe = om_periodic_probe(p->plan, "range");
+  const int factors[] = {p->left, p->right};
+  for (int f = 0; f < 2; f++) {
+    om_axis_set own = p->c->axes_of[factors[f]].set;
+    probe.shapings[factors[f]] =
+        (om_shaping){OM_LEVELLED,        own & p->c->free, own & ~p->c->free,
+                     G_N_ELEMENTS(wide), .lines = 1,       .levels = p->holds_f16 ? narrow : wide};
+  }
+  probe.not_for = OM_TRANSFORM; /* whose bound is that of the largest output */
+  om_add_probe(p->plan, &probe);
+}
+
+void om_add_real_product_probes(const om_planning *plan) {
+  product p = product_of(plan);
+  add_range_probe(&p);
+  if (om_is_large(plan))
     return;
-
-  probe.name = "infinity";
-  probe.draws[p.right].specials = OM_WITH_INFINITIES;
-  g_array_append_val(probes, probe);
-
-  probe = om_usual_probe(c, "NaN, left");
-  probe.draws[p.left].specials = OM_WITH_NAN_AND_INFINITIES;
-  g_array_append_val(probes, probe);
-
-  probe = om_usual_probe(c, "positive");
+  om_probe probe = om_periodic_probe(plan, "positive");
   probe.draws[p.right] = (om_draw)OM_UNIFORM(0, 1);
   probe.draws[p.left] = (om_draw)OM_UNIFORM(0, fmin(1, ldexp(1, p.format->max_exponent) / p.terms));
-  g_array_append_val(probes, probe);
+  om_add_probe(plan, &probe);
 }

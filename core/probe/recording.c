@@ -51,7 +51,10 @@ static bool read_standard(om_recording *recording, GError **error) {
       return om_fail(error, "its metadata `exact` names %s, which is no output", *name);
     recording->exact |= 1U << index;
   }
-  recording->drawn = om_same(om_safetensors_metadata(recording->file, "inputs"), "random");
+  const char *inputs = om_safetensors_metadata(recording->file, "inputs");
+  recording->inputs = om_same(inputs, "random")      ? OM_RANDOM_INPUTS
+                      : om_same(inputs, "patterned") ? OM_PATTERNED_INPUTS
+                                                     : OM_UNKNOWN_INPUTS;
   return true;
 }
 
@@ -112,13 +115,14 @@ static bool load_input(const om_recording *recording, int index, const om_view *
 
 bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,
                        GError **error) {
-  *probe = (om_probe){"recorded", .correlated = !recording->drawn, .repeated = true,
+  *probe = (om_probe){"recorded", .period = om_tile_whole(recording->c),
+                      .correlated = recording->inputs != OM_RANDOM_INPUTS,
+                      .recorded = recording->inputs == OM_UNKNOWN_INPUTS, .typical = true,
                       .exact = recording->c->op->exact ? ~0U : recording->exact,
                       /* The file does not say how many bits its inputs have, so only what its maker
                          declared is sure to keep them. */
                       .inexact_for = (OM_TF32 | OM_TRANSFORM | OM_HALF_PARTIALS) &
-                                     ~(recording->c->op->exact ? ~0U : recording->declared.flags),
-                      .coverage = OM_WHOLE};
+                                     ~(recording->c->op->exact ? ~0U : recording->declared.flags)};
   for (int i = 0; i < recording->c->tensor_count; i++)
     if (recording->c->tensors[i].access & OM_READ &&
         !load_input(recording, i, &inputs[i], probe, error))

@@ -12,8 +12,8 @@ typedef struct om_recording {
   om_case *c;
   om_declarations declared; /* by whatever made the outputs */
   unsigned exact;           /* a bit for each output that its inputs make exact */
-  bool drawn;               /* its inputs are random, so their rounding errors do not line up */
-  unsigned outputs;         /* a bit for each tensor whose output it holds */
+  om_inputs inputs;
+  unsigned outputs; /* a bit for each tensor whose output it holds */
 } om_recording;
 
 /* Validates the file against its case, and reads no data but its indices. */

@@ -12,6 +12,7 @@ static const struct {
     {"transform", OM_TRANSFORM, offsetof(om_declarations, transform)},
     {"half_partials", OM_HALF_PARTIALS, offsetof(om_declarations, half_partials)},
     {"half_intermediates", OM_HALF_INTERMEDIATES},
+    {"long_sums", OM_LONG_SUMS, offsetof(om_declarations, long_sums)},
     {"drops_nan", OM_DROPS_NAN},
     {"nondeterministic", OM_NONDETERMINISTIC},
 };
@@ -45,6 +46,14 @@ bool om_declarations_parse(const char *text, om_declarations *declared, GError *
     if (*g_strstrip(*word) && !parse_word(*word, declared, error))
       return false;
   return true;
+}
+
+bool om_declarations_equal(const om_declarations *a, const om_declarations *b) {
+  for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+    if (words[i].amount_at && G_STRUCT_MEMBER(double, a, words[i].amount_at) !=
+                                  G_STRUCT_MEMBER(double, b, words[i].amount_at))
+      return false;
+  return a->flags == b->flags;
 }
 
 char *om_declarations_names(uint32_t flags) {

@@ -115,6 +115,7 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
   result->prepare_ns = om_json_number(line, "prepare_ns");
   result->first_run_ns = om_json_number(line, "first_run_ns");
   result->error_ratio = om_json_number(line, "error_ratio");
+  result->bound_width = om_json_number(line, "bound_width");
   const json_t *time = json_object_get(line, "time_ns");
   if (time) {
     c->subject.flops = om_json_number(line, "flops");

@@ -63,6 +63,7 @@ typedef struct om_result {
   uint64_t workspace;
   double prepare_ns, first_run_ns; /* together, what the first call costs */
   double error_ratio;              /* the worst error, as a share of its bound */
+  double bound_width;              /* on typical inputs, as a share of the outputs' size */
   om_time time;
 } om_result;
 

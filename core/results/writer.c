@@ -155,7 +155,8 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   if (result->algorithm)
     json_object_set_new(line, "workspace", json_integer((json_int_t)result->workspace));
   if (result->outcome.verdict == OM_PASS)
-    json_object_set_new(line, "error_ratio", json_real(result->error_ratio));
+    json_object_update_new(line, json_pack("{sf so}", "error_ratio", result->error_ratio,
+                                           "bound_width", om_json_rounded(result->bound_width)));
   if (result->time.rounds)
     json_object_update_new(line, json_pack("{sf sf sf sf so}", "flops", subject->flops, "bytes",
                                            subject->bytes, "prepare_ns", result->prepare_ns,

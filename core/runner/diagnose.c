@@ -15,7 +15,7 @@ typedef struct {
 
 /* Returns how many of the tile's elements are wrong, or -1 if the reference fails. They go into the
  * pattern unless the inputs are to be narrowed. */
-static int64_t count_wrong(study *s, om_tile tile, const om_narrowing *narrowing) {
+static int64_t count_wrong(study *s, const om_tile *tile, const om_narrowing *narrowing) {
   const om_case *c = s->is->c;
   om_answer answer;
   if (!om_oracle_ask_narrowed(s->is->oracle, tile, s->is->declared, narrowing, &answer,
@@ -31,23 +31,23 @@ static int64_t count_wrong(study *s, om_tile tile, const om_narrowing *narrowing
       continue;
     wrong++;
     if (!narrowing) {
-      om_tile_coordinates(c, tile, &tensor, s->index, i, coordinates);
+      om_tile_coordinates(c, tile, s->index, i, coordinates);
       om_pattern_add(s->pattern, coordinates, got[i], values[i]);
     }
   }
   return wrong;
 }
 
-static bool survey(study *s, om_tile tile) {
+static bool survey(study *s, const om_tile *tile) {
   if (om_oracle_takes(s->is->c, tile))
     return count_wrong(s, tile, NULL) >= 0;
   om_tile halves[2];
-  om_tile_halve(tile, halves);
-  return survey(s, halves[0]) && survey(s, halves[1]);
+  om_tile_halve(s->is->c, tile, s->is->c->free, halves);
+  return survey(s, &halves[0]) && survey(s, &halves[1]);
 }
 
 /* Asks whether the tile would be right for inputs with fewer bits. */
-static char *suspect_narrowing(study *s, om_tile tile) {
+static char *suspect_narrowing(study *s, const om_tile *tile) {
   static const struct {
     const char *phrase;
     om_narrowing narrowing;
@@ -71,11 +71,11 @@ char *om_diagnose(const om_inquiry *inquiry, double poison) {
     return NULL;
   g_autoptr(om_pattern) pattern = om_pattern_new(c, evidence->wrong_tensor, poison);
   study s = {inquiry, evidence->wrong_tensor, evidence->broken_standard, pattern};
-  bool whole =
-      c->work.flops <= MOST_FLOPS && om_tile_elements(c, om_tile_whole(c)) <= MOST_FLOPS / 64;
-  bool seen = survey(&s, whole ? om_tile_whole(c) : evidence->wrong_tile);
+  om_tile all = om_tile_whole(c);
+  bool whole = c->work.flops <= MOST_FLOPS && om_tile_elements(c, &all) <= MOST_FLOPS / 64;
+  bool seen = survey(&s, whole ? &all : &evidence->wrong_tile);
   g_autofree char *place = seen && whole ? om_pattern_place(pattern) : NULL;
-  g_autofree char *look = seen ? suspect_narrowing(&s, evidence->wrong_tile) : NULL;
+  g_autofree char *look = seen ? suspect_narrowing(&s, &evidence->wrong_tile) : NULL;
   if (seen && !look)
     look = om_pattern_look(pattern);
   om_outcome_clear(&s.trouble);

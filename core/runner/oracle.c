@@ -1,6 +1,5 @@
 #include "core/runner/oracle.h"
 
-#include "core/case/case.h"
 #include "core/case/problem.h"
 #include "core/host/roster.h"
 
@@ -21,9 +20,7 @@ typedef struct {
 
 static bool same_question(const question *a, const question *b) {
   return memcmp(&a->tile, &b->tile, sizeof a->tile) == 0 && a->folded == b->folded &&
-         a->narrowing == b->narrowing && a->declared.flags == b->declared.flags &&
-         a->declared.transform == b->declared.transform &&
-         a->declared.half_partials == b->declared.half_partials;
+         a->narrowing == b->narrowing && om_declarations_equal(&a->declared, &b->declared);
 }
 
 typedef struct {
@@ -36,7 +33,7 @@ struct om_oracle {
   om_host *host;
   const om_case *c;
   const om_view *inputs;
-  bool correlated;
+  om_inputs kind;
   GArray *kept;
   uint64_t kept_size; /* they lie at the start of the arena */
 };
@@ -63,22 +60,25 @@ const om_host *om_oracle_host(const om_oracle *oracle) {
   return oracle->host;
 }
 
-bool om_oracle_takes(const om_case *c, om_tile tile) {
-  return (tile.count[0] == 1 && tile.count[1] == 1) ||
+bool om_oracle_takes(const om_case *c, const om_tile *tile) {
+  return om_tile_longest(c, tile, c->free) < 0 ||
          (om_tile_flops(c, tile) <= TILE_FLOPS && om_tile_elements(c, tile) <= TILE_ELEMENTS);
 }
 
 double om_oracle_footprint(const om_case *c) {
+  om_tile least = om_tile_whole(c);
+  for (int axis = 0; axis < c->axis_count; axis++)
+    least.count[axis] = c->free >> axis & 1 ? 1 : least.count[axis];
   /* An element may be an input, a value, an error, and the backend's answer. */
-  double elements = fmax(TILE_ELEMENTS, om_tile_elements(c, OM_FOLDED_TILE));
+  double elements = fmax(TILE_ELEMENTS, om_tile_elements(c, &least));
   return KEPT_BYTES + 4 * sizeof(double) * (elements + c->work.scratch * g_get_num_processors());
 }
 
-void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, bool correlated) {
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind) {
   om_arena_trim(oracle->arena, (size_t)om_oracle_footprint(c));
   oracle->c = c;
   oracle->inputs = inputs;
-  oracle->correlated = correlated;
+  oracle->kind = kind;
   oracle->kept_size = 0;
   g_array_set_size(oracle->kept, 0);
 }
@@ -128,11 +128,11 @@ static void narrow(const om_narrowing *to, double *values, int64_t count) {
 
 static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om_outcome *outcome) {
   const om_case *c = oracle->c;
-  om_tile tile = fold ? OM_FOLDED_TILE : new->asked.tile;
+  om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
   om_tensor tensors[OM_MAX_TENSORS] = {0};
   for (int i = 0; i < c->tensor_count; i++)
-    tensors[i] = om_tile_tensor(c, tile, i);
-  new->job = (om_reference_job){.declared = new->asked.declared, .correlated = oracle->correlated};
+    tensors[i] = om_tile_tensor(c, &tile, i);
+  new->job = (om_reference_job){.declared = new->asked.declared, .inputs = oracle->kind};
   uint64_t outputs_end = lay_out(oracle, tensors, &new->job);
   if (!reserve(oracle, new->job.arena_size, outcome))
     return false;
@@ -144,7 +144,7 @@ static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om
     if (fold)
       om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
     else
-      om_tile_gather(c, tile, i, &oracle->inputs[i], dense);
+      om_tile_gather(c, &tile, i, &oracle->inputs[i], dense);
     if (new->asked.narrowing && !om_holds_indices(c->rules[i]))
       narrow(new->asked.narrowing, dense, om_element_count(&tensors[i]));
   }
@@ -183,14 +183,14 @@ static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answe
   return true;
 }
 
-bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+bool om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
                    om_answer *answer, om_outcome *outcome) {
   return om_oracle_ask_narrowed(oracle, tile, declared, NULL, answer, outcome);
 }
 
-bool om_oracle_ask_narrowed(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+bool om_oracle_ask_narrowed(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
                             const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome) {
-  question asked = {tile, *declared, .narrowing = narrowing};
+  question asked = {*tile, *declared, .narrowing = narrowing};
   asked.declared.flags &= ~(OM_DROPS_NAN | OM_NONDETERMINISTIC); /* these change no bound */
   return ask(oracle, asked, NULL, answer, outcome);
 }
@@ -201,14 +201,14 @@ bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *ans
 }
 
 /* Stores the tile's outputs in those of the views that have data. */
-static bool store_answers(om_oracle *oracle, om_tile tile, const om_view *outputs,
+static bool store_answers(om_oracle *oracle, const om_tile *tile, const om_view *outputs,
                           om_outcome *outcome) {
   const om_case *c = oracle->c;
   if (!om_oracle_takes(c, tile)) {
     om_tile halves[2];
-    om_tile_halve(tile, halves);
-    return store_answers(oracle, halves[0], outputs, outcome) &&
-           store_answers(oracle, halves[1], outputs, outcome);
+    om_tile_halve(c, tile, c->free, halves);
+    return store_answers(oracle, &halves[0], outputs, outcome) &&
+           store_answers(oracle, &halves[1], outputs, outcome);
   }
   om_answer answer;
   if (!om_oracle_ask(oracle, tile, &(om_declarations){0}, &answer, outcome))
@@ -222,28 +222,12 @@ static bool store_answers(om_oracle *oracle, om_tile tile, const om_view *output
   return true;
 }
 
-bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_probe *probe,
-                           const om_view *inputs, uint64_t seed, om_outcome *outcome) {
-  g_autoptr(om_case) forward = om_case_forward(c);
-  g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
-  om_view reads[OM_MAX_TENSORS] = {0}, writes[OM_MAX_TENSORS] = {0};
-  om_probe its_probe = om_probe_from_rule(forward, probe->rule);
-  for (int i = 0; i < forward->tensor_count; i++) {
-    const om_tensor *tensor = &forward->tensors[i];
-    int twin = om_case_tensor(c, tensor->name);
-    if (twin >= 0) {
-      (tensor->access & OM_READ ? reads : writes)[i] = inputs[twin];
-    } else if (tensor->access & OM_READ) {
-      reads[i] = om_view_of(tensor, g_malloc(om_tensor_bytes(tensor)));
-      g_ptr_array_add(buffers, reads[i].data);
-      om_probe_draw_one(&its_probe, forward, i, seed, reads[i].data);
-    }
-  }
-  om_oracle_begin(oracle, forward, reads, false);
-  return store_answers(oracle, om_tile_whole(forward), writes, outcome);
+bool om_oracle_store(om_oracle *oracle, const om_view *outputs, om_outcome *outcome) {
+  om_tile whole = om_tile_whole(oracle->c);
+  return store_answers(oracle, &whole, outputs, outcome);
 }
 
-double *om_oracle_input(const om_oracle *oracle, om_tile tile, int index) {
+double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index) {
   om_tensor tensor = om_tile_tensor(oracle->c, tile, index);
   double *dense = g_new(double, om_element_count(&tensor));
   om_tile_gather(oracle->c, tile, index, &oracle->inputs[index], dense);

@@ -19,15 +19,15 @@ void om_oracle_free(om_oracle *oracle);
 const om_host *om_oracle_host(const om_oracle *oracle);
 
 /* Whether the reference takes this tile in one go. */
-bool om_oracle_takes(const om_case *c, om_tile tile);
+bool om_oracle_takes(const om_case *c, const om_tile *tile);
 
 /* The most bytes that it needs for this case. */
 double om_oracle_footprint(const om_case *c);
 
 /* Forgets all answers. The case and the views must last until the next call. */
-void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, bool correlated);
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind);
 
-bool om_oracle_ask(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+bool om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
                    om_answer *answer, om_outcome *outcome);
 
 /* A format with fewer bits, to which a backend may have taken its inputs. */
@@ -38,16 +38,15 @@ typedef struct om_narrowing {
 
 /* The answer for inputs that were narrowed first, unless that is NULL. It must outlive the inputs.
  */
-bool om_oracle_ask_narrowed(om_oracle *oracle, om_tile tile, const om_declarations *declared,
+bool om_oracle_ask_narrowed(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
                             const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome);
 
 /* Within one set of inputs, a tile must always be folded with the same weights. */
 bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
                           om_outcome *outcome);
 
-/* Replaces the inputs of a backward op that its forward op gives with what that really gives. */
-bool om_oracle_run_forward(om_oracle *oracle, const om_case *c, const om_probe *probe,
-                           const om_view *inputs, uint64_t seed, om_outcome *outcome);
+/* Stores all of the case's answers in those of the views that have data. */
+bool om_oracle_store(om_oracle *oracle, const om_view *outputs, om_outcome *outcome);
 
 /* A tile of one input, as dense doubles, which the caller frees. */
-double *om_oracle_input(const om_oracle *oracle, om_tile tile, int index);
+double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index);

@@ -4,6 +4,8 @@
 #include "core/base/random.h"
 #include "core/base/text.h"
 #include "core/case/problem.h"
+#include "core/probe/battery.h"
+#include "core/probe/planning.h"
 #include "core/runner/trial.h"
 
 /* The default time limit allows for a first call that compiles, and then for plain loops. */
@@ -100,18 +102,22 @@ static bool takes_part(const om_candidate *candidate, const om_probe *probe) {
   return om_is_standing(candidate) && om_probe_suits(probe, candidate->result->declared.flags);
 }
 
+static void run_turn(om_trial *trial, const om_probe *probe, int turn) {
+  int round = trial->rounds++;
+  bool drawn = false;
+  for (int i = 0; i < trial->count; i++)
+    if (takes_part(&trial->candidates[i], probe) &&
+        (drawn || (drawn = om_trial_draw(trial, probe, turn, round))))
+      om_trial_examine(trial, &trial->candidates[i], probe, 0);
+  if (drawn && probe->typical && !om_is_large(&(om_planning){.c = trial->c, .full = trial->full}))
+    om_trial_nudge_each(trial);
+}
+
 static void run_probes(om_trial *trial) {
-  bool large = !trial->full && !om_oracle_takes(trial->c, om_tile_whole(trial->c));
-  g_autoptr(GArray) probes = om_probes_for(trial->c, large);
-  trial->probe_count = (int)probes->len;
-  for (int p = 0; p < trial->probe_count; p++) {
-    const om_probe *probe = &g_array_index(probes, om_probe, p);
-    bool drawn = false;
-    for (int i = 0; i < trial->count; i++)
-      if (takes_part(&trial->candidates[i], probe) &&
-          (drawn || (drawn = om_trial_draw(trial, probe, p))))
-        om_trial_examine(trial, &trial->candidates[i], probe, 0);
-  }
+  g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
+  for (guint p = 0; p < probes->len; p++)
+    for (int turn = 0; turn < g_array_index(probes, om_probe, p).turns; turn++)
+      run_turn(trial, &g_array_index(probes, om_probe, p), turn);
 }
 
 static bool suits_recording(const om_probe *probe, om_result *result) {
@@ -140,6 +146,7 @@ static bool judge_stored(om_trial *trial, const om_recording *recording, const o
   if (suits_recording(probe, result) && om_verify(&inquiry, &result->outcome))
     om_verify_power(trial->c, &evidence, false, &result->outcome);
   result->error_ratio = evidence.worst_ratio;
+  result->bound_width = om_evidence_width(&evidence);
   return true;
 }
 
@@ -149,7 +156,7 @@ static bool run_recording(om_trial *trial, const om_recording *recording, GPtrAr
   om_trial_begin(trial, 0);
   if (!om_recording_load(recording, trial->inputs, &probe, error))
     return false;
-  om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe.correlated);
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
   if (recording->outputs && is_wanted(trial->task, "stored", NULL)) {
     g_ptr_array_insert(results, 0, om_result_new("stored", NULL));
     if (!judge_stored(trial, recording, &probe, results->pdata[0], error))
@@ -182,6 +189,7 @@ static void dismiss(om_candidate *candidate) {
   result->prepare_ns = candidate->plan.prepare_ns;
   result->first_run_ns = candidate->plan.first_run_ns;
   result->error_ratio = candidate->evidence.worst_ratio;
+  result->bound_width = om_evidence_width(&candidate->evidence);
 }
 
 GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error) {

@@ -1,5 +1,6 @@
 /* The timed part of a trial. */
-#include "core/runner/trial.h"
+#include "core/probe/battery.h"
+#include "core/runner/remembering.h"
 #include "core/timing/race.h"
 
 enum { FEW_CALLS = 16 };
@@ -70,6 +71,28 @@ static om_time time_of(om_contender *contender, const om_host *host, bool cold, 
                    waited};
 }
 
+static void examine_afterwards(const track *t, const om_contender *contenders, int count) {
+  om_trial *trial = t->trial;
+  om_trial_nudge_each(trial);
+  for (int i = 0; i < count; i++)
+    if (om_is_standing(t->candidates[i]))
+      om_trial_test_memory(trial, t->candidates[i], om_estimate_of(contenders[i].rounds).median);
+
+  /* To a backend these are more turns, but the inputs are new and the outputs are judged. The
+   * typical probe looks like the timed inputs; before it, the first one is exact if any is. */
+  g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
+  for (guint p = 0; p < probes->len; p++) {
+    om_probe probe = g_array_index(probes, om_probe, p);
+    if ((p > 0 && !probe.typical) || !om_trial_draw(trial, &probe, 0, trial->rounds++))
+      continue;
+    g_strlcpy(probe.name, "after timing", sizeof probe.name);
+    probe.typical = false;
+    for (int i = 0; i < count; i++)
+      if (om_is_standing(t->candidates[i]))
+        om_trial_examine(trial, t->candidates[i], &probe, t->in_place ? 1 : contenders[i].calls);
+  }
+}
+
 void om_trial_time(om_trial *trial, const om_run_options *options) {
   bool cold = options->cold;
   g_autofree om_candidate **candidates = g_new(om_candidate *, trial->count);
@@ -90,22 +113,11 @@ void om_trial_time(om_trial *trial, const om_run_options *options) {
           (om_contender){each->plan.host, most_calls, handicaps_of(each, &options->field)};
     }
 
-  om_probe probe = om_usual_probe(trial->c, "after timing");
-  int round = trial->probe_count;
-  if (!count || !om_trial_draw(trial, &probe, round))
+  om_probe probe = om_usual_probe(trial->c, "timed");
+  if (!count || !om_trial_draw(trial, &probe, 0, trial->rounds++))
     return;
   g_autofree double *waits = run_race(&t, contenders, count, options->budget);
-
-  /* To a backend these are more turns, but the inputs are new and the outputs are judged. Real
-   * values look like the timed ones; only the exact probe reaches all of a large case. */
-  g_autoptr(GArray) probes = om_probes_for(trial->c, true);
-  om_probe finals[] = {probe, g_array_index(probes, om_probe, 0)};
-  finals[1].name = probe.name;
-  for (int f = 0;
-       f < (trial->c->work.terms ? 2 : 1) && om_trial_draw(trial, &finals[f], round + 1 + f); f++)
-    for (int i = 0; i < count; i++)
-      if (om_is_standing(candidates[i]))
-        om_trial_examine(trial, candidates[i], &finals[f], t.in_place ? 1 : contenders[i].calls);
+  examine_afterwards(&t, contenders, count);
   for (int i = 0; i < count; i++) {
     if (om_is_standing(candidates[i]))
       candidates[i]->result->time =

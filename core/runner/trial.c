@@ -1,11 +1,14 @@
 #include "core/runner/trial.h"
 
 #include "core/base/random.h"
+#include "core/probe/nudge.h"
 #include "core/runner/diagnose.h"
+#include "core/runner/inputs.h"
 
 void om_trial_begin(om_trial *trial, int round) {
   om_stage_begin(&trial->stage, round);
   trial->probe_seed = om_random(trial->seed, round);
+  trial->nudges = 0;
   for (int i = 0; i < trial->c->tensor_count; i++)
     trial->inputs[i] = om_stage_input(&trial->stage, i);
 }
@@ -16,24 +19,22 @@ void om_trial_abandon(om_trial *trial, const om_outcome *outcome) {
       om_conclude(&trial->candidates[i].result->outcome, outcome->verdict, "%s", outcome->reason);
 }
 
-bool om_trial_draw(om_trial *trial, const om_probe *probe, int round) {
+bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) {
   g_auto(om_outcome) outcome = {0};
   om_trial_begin(trial, round);
-  om_probe_draw(probe, trial->c, trial->probe_seed, trial->inputs);
-  if (trial->c->op->forward && !om_oracle_run_forward(trial->oracle, trial->c, probe, trial->inputs,
-                                                      trial->probe_seed, &outcome)) {
+  if (!om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs,
+                      &outcome)) {
     om_trial_abandon(trial, &outcome);
     return false;
   }
-  om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe->correlated);
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(probe));
   return true;
 }
 
 /* Runs it, and holds it to its own memory. */
 static bool run(om_trial *trial, om_candidate *candidate, const om_job *job) {
   om_outcome *outcome = &candidate->result->outcome;
-  double nanoseconds;
-  bool ran = om_plan_run(&candidate->plan, job, &nanoseconds, outcome);
+  bool ran = om_plan_run(&candidate->plan, job, &candidate->last_ns, outcome);
   g_autofree char *damage = om_stage_inspect(&trial->stage, job);
   /* A long overrun ends at an inaccessible page, and the overrun is the news. */
   if (damage && outcome->verdict == OM_CRASH)
@@ -60,7 +61,8 @@ static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *prob
                         trial->full,
                         outputs,
                         &candidate->result->declared,
-                        evidence};
+                        evidence,
+                        trial->nudges ? &trial->near_nudge : NULL};
   if (om_verify(&inquiry, outcome))
     return true;
   g_autofree char *cause =
@@ -97,16 +99,16 @@ bool om_trial_distract(om_trial *trial, om_candidate *candidate) {
 }
 
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                      int64_t turn) {
+                      int64_t calls) {
   om_outcome *outcome = &candidate->result->outcome;
   if (!om_plan_prepare(&candidate->plan, outcome))
     return;
-  bool ok = !turn || om_trial_distract(trial, candidate);
+  bool ok = !calls || om_trial_distract(trial, candidate);
   om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
-  job.calls = MAX(turn, 1);
-  job.poisons = !turn;
+  job.calls = MAX(calls, 1);
+  job.poisons = !calls;
   ok = ok && run(trial, candidate, &job) && judge(trial, candidate, probe, &job) &&
-       (!probe->repeated || repeat(trial, candidate, probe));
+       (!probe->typical || repeat(trial, candidate, probe));
   if (ok || outcome->verdict == OM_UNSUPPORTED_CASE)
     return;
   om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
@@ -116,4 +118,27 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   if (trial->task->save_to && !trial->error)
     om_recording_save(trial->task->save_to, trial->c, probe, trial->inputs, outputs,
                       candidate->result, &trial->error);
+}
+
+om_probe om_trial_nudge(om_trial *trial, int index) {
+  uint64_t seed = om_random(trial->probe_seed, trial->nudges++);
+  om_probe probe = om_nudge(trial->c, index, seed, &trial->inputs[index], &trial->near_nudge);
+  om_stage_touch(&trial->stage);
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
+  return probe;
+}
+
+void om_trial_nudge_each(om_trial *trial) {
+  unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
+  for (int index = 0; index < trial->c->tensor_count; index++) {
+    if (!(inputs >> index & 1))
+      continue;
+    om_probe probe = om_trial_nudge(trial, index);
+    for (int i = 0; i < trial->count; i++)
+      if (om_is_standing(&trial->candidates[i])) {
+        om_candidate *each = &trial->candidates[i];
+        om_trial_examine(trial, each, &probe, 0);
+        each->nudged_ns = fmax(trial->nudges > 1 ? each->nudged_ns : 0, each->last_ns);
+      }
+  }
 }

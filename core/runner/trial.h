@@ -9,6 +9,7 @@ typedef struct om_candidate {
   om_result *result; /* not owned */
   om_plan plan;
   om_evidence evidence;
+  double last_ns, nudged_ns; /* its last examined run, and the slowest of the last nudges */
 } om_candidate;
 
 typedef struct om_trial {
@@ -20,8 +21,10 @@ typedef struct om_trial {
   om_view inputs[OM_MAX_TENSORS];
   om_candidate *candidates;
   int count;
-  int probe_count; /* the rounds after these are the timed part's */
+  int rounds; /* sets of inputs so far, whether or not anyone took part */
   uint64_t probe_seed;
+  int nudges;         /* of the present inputs */
+  om_tile near_nudge; /* all that is judged after one */
   const om_task *task;
   GError *error; /* from saving a failure */
 } om_trial;
@@ -35,12 +38,19 @@ static inline bool om_is_standing(const om_candidate *candidate) {
 void om_trial_begin(om_trial *trial, int round);
 
 /* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
-bool om_trial_draw(om_trial *trial, const om_probe *probe, int round);
+bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round);
 
-/* Runs the candidate on the present inputs, and judges what it leaves. If `turn` is not 0, it runs
+/* Runs the candidate on the present inputs, and judges what it leaves. If `calls` is not 0, it runs
  * as in a timed turn: that many times, over its own leftovers in the workspace. */
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                      int64_t turn);
+                      int64_t calls);
+
+/* Changes one element of this input, and gives the probe by which to judge a run. */
+om_probe om_trial_nudge(om_trial *trial, int index);
+
+/* Nudges each input in turn, and examines the candidates, which have just run on the present ones.
+ */
+void om_trial_nudge_each(om_trial *trial);
 
 /* Runs the candidate on zeros and judges nothing, so that it has a past to be misled by. */
 bool om_trial_distract(om_trial *trial, om_candidate *candidate);

@@ -4,8 +4,6 @@
 
 #include "core/base/random.h"
 
-#define SAMPLE_FLOPS 0x1p22
-
 typedef struct {
   om_inquiry is;
   om_outcome *outcome;
@@ -13,30 +11,27 @@ typedef struct {
   int64_t tiles_judged;
 } verifying;
 
-static bool accuse(verifying *v, om_tile tile, int index, int64_t element, const char *charge) {
+static bool accuse(verifying *v, const om_tile *tile, int index, int64_t element,
+                   const char *charge) {
   v->is.evidence->wrong_tensor = index;
-  v->is.evidence->wrong_tile = tile;
+  v->is.evidence->wrong_tile = *tile;
   int64_t coordinates[OM_MAX_RANK];
-  om_tensor share = om_tile_tensor(v->is.c, tile, index);
-  om_tile_coordinates(v->is.c, tile, &share, index, element, coordinates);
+  om_tile_coordinates(v->is.c, tile, index, element, coordinates);
   g_autofree char *name = om_element_name(&v->is.c->tensors[index], coordinates);
   return om_conclude(v->outcome, OM_WRONG, "%s %s", name, charge);
 }
 
 /* Replaces the indices in `got` by the values that they select. */
-static bool select_values(verifying *v, om_tile tile, int index, double *got) {
-  const om_case *c = v->is.c;
-  om_tensor tensors[OM_MAX_TENSORS];
-  for (int i = 0; i < c->tensor_count; i++)
-    tensors[i] = om_tile_tensor(c, tile, i);
+static bool select_values(verifying *v, const om_tile *tile, int index, double *got) {
+  om_case part = om_tile_case(v->is.c, tile);
   g_autofree double *x = om_oracle_input(v->is.oracle, tile, 0);
-  int64_t stray = c->rules[index]->select(&(om_selection){c, tensors, x, got});
+  int64_t stray = part.rules[index]->select(&(om_selection){&part, x, got});
   g_autofree char *charge =
       stray < 0 ? NULL : g_strdup_printf("is %.0f, an index that cannot stand there", got[stray]);
   return !charge || accuse(v, tile, index, stray, charge);
 }
 
-static bool judge_output(verifying *v, om_tile tile, int index, const om_answer *answer) {
+static bool judge_output(verifying *v, const om_tile *tile, int index, const om_answer *answer) {
   const om_case *c = v->is.c;
   om_evidence *evidence = v->is.evidence;
   bool selects = c->rules[index]->select;
@@ -63,16 +58,21 @@ static bool judge_output(verifying *v, om_tile tile, int index, const om_answer 
     return accuse(v, tile, index, i, charge);
   }
   evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
+  if (v->is.probe->typical)
+    om_measure_width(&evidence->widths[index], &standard, values, errors, count);
   om_power so_far = evidence->power[index];
   om_power power = so_far == OM_ZEROS_FAIL ? so_far : om_power_of(&standard, values, errors, count);
   evidence->power[index] = MAX(so_far, power);
   return true;
 }
 
-static bool judge_tile(verifying *v, om_tile tile) {
+static bool judge_tile(verifying *v, const om_tile *tile) {
   om_answer answer;
   v->tiles_judged++;
-  if (!om_oracle_ask(v->is.oracle, tile, v->is.declared, &answer, v->outcome))
+  om_tile original = *tile; /* whose inputs this one repeats */
+  for (int axis = 0; axis < v->is.c->axis_count; axis++)
+    original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
+  if (!om_oracle_ask(v->is.oracle, &original, v->is.declared, &answer, v->outcome))
     return false;
   for (int i = 0; i < v->is.c->tensor_count; i++)
     if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))
@@ -80,66 +80,83 @@ static bool judge_tile(verifying *v, om_tile tile) {
   return true;
 }
 
-static bool judge_whole(verifying *v, om_tile tile) {
+static bool judge_whole(verifying *v, const om_tile *tile) {
   if (om_oracle_takes(v->is.c, tile))
     return judge_tile(v, tile);
   om_tile halves[2];
-  om_tile_halve(tile, halves);
-  return judge_whole(v, halves[0]) && judge_whole(v, halves[1]);
+  om_tile_halve(v->is.c, tile, v->is.c->free, halves);
+  return judge_whole(v, &halves[0]) && judge_whole(v, &halves[1]);
 }
 
 /* Returns false if the reference fails. */
-static bool fold_tile(verifying *v, om_tile tile, bool *agrees) {
+static bool compare_folds(verifying *v, const om_fold *fold, bool *agrees) {
   const om_probe *probe = v->is.probe;
-  uint64_t seed = om_random(om_random(v->is.seed, tile.count[0]), tile.count[1]);
-  g_auto(om_fold) fold = om_fold_new(tile, probe->steps, seed);
   om_answer answer;
-  if (!om_oracle_ask_folded(v->is.oracle, &fold, &answer, v->outcome))
+  if (!om_oracle_ask_folded(v->is.oracle, fold, &answer, v->outcome))
     return false;
   *agrees = true;
   for (int i = 0; *agrees && i < v->is.c->tensor_count; i++)
     if (v->is.outputs[i].data && probe->folded >> i & 1)
-      *agrees = om_fold_agrees(&fold, v->is.c, i, &v->is.outputs[i],
+      *agrees = om_fold_agrees(fold, v->is.c, i, &v->is.outputs[i],
                                v->exact >> i & 1 ? 0 : probe->unit, answer.values[i]);
   return true;
 }
 
 /* A fold that disagrees accuses no one: it is halved until the reference can judge the elements. */
-static bool judge_folded(verifying *v, om_tile tile) {
-  bool agrees;
-  if (om_oracle_takes(v->is.c, tile))
+static bool judge_folded(verifying *v, const om_tile *tile) {
+  const om_case *c = v->is.c;
+  if (om_oracle_takes(c, tile))
     return judge_tile(v, tile);
-  if (!fold_tile(v, tile, &agrees))
+  g_auto(om_fold) fold = om_fold_new(c, tile, v->is.probe->steps, v->is.seed);
+  om_tile folded = om_folded_tile(&fold), halves[2];
+  if (!om_oracle_takes(c, &folded)) {
+    om_tile_halve(c, tile, 1U << om_tile_longest(c, &folded, c->free), halves);
+    return judge_folded(v, &halves[0]) && judge_folded(v, &halves[1]);
+  }
+  bool agrees;
+  if (!compare_folds(v, &fold, &agrees))
     return false;
   if (agrees)
     return true;
-  om_tile halves[2];
-  om_tile_halve(tile, halves);
+  om_tile_halve(c, tile, c->free, halves);
   int64_t before = v->tiles_judged;
-  return judge_folded(v, halves[0]) && judge_folded(v, halves[1]) &&
+  return judge_folded(v, &halves[0]) && judge_folded(v, &halves[1]) &&
          (v->tiles_judged > before || judge_whole(v, tile));
 }
 
-static bool judge_samples(verifying *v) {
-  const om_case *c = v->is.c;
-  om_tile first = om_tile_whole(c), halves[2];
-  while (!om_oracle_takes(c, first) ||
-         (om_tile_flops(c, first) > SAMPLE_FLOPS && first.count[0] * first.count[1] > 1)) {
-    om_tile_halve(first, halves);
-    first = halves[0];
+/* Of those along which the tile is longer than the period, the outermost in memory, or -1. */
+static int repeating_axis(const verifying *v, const om_tile *tile) {
+  int output = om_case_first_output(v->is.c), outermost = -1;
+  om_view view = om_view_by_axes(v->is.c, output, &v->is.outputs[output]);
+  for (int axis = 0; axis < v->is.c->axis_count; axis++)
+    if (tile->count[axis] > v->is.probe->period.count[axis] &&
+        (outermost < 0 || view.strides[axis] > view.strides[outermost]))
+      outermost = axis;
+  return outermost;
+}
+
+static bool have_same_bits(const verifying *v, const om_tile *a, const om_tile *b) {
+  for (int i = 0; i < v->is.c->tensor_count; i++) {
+    if (!v->is.outputs[i].data)
+      continue;
+    om_view in_a = om_tile_within(v->is.c, a, i, &v->is.outputs[i]),
+            in_b = om_tile_within(v->is.c, b, i, &v->is.outputs[i]);
+    if (!om_view_same_bits(&in_a, &in_b))
+      return false;
   }
-  /* The four corners, where a kernel's tails are, and one tile anywhere. */
-  for (int sample = 0; sample < 5; sample++) {
-    om_tile tile = first;
-    bool is_new = true;
-    for (int f = 0; f < 2; f++) {
-      int64_t last = c->work.extents[f] - tile.count[f];
-      tile.first[f] = sample == 4       ? om_random_below(v->is.seed, f, last + 1)
-                      : sample >> f & 1 ? last
-                                        : 0;
-      is_new &= last > 0 || !(sample >> f & 1);
-    }
-    if (is_new && !judge_tile(v, tile))
+  return true;
+}
+
+/* Most kernels give the same bits in every period, and then those after the first are right too. */
+static bool judge_repeats(verifying *v, const om_tile *tile) {
+  int axis = repeating_axis(v, tile);
+  if (axis < 0)
+    return judge_whole(v, tile);
+  int64_t period = v->is.probe->period.count[axis];
+  om_tile first = *tile, next = *tile;
+  for (next.first[axis] = 0; next.first[axis] < tile->count[axis]; next.first[axis] += period) {
+    first.count[axis] = next.count[axis] = MIN(period, tile->count[axis] - next.first[axis]);
+    if (!(next.first[axis] && have_same_bits(v, &first, &next)) && !judge_repeats(v, &next))
       return false;
   }
   return true;
@@ -149,12 +166,15 @@ bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
   const om_probe *probe = inquiry->probe;
   verifying v = {*inquiry, outcome,
                  inquiry->declared->flags & probe->inexact_for ? 0 : probe->exact};
-  om_tile all = om_tile_whole(inquiry->c);
-  if (inquiry->full || probe->coverage == OM_WHOLE || om_oracle_takes(inquiry->c, all))
-    return judge_whole(&v, all);
-  if (probe->coverage == OM_FOLDED && (v.exact || probe->coarse))
-    return judge_folded(&v, all);
-  return judge_samples(&v);
+  om_tile all = inquiry->only ? *inquiry->only : om_tile_whole(inquiry->c);
+  return probe->folded && !inquiry->full ? judge_folded(&v, &all) : judge_repeats(&v, &all);
+}
+
+double om_evidence_width(const om_evidence *evidence) {
+  double widest = 0;
+  for (int i = 0; i < OM_MAX_TENSORS; i++)
+    widest = fmax(widest, om_width_of(&evidence->widths[i]));
+  return widest;
 }
 
 bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,

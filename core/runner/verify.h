@@ -1,4 +1,4 @@
-/* Judging the outputs of one run: in whole, by folding or by samples. */
+/* Judging the outputs of one run: in whole, by folding or as repeats of one tile. */
 #pragma once
 
 #include "core/judge/compare.h"
@@ -9,7 +9,8 @@
 typedef struct om_evidence {
   double worst_ratio;
   om_power power[OM_MAX_TENSORS];
-  int wrong_tensor; /* these three are set with a verdict of `wrong` */
+  om_width widths[OM_MAX_TENSORS]; /* on typical inputs */
+  int wrong_tensor;                /* these three are set with a verdict of `wrong` */
   om_tile wrong_tile;
   om_standard broken_standard;
 } om_evidence;
@@ -23,9 +24,13 @@ typedef struct om_inquiry {
   const om_view *outputs; /* one with no data is not judged */
   const om_declarations *declared;
   om_evidence *evidence;
+  const om_tile *only; /* optional: all that is judged */
 } om_inquiry;
 
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome);
+
+/* The widest of any output. */
+double om_evidence_width(const om_evidence *evidence);
 
 /* Fails if zeros would have passed in `each` output's place, or else in place of all together. */
 bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each, om_outcome *outcome);

@@ -39,6 +39,14 @@ static inline double lattice(const om_draw *draw, uint32_t bits) {
   return (draw->base + draw->scale * step) * (1 - 2 * (int32_t)(bits & 1));
 }
 
+/* A whole exponent and a uniform fraction, which takes no call of a library that might differ. */
+static inline double magnitude(const om_draw *draw, uint32_t bits) {
+  int exponent = (int)draw->base + (int)((bits >> 22) * (uint32_t)draw->scale >> 10);
+  double size =
+      om_power_of_two(exponent) * (1 + (int32_t)(bits >> 1 & 0x1fffff) * (0.99 / 0x1fffff));
+  return bits & 1 && !draw->positive ? -size : size;
+}
+
 /* Cubing permutes the numbers modulo a prime that is 2 modulo 3. The result's bits then make a
  * sign, one of 16 exponents and the 7 fraction bits of bf16. */
 static double distinct(uint64_t seed, uint64_t offset) {
@@ -61,6 +69,9 @@ OM_VECTORIZED static void fill_run(const om_run *run, const void *data) {
   } else if (draw.distribution == OM_DRAW_LATTICE) {
     for (int64_t i = 0; i < count; i++)
       values[i] = lattice(&draw, bits[i]);
+  } else if (draw.distribution == OM_DRAW_MAGNITUDES) {
+    for (int64_t i = 0; i < count; i++)
+      values[i] = magnitude(&draw, bits[i]);
   } else if (draw.distribution == OM_DRAW_UNIFORM) {
     for (int64_t i = 0; i < count; i++)
       values[i] = draw.base + draw.scale * uniform(bits[i]);
@@ -80,20 +91,6 @@ OM_VECTORIZED static void fill_run(const om_run *run, const void *data) {
   om_run_store(run, 0, &fill->view, values);
 }
 
-void om_draw_into(const om_draw *draw, uint64_t seed, const om_tensor *tensor, void *data) {
-  filling fill = {*draw, seed, om_view_of(tensor, data)};
-  om_walk_runs(&(om_walk){&fill.view, {0}, fill_run, &fill, .parallel = true});
-
-  int64_t count = om_element_count(tensor);
-  if (draw->specials == OM_ALL_FINITE || count == 0)
-    return;
-  int64_t places[] = {0, count - 1, om_random_below(~seed, 0, count)};
-  for (int i = 0; i < 3; i++) {
-    double infinity = i == 1 || draw->specials == OM_WITH_MASKS ? -INFINITY : INFINITY;
-    om_store(tensor->dtype, data, om_element_offset(tensor, places[i]),
-             draw->specials == OM_WITH_NAN ||
-                     (draw->specials == OM_WITH_NAN_AND_INFINITIES && i == 0)
-                 ? NAN
-                 : infinity);
-  }
+void om_draw_into(const om_draw *draw, uint64_t seed, const om_view *view) {
+  om_walk_runs(&(om_walk){view, {0}, fill_run, &(filling){*draw, seed, *view}, .parallel = true});
 }

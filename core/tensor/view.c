@@ -92,11 +92,22 @@ om_view om_view_narrow(om_view view, int axis, int64_t first, int64_t count) {
   return view;
 }
 
+bool om_view_overlaps(const om_view *view) {
+  om_tensor tensor = {0};
+  for (int axis = 0; axis < view->rank; axis++)
+    if (view->dims[axis] > 1) {
+      tensor.dims[tensor.rank] = view->dims[axis];
+      tensor.strides[tensor.rank++] = view->strides[axis];
+    }
+  return om_tensor_overlaps(&tensor);
+}
+
 typedef struct {
   const om_view *to, *from;
   const double *const *weights;
   double grid;
   int byte;
+  int *differ;
 } pass;
 
 static void copy_run(const om_run *run, const void *data) {
@@ -106,8 +117,64 @@ static void copy_run(const om_run *run, const void *data) {
   om_run_store(run, 0, copy->to, values);
 }
 
+static char *element_of(const om_view *view, const om_run *run, int set, int64_t i) {
+  return view->data + (run->offsets[set] + i * run->steps[set]) * om_format_of(view->dtype)->size;
+}
+
+/* How many of the run's elements lie side by side in both of its views. */
+static int64_t adjacent(const om_run *run) {
+  return run->steps[0] == 1 && run->steps[1] == 1 ? run->count : 1;
+}
+
+static void copy_bits_of_run(const om_run *run, const void *data) {
+  const pass *copy = data;
+  size_t size = adjacent(run) * om_format_of(copy->to->dtype)->size;
+  for (int64_t i = 0; i < run->count; i += adjacent(run))
+    memcpy(element_of(copy->to, run, 0, i), element_of(copy->from, run, 1, i), size);
+}
+
 void om_view_copy(const om_view *to, const om_view *from) {
-  om_walk_runs(&(om_walk){to, {from->strides}, copy_run, &(pass){to, from}, .parallel = true});
+  om_walk_runs(&(om_walk){to,
+                          {from->strides},
+                          to->dtype == from->dtype ? copy_bits_of_run : copy_run,
+                          &(pass){to, from},
+                          .parallel = true});
+}
+
+static void compare_bits_of_run(const om_run *run, const void *data) {
+  const pass *both = data;
+  size_t size = adjacent(run) * om_format_of(both->to->dtype)->size;
+  for (int64_t i = 0; i < run->count && !g_atomic_int_get(both->differ); i += adjacent(run))
+    if (memcmp(element_of(both->to, run, 0, i), element_of(both->from, run, 1, i), size) != 0)
+      g_atomic_int_set(both->differ, 1);
+}
+
+bool om_view_same_bits(const om_view *a, const om_view *b) {
+  int differ = 0;
+  om_walk_runs(&(om_walk){
+      a, {b->strides}, compare_bits_of_run, &(pass){a, b, .differ = &differ}, .parallel = true});
+  return !differ;
+}
+
+void om_view_repeat(const om_view *view, const int64_t *period) {
+  om_view done = *view;
+  for (int axis = 0; axis < view->rank; axis++)
+    done.dims[axis] = view->strides[axis] ? MIN(period[axis], view->dims[axis]) : 1;
+  for (;;) {
+    /* The innermost axis first, so that most of the copying is of long runs. */
+    int axis = -1;
+    for (int i = 0; i < view->rank; i++)
+      if (view->strides[i] && done.dims[i] < view->dims[i] &&
+          (axis < 0 || view->strides[i] < view->strides[axis]))
+        axis = i;
+    if (axis < 0)
+      return;
+    int64_t more = MIN(done.dims[axis], view->dims[axis] - done.dims[axis]);
+    om_view from = om_view_narrow(done, axis, 0, more),
+            to = om_view_narrow(done, axis, done.dims[axis], more);
+    om_view_copy(&to, &from);
+    done.dims[axis] += more;
+  }
 }
 
 double *om_view_gather(const om_tensor *tensor, const om_view *view) {

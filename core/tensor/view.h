@@ -4,8 +4,8 @@
 #include <opmatch/elements.h>
 #include <stdbool.h>
 
-/* Room for the two axes that om_tile_within puts in front. */
-enum { OM_VIEW_RANK = OM_MAX_RANK + 2 };
+/* Room for all of a case's axes, and for the two that folding puts in front. */
+enum { OM_VIEW_RANK = 2 * OM_MAX_RANK + 2 };
 
 /* Owns nothing. */
 typedef struct om_view {
@@ -42,8 +42,18 @@ om_view om_view_dense(const om_tensor *tensor, int32_t dtype, const void *data);
 
 om_view om_view_narrow(om_view view, int axis, int64_t first, int64_t count);
 
-/* Converts to the destination's type, rounding to nearest even. The shapes must be equal. */
+/* As om_tensor_overlaps. */
+bool om_view_overlaps(const om_view *view);
+
+/* Converts to the destination's type, rounding to nearest even; within one type, every bit is kept.
+ * The shapes must be equal. */
 void om_view_copy(const om_view *to, const om_view *from);
+
+/* For views of one shape and type. */
+bool om_view_same_bits(const om_view *a, const om_view *b);
+
+/* Fills the view with repeats of its first `period[axis]` places along each axis. */
+void om_view_repeat(const om_view *view, const int64_t *period);
 
 /* The view of a tensor as dense doubles in logical order, which the caller frees. */
 double *om_view_gather(const om_tensor *tensor, const om_view *view);

@@ -42,7 +42,8 @@ static void give_back(const om_backend *backend, om_block *block) {
 }
 
 static om_status grow(const om_backend *backend, om_block *block, size_t size, om_message *why) {
-  if (block->bytes && size <= block->size)
+  enum { MOST_TO_SPARE = 1 << 30 };
+  if (block->bytes && size <= block->size && block->size - size < MOST_TO_SPARE)
     return OM_OK;
   give_back(backend, block);
   void *bytes = NULL;
@@ -73,11 +74,12 @@ static om_status enter_device(om_memory *memory, const om_job *job, om_message *
   if (status == OM_OK && job->poisons)
     status =
         b->device->fill(b->state, memory->workspace.bytes, job->poison, guarded(job).size, why);
-  for (uint64_t i = 0; status == OM_OK && job->fresh && i < job->regions.count; i++) {
-    om_span span = job->regions.tensors[i];
-    status = b->device->upload(b->state, memory->tensors.bytes + span.at,
-                               memory->arena.bytes + span.at, span.size, why);
-  }
+  for (uint64_t i = 0; job->fresh && i < job->regions.count; i++)
+    for (uint64_t p = 0; status == OM_OK && p < job->regions.pieces[i].count; p++) {
+      om_span span = om_piece(&job->regions, i, p);
+      status = b->device->upload(b->state, memory->tensors.bytes + span.at,
+                                 memory->arena.bytes + span.at, span.size, why);
+    }
   return status;
 }
 
@@ -99,15 +101,19 @@ om_status om_memory_enter(om_memory *memory, const om_job *job, char **base, cha
   return OM_OK;
 }
 
-om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why) {
+static void flush(const om_memory *memory, om_span span) {
   enum { CACHE_LINE = 64 };
+  for (uint64_t at = span.at; at < span.at + span.size; at += CACHE_LINE)
+    _mm_clflush(memory->arena.bytes + at);
+}
+
+om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why) {
   if (memory->backend->device)
     return memory->backend->device->evict(memory->backend->state, why);
-  for (uint64_t i = 0; i <= job->regions.count; i++) {
-    om_span span = i < job->regions.count ? job->regions.tensors[i] : job->workspace;
-    for (uint64_t at = span.at; at < span.at + span.size; at += CACHE_LINE)
-      _mm_clflush(memory->arena.bytes + at);
-  }
+  for (uint64_t i = 0; i < job->regions.count; i++)
+    for (uint64_t p = 0; p < job->regions.pieces[i].count; p++)
+      flush(memory, om_piece(&job->regions, i, p));
+  flush(memory, job->workspace);
   _mm_mfence();
   return OM_OK;
 }
@@ -116,15 +122,18 @@ om_status om_memory_leave(om_memory *memory, const om_job *job, om_message *why)
   const om_backend *b = memory->backend;
   if (!b->device || !job->examined)
     return OM_OK;
-  om_span spans[2 + OM_JOB_TENSORS] = {om_front_guard(job), om_back_guard(job)};
-  memcpy(spans + 2, job->regions.tensors, sizeof job->regions.tensors);
+  om_span guards[] = {om_front_guard(job), om_back_guard(job)};
   om_status status = OM_OK;
-  for (uint64_t i = 0; status == OM_OK && i < 2 + job->regions.count; i++) {
-    const char *from = i < 2 ? memory->workspace.bytes + (spans[i].at - guarded(job).at)
-                             : memory->tensors.bytes + spans[i].at;
-    status =
-        b->device->download(b->state, memory->arena.bytes + spans[i].at, from, spans[i].size, why);
-  }
+  for (int i = 0; status == OM_OK && i < 2; i++)
+    status = b->device->download(b->state, memory->arena.bytes + guards[i].at,
+                                 memory->workspace.bytes + (guards[i].at - guarded(job).at),
+                                 guards[i].size, why);
+  for (uint64_t i = 0; i < job->regions.count; i++)
+    for (uint64_t p = 0; status == OM_OK && p < job->regions.pieces[i].count; p++) {
+      om_span span = om_piece(&job->regions, i, p);
+      status = b->device->download(b->state, memory->arena.bytes + span.at,
+                                   memory->tensors.bytes + span.at, span.size, why);
+    }
   return status;
 }
 

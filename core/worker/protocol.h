@@ -33,7 +33,17 @@ typedef struct om_span {
 typedef struct om_regions {
   uint64_t count; /* of tensors */
   om_span tensors[OM_JOB_TENSORS], workspace;
+  /* A tensor whose slices are very far apart lies in pieces, each a slice with its guard zones, and
+   * the memory between them is never touched. Any other is one piece, its whole region. */
+  struct {
+    uint64_t count, step, size;
+  } pieces[OM_JOB_TENSORS];
 } om_regions;
+
+static inline om_span om_piece(const om_regions *regions, uint64_t tensor, uint64_t piece) {
+  return (om_span){regions->tensors[tensor].at + piece * regions->pieces[tensor].step,
+                   regions->pieces[tensor].size};
+}
 
 typedef struct om_job {
   om_regions regions;
@@ -53,7 +63,7 @@ typedef struct om_job {
 typedef struct om_reference_job {
   uint64_t arena_size;
   om_declarations declared;
-  bool correlated;
+  om_inputs inputs;
   uint64_t inputs_at[OM_JOB_TENSORS], values_at[OM_JOB_TENSORS], errors_at[OM_JOB_TENSORS];
 } om_reference_job;
 

@@ -254,7 +254,7 @@ static om_status evaluate(worker *w) {
     }
   }
   om_evaluation evaluation = {
-      sizeof evaluation, job->correlated, problem, &job->declared, inputs, values, errors};
+      sizeof evaluation, job->inputs, problem, &job->declared, inputs, values, errors};
   return w->plugin.reference->evaluate(&evaluation, &w->message);
 }
 

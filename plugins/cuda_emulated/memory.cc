@@ -4,6 +4,7 @@
 #include <opmatch/elements.h>
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <vector>
 
 #include "plugins/common/axes.h"
@@ -65,6 +66,19 @@ struct {
   std::vector<Copy> pending;
   int groups;
 } copies[MOST_THREADS];
+
+size_t bytes_of_cells(size_t bytes) {
+  return (bytes / CELL + 1) * sizeof(Cell);
+}
+
+/* A tensor may span gigabytes of which it uses a few pages. */
+Cell *new_cells(size_t bytes) {
+  void *cells = mmap(nullptr, bytes_of_cells(bytes), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (cells == MAP_FAILED)
+    abort();
+  return (Cell *)cells;
+}
 
 /* In turn NaN, which a sum spreads, and a huge number, which a maximum cannot swallow. */
 int poison() {
@@ -170,7 +184,8 @@ __attribute__((noinline)) void examine(const char *address, size_t bytes, Access
 
 void admit(const om_call *call, size_t workspace) {
   for (const Region &region : tensors)
-    free(region.cells);
+    if (region.cells)
+      munmap(region.cells, bytes_of_cells(region.size));
   tensors.clear();
   if (now > INT32_MAX) { /* wind the clock back while there is nothing to remember */
     memset(arena_cells, 0, sizeof arena_cells);
@@ -178,8 +193,7 @@ void admit(const om_call *call, size_t workspace) {
     now = block_ordered = 1;
   }
   auto add = [](const char *name, const void *start, size_t size, bool writable) {
-    Cell *cells =
-        writable && SEES_ALL_ACCESSES ? (Cell *)calloc(size / CELL + 1, sizeof(Cell)) : nullptr;
+    Cell *cells = writable && SEES_ALL_ACCESSES ? new_cells(size) : nullptr;
     /* An output that takes an input's place must be found first. */
     tensors.insert(writable ? tensors.begin() : tensors.end(),
                    {name, (const char *)start, size, cells, false});

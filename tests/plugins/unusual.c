@@ -132,6 +132,24 @@ static void fast_softmax(const turn *t) {
   }
 }
 
+/* Layer norm by Welford's running mean and sum of squares (1962). */
+static void welford(const turn *t) {
+  operand x = named(t, "x"), y = named(t, "y"), scale = named(t, "scale"), shift = named(t, "shift");
+  for (int64_t row = 0, length = scale.count; row < x.count / length; row++) {
+    float mean = 0, squares = 0;
+    for (int64_t i = 0; i < length; i++) {
+      float value = (float)get(x, row * length + i), before = value - mean;
+      mean += before / (float)(i + 1);
+      squares += before * (value - mean);
+    }
+    float rstd = 1 / sqrtf(squares / (float)length + (float)om_real(t->call->problem, "eps"));
+    set(named(t, "mean"), row, mean);
+    set(named(t, "rstd"), row, rstd);
+    for (int64_t i = 0; i < length; i++)
+      set(y, row * length + i, ((float)get(x, row * length + i) - mean) * rstd * (float)get(scale, i) + (float)get(shift, i));
+  }
+}
+
 static const struct {
   const char *name, *declares;
   summation *add;
@@ -155,6 +173,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
     om_offer(listing, "winograd", 0, "transform=2", 0);
   else if (om_is_op(problem, "softmax.fwd"))
     om_offer(listing, "fast_math", 0, NULL, 0);
+  else if (om_is_op(problem, "layernorm.fwd"))
+    om_offer(listing, "welford", 0, NULL, 0);
   else
     return om_say(why, OM_UNSUPPORTED, "it has nothing unusual for this case");
   return OM_OK;
@@ -165,8 +185,12 @@ static om_status run(const om_call *call, om_message *why) {
   for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
     if (strcmp(call->algorithm, sums[i].name) == 0)
       multiply(&t, sums[i].add, sums[i].bits);
-  if (!om_is_op(call->problem, "gemm"))
-    (om_is_op(call->problem, "conv.fwd") ? winograd : fast_softmax)(&t);
+  if (om_is_op(call->problem, "conv.fwd"))
+    winograd(&t);
+  if (om_is_op(call->problem, "softmax.fwd"))
+    fast_softmax(&t);
+  if (om_is_op(call->problem, "layernorm.fwd"))
+    welford(&t);
   return OM_OK;
 }
 

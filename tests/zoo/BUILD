@@ -1,23 +1,50 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//tools/bazel:rules.bzl", "plugin")
 
-cc_test(
-    name = "zoo_test",
-    size = "large",
-    srcs = [
-        "rules.c",
-        "rules.h",
-        "zoo_test.c",
-    ],
-    data = [
-        "//:opmatch",
-        "//tests/plugins:faulty.so",
-        "//tests/plugins:unusual.so",
-    ],
-    linkopts = ["-ldl"],
-    # Scores are the same under the sanitizers, and take minutes there.
-    tags = ["unsanitized"],
-    deps = [
-        "//core/probe",
-        "//tests/support",
-    ],
+plugin(
+    name = "mutants",
+    testonly = True,
+    srcs = glob(["mutant*"]),
 )
+
+plugin(
+    name = "serial",
+    testonly = True,
+    srcs = glob(["mutant*"]),
+    local_defines = ["SERIAL"],
+)
+
+cc_library(
+    name = "rules",
+    testonly = True,
+    srcs = ["rules.c"],
+    hdrs = ["rules.h"],
+    linkopts = ["-ldl"],
+    deps = ["//core/probe"],
+)
+
+[
+    cc_test(
+        name = name + "_test",
+        size = "large",
+        srcs = [name + "_test.c"],
+        data = ["//:opmatch"] + data,
+        # Scores are the same under the sanitizers, and take minutes there.
+        tags = ["unsanitized"],
+        deps = [
+            ":rules",
+            "//tests/support",
+        ],
+    )
+    for name, data in {
+        "generated": [
+            "generated.suite",
+            ":mutants.so",
+        ],
+        "zoo": [
+            ":serial.so",
+            "//tests/plugins:faulty.so",
+            "//tests/plugins:unusual.so",
+        ],
+    }.items()
+]

@@ -11,11 +11,15 @@ enum {
   OM_HALF_PARTIALS = 1 << 3,
   OM_HALF_INTERMEDIATES = 1 << 4,
   OM_DROPS_NAN = 1 << 5,
-  OM_NONDETERMINISTIC = 1 << 6
+  OM_NONDETERMINISTIC = 1 << 6,
+  OM_LONG_SUMS = 1 << 7
 };
 
 /* An output passes within half an ulp and this many of its error scales. */
 #define OM_ERROR_SCALES 4
+
+/* The most terms that one accumulator may take in a row, unless more are declared. */
+#define OM_LONGEST_CHAIN 16384
 
 /* What an algorithm declares, parsed. */
 typedef struct om_declarations {
@@ -23,18 +27,28 @@ typedef struct om_declarations {
   uint32_t reserved;
   double transform;     /* G, with OM_TRANSFORM */
   double half_partials; /* K, with OM_HALF_PARTIALS */
+  double long_sums;     /* N, with OM_LONG_SUMS */
 } om_declarations;
+
+/* Rounding errors may line up on any but random inputs. */
+typedef enum om_inputs {
+  OM_RANDOM_INPUTS = 0,
+  OM_PATTERNED_INPUTS = 1, /* such as constants */
+  OM_UNKNOWN_INPUTS = 2    /* from a recording */
+} om_inputs;
 
 /* Each array has an entry for each of the problem's tensors, NULL where it does not apply. The
  * doubles are dense and in logical order, whatever the problem's strides say. */
 typedef struct om_evaluation {
   uint32_t size;      /* sizeof(om_evaluation), as the caller knows it */
-  int32_t correlated; /* the inputs are constant or recorded, so rounding errors may line up */
+  int32_t correlated; /* an om_inputs */
   const om_problem *problem;
   const om_declarations *declared;
   const double *const *inputs;
   double *const *values;
-  double *const *errors; /* the scale of a right backend's error; infinite where unspecified */
+  /* The scale of a right backend's error; infinite where unspecified. If it is not 0 beside a value
+   * that is not finite, NaN and both infinities are right. */
+  double *const *errors;
 } om_evaluation;
 
 typedef struct om_reference {

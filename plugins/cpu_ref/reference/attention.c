@@ -55,6 +55,11 @@ void evaluate_attention_fwd(const evaluation *e) {
   int64_t queries = q_dims[2], keys = k_dims[2], depth = q_dims[3], sharing = q_dims[1] / k_dims[1];
   output y = output_named(e, "y");
   bool causal = om_integer(e->problem, "causal");
+  int64_t *finite_from = zeroed(k_dims[0] * k_dims[1], sizeof *finite_from); /* in each key head */
+  for (int64_t key = 0; causal && key < k_dims[0] * k_dims[1] * keys; key++)
+    if (!all_finite(input_named(e, "k") + key * depth, depth) ||
+        !all_finite(input_named(e, "v") + key * depth, depth))
+      finite_from[key / keys] = key % keys + 1;
 #pragma omp parallel
   {
     query q = {.depth = depth,
@@ -68,8 +73,12 @@ void evaluate_attention_fwd(const evaluation *e) {
       q.v = input_named(e, "v") + head_start;
       q.seen = causal && row % queries < keys ? row % queries + 1 : keys;
       attend(e, &q, &y, row * depth);
+      /* A kernel may skip masked keys and values, or multiply their NaN by 0. */
+      for (int64_t d = 0; q.seen < finite_from[row / queries / sharing] && d < depth; d++)
+        y.errors[row * depth + d] = INFINITY;
     }
     free(q.weights);
     free(q.sums);
   }
+  free(finite_from);
 }

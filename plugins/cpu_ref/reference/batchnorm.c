@@ -23,7 +23,7 @@ static void normalize(const evaluation *e, int64_t channel, bounded mean, bounde
   bounded shift = folded_shift(m, input_named(e, "shift")[channel], mean, gain);
   extent size = extent_of(e);
   FOR_CHANNEL (i, size, channel)
-    put(&y, i, add(m, multiply(m, subtract(m, exact(x[i]), mean), gain), shift));
+    put(&y, i, add(m, scaled_deviation(m, x[i], mean, gain), shift));
 }
 
 static void put_statistic(const evaluation *e, const char *name, int64_t channel, bounded value) {
@@ -44,23 +44,15 @@ void evaluate_batchnorm_fwd(const evaluation *e) {
   extent size = extent_of(e);
 #pragma omp parallel for
   for (int64_t channel = 0; channel < size.channels; channel++) {
-    sum values = {0}, squares = {0};
-    FOR_CHANNEL (i, size, channel)
-      accumulate(&values, exact(x[i]));
-    bounded mean = average(m, &values);
-    FOR_CHANNEL (i, size, channel) {
-      bounded deviation = subtract(m, exact(x[i]), mean);
-      accumulate(&squares, multiply(m, deviation, deviation));
-    }
-    bounded rstd = reciprocal_root(e, average(m, &squares));
-    normalize(e, channel, mean, rstd);
-
-    mean = reported(mean);
-    put_statistic(e, "mean", channel, mean);
-    put_statistic(e, "rstd", channel, rstd);
-    update_running(e, "running_mean", channel, mean);
+    moments of = moments_of(
+        e, (population){x + channel * size.area, size.batch, size.channels * size.area, size.area},
+        true);
+    normalize(e, channel, of.mean, of.rstd);
+    put_statistic(e, "mean", channel, of.mean);
+    put_statistic(e, "rstd", channel, of.rstd);
+    update_running(e, "running_mean", channel, of.mean);
     update_running(e, "running_var", channel,
-                   divide(m, total(m, &squares), exact(squares.count - 1)));
+                   divide(m, of.squares, exact((double)(size.batch * size.area - 1))));
   }
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <math.h>
+#include <opmatch/reference.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,10 +14,15 @@ typedef struct {
   double value, error; /* an infinite error leaves the value unspecified */
 } bounded;
 
-/* Half the gap between 1 and the next number, and the error that is allowed near zero. */
 typedef struct {
-  double unit, tiny;
+  double unit;    /* half the gap between 1 and the next number */
+  double tiny;    /* the error that is allowed near zero */
+  double largest; /* past this, some order of the same steps overflows */
 } rounding;
+
+/* The share of a sum's rounding errors that line up, on patterned inputs and on random ones. */
+#define LINED_UP (1.0 / 4)
+#define SCATTERED (1.0 / 64)
 
 /* What a backend is taken to compute in, given the case's type and what it declares. */
 typedef struct {
@@ -24,6 +30,7 @@ typedef struct {
   rounding step;        /* the same, unless intermediates are stored in a half type */
   rounding storage;     /* the case's type */
   double drift;         /* the share of a sum's rounding errors that line up */
+  double chain;         /* the most terms that one accumulator takes in a row */
   double partials;      /* how often a sum is stored in the case's type on its way */
 } arithmetic;
 
@@ -52,8 +59,8 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
                            double roundings) {
   if (inherited == INFINITY)
     return unspecified(value);
-  if (!isfinite(value))
-    return exact(value);
+  if (!(fabs(value) <= m->step.largest))
+    return isfinite(value) ? unspecified(value) : exact(value);
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
 
@@ -91,8 +98,14 @@ static inline bounded square_root(const arithmetic *m, bounded a) {
 
 /* These allow for fast-math versions, whose errors are absolute or grow with the argument. */
 static inline bounded exponential(const arithmetic *m, bounded a) {
-  double value = exp(a.value);
-  return step(m, value, a.error, value * a.error, value == 0 ? 0 : (2 + fabs(a.value)) * value);
+  double value = exp(a.value), carried = value * a.error;
+  if (a.error > 1.0 / 64) { /* too large for the slope to tell */
+    double farthest = exp(a.value + OM_ERROR_SCALES * a.error);
+    if (farthest > m->step.largest)
+      return unspecified(value);
+    carried = (farthest - value) / OM_ERROR_SCALES;
+  }
+  return step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value);
 }
 
 static inline bounded logarithm(const arithmetic *m, bounded a) {
@@ -122,6 +135,7 @@ static inline bounded maximum(bounded a, bounded b) {
 /* Starts as zeros. */
 typedef struct {
   double value, count;
+  double zeros;             /* of those terms; adding one never rounds */
   double carried;           /* the terms' errors */
   double squares, farthest; /* of the terms, and the largest magnitude that the sum has had */
   bool unspecified;
@@ -130,6 +144,7 @@ typedef struct {
 static inline void accumulate(sum *s, bounded term) {
   s->value += term.value;
   s->count += 1;
+  s->zeros += term.value == 0;
   s->carried += term.error;
   s->squares += term.value * term.value;
   s->farthest = fabs(s->value) > s->farthest ? fabs(s->value) : s->farthest;
@@ -140,9 +155,18 @@ static inline double sum_scale(const sum *s) {
   return fmax(isfinite(s->squares) ? sqrt(s->squares) : 0, s->farthest);
 }
 
-/* How many roundings at that scale add up: a random walk, plus those that line up. */
+/* How many roundings at that scale add up along one accumulator: a random walk, plus those that
+ * line up. A longer sum is done in parts, and those are summed in turn. */
 static inline double sum_roundings(const arithmetic *m, const sum *s) {
-  return sqrt(s->count) / 2 + m->drift * s->count;
+  double terms = s->count - s->zeros;
+  double steps = terms > m->chain ? m->chain + terms / m->chain : terms;
+  return sqrt(steps) / 2 + m->drift * steps;
+}
+
+/* Whether a partial sum may be too large for where it is kept. */
+static inline bool may_overflow(const arithmetic *m, const sum *s) {
+  return sum_scale(s) > m->accumulator.largest ||
+         (m->partials > 0 && 4 * sum_scale(s) > m->storage.largest);
 }
 
 /* The error of storing partial sums in the case's type. */
@@ -155,6 +179,8 @@ static inline bounded total(const arithmetic *m, const sum *s) {
     return unspecified(s->value);
   if (!isfinite(s->value))
     return exact(s->value);
+  if (may_overflow(m, s))
+    return unspecified(s->value);
   double own = m->accumulator.unit * sum_roundings(m, s) * sum_scale(s) + m->accumulator.tiny;
   double stored = m->step.unit > m->accumulator.unit ? m->step.unit * fabs(s->value) : 0;
   return (bounded){s->value, join(s->carried, own) + stored + partials_error(m, s)};

@@ -1,4 +1,6 @@
 /* Arithmetic on two tensors that broadcast, and copying. */
+#include <float.h>
+
 #include "plugins/cpu_ref/reference/evaluation.h"
 
 static bounded larger_of(const arithmetic *m, bounded a, bounded b) {
@@ -29,10 +31,12 @@ void evaluate_binary(const evaluation *e) {
   om_tensor a_view = broadcast(e, "a"), b_view = broadcast(e, "b");
   output y = output_named(e, "y");
   int64_t count = om_element_count(y.tensor);
+  arithmetic one_step = e->arithmetic; /* which has no other order, so it overflows where y does */
+  one_step.step.largest = DBL_MAX;
 #pragma omp parallel for
   for (int64_t i = 0; i < count; i++)
     put(&y, i,
-        functions[f].apply(&e->arithmetic, exact(a[om_element_offset(&a_view, i)]),
+        functions[f].apply(&one_step, exact(a[om_element_offset(&a_view, i)]),
                            exact(b[om_element_offset(&b_view, i)])));
 }
 

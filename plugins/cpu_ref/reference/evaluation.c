@@ -7,8 +7,10 @@ static rounding rounding_of(int32_t dtype) {
   const om_format *format = om_format_of(dtype);
   int least_normal = 1 - format->max_exponent;
   /* A kernel may flush its subnormals to zero, but storing a half type must keep them. */
-  return (rounding){ldexp(1, -format->precision),
-                    ldexp(1, format->size > 2 ? least_normal : least_normal - format->precision)};
+  double tiny = ldexp(1, format->size > 2 ? least_normal : least_normal - format->precision);
+  /* f16 has no range to spare. */
+  double largest = dtype == OM_F16 ? 65000 : ldexp(1, format->max_exponent - 7);
+  return (rounding){ldexp(1, -format->precision), tiny, largest};
 }
 
 static arithmetic arithmetic_of(const om_evaluation *request) {
@@ -17,7 +19,11 @@ static arithmetic arithmetic_of(const om_evaluation *request) {
   arithmetic m = {rounding_of(dtype == OM_F64 ? OM_F64 : OM_F32), .storage = rounding_of(dtype)};
   m.step = declared & OM_HALF_INTERMEDIATES ? m.storage : m.accumulator;
   m.step.tiny = fmax(m.step.tiny, m.accumulator.tiny);
-  m.drift = request->correlated || declared & (OM_TRUNCATING | OM_TF32) ? 1.0 / 4 : 1.0 / 64;
+  m.drift = request->correlated || declared & (OM_TRUNCATING | OM_TF32) ? LINED_UP : SCATTERED;
+  /* Tensor cores keep one accumulator for all of a product's terms. */
+  m.chain = declared & (OM_TRUNCATING | OM_TF32) ? INFINITY : OM_LONGEST_CHAIN;
+  if (declared & OM_LONG_SUMS)
+    m.chain = fmax(m.chain, request->declared->long_sums);
   m.partials = declared & OM_HALF_PARTIALS ? request->declared->half_partials : 0;
   return m;
 }
@@ -31,9 +37,9 @@ output output_named(const evaluation *e, const char *name) {
   int index = om_tensor_index(e->problem, name);
   if (index < 0)
     return (output){NULL};
-  return (output){om_tensor_at(e->problem, index), e->request->inputs[index],
-                  e->request->values[index], e->request->errors[index],
-                  e->problem->dtype == OM_F64 ? 2 : 1};
+  return (output){om_tensor_at(e->problem, index),     e->request->inputs[index],
+                  e->request->values[index],           e->request->errors[index],
+                  e->problem->dtype == OM_F64 ? 2 : 1, e->loose};
 }
 
 om_tensor made_dense(om_tensor tensor) {
@@ -82,6 +88,8 @@ bounded maybe_stored(const evaluation *e, const output *out, bounded number) {
   const om_format *format = om_format_of(out->tensor->dtype);
   if (om_power_of_two(-format->precision) <= e->arithmetic.step.unit || !isfinite(number.value))
     return number;
+  if (isinf(om_round(out->tensor->dtype, fabs(number.value) + OM_ERROR_SCALES * number.error)))
+    return unspecified(number.value);
   double half_ulp = om_power_of_two(om_exponent(format, number.value) - format->precision);
   return (bounded){number.value, number.error + half_ulp / OM_ERROR_SCALES};
 }
@@ -95,24 +103,34 @@ bounded blend(const evaluation *e, const output *out, int64_t index, bounded bet
   return add(&e->arithmetic, maybe_stored(e, out, result), old);
 }
 
+static bool has_infinities(const om_evaluation *request) {
+  for (uint32_t t = 0; t < request->problem->tensor_count; t++)
+    for (int64_t i = 0, count = om_element_count(om_tensor_at(request->problem, t));
+         request->inputs[t] && i < count; i++)
+      if (isinf(request->inputs[t][i]))
+        return true;
+  return false;
+}
+
 static om_status evaluate(const om_evaluation *request, om_message *why) {
   static const struct {
     const char *op;
     reference_function *function;
+    bool regroups; /* right kernels group its steps otherwise, and so differ on Inf - Inf */
   } ops[] = {
       {"gemm", evaluate_gemm},
       {"conv.fwd", evaluate_conv_fwd},
       {"conv.dgrad", evaluate_conv_dgrad},
       {"conv.wgrad", evaluate_conv_wgrad},
-      {"batchnorm.fwd", evaluate_batchnorm_fwd},
+      {"batchnorm.fwd", evaluate_batchnorm_fwd, .regroups = true},
       {"batchnorm.infer", evaluate_batchnorm_infer},
-      {"batchnorm.bwd", evaluate_batchnorm_bwd},
-      {"layernorm.fwd", evaluate_layernorm_fwd},
-      {"layernorm.bwd", evaluate_layernorm_bwd},
-      {"rmsnorm.fwd", evaluate_layernorm_fwd},
-      {"rmsnorm.bwd", evaluate_layernorm_bwd},
+      {"batchnorm.bwd", evaluate_batchnorm_bwd, .regroups = true},
+      {"layernorm.fwd", evaluate_layernorm_fwd, .regroups = true},
+      {"layernorm.bwd", evaluate_layernorm_bwd, .regroups = true},
+      {"rmsnorm.fwd", evaluate_layernorm_fwd, .regroups = true},
+      {"rmsnorm.bwd", evaluate_layernorm_bwd, .regroups = true},
       {"softmax.fwd", evaluate_softmax_fwd},
-      {"softmax.bwd", evaluate_softmax_bwd},
+      {"softmax.bwd", evaluate_softmax_bwd, .regroups = true},
       {"attention.fwd", evaluate_attention_fwd},
       {"maxpool.fwd", evaluate_maxpool_fwd},
       {"maxpool.bwd", evaluate_maxpool_bwd},
@@ -131,13 +149,14 @@ static om_status evaluate(const om_evaluation *request, om_message *why) {
       {"ctc", evaluate_ctc},
       {"bce", evaluate_bce},
       {"cross_entropy", evaluate_cross_entropy},
-      {"sgd", evaluate_sgd},
-      {"rmsprop", evaluate_rmsprop},
-      {"adam", evaluate_adam},
+      {"sgd", evaluate_sgd, .regroups = true},
+      {"rmsprop", evaluate_rmsprop, .regroups = true},
+      {"adam", evaluate_adam, .regroups = true},
   };
   for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
     if (om_is_op(request->problem, ops[i].op)) {
-      ops[i].function(&(evaluation){request, request->problem, arithmetic_of(request)});
+      ops[i].function(&(evaluation){request, request->problem, arithmetic_of(request),
+                                    ops[i].regroups && has_infinities(request)});
       return OM_OK;
     }
   return om_say(why, OM_UNSUPPORTED, "cpu_ref has no op %s", request->problem->op);

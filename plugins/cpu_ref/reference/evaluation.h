@@ -9,6 +9,7 @@ typedef struct {
   const om_evaluation *request;
   const om_problem *problem;
   arithmetic arithmetic;
+  bool loose; /* where an output is not finite, NaN and both infinities are right */
 } evaluation;
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
   const double *old;       /* NULL unless it is read too */
   double *values, *errors;
   double margin; /* on the errors, for the reference's own rounding */
+  bool loose;
 } output;
 
 /* NULL if the problem has none. */
@@ -47,7 +49,7 @@ void *zeroed(int64_t count, size_t size);
 
 static inline void put(const output *out, int64_t index, bounded number) {
   out->values[index] = number.value;
-  out->errors[index] = out->margin * number.error;
+  out->errors[index] = out->margin * number.error + (out->loose && !isfinite(number.value));
 }
 
 /* Allows for an intermediate being stored in the output's type before it is scaled or added to. */

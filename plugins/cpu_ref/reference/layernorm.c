@@ -15,26 +15,15 @@ void evaluate_layernorm_fwd(const evaluation *e) {
 #pragma omp parallel for
   for (int64_t row = 0; row < rows; row++) {
     const double *in = x + row * length;
-    sum values = {0}, squares = {0};
-    bounded mean = exact(0);
-    if (means.tensor) {
-      for (int64_t i = 0; i < length; i++)
-        accumulate(&values, exact(in[i]));
-      mean = average(m, &values);
-      put(&means, row, reported(mean));
-    }
+    moments of = moments_of(e, (population){in, 1, 0, length}, means.tensor);
+    if (means.tensor)
+      put(&means, row, of.mean);
+    put(&rstds, row, of.rstd);
     for (int64_t i = 0; i < length; i++) {
-      bounded deviation = means.tensor ? subtract(m, exact(in[i]), mean) : exact(in[i]);
-      accumulate(&squares, multiply(m, deviation, deviation));
-    }
-    bounded rstd = reciprocal_root(e, average(m, &squares));
-    put(&rstds, row, rstd);
-    for (int64_t i = 0; i < length; i++) {
-      bounded gain = multiply(m, rstd, exact(scale[i]));
-      bounded scaled =
-          multiply(m, means.tensor ? subtract(m, exact(in[i]), mean) : exact(in[i]), gain);
+      bounded gain = multiply(m, of.rstd, exact(scale[i])),
+              scaled = scaled_deviation(m, in[i], of.mean, gain);
       put(&y, row * length + i,
-          shift ? add(m, scaled, folded_shift(m, shift[i], mean, gain)) : scaled);
+          shift ? add(m, scaled, folded_shift(m, shift[i], of.mean, gain)) : scaled);
     }
   }
 }
@@ -48,8 +37,8 @@ typedef struct {
 static bounded normalized(const gradients *g, int64_t row, int64_t i) {
   bounded x = exact(g->x[row * g->length + i]);
   bounded rstd = exact(g->rstd[row]);
-  if (!g->mean)
-    return multiply(g->m, x, rstd);
+  if (!g->mean) /* an rstd of 0 is that of a row with an infinity, and may be found anew as NaN */
+    return multiply(g->m, x, rstd.value == 0 && isfinite(x.value) ? unspecified(0) : rstd);
   bounded mean = exact(g->mean[row]), h = multiply(g->m, subtract(g->m, x, mean), rstd);
   h.error += folded_shift(g->m, 0, mean, rstd).error;
   return h;

@@ -36,7 +36,7 @@ static bounded update(const state *s, const output *moment, int64_t i, bounded k
                       bounded dropped, bounded new) {
   bounded value = add(s->a, multiply(s->a, kept, exact(moment->old[i])),
                       multiply(s->a, complement(s->a, dropped), new));
-  put(moment, i, isinf(value.value) ? unspecified(value.value) : value); /* a lerp makes it NaN */
+  put(moment, i, value);
   return value;
 }
 

@@ -27,8 +27,11 @@ VECTORIZED void add_products_to(neighbours sums, const double *a, int64_t a_step
       }
     for (int lane = 0; lane < lanes; lane++) {
       sum *s = sums.first + (first + lane) * sums.step;
-      *s = (sum){value[lane], s->count + (double)count, carried[lane], squares[lane],
-                 farthest[lane]};
+      *s = (sum){.value = value[lane],
+                 .count = s->count + (double)count,
+                 .carried = carried[lane],
+                 .squares = squares[lane],
+                 .farthest = farthest[lane]};
     }
   }
 }
@@ -53,6 +56,8 @@ bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
     return unspecified(s->value);
   if (!isfinite(s->value))
     return exact(s->value);
+  if (may_overflow(m, s))
+    return unspecified(s->value);
   double magnitudes = s->carried;
   double error = m->accumulator.unit * join(magnitudes, roundings) + m->accumulator.tiny;
   if (narrows_factors(e))

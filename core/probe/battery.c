@@ -1,0 +1,74 @@
+#include "core/probe/battery.h"
+
+#include "core/base/text.h"
+#include "core/case/case.h"
+#include "core/probe/lines.h"
+#include "core/probe/products.h"
+#include "core/probe/specials.h"
+#include "core/probe/values.h"
+
+static void add_own_probes(const om_planning *plan) {
+  for (const om_probe_rule *rule = plan->c->op->probes; rule && rule->name; rule++) {
+    om_probe probe = om_periodic_probe(plan, rule->name);
+    if (!om_same(rule->name, OM_USUAL_INPUTS) && om_probe_apply(&probe, rule, plan->c))
+      om_add_probe(plan, &probe);
+  }
+}
+
+static void add_hard_probes(const om_planning *plan) {
+  if (plan->c->work.terms) {
+    om_add_real_product_probes(plan);
+  } else {
+    om_add_line_probes(plan);
+    om_add_value_probes(plan);
+  }
+  add_own_probes(plan);
+  om_add_special_probes(plan);
+}
+
+/* A bit for each input of `c` that the other case has a tensor like. */
+static unsigned shared_inputs(const om_case *c, const om_case *other) {
+  unsigned shared = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    shared |= om_case_tensor(other, c->tensors[i].name) >= 0 ? 1U << i : 0;
+  return shared;
+}
+
+/* What a forward pass reads, the backward pass gets directly or through that pass's results. */
+static void add_backward_probes(om_planning plan) {
+  const om_case *c = plan.c;
+  g_autoptr(om_case) forward = om_case_forward(c);
+  plan.inputs &= ~shared_inputs(c, forward);
+  add_hard_probes(&plan);
+
+  guint first = plan.probes->len;
+  plan.c = forward;
+  plan.inputs = om_inputs_of(forward) & (shared_inputs(forward, c) | 1);
+  plan.for_backward = true;
+  add_hard_probes(&plan);
+  for (guint i = first; i < plan.probes->len; i++) {
+    om_probe *probe = &g_array_index(plan.probes, om_probe, i);
+    probe->on_forward = true;
+    probe->period = om_tile_carried(forward, &probe->period, c);
+    probe->exact = c->op->exact ? ~0U : 0;
+    probe->correlated |= om_case_broadcasts(c);
+  }
+}
+
+GArray *om_probes_for(const om_case *c, bool full, uint64_t seed) {
+  om_planning plan = {
+      g_array_new(FALSE, FALSE, sizeof(om_probe)), c,           om_inputs_of(c), .full = full,
+      .repeats = !full && om_can_repeat(c),        .seed = seed};
+  if (c->work.terms)
+    om_add_exact_probes(&plan);
+  /* Only the exact probes tell the rows of a large sum of products apart. */
+  om_probe probe = c->work.terms && om_is_large(&plan) ? om_periodic_probe(&plan, "random")
+                                                       : om_usual_probe(c, "random");
+  probe.typical = true;
+  om_add_probe(&plan, &probe);
+  if (c->op->forward)
+    add_backward_probes(plan);
+  else
+    add_hard_probes(&plan);
+  return plan.probes;
+}

@@ -1,0 +1,62 @@
+#include "core/probe/values.h"
+
+#include "core/probe/lines.h"
+
+/* Right kernels may flush f32's subnormals, and need some room below its largest number. */
+enum { FARTHEST_EXPONENT = 118 };
+
+typedef struct {
+  const char *name;
+  int least, most; /* exponents */
+} span;
+
+static const span SMALL = {"small", -14, -2}, WIDE = {"wide", -1, 7}, LARGE = {"large", 4, 20},
+                  RANGE = {"range", -FARTHEST_EXPONENT, FARTHEST_EXPONENT};
+
+/* Leaves the draw alone if the input cannot hold such values. */
+static void draw_within(om_draw *draw, const span *s, const om_case *c, int index) {
+  const om_format *format = om_format_of(c->tensors[index].dtype);
+  om_domain domain = om_domain_of(c, index);
+  int least = MAX(s->least, 2 - format->max_exponent - format->precision);
+  int most = MIN(s->most, domain == OM_PROBABILITIES ? 0 : format->max_exponent + 1);
+  if (most - least > 1) {
+    *draw = (om_draw)OM_MAGNITUDES(least, most);
+    draw->positive = domain != OM_ANY_SIGN;
+  }
+}
+
+static void add_span(const om_planning *plan, const char *name, const span *s, unsigned inputs) {
+  om_probe probe = om_periodic_probe(plan, name);
+  probe.correlated = true; /* a sum loses its small terms, all in one direction */
+  for (int i = 0; i < plan->c->tensor_count; i++)
+    if (inputs >> i & 1)
+      draw_within(&probe.draws[i], s, plan->c, i);
+  om_add_probe(plan, &probe);
+}
+
+void om_add_value_probes(const om_planning *plan) {
+  const om_case *c = plan->c;
+  unsigned levelled = om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
+  for (int i = 0; i < c->tensor_count; i++)
+    inputs &= om_holds_indices(c->rules[i]) ? ~(1U << i) : ~0U;
+  if (!inputs)
+    return;
+  add_span(plan, LARGE.name, &LARGE, inputs);
+  if (levelled) /* these are only a reduction's parameters */
+    return;
+  if (!c->op->exact) {
+    add_span(plan, SMALL.name, &SMALL, inputs);
+    add_span(plan, WIDE.name, &WIDE, inputs);
+  }
+  /* One input at a time, or it would depend on the order of a product whether it overflows. */
+  for (int i = 0; i < c->tensor_count; i++)
+    if (inputs >> i & 1 && (!om_is_large(plan) || om_is_bulky(c, i))) {
+      g_autofree char *name = g_strdup_printf("%s of %s", RANGE.name, c->tensors[i].name);
+      add_span(plan, name, &RANGE, 1U << i);
+    }
+  if (inputs & 1 && om_domain_of(c, 0) == OM_ANY_SIGN) {
+    om_probe probe = om_periodic_probe(plan, "zeros");
+    probe.draws[0] = (om_draw)OM_INTEGERS(3, 0.5);
+    om_add_probe(plan, &probe);
+  }
+}

@@ -1,0 +1,54 @@
+#include "plugins/cpu_ref/reference/norm.h"
+
+#define FOR_EACH(x, values)                                                                        \
+  for (int64_t run_ = 0; run_ < (values).runs; run_++)                                             \
+    for (const double *x = (values).first + run_ * (values).step, *end_ = (x) + (values).length;   \
+         (x) < end_; (x)++)
+
+/* The error of the mean that the deviations are taken from. A recording's lines are mostly as
+ * varied as random ones, and to take them all for constants would let a one-pass variance through.
+ */
+static double error_of_centre(const evaluation *e, population values, const sum *all) {
+  arithmetic m = e->arithmetic;
+  if (e->request->correlated == OM_UNKNOWN_INPUTS) {
+    double repeats = 0, last = NAN;
+    FOR_EACH (x, values) {
+      repeats += *x == last;
+      last = *x;
+    }
+    m.drift = fmin(m.drift, SCATTERED + LINED_UP * repeats / all->count);
+  }
+  return average(&m, all).error;
+}
+
+moments moments_of(const evaluation *e, population values, bool centred) {
+  const arithmetic *m = &e->arithmetic;
+  sum all = {0}, squares = {0};
+  FOR_EACH (x, values)
+    accumulate(&all, exact(*x));
+  moments found = {centred ? average(m, &all) : exact(0)};
+  bounded centre = {found.mean.value,
+                    isfinite(found.mean.value) ? m->step.unit * fabs(found.mean.value) : 0};
+  FOR_EACH (x, values) {
+    bounded deviation = centred ? subtract(m, exact(*x), centre) : exact(*x);
+    accumulate(&squares, multiply(m, deviation, deviation));
+  }
+  found.squares = total(m, &squares);
+
+  /* The deviations sum to 0, so an error in their centre adds only its square to each of theirs. In
+   * Welford's method that error differs from one to the next, and so adds a random walk too. */
+  double shift = centred ? error_of_centre(e, values, &all) : 0;
+  if (isfinite(found.squares.value))
+    found.squares.error +=
+        OM_ERROR_SCALES * shift * shift * all.count + 2 * shift * sqrt(found.squares.value);
+  found.rstd = reciprocal_root(e, divide(m, found.squares, exact(all.count)));
+
+  /* By an infinity, some kernels have a variance of NaN and others an infinite one. */
+  bool has_nan = false;
+  if (!isfinite(found.squares.value)) {
+    FOR_EACH (x, values)
+      has_nan |= isnan(*x);
+    found.rstd = has_nan ? found.rstd : unspecified(found.rstd.value);
+  }
+  return found;
+}
