@@ -73,7 +73,7 @@ TEST(changing_bits_between_runs_must_be_declared) {
 }
 
 TEST(losing_nan_must_be_declared) {
-  expect_wrong("loses_nan", SMALL, "probe \"NaN\"");
+  expect_wrong("loses_nan", SMALL, "probe \"NaN in a\"");
   expect_wrong("loses_nan", NORM, "expected NaN");
   expect_pass("loses_nan,declares=drops_nan", SMALL);
 }
@@ -230,10 +230,10 @@ TEST(the_hard_inputs_expose_each_familys_usual_faults) {
   expect_wrong("moves_eps", "rmsprop x=40 dtype=bf16", "small gradients");
   expect_wrong("shrinks_eps", "adam x=40", "");
   expect_wrong("swaps_gelus", "act.fwd x=100 fn=gelu_tanh", "");
-  expect_wrong("starts_at_zero", "maxpool.fwd x=1x1x8x8 kernel=8", "negative");
-  expect_wrong("starts_at_zero", "reduce x=2x100 fn=max axes=1", "negative");
+  expect_wrong("starts_at_zero", "maxpool.fwd x=1x1x8x8 kernel=8", "levels");
+  expect_wrong("starts_at_zero", "reduce x=2x100 fn=max axes=1", "levels");
   expect_wrong("rounds_ties_away", "copy x=100 y.dtype=bf16", "ties in");
-  expect_wrong("drops_term", "reduce x=4000000 fn=sum", "integers");
+  expect_wrong("drops_term", "reduce x=4000000 fn=sum", "balanced");
 }
 
 TEST(an_op_in_place_is_held_to_its_memory_too) {

@@ -12,7 +12,7 @@
 static void evaluate(const om_case *c, GHashTable *named, uint64_t seed) {
   void *library = dlopen("lib/opmatch/plugins/cpu_ref.so", RTLD_NOW);
   const om_plugin *plugin = ((const om_plugin *(*)(void))dlsym(library, "opmatch_plugin"))();
-  om_probe probe = om_usual_probe(c, NULL);
+  om_probe probe = om_usual_probe(c, "");
   g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
   const double *inputs[OM_MAX_TENSORS] = {NULL};
   double *values[OM_MAX_TENSORS] = {NULL}, *errors[OM_MAX_TENSORS] = {NULL};
@@ -20,9 +20,10 @@ static void evaluate(const om_case *c, GHashTable *named, uint64_t seed) {
     const om_tensor *tensor = &c->tensors[i];
     if (tensor->access & OM_READ && !g_hash_table_contains(named, tensor->name)) {
       g_autofree void *drawn = g_malloc0(om_tensor_bytes(tensor));
-      om_probe_draw_one(&probe, c, i, seed, drawn);
-      om_view view = om_view_of(tensor, drawn);
-      g_hash_table_insert(named, g_strdup(tensor->name), om_view_gather(tensor, &view));
+      om_view views[OM_MAX_TENSORS] = {0};
+      views[i] = om_view_of(tensor, drawn);
+      om_probe_draw(&probe, 0, c, seed, views);
+      g_hash_table_insert(named, g_strdup(tensor->name), om_view_gather(tensor, &views[i]));
     }
     inputs[i] = tensor->access & OM_READ ? g_hash_table_lookup(named, tensor->name) : NULL;
     if (tensor->access & OM_WRITE) {

@@ -1,4 +1,5 @@
 /* The rule for one element, and the weights of a fold. */
+#include "core/case/case.h"
 #include "core/judge/compare.h"
 #include "core/judge/fold.h"
 #include "tests/support/support.h"
@@ -59,11 +60,13 @@ TEST(a_check_that_zeros_would_pass_has_no_power) {
 
 TEST(fold_weights_are_integers_other_than_0_that_add_up_to_1) {
   for (int seed = 0; seed < 2000; seed++) {
-    om_tile tile = {.count = {1 + seed % 5, 1 + seed % 300}};
-    g_auto(om_fold) fold = om_fold_new(tile, seed % 2 ? 100 : 0x1p50, seed);
+    g_autofree char *line = g_strdup_printf("gemm a=%dx3 b=3x%d", 2 + seed % 5, 2 + seed % 300);
+    g_autoptr(om_case) c = om_case_parse(line, NULL);
+    om_tile tile = om_tile_whole(c);
+    g_auto(om_fold) fold = om_fold_new(c, &tile, seed % 2 ? 100 : 0x1p50, seed);
     for (int f = 0; f < 2; f++) {
       double sum = 0;
-      for (const double *weight = fold.weights[f]; weight < fold.weights[f] + tile.count[f];
+      for (const double *weight = fold.weights[f]; weight < fold.weights[f] + tile.count[fold.axes[f]];
            weight++) {
         g_assert_true(*weight != 0 && *weight == rint(*weight) && fabs(*weight) < 5000);
         sum += *weight;

@@ -33,7 +33,7 @@ follow_the_docs() {
   grep 'as fast as python alone$' picked
   sed -i 's/expf(x\[i\] - largest)/expf(x[i])/' mine/mine.c && make -C mine
   opmatch check -q -b ./mine/mine.so "softmax.fwd x=32x1000" >caught && exit 1
-  grep 'probe "large offset"' caught
+  grep 'probe "levels"' caught
 }
 
 test_new_plugins_from_an_archive() {

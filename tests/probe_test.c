@@ -1,6 +1,6 @@
 /* The exact probes keep the promises that their exactness rests on. */
 #include "core/case/case.h"
-#include "core/probe/probe.h"
+#include "core/probe/battery.h"
 #include "tests/support/support.h"
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
 
 static measures measure(const char *line, const char *probe_name) {
   g_autoptr(om_case) c = om_case_parse(line, NULL);
-  g_autoptr(GArray) probes = om_probes_for(c, false);
+  g_autoptr(GArray) probes = om_probes_for(c, false, 1);
   const om_probe *probe = &g_array_index(probes, om_probe, 0);
   while (!g_str_equal(probe->name, probe_name))
     probe++;
@@ -35,7 +35,7 @@ static measures measure(const char *line, const char *probe_name) {
     views[i] = om_view_of(&c->tensors[i], g_malloc(om_tensor_bytes(&c->tensors[i])));
     g_ptr_array_add(buffers, views[i].data);
   }
-  om_probe_draw(probe, c, 1, views);
+  om_probe_draw(probe, 0, c, 1, views);
   int left = om_case_role(c, OM_LEFT), right = om_case_role(c, OM_RIGHT);
   int64_t outputs = om_element_count(&c->tensors[om_case_role(c, OM_SUM)]);
   g_autofree double *lefts = om_view_gather(&c->tensors[left], &views[left]);

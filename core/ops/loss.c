@@ -61,7 +61,7 @@ const om_op om_bce = {
     .axes = {&om_elements},
     .reductions =
         OM_REDUCTIONS({"target", OM_SUMMED, {&om_elements}, takes_probabilities, .given = {"x", 0}},
-                      {"target", OM_SUMMED, {&om_elements}, takes_logits, .given = {"x", -20}}),
+                      {"target", OM_SUMMED, {&om_elements}, takes_logits, .given = {"x", -1000}}),
     .probes = bce_probes,
 };
 

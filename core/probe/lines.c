@@ -11,7 +11,7 @@
 #define FULL_FACTOR 64
 
 /* The places that are lit together. The bound of a census can still tell one of them missing. */
-enum { CENSUS_PLACES = 2048, CENSUS_PLACES_IN_HALF = 1024, SPOTLIT_TERMS = 8 };
+enum { CENSUS_PLACES = 1024, SPOTLIT_TERMS = 8 };
 
 /* exp() of it is 0, and of its opposite infinite, in every type. */
 #define FAR_BELOW (-1000.0)
@@ -160,10 +160,10 @@ static om_level light(const aim *a, om_probe *probe, int64_t lit) {
   case OM_MINIMISED:
     *loud = (om_draw)OM_UNIFORM(-2, -1);
     return (om_level){2, 1};
-  case OM_NORMALISED: /* not zeros, whose equal deviations a long sum would lose */
-    *loud = (om_draw){OM_DRAW_MAGNITUDES,
-                      ceil(log2(fmin((double)a->length / (double)lit, 0x1p26)) / 2)};
-    return (om_level){0, 0.5 / exp2(loud->base)};
+  case OM_NORMALISED: /* the others are +-1, so that the mean is 0 and all squares are integers */
+    *loud = (om_draw)OM_CONSTANT(
+        2 * exp2(ceil(log2(fmin((double)a->length / (double)lit, 0x1p26)) / 2)));
+    return (om_level){0, 1 / loud->base};
   default:
     *loud = domain == OM_ANY_SIGN ? one_to_two : (om_draw)OM_UNIFORM(0.5, 1);
     return (om_level){domain == OM_INDICES ? (double)a->c->rules[a->tensor]->valid(a->c).other : 0};
@@ -189,7 +189,8 @@ static void add_lit(const aim *a, const char *name, int64_t lit, int64_t needed,
        a->plan->repeats && om_shorten_period(a->c, &next, 1) && lines_in(a, &next) >= lines;)
     probe.period = next;
   om_shaping shaping = {OM_SPOTLIT, .count = lit, .quiet = light(a, &probe, lit),
-                        .in_order = lit == 1 && lines == a->length};
+                        .in_order = lit == 1 && lines == a->length,
+                        .alternates = a->rule->kind == OM_NORMALISED};
   add_shaped(a, &probe, shaping, lines);
 }
 
@@ -213,8 +214,9 @@ static void add_spotlights(const aim *a) {
 
 static void add_census(const aim *a) {
   int precision = om_format_of(a->c->dtype)->precision;
-  int64_t lit = precision < om_format_of(OM_F32)->precision ? CENSUS_PLACES_IN_HALF : CENSUS_PLACES;
-  lit = MIN(MIN(lit, a->length), a->rule->rounds_terms ? 1LL << (precision - 3) : lit);
+  int64_t lit = MIN(CENSUS_PLACES, a->length);
+  if (a->rule->rounds_terms)
+    lit = MIN(lit, 1LL << (precision - 3));
   bool complete = (double)a->length <= (double)lit * affordable_lines(a, COMPLETE_BUDGET);
   add_lit(a, "census", lit, complete ? a->length : om_count_suspects(a->c, a->along), a->length);
 }

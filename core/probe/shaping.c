@@ -11,7 +11,7 @@ typedef struct {
   om_view view;
   int64_t first_line, lines, length;
   uint64_t seed;
-  int64_t *groups; /* for a spotlight: the one that each place is lit with */
+  int64_t *ranks; /* for a spotlight: how early it comes to each place */
 } shaper;
 
 /* Its number, counting the lines of earlier turns. */
@@ -41,8 +41,8 @@ static double masked(const shaper *s, double value, int64_t line, int64_t place)
   /* Two places, one in each half, that are both kept. */
   int64_t half = s->length / 2, early = om_random_below(s->seed, 2 * line, MAX(half, 1));
   int64_t late = half + om_random_below(s->seed, 2 * line + 1, s->length - half);
-  const bool hidden[OM_ALL_MASKS] = {place<late, place> early, place < early || place > late,
-                                     place > early && place < late, place < early, true};
+  bool head = place < early, tail = late < place, middle = early < place && place < late;
+  const bool hidden[OM_ALL_MASKS] = {place < late, early < place, head || tail, middle, head, true};
   return hidden[number_of(s, line) % s->is->count] ? quieted(s, value) : value;
 }
 
@@ -59,7 +59,9 @@ static double balanced(const shaper *s, double value, int64_t line, int64_t plac
 
 static double spotlit(const shaper *s, double value, int64_t line, int64_t place) {
   int64_t groups = (s->length + s->is->count - 1) / s->is->count;
-  return s->groups[place] == number_of(s, line) % groups ? value : quieted(s, value);
+  int64_t rank = s->ranks[place];
+  value = s->is->alternates && rank % 2 ? -value : value;
+  return rank / s->is->count == number_of(s, line) % groups ? value : quieted(s, value);
 }
 
 static double selecting(const shaper *s, double value, int64_t line, int64_t place) {
@@ -92,13 +94,13 @@ static int64_t count_over(const om_case *c, int index, om_axis_set axes, int64_t
   return count;
 }
 
-static int64_t *group_places(const om_shaping *shaping, const om_case *c, int64_t length) {
-  int64_t *groups = g_new(int64_t, length);
+static int64_t *rank_places(const om_shaping *shaping, const om_case *c, int64_t length) {
+  int64_t *ranks = g_new(int64_t, length);
   g_autofree int64_t *order =
       shaping->in_order ? NULL : om_order_places(c, shaping->along, length, shaping->seed);
   for (int64_t rank = 0; rank < length; rank++)
-    groups[order ? order[rank] : length - 1 - rank] = rank / shaping->count;
-  return groups;
+    ranks[order ? order[rank] : length - 1 - rank] = rank;
+  return ranks;
 }
 
 void om_shape_lines(const om_shaping *shaping, int turn, const om_case *c, int index, uint64_t seed,
@@ -115,7 +117,7 @@ void om_shape_lines(const om_shaping *shaping, int turn, const om_case *c, int i
   s.lines = count_over(c, index, shaping->across & c->free, 1, lines);
   s.lines = count_over(c, index, shaping->across & ~c->free, s.lines, lines);
   s.length = count_over(c, index, shaping->along, 1, places);
-  g_autofree int64_t *groups = s.groups =
-      shaping->kind == OM_SPOTLIT ? group_places(shaping, c, s.length) : NULL;
+  g_autofree int64_t *ranks = s.ranks =
+      shaping->kind == OM_SPOTLIT ? rank_places(shaping, c, s.length) : NULL;
   om_walk_runs(&(om_walk){&s.view, {lines, places}, shape_run, &s, .parallel = true});
 }

@@ -31,8 +31,8 @@ static bool parse_word(char *word, om_declarations *declared, GError **error) {
       return !amount || om_fail(error, "the declaration %s takes no value", word);
     double number = amount ? g_ascii_strtod(amount, &amount) : 0;
     G_STRUCT_MEMBER(double, declared, words[i].amount_at) = number;
-    return (amount && !*amount && number >= 1 && number <= 1e9) ||
-           om_fail(error, "the declaration %s needs a number from 1 to 1e9, as in %s=2", word,
+    return (amount && !*amount && number >= 1 && number <= 1e15) ||
+           om_fail(error, "the declaration %s needs a number from 1 to 1e15, as in %s=2", word,
                    word);
   }
   g_autofree char *hint = om_suggest(word, names);

@@ -9,6 +9,23 @@
 
 enum { MOST_TENSORS = 16 };
 
+/* A long sum is done so many terms at a time, and those parts are added in f64. */
+enum { SUM_PART = 4096 };
+
+/* Sets the float `total` to the sum of `term` for each `i` below `count`, in vectors. */
+#define SUM_IN_PARTS(total, i, count, term)                                                        \
+  do {                                                                                             \
+    double whole_ = 0;                                                                             \
+    for (int64_t first_ = 0; first_ < (count); first_ += SUM_PART) {                               \
+      int64_t end_ = smaller(first_ + SUM_PART, count);                                            \
+      float part_ = 0;                                                                             \
+      _Pragma("omp simd reduction(+ : part_)") for (int64_t i = first_; (i) < end_; (i)++)         \
+        part_ += (term);                                                                           \
+      whole_ += part_;                                                                             \
+    }                                                                                              \
+    (total) = (float)whole_;                                                                       \
+  } while (0)
+
 typedef struct {
   const char *name;
   uint64_t workspace;

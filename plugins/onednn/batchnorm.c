@@ -55,6 +55,7 @@ const recipe batchnorm_fwd_recipe = {
         [RUNNING_VAR] = {NO_ARGUMENT, "running_var", FLOATS},
     },
     BATCHNORM,
+    .longest_sum = greatest_reduction,
     .after = finish_statistics,
 };
 
@@ -84,5 +85,6 @@ const recipe batchnorm_bwd_recipe = {
         [DY] = {DNNL_ARG_DIFF_DST, "dy", DATA},
     },
     BATCHNORM,
+    .longest_sum = greatest_reduction,
     .before = variance_from_rstd,
 };

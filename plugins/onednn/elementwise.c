@@ -85,6 +85,10 @@ static dnnl_status_t create_copy(dnnl_primitive_desc_t *primitive, const ingredi
 
 #define X_AND_Y [X] = {DNNL_ARG_SRC, "x", DATA}, [Y] = {DNNL_ARG_DST, "y", DATA}
 
+static int64_t summed_terms(const om_problem *problem) {
+  return takes_extreme(problem) ? 1 : greatest_reduction(problem);
+}
+
 const recipe act_fwd_recipe = {"act.fwd",
                                {X_AND_Y},
                                .most_axes = 5,
@@ -114,6 +118,7 @@ const recipe reduce_recipe = {"reduce",
                               {X_AND_Y},
                               .most_axes = OM_MAX_RANK,
                               .drops_nan = takes_extreme,
+                              .longest_sum = summed_terms,
                               .refuse = refuse_identity,
                               .formats = plain_formats,
                               .create = create_reduction};

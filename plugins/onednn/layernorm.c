@@ -51,14 +51,14 @@ static void take_rstd(const om_call *call, const vector *vectors) {
 #define FORWARD                                                                                    \
   {COMMON, [RESULT] = {DNNL_ARG_DST, "y", DATA}, [SHIFT] = {DNNL_ARG_SHIFT, "shift", FLOATS}},     \
       OM_MAX_RANK, .formats = plain_formats, .reshape = as_matrix, .create = create_forward,       \
-      .after = give_rstd
+      .after = give_rstd, .longest_sum = greatest_reduction
 
 #define BACKWARD                                                                                   \
   {COMMON, [RESULT] = {DNNL_ARG_DIFF_SRC, "dx", DATA},                                             \
    [DSHIFT] = {DNNL_ARG_DIFF_SHIFT, "dshift", FLOATS},                                             \
    [DSCALE] = {DNNL_ARG_DIFF_SCALE, "dscale", FLOATS}, [DY] = {DNNL_ARG_DIFF_DST, "dy", DATA}},    \
       OM_MAX_RANK, .formats = plain_formats, .reshape = as_matrix, .create = create_backward,      \
-      .before = take_rstd
+      .before = take_rstd, .longest_sum = greatest_reduction
 
 const recipe layernorm_fwd_recipe = {"layernorm.fwd", FORWARD};
 const recipe layernorm_bwd_recipe = {"layernorm.bwd", BACKWARD};

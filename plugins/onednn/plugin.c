@@ -1,4 +1,5 @@
 /* onednn: each CPU implementation that oneDNN offers, under oneDNN's own name for it. */
+#include <inttypes.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdlib.h>
 
@@ -40,13 +41,23 @@ static void close_backend(void *state) {
   free(state);
 }
 
-/* ONEDNN_DEFAULT_FPMATH_MODE can let f32 primitives narrow their inputs. */
-static const char *declarations(const recipe *r, const om_problem *problem) {
-  dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
+typedef struct {
+  char words[64];
+} declarations;
+
+static declarations declarations_of(const recipe *r, const om_problem *problem) {
+  dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict; /* or as ONEDNN_DEFAULT_FPMATH_MODE says */
   dnnl_get_default_fpmath_mode(&mode);
   if (r->multiplies && mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32)
-    return "tf32";
-  return r->drops_nan && r->drops_nan(problem) ? "drops_nan" : NULL;
+    return (declarations){"tf32"};
+  declarations d = {""};
+  int64_t terms = r->longest_sum ? r->longest_sum(problem) : 1;
+  int used = terms > OM_LONGEST_CHAIN
+                 ? snprintf(d.words, sizeof d.words, "long_sums=%" PRId64 ",", terms)
+                 : 0;
+  if (r->drops_nan && r->drops_nan(problem))
+    snprintf(d.words + used, sizeof d.words - used, "drops_nan");
+  return d;
 }
 
 static om_status list(void *state, const om_problem *problem, om_listing *listing,
@@ -59,7 +70,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   om_status status = survey_problem(&s, problem, it->engine, why);
   for (int i = 0; i < s.count; i++)
     om_offer(listing, s.plans[i]->name, s.plans[i]->workspace,
-             declarations(s.plans[i]->recipe, problem),
+             declarations_of(s.plans[i]->recipe, problem).words,
              is_reference(s.plans[i]) ? OM_LAST_RESORT : 0);
   survey_clear(&s);
   omp_set_num_threads(before);

@@ -42,6 +42,15 @@ bool always(const om_problem *problem) {
   return true;
 }
 
+int64_t greatest_reduction(const om_problem *problem) {
+  int64_t all = om_element_count(om_tensor_at(problem, 0)), fewest = all;
+  for (uint32_t i = 1; i < problem->tensor_count; i++) {
+    int64_t count = om_element_count(om_tensor_at(problem, i));
+    fewest = count < fewest ? count : fewest;
+  }
+  return all / fewest;
+}
+
 bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor) {
   (void)o;
   while (tensor->rank < om_tensor_at(problem, problem->tensor_count - 1)->rank)

@@ -59,6 +59,8 @@ typedef struct {
   /* Optional. Whether it goes through a comparison, where oneDNN leaves NaN's fate to the kernel.
    */
   bool (*drops_nan)(const om_problem *problem);
+  /* Optional. The terms of its longest sum, all of which a kernel may put in one accumulator. */
+  int64_t (*longest_sum)(const om_problem *problem);
   /* Optional. Returns OM_UNSUPPORTED, naming the key, for what oneDNN is known to lack. */
   om_status (*refuse)(const om_problem *problem, om_message *why);
   /* Fills in the formats to try, oneDNN's preference first, and returns their number. */
@@ -93,6 +95,9 @@ int blocked_formats(const om_problem *problem, formats *tries);
 int plain_formats(const om_problem *problem, formats *tries);
 
 bool always(const om_problem *problem);
+
+/* A `longest_sum`: the first tensor's elements for each one of the smallest tensor's. */
+int64_t greatest_reduction(const om_problem *problem);
 
 /* A `reshape` that gives every operand the last tensor's rank. Axes of size 1 broadcast. */
 bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor);

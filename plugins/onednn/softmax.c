@@ -14,11 +14,16 @@ static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients 
                                                     in->attributes);
 }
 
+static int64_t line_length(const om_problem *problem) {
+  return om_tensor_at(problem, 0)->dims[om_integer(problem, "axis")];
+}
+
 const recipe softmax_fwd_recipe = {
     "softmax.fwd",
     {[Y] = {DNNL_ARG_DST, "y", DATA}, [X] = {DNNL_ARG_SRC, "x", DATA}},
     .most_axes = OM_MAX_RANK,
     .drops_nan = always,
+    .longest_sum = line_length,
     .formats = plain_formats,
     .create = create,
 };
@@ -29,6 +34,7 @@ const recipe softmax_bwd_recipe = {
      [X] = {DNNL_ARG_DIFF_SRC, "dx", DATA},
      [DY] = {DNNL_ARG_DIFF_DST, "dy", DATA}},
     .most_axes = OM_MAX_RANK,
+    .longest_sum = line_length,
     .formats = plain_formats,
     .create = create,
 };

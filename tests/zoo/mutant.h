@@ -1,4 +1,4 @@
-/* Plain kernels, whose every reducing loop can be told to drop or real one of its places.
+/* Plain kernels, whose every reducing loop can be told to drop or double one of its places.
  * They share nothing with the reference. */
 #pragma once
 

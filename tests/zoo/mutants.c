@@ -3,7 +3,6 @@
  * `right`. The option seed=N chooses the block and the random places. */
 #include <inttypes.h>
 #include <opmatch/elements.h>
-#include <opmatch/reference.h>
 #include <stdlib.h>
 
 #include "tests/zoo/mutant.h"

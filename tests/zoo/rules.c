@@ -57,33 +57,58 @@ static unsigned compare(const om_case *c, const om_tensor *tensor, const double 
   return rejecting | !(squared_error <= limit * squares) << NMSE;
 }
 
-static unsigned judge(const char *plugin, const char *options, const char *algorithm,
-                      const om_case *c) {
-  om_probe probe = om_usual_probe(c, NULL);
-  void *data[OM_MAX_TENSORS];
-  om_view views[OM_MAX_TENSORS];
+static void evaluate(const om_case *c, const om_view *views, double **values) {
+  g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
   const double *inputs[OM_MAX_TENSORS] = {NULL};
-  double *values[OM_MAX_TENSORS] = {NULL}, *errors[OM_MAX_TENSORS] = {NULL};
+  double *errors[OM_MAX_TENSORS] = {NULL};
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
-    data[i] = allocate(om_tensor_bytes(tensor));
-    views[i] = om_view_of(tensor, data[i]);
-    om_view_set_bytes(&views[i], 0);
-    if (tensor->access & OM_READ) {
-      om_probe_draw_one(&probe, c, i, 1, data[i]);
-      inputs[i] = om_view_gather(tensor, &views[i]);
-    }
+    if (tensor->access & OM_READ)
+      g_ptr_array_add(scratch, (void *)(inputs[i] = om_view_gather(tensor, &views[i])));
     if (tensor->access & OM_WRITE) {
       values[i] = g_new0(double, om_element_count(tensor));
-      errors[i] = g_new0(double, om_element_count(tensor));
+      g_ptr_array_add(scratch, errors[i] = g_new0(double, om_element_count(tensor)));
     }
   }
-  om_problem *problem = om_problem_new(c, c->tensors);
-  om_evaluation request = {sizeof request, 0,      problem, &(om_declarations){0},
-                           inputs,         values, errors};
+  om_evaluation request = {
+      sizeof request, 0, om_problem_new(c, c->tensors), &(om_declarations){0}, inputs, values, errors};
   const om_reference *reference = load("lib/opmatch/plugins/cpu_ref.so")->reference;
   g_assert_cmpint(reference->evaluate(&request, &(om_message){""}), ==, OM_OK);
-  run_once(load(plugin), options, algorithm, problem, data);
+}
+
+static void draw(const om_case *c, om_view *views) {
+  for (int i = 0; i < c->tensor_count; i++) {
+    views[i] = om_view_of(&c->tensors[i], allocate(om_tensor_bytes(&c->tensors[i])));
+    om_view_set_bytes(&views[i], 0);
+  }
+  om_probe probe = om_usual_probe(c, "");
+  om_probe_draw(&probe, 0, c, 1, views);
+}
+
+/* Gives a backward op the inputs and results of a forward pass. */
+static void run_forward(const om_case *c, const om_view *views) {
+  g_autoptr(om_case) forward = om_case_forward(c);
+  om_view its_views[OM_MAX_TENSORS];
+  double *values[OM_MAX_TENSORS] = {NULL};
+  draw(forward, its_views);
+  evaluate(forward, its_views, values);
+  for (int i = 0; i < forward->tensor_count; i++) {
+    int twin = om_case_tensor(c, forward->tensors[i].name);
+    if (twin < 0)
+      continue;
+    g_assert_true(!values[i] || om_is_dense(&c->tensors[twin], OM_NCHW));
+    for (int64_t e = 0; values[i] && e < om_element_count(&c->tensors[twin]); e++)
+      om_store(its_views[i].dtype, its_views[i].data, e, values[i][e]);
+    om_view_copy(&views[twin], &its_views[i]);
+  }
+}
+
+static unsigned judge(const char *plugin, const char *options, const char *algorithm,
+                      const om_case *c, const om_view *views, double *const *values) {
+  void *data[OM_MAX_TENSORS];
+  for (int i = 0; i < c->tensor_count; i++)
+    data[i] = views[i].data;
+  run_once(load(plugin), options, algorithm, om_problem_new(c, c->tensors), data);
   unsigned rejecting = 0;
   for (int i = 0; i < c->tensor_count; i++)
     if (values[i])
@@ -95,8 +120,16 @@ static unsigned judge(const char *plugin, const char *options, const char *algor
 unsigned rules_that_reject(const char *plugin, const char *options, const char *algorithm,
                            const char *line) {
   pid_t child = fork();
-  if (child == 0)
-    _exit(FINISHED | (int)judge(plugin, options, algorithm, om_case_parse(line, NULL)));
+  if (child == 0) {
+    om_case *c = om_case_parse(line, NULL);
+    om_view views[OM_MAX_TENSORS];
+    double *values[OM_MAX_TENSORS] = {NULL};
+    draw(c, views);
+    if (c->op->forward)
+      run_forward(c, views);
+    evaluate(c, views, values);
+    _exit(FINISHED | (int)judge(plugin, options, algorithm, c, views, values));
+  }
   int status = 0;
   waitpid(child, &status, 0);
   g_assert_true(WIFEXITED(status) && WEXITSTATUS(status) & FINISHED);

@@ -98,9 +98,13 @@ typedef struct om_algorithm {
   const char *name;   /* unique within the case, and the same in another process */
   uint64_t workspace; /* bytes of scratch memory that `run` needs */
   /* NULL, or words with commas between: truncating, tf32, transform=G, half_partials=K,
-   * half_intermediates, drops_nan, nondeterministic. docs/verdicts.md says what each allows. */
+   * half_intermediates, long_sums=N, drops_nan, nondeterministic. docs/verdicts.md says what each
+   * allows. */
   const char *declares;
 } om_algorithm;
+
+/* The most terms that one accumulator may take in a row, unless long_sums declares more. */
+#define OM_LONGEST_CHAIN 65536
 
 typedef struct om_listing {
   uint32_t size; /* sizeof(om_listing), as the caller knows it */

@@ -18,9 +18,6 @@ enum {
 /* An output passes within half an ulp and this many of its error scales. */
 #define OM_ERROR_SCALES 4
 
-/* The most terms that one accumulator may take in a row, unless more are declared. */
-#define OM_LONGEST_CHAIN 16384
-
 /* What an algorithm declares, parsed. */
 typedef struct om_declarations {
   uint32_t flags;

@@ -48,30 +48,49 @@ static inline float *at(slab s, int64_t n, int64_t channel, int64_t position) {
   return s.data + n * s.image_stride + channel * s.channel_stride + position * s.position_stride;
 }
 
-/* For each channel, the sums of a - a0 and of (a - a0) * (b - b0). */
-VECTORIZED static void sum_up(const block *k, slab a, const float *a0, slab b, const float *b0,
-                              float *restrict plain, float *restrict products) {
-  for (int64_t c = 0; c < k->channels; c++)
-    plain[c] = products[c] = 0;
-  for (int64_t n = 0; n < k->batch; n++)
-    if (k->channels_innermost) {
-      for (int64_t p = 0; p < k->area; p++)
-        for (int64_t c = 0; c < k->channels; c++) {
-          float value = *at(a, n, c, p) - a0[c];
-          plain[c] += value;
-          products[c] += value * (*at(b, n, c, p) - b0[c]);
-        }
-    } else {
-      float sum = 0, product = 0;
-#pragma omp simd reduction(+ : sum, product)
-      for (int64_t p = 0; p < k->area; p++) {
-        float value = *at(a, n, 0, p) - a0[0];
-        sum += value;
-        product += value * (*at(b, n, 0, p) - b0[0]);
+/* a - a0 and b - b0, where the second of each has a number for each channel. */
+typedef struct {
+  slab a, b;
+  const float *a0, *b0;
+} deviations;
+
+typedef struct {
+  double plain[BLOCK], products[BLOCK]; /* of the first deviations, and of the two multiplied */
+} sums;
+
+VECTORIZED static void add_positions(const block *k, deviations d, int64_t n, int64_t first,
+                                     int64_t end, sums *restrict total) {
+  if (k->channels_innermost) {
+    float plain[BLOCK] = {0}, products[BLOCK] = {0};
+    for (int64_t p = first; p < end; p++)
+      for (int64_t c = 0; c < k->channels; c++) {
+        float value = *at(d.a, n, c, p) - d.a0[c];
+        plain[c] += value;
+        products[c] += value * (*at(d.b, n, c, p) - d.b0[c]);
       }
-      plain[0] += sum;
-      products[0] += product;
+    for (int64_t c = 0; c < k->channels; c++) {
+      total->plain[c] += plain[c];
+      total->products[c] += products[c];
     }
+    return;
+  }
+  float plain = 0, products = 0;
+#pragma omp simd reduction(+ : plain, products)
+  for (int64_t p = first; p < end; p++) {
+    float value = *at(d.a, n, 0, p) - d.a0[0];
+    plain += value;
+    products += value * (*at(d.b, n, 0, p) - d.b0[0]);
+  }
+  total->plain[0] += plain;
+  total->products[0] += products;
+}
+
+static sums sum_up(const block *k, deviations d) {
+  sums total = {0};
+  for (int64_t n = 0; n < k->batch; n++)
+    for (int64_t first = 0; first < k->area; first += SUM_PART)
+      add_positions(k, d, n, first, smaller(first + SUM_PART, k->area), &total);
+  return total;
 }
 
 /* out = gain * (x - mean) + shift + dy_gain * dy + beta * out, where the last two may be absent. */
@@ -107,26 +126,27 @@ static void forward(const block *b) {
   const om_problem *problem = b->call->problem;
   affine f = {slab_of(b, "y"), slab_of(b, "x")};
   float count = (float)(b->batch * b->area), momentum = (float)om_real(problem, "momentum");
-  float sums[BLOCK], squares[BLOCK];
+  sums of = {0};
   bool training = om_is_op(problem, "batchnorm.fwd");
   if (training) {
-    sum_up(b, f.x, ZEROS, f.x, ZEROS, sums, squares);
+    of = sum_up(b, (deviations){f.x, f.x, ZEROS, ZEROS});
     for (int64_t c = 0; c < b->channels; c++)
-      f.mean[c] = sums[c] / count;
-    sum_up(b, f.x, f.mean, f.x, f.mean, sums, squares);
+      f.mean[c] = (float)(of.plain[c] / count);
+    of = sum_up(b, (deviations){f.x, f.x, f.mean, f.mean});
   }
   for (int64_t c = 0; c < b->channels; c++) {
     float *running_mean = statistic(b, "running_mean", c),
           *running_var = statistic(b, "running_var", c);
+    float squares = (float)of.products[c];
     float rstd =
-        1 / sqrtf((training ? squares[c] / count : *running_var) + (float)om_real(problem, "eps"));
+        1 / sqrtf((training ? squares / count : *running_var) + (float)om_real(problem, "eps"));
     f.gain[c] = rstd * *statistic(b, "scale", c);
     f.shift[c] = *statistic(b, "shift", c);
     if (training) {
       *statistic(b, "mean", c) = f.mean[c];
       *statistic(b, "rstd", c) = rstd;
       *running_mean = (1 - momentum) * *running_mean + momentum * f.mean[c];
-      *running_var = (1 - momentum) * *running_var + momentum * squares[c] / (count - 1);
+      *running_var = (1 - momentum) * *running_var + momentum * squares / (count - 1);
     } else {
       f.mean[c] = *running_mean;
     }
@@ -137,17 +157,18 @@ static void forward(const block *b) {
 static void backward(const block *b) {
   affine f = {slab_of(b, "dx"), slab_of(b, "x"), slab_of(b, "dy"),
               .beta = (float)om_real(b->call->problem, "beta")};
-  float count = (float)(b->batch * b->area), sums[BLOCK], products[BLOCK];
+  float count = (float)(b->batch * b->area);
   for (int64_t c = 0; c < b->channels; c++)
     f.mean[c] = *statistic(b, "mean", c);
-  sum_up(b, f.dy, ZEROS, f.x, f.mean, sums, products);
+  sums of = sum_up(b, (deviations){f.dy, f.x, ZEROS, f.mean});
   for (int64_t c = 0; c < b->channels; c++) {
-    float rstd = *statistic(b, "rstd", c), dscale = products[c] * rstd;
+    float rstd = *statistic(b, "rstd", c), dscale = (float)of.products[c] * rstd;
+    float dshift = (float)of.plain[c];
     *statistic(b, "dscale", c) = dscale;
-    *statistic(b, "dshift", c) = sums[c];
+    *statistic(b, "dshift", c) = dshift;
     f.dy_gain[c] = rstd * *statistic(b, "scale", c);
     f.gain[c] = -f.dy_gain[c] * rstd * dscale / count;
-    f.shift[c] = -f.dy_gain[c] * sums[c] / count;
+    f.shift[c] = -f.dy_gain[c] * dshift / count;
   }
   apply(b, &f);
 }

@@ -3,6 +3,8 @@
 
 #include "plugins/cpu_ref/algorithm.h"
 
+enum { COLUMNS = 1024 };
+
 /* Those that the op lacks are NULL. */
 typedef struct {
   float *x, *y, *dy, *dx, *scale, *shift, *mean, *rstd, *dscale, *dshift;
@@ -13,16 +15,12 @@ typedef struct {
 
 VECTORIZED static void forward_row(const operands *o, int64_t row) {
   const float *x = o->x + row * o->length;
-  float *y = o->y + row * o->length, mean = 0, squares = 0;
+  float *y = o->y + row * o->length, mean = 0, squares;
   if (o->centres) {
-#pragma omp simd reduction(+ : mean)
-    for (int64_t i = 0; i < o->length; i++)
-      mean += x[i];
+    SUM_IN_PARTS(mean, i, o->length, x[i]);
     o->mean[row] = mean /= (float)o->length;
   }
-#pragma omp simd reduction(+ : squares)
-  for (int64_t i = 0; i < o->length; i++)
-    squares += (x[i] - mean) * (x[i] - mean);
+  SUM_IN_PARTS(squares, i, o->length, (x[i] - mean) * (x[i] - mean));
   float rstd = o->rstd[row] = 1 / sqrtf(squares / (float)o->length + o->eps);
   for (int64_t i = 0; i < o->length; i++)
     y[i] = (x[i] - mean) * rstd * o->scale[i] + (o->centres ? o->shift[i] : 0);
@@ -31,30 +29,31 @@ VECTORIZED static void forward_row(const operands *o, int64_t row) {
 VECTORIZED static void backward_row(const operands *o, int64_t row) {
   const float *x = o->x + row * o->length, *dy = o->dy + row * o->length;
   float *dx = o->dx + row * o->length, mean = o->centres ? o->mean[row] : 0, rstd = o->rstd[row];
-  float plain = 0, weighted = 0;
-#pragma omp simd reduction(+ : plain, weighted)
-  for (int64_t i = 0; i < o->length; i++) {
-    plain += dy[i] * o->scale[i];
-    weighted += dy[i] * o->scale[i] * ((x[i] - mean) * rstd);
-  }
-  plain = o->centres ? plain / (float)o->length : 0;
+  float plain = 0, weighted;
+  if (o->centres)
+    SUM_IN_PARTS(plain, i, o->length, dy[i] * o->scale[i]);
+  SUM_IN_PARTS(weighted, i, o->length, dy[i] * o->scale[i] * ((x[i] - mean) * rstd));
+  plain /= (float)o->length;
   weighted /= (float)o->length;
   for (int64_t i = 0; i < o->length; i++)
     dx[i] = rstd * (dy[i] * o->scale[i] - plain - (x[i] - mean) * rstd * weighted);
 }
 
-VECTORIZED static void sum_columns(const operands *o, int64_t first, int64_t end) {
-  memset(o->dscale + first, 0, (end - first) * sizeof(float));
-  if (o->centres)
-    memset(o->dshift + first, 0, (end - first) * sizeof(float));
+/* For a block of columns. */
+VECTORIZED static void sum_columns(const operands *o, int64_t first, int64_t count) {
+  double dscale[COLUMNS] = {0}, dshift[COLUMNS] = {0};
   for (int64_t row = 0; row < o->rows; row++) {
-    const float *x = o->x + row * o->length, *dy = o->dy + row * o->length;
+    const float *x = o->x + row * o->length + first, *dy = o->dy + row * o->length + first;
     float mean = o->centres ? o->mean[row] : 0, rstd = o->rstd[row];
-    for (int64_t i = first; i < end; i++)
-      o->dscale[i] += dy[i] * ((x[i] - mean) * rstd);
+    for (int64_t i = 0; i < count; i++) {
+      dscale[i] += dy[i] * ((x[i] - mean) * rstd);
+      dshift[i] += dy[i];
+    }
+  }
+  for (int64_t i = 0; i < count; i++) {
+    o->dscale[first + i] = (float)dscale[i];
     if (o->centres)
-      for (int64_t i = first; i < end; i++)
-        o->dshift[i] += dy[i];
+      o->dshift[first + i] = (float)dshift[i];
   }
 }
 
@@ -85,9 +84,10 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
     for (int64_t row = share(o.rows, part, plan->threads);
          row < share(o.rows, part + 1, plan->threads); row++)
       (backward ? backward_row : forward_row)(&o, row);
-    if (backward)
-      sum_columns(&o, share(o.length, part, plan->threads),
-                  share(o.length, part + 1, plan->threads));
+    for (int64_t first = share(o.length, part, plan->threads),
+                 end = share(o.length, part + 1, plan->threads);
+         backward && first < end; first += COLUMNS)
+      sum_columns(&o, first, smaller(COLUMNS, end - first));
   }
   return OM_OK;
 }

@@ -4,7 +4,8 @@
 #include <math.h>
 
 void softmax_line(const float *x, float *y, int64_t length, int64_t step, bool logs) {
-  float peak = -INFINITY, total = 0;
+  float peak = -INFINITY;
+  double total = 0;
   for (int64_t i = 0; i < length * step; i += step)
     peak = x[i] > peak ? x[i] : peak;
   for (int64_t i = 0; i < length * step; i += step) {
@@ -12,17 +13,15 @@ void softmax_line(const float *x, float *y, int64_t length, int64_t step, bool l
     y[i] = logs ? shifted : weight;
     total += weight;
   }
-  float log_total = logf(total), inverse = 1 / total;
+  float log_total = logf((float)total), inverse = 1 / (float)total;
   for (int64_t i = 0; i < length * step; i += step)
     y[i] = logs ? y[i] - log_total : y[i] * inverse;
 }
 
 VECTORIZED static void gradient_line(const float *y, const float *dy, float *dx, int64_t length,
                                      int64_t step, bool logs) {
-  float total = 0;
-#pragma omp simd reduction(+ : total)
-  for (int64_t i = 0; i < length; i++)
-    total += logs ? dy[i * step] : dy[i * step] * y[i * step];
+  float total;
+  SUM_IN_PARTS(total, i, length, logs ? dy[i * step] : dy[i * step] * y[i * step]);
   for (int64_t i = 0; i < length * step; i += step)
     dx[i] = logs ? dy[i] - expf(y[i]) * total : y[i] * (dy[i] - total);
 }

@@ -5,9 +5,11 @@
     for (const double *x = (values).first + run_ * (values).step, *end_ = (x) + (values).length;   \
          (x) < end_; (x)++)
 
-/* The error of the mean that the deviations are taken from. A recording's lines are mostly as
- * varied as random ones, and to take them all for constants would let a one-pass variance through.
- */
+/* On varied values, a sum of any length errs no more than this many terms are allowed to. */
+enum { CHAIN_OF_VARIED_VALUES = 4096 };
+
+/* The error of the mean that the deviations are taken from. Any slack here lets a one-pass variance
+ * through, so a recording's lines are taken for constants only as far as their values repeat. */
 static double error_of_centre(const evaluation *e, population values, const sum *all) {
   arithmetic m = e->arithmetic;
   if (e->request->correlated == OM_UNKNOWN_INPUTS) {
@@ -18,6 +20,8 @@ static double error_of_centre(const evaluation *e, population values, const sum 
     }
     m.drift = fmin(m.drift, SCATTERED + LINED_UP * repeats / all->count);
   }
+  if (m.drift < 2 * SCATTERED)
+    m.chain = CHAIN_OF_VARIED_VALUES;
   return average(&m, all).error;
 }
 

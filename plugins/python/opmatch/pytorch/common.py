@@ -25,6 +25,8 @@ LACKS = re.compile(
 # These may be f32 where the case's type is a half one.
 WIDE = {"mean", "rstd", "loss", "running_mean", "running_var"}
 
+LONGEST_CHAIN = 65536  # as in plugin.h
+
 
 def is_half(case: Case) -> bool:
     return case.dtype in ("f16", "bf16")
@@ -42,6 +44,11 @@ def rounds_each_step(case: Case) -> str:
 def half_sums(case: Case, times: int) -> str:
     """For a CPU kernel that adds into a tensor of the case's type so many times."""
     return f"half_partials={times}" if is_half(case) and not on_gpu(case) and times > 1 else ""
+
+
+def long_sums(case: Case, terms: int) -> str:
+    """For a CPU kernel that may put all of a sum's terms in one accumulator."""
+    return f"long_sums={terms}" if terms > LONGEST_CHAIN and not on_gpu(case) else ""
 
 
 def uses_atomics(case: Case) -> str:

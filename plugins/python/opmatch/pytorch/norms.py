@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..case import Case
 from .calls import aten, run
-from .common import accumulated, half_sums, on_gpu, rounds_each_step, torch_algorithm, widened
+from .common import accumulated, half_sums, long_sums, on_gpu, rounds_each_step, torch_algorithm, widened
 
 ALL_THREE = (True, True, True)
 
@@ -26,7 +26,12 @@ def stores_products(case: Case) -> str:
     return rounds_each_step(case) if on_gpu(case) and not case.keys.get("log") else ""
 
 
-@torch_algorithm("batchnorm.fwd", name="batch_norm")
+def sums_of_channels(case: Case) -> str:
+    shape = case.tensors["x"].shape
+    return long_sums(case, math.prod(shape) // shape[1])
+
+
+@torch_algorithm("batchnorm.fwd", name="batch_norm", declares=(sums_of_channels,))
 def train(
     case: Case, x: Tensor, scale: Tensor, shift: Tensor, running_mean: Tensor, running_var: Tensor
 ) -> dict[str, Tensor]:
@@ -77,7 +82,7 @@ def two_passes_over_dx(case: Case) -> str:
     return "" if dense else half_statistics(case)
 
 
-@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx, stores_products))
+@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx, stores_products, sums_of_channels))
 def native_batch_norm_backward(
     case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor
 ) -> tuple[Tensor, ...]:
@@ -157,11 +162,15 @@ def stores_a_step(case: Case) -> str:
     return half_statistics(case) if case.log or inner else ""
 
 
-@torch_algorithm("softmax.fwd", declares=(stores_a_step,))
+def sums_of_lines(case: Case) -> str:
+    return long_sums(case, case.tensors["y"].shape[case.axis])
+
+
+@torch_algorithm("softmax.fwd", declares=(stores_a_step, sums_of_lines))
 def softmax(case: Case, x: Tensor) -> Any:
     return run(case, x=x, _half_to_float=False)
 
 
-@torch_algorithm("softmax.bwd", declares=(stores_products,))
+@torch_algorithm("softmax.bwd", declares=(stores_products, sums_of_lines))
 def softmax_backward(case: Case, y: Tensor, dy: Tensor) -> Any:
     return run(case, y=y, dy=dy, _input_dtype=y.dtype)

@@ -1,0 +1,73 @@
+/* Scores opmatch on the faults that `mutants` makes by rule. `-m slow` adds the cases of real size,
+ * and three common rules to compare with. */
+#include "tests/support/support.h"
+#include "tests/zoo/rules.h"
+
+#define MUTANTS "tests/zoo/mutants.so"
+
+enum { SUSPECT, RANDOM, RIGHT, KINDS };
+
+typedef struct {
+  int results, opmatch, rules[RULES]; /* how many there were, and how many each rejected */
+} score;
+
+static void count(score *scores, const json_t *result) {
+  const char *algorithm = field(result, "algorithm"), *line = field(result, "case"),
+             *verdict = field(result, "verdict");
+  bool rejected = g_str_equal(verdict, "wrong");
+  if (!rejected && !g_str_equal(verdict, "pass"))
+    g_error("%s on %s: %s, %s", algorithm, line, verdict, field(result, "reason"));
+  int kind = strstr(algorithm, ":suspect:") ? SUSPECT : strstr(algorithm, ":random:") ? RANDOM : RIGHT;
+  if (rejected == (kind == RIGHT))
+    g_print("%s %s on %s\n", rejected ? "accused" : "missed", algorithm, line);
+  unsigned rules = g_test_slow() ? rules_that_reject(MUTANTS, "", algorithm, line) : 0;
+  scores[kind].results++;
+  scores[kind].opmatch += rejected;
+  for (int rule = 0; rule < RULES; rule++)
+    scores[kind].rules[rule] += (int)(rules >> rule & 1);
+}
+
+static void print_scores(const char *dtype, const char *size, const score *scores) {
+  const char *const names[KINDS] = {"faults at suspect places", "faults at random places", "right"};
+  for (const score *s = scores; s < scores + KINDS; s++) {
+    g_autofree char *others =
+        g_strdup_printf(", assert_close %d, allclose at 1e-2 %d, NMSE %d", s->rules[ASSERT_CLOSE],
+                        s->rules[ALLCLOSE], s->rules[NMSE]);
+    g_print("%s, %s, %s, rejected of %d: opmatch %d%s\n", dtype, size, names[s - scores],
+            s->results, s->opmatch, g_test_slow() ? others : "");
+  }
+}
+
+static void visit(const char *dtype) {
+  const char *const sizes[] = {"small", "middling", "real"};
+  score all[KINDS] = {0};
+  for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : 2); size++) {
+    g_auto(ran) lines = shell("grep name=%s tests/zoo/generated.suite", sizes[size]);
+    g_auto(ran) r = judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
+                           write_text("sized.suite", lines.out));
+    score scores[KINDS] = {0};
+    for (size_t i = 0; i < json_array_size(r.results); i++)
+      count(scores, json_array_get(r.results, i));
+    print_scores(dtype, sizes[size], scores);
+    for (int kind = 0; kind < KINDS; kind++) {
+      all[kind].results += scores[kind].results;
+      all[kind].opmatch += scores[kind].opmatch;
+    }
+  }
+  g_assert_cmpint(all[SUSPECT].results, >, 500);
+  g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
+  g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
+  g_assert_cmpint(all[RIGHT].opmatch, ==, 0);
+}
+
+TEST(generated_faults_are_caught_in_f32) {
+  visit("f32");
+}
+
+TEST(generated_faults_are_caught_in_bf16) {
+  visit("bf16");
+}
+
+TEST(generated_faults_are_caught_in_f16) {
+  visit("f16");
+}
