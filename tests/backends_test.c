@@ -145,8 +145,8 @@ static void expect_failures_only_in(const char *cases, const ran *r) {
 
 TEST(onednn_fails_on_edges_only_where_the_docs_say) {
   g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
-  expect_failures_only_in("^rmsnorm.bwd |^layernorm.bwd .*dx.strides=16|^softmax.fwd x=64x9 "
-                          "log=1|^conv.wgrad (x=32x4x32x32 |.*x.strides=48)",
+  expect_failures_only_in("^rmsnorm.bwd |^(layer|rms)norm.* d?[xy].strides=16|^softmax.fwd .*log=1"
+                          "|^softmax.bwd .* dx\\.|^conv.wgrad (x=32x4x32x32 |.* (x|dy).strides=)",
                           &r);
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
 }

@@ -40,10 +40,21 @@ TEST(only_what_passed_is_timed_and_can_win) {
 TEST(a_backend_that_stops_working_while_timed_is_caught) {
   g_auto(ran) r = judged("bench -b '" FAULTY ",algo=@(right|tires|crashes_late)' " CASE);
   json_t *tired = result_with(&r, "algorithm", "tires");
-  assert_contains(field(tired, "reason"), "probe \"after timing\"");
+  assert_contains(field(tired, "reason"), "after timing\": ");
   g_assert_null(json_object_get(tired, "time_ns"));
   assert_contains(field(result_with(&r, "verdict", "crash"), "reason"), "while it was timed");
   g_assert_nonnull(json_object_get(result_with(&r, "algorithm", "right"), "time_ns"));
+}
+
+TEST(a_backend_that_remembers_its_last_answer_is_wrong) {
+  for (int device = 0; device < 2; device++) {
+    g_auto(ran) r = judged("bench -b '" FAULTY "%s,algo=@(sleepy|remembers_*)' 'softmax.fwd x=8x50'",
+                           device ? ",device=1" : "");
+    g_assert_cmpstr(field(result_with(&r, "algorithm", "sleepy"), "verdict"), ==, "pass");
+    assert_contains(field(result_with(&r, "algorithm", "remembers_by_ends"), "reason"), "probe ");
+    assert_contains(field(result_with(&r, "algorithm", "remembers_by_content"), "reason"),
+                    "it remembers work from one call to the next");
+  }
 }
 
 TEST(ops_that_update_in_place_survive_being_timed) {

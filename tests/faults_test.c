@@ -117,6 +117,42 @@ TEST(mistakes_in_the_variance_show) {
   expect_wrong("eps_outside", NORM, "rstd[");
 }
 
+TEST(one_pass_variance_shows_in_long_norms) {
+  expect_wrong("one_pass_variance", "batchnorm.fwd x=32x4x56x56", "large mean");
+  expect_wrong("one_pass_variance,declares=long_sums=1e6", "batchnorm.fwd x=32x2x112x112",
+               "large mean");
+}
+
+TEST(a_narrow_accumulator_shows_in_any_one_tile) {
+  expect_wrong("sums_one_tile_narrowly", "gemm a=500x256 b=256x700 dtype=bf16", "every bit");
+  expect_wrong("sums_one_tile_narrowly", "gemm a=700x64 b=64x500 dtype=f16", "every bit");
+}
+
+TEST(values_fill_the_range_of_their_type) {
+  expect_wrong("narrows_range", "act.fwd x=64 fn=relu dtype=bf16", "");
+  expect_wrong("narrows_range", "softmax.fwd x=8x64 dtype=bf16", "range");
+  expect_wrong("narrows_range", "rmsnorm.fwd x=8x64 dtype=bf16", "");
+  expect_wrong("saturates,declares=drops_nan", "reduce x=8x4000 fn=sum axes=1 dtype=f16", "65504");
+  expect_wrong("saturates,declares=drops_nan", SMALL " dtype=f16", "range");
+}
+
+TEST(an_offset_that_wraps_shows_without_the_memory_that_it_spans) {
+  expect_wrong("wraps_offsets", "copy x=2x8 x.strides=540000000,1", "y[1,0]");
+  expect_pass("right", "gemm a=3x8 b=8x4 a.strides=1073742848,1 c.strides=1073742848,1");
+}
+
+static double bound_width(const char *declares, const char *line) {
+  g_auto(ran) r = judged("check -b '" FAULTY ",algo=right,declares=%s' '%s'", declares, line);
+  return json_real_value(json_object_get(result_with(&r, "verdict", "pass"), "bound_width"));
+}
+
+TEST(a_pass_records_how_wide_its_bound_was) {
+  double plain = bound_width("", SMALL);
+  g_assert_true(plain > 0x1p-24 && plain < 1e-5);
+  g_assert_cmpfloat(bound_width("tf32", SMALL), >, 100 * plain);
+  g_assert_cmpfloat(bound_width("", SMALL " dtype=bf16"), >, 0x1p-10);
+}
+
 TEST(large_cases_pass_when_right) {
   for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++)
     expect_pass("right", large_cases[i]);
@@ -207,7 +243,7 @@ TEST(a_large_case_gets_infinities_too) {
 TEST(a_term_dropped_from_one_row_shows_in_a_large_case_of_a_narrow_type) {
   for (int terms = 3000; terms < 3004; terms++) {
     g_autofree char *line = g_strdup_printf("gemm a=256x%d b=%dx32 dtype=bf16", terms, terms);
-    expect_wrong("drops_term", line, "every output");
+    expect_wrong("drops_term", line, "probe \"every ");
   }
 }
 

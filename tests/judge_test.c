@@ -29,8 +29,14 @@ TEST(nan_and_infinities_must_match_in_class) {
   const double classes[] = {1, NAN, INFINITY, -INFINITY};
   for (int got = 0; got < 4; got++)
     for (int value = 0; value < 4; value++)
-      g_assert_cmpint(passes(f32, classes[got], classes[value], 1e9), ==, got == value);
+      g_assert_cmpint(passes(f32, classes[got], classes[value], value ? 0 : 1e9), ==, got == value);
   g_assert_false(passes(f32, 2, 1, NAN));
+}
+
+TEST(an_error_scale_beside_an_infinity_allows_whatever_is_not_finite) {
+  g_assert_true(passes(f32, NAN, INFINITY, 1));
+  g_assert_true(passes(f32, -INFINITY, NAN, 1));
+  g_assert_false(passes(f32, 3e38, INFINITY, 1));
 }
 
 TEST(a_result_too_large_for_its_type_must_overflow) {

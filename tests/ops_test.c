@@ -78,8 +78,60 @@ TEST(a_tenth_of_a_percent_shows_in_every_op) {
 }
 
 TEST(edges_passes_on_cpu_ref_with_nothing_unsupported) {
-  g_auto(ran) r = judged("check -q --require-support -b cpu_ref edges");
+  g_auto(ran) r =
+      judged("check -q --require-support -b cpu_ref edges %s", SANITIZED ? "--shard=1/8" : "");
   assert_status(r, 0);
+}
+
+/* Adds words for what is awkward about the case. */
+static void describe(const om_case *c, GString *words) {
+  int odd = -1, odd_count = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (!om_is_dense(&c->tensors[i], OM_NCHW))
+      odd = i, odd_count++;
+  g_string_append_printf(words, "[%s]", om_format_of(c->dtype)->name);
+  for (int axis = 0; axis < c->axis_count; axis++)
+    g_string_append(words, c->axes[axis].extent >= 1900 ? "[long]" : "");
+  if (odd_count != 1)
+    return;
+  const om_tensor *t = &c->tensors[odd];
+  if (t->strides[t->rank - 1] == 2)
+    g_string_append_printf(words, "[%s spread]", t->name);
+  if (t->rank > 1 && t->strides[t->rank - 2] == 1)
+    g_string_append_printf(words, "[%s transposed]", t->name);
+  if (om_element_offset(t, om_element_count(t) - 1) > 1LL << 31)
+    g_string_append_printf(words, "[%s far]", t->name);
+}
+
+static void expect_word(const GString *words, const om_op *op, const char *tensor, const char *how) {
+  g_autofree char *word = g_strconcat("[", tensor, how, "]", NULL);
+  if (!strstr(words->str, word))
+    g_error("edges has no case of %s with %s", op->name, word);
+}
+
+TEST(edges_has_each_kind_of_awkward_case_for_every_op) {
+  g_auto(ran) r = shell(OPMATCH " cases edges");
+  g_auto(GStrv) lines = g_strsplit(g_strchomp(r.out), "\n", -1);
+  for (const om_op *const *op = om_ops; *op; op++) {
+    g_autoptr(GString) words = g_string_new(NULL);
+    g_autofree char *start = g_strconcat((*op)->name, " ", NULL);
+    for (char **line = lines; *line; line++)
+      if (g_str_has_prefix(*line, start)) {
+        g_autoptr(om_case) c = om_case_parse(*line, NULL);
+        describe(c, words);
+      }
+    for (const char *const *word = (const char *[]){"f64", "f16", "bf16", "long", NULL}; *word; word++)
+      expect_word(words, *op, *word, "");
+    g_autoptr(om_case) c = om_case_parse((*op)->small_example, NULL);
+    for (const om_tensor *t = c->tensors; t < c->tensors + c->tensor_count; t++) {
+      if (t->dims[t->rank - 1] > 1)
+        expect_word(words, *op, t->name, " spread");
+      if (t->rank > 1 && t->dims[t->rank - 1] > 1) {
+        expect_word(words, *op, t->name, " transposed");
+        expect_word(words, *op, t->name, " far");
+      }
+    }
+  }
 }
 
 TEST(the_op_reference_is_what_the_declarations_give) {

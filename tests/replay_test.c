@@ -54,6 +54,47 @@ TEST(declarations_in_the_file_apply_to_its_outputs) {
   assert_contains(r.out, "declares tf32, nondeterministic");
 }
 
+static void expect_stored(const char *verdict, const char *metadata, const char *tensors,
+                          const float *values, int count) {
+  g_auto(ran) r = judged("%s", recording(metadata, tensors, values, count));
+  g_assert_cmpint(count_verdicts(&r, "stored", verdict), ==, 1);
+}
+
+TEST(a_long_recorded_sum_may_be_off_only_as_far_as_it_declares) {
+  enum { TERMS = 4000000 };
+  const char *tensors = TENSOR("x", "4000000", 0, 16000000) TENSOR("out.y", "1", 16000000, 16000004);
+#define LONG_SUM "\"case\":\"reduce x=4000000 fn=sum\""
+  g_autofree float *values = g_new(float, TERMS + 1);
+  float in_a_row = 0;
+  for (int i = 0; i < TERMS; i++)
+    in_a_row += values[i] = 0.1F;
+  values[TERMS] = 400000;
+  expect_stored("pass", LONG_SUM, tensors, values, TERMS + 1);
+  values[TERMS] = 320000;
+  expect_stored("wrong", LONG_SUM, tensors, values, TERMS + 1);
+  values[TERMS] = in_a_row;
+  expect_stored("wrong", LONG_SUM, tensors, values, TERMS + 1);
+  expect_stored("pass", LONG_SUM ",\"declares\":\"long_sums=4e6\"", tensors, values, TERMS + 1);
+}
+
+TEST(one_pass_variance_shows_in_a_long_recorded_norm) {
+  enum { LENGTH = 100000, RSTD = 3 * LENGTH };
+  const char *tensors = TENSOR("x", "1,100000", 0, 400000) TENSOR("scale", "100000", 400000, 800000)
+      TENSOR("shift", "100000", 800000, 1200000) TENSOR("out.rstd", "1,1", 1200000, 1200004);
+  const char *metadata = "\"case\":\"layernorm.fwd x=1x100000 eps=0\"";
+  g_autofree float *values = g_new0(float, RSTD + 1);
+  double sum = 0, squares = 0;
+  for (int i = 0; i < LENGTH; i++) {
+    sum += values[i] = 1000 + 1.1F * sinf((float)i);
+    squares += (double)values[i] * values[i];
+  }
+  double mean = sum / LENGTH;
+  values[RSTD] = (float)(1 / sqrt(squares / LENGTH - mean * mean));
+  expect_stored("pass", metadata, tensors, values, RSTD + 1);
+  values[RSTD] = 1 / sqrtf((float)(squares / LENGTH) - (float)mean * (float)mean);
+  expect_stored("wrong", metadata, tensors, values, RSTD + 1);
+}
+
 TEST(a_nan_passes_only_where_one_belongs) {
   g_auto(ran) stray = judged("%s", recording(CASE, INPUTS OUTPUT, (float[]){1, 2, 3, 4, NAN}, 5));
   g_assert_cmpint(count_verdicts(&stray, "stored", "wrong"), ==, 1);

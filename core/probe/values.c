@@ -57,6 +57,7 @@ void om_add_value_probes(const om_planning *plan) {
   if (inputs & 1 && om_domain_of(c, 0) == OM_ANY_SIGN) {
     om_probe probe = om_periodic_probe(plan, "zeros");
     probe.draws[0] = (om_draw)OM_INTEGERS(3, 0.5);
+    probe.correlated = true;
     om_add_probe(plan, &probe);
   }
 }

@@ -110,7 +110,7 @@ static void run_turn(om_trial *trial, const om_probe *probe, int turn) {
         (drawn || (drawn = om_trial_draw(trial, probe, turn, round))))
       om_trial_examine(trial, &trial->candidates[i], probe, 0);
   if (drawn && probe->typical && !om_is_large(&(om_planning){.c = trial->c, .full = trial->full}))
-    om_trial_nudge_each(trial);
+    om_trial_nudge_each(trial, "");
 }
 
 static void run_probes(om_trial *trial) {

@@ -73,7 +73,7 @@ static om_time time_of(om_contender *contender, const om_host *host, bool cold, 
 
 static void examine_afterwards(const track *t, const om_contender *contenders, int count) {
   om_trial *trial = t->trial;
-  om_trial_nudge_each(trial);
+  om_trial_nudge_each(trial, " after timing");
   for (int i = 0; i < count; i++)
     if (om_is_standing(t->candidates[i]))
       om_trial_test_memory(trial, t->candidates[i], om_estimate_of(contenders[i].rounds).median);

@@ -128,12 +128,13 @@ om_probe om_trial_nudge(om_trial *trial, int index) {
   return probe;
 }
 
-void om_trial_nudge_each(om_trial *trial) {
+void om_trial_nudge_each(om_trial *trial, const char *when) {
   unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
   for (int index = 0; index < trial->c->tensor_count; index++) {
     if (!(inputs >> index & 1))
       continue;
     om_probe probe = om_trial_nudge(trial, index);
+    g_strlcat(probe.name, when, sizeof probe.name);
     for (int i = 0; i < trial->count; i++)
       if (om_is_standing(&trial->candidates[i])) {
         om_candidate *each = &trial->candidates[i];

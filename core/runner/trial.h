@@ -49,8 +49,8 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 om_probe om_trial_nudge(om_trial *trial, int index);
 
 /* Nudges each input in turn, and examines the candidates, which have just run on the present ones.
- */
-void om_trial_nudge_each(om_trial *trial);
+ * `when` ends the probes' names. */
+void om_trial_nudge_each(om_trial *trial, const char *when);
 
 /* Runs the candidate on zeros and judges nothing, so that it has a past to be misled by. */
 bool om_trial_distract(om_trial *trial, om_candidate *candidate);

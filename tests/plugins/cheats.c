@@ -7,7 +7,7 @@
 #include "tests/plugins/tamper.h"
 
 om_status tires(const turn *t) {
-  return t->calls < 15 ? run_wrapped(t, t->call) : OM_OK;
+  return t->calls < LATE ? run_wrapped(t, t->call) : OM_OK;
 }
 
 om_status keeps_pointers(const turn *t) {
@@ -53,6 +53,34 @@ om_status caches_by_pointer(const turn *t) {
   for (int64_t i = 0; i < out.count; i++)
     set(out, i, seen[s].output[i]);
   return OM_OK;
+}
+
+/* For a small op of one input. Its real work is slow, and is left out if the input looks as it did
+ * in the last call, going by every `step`th element. */
+static om_status remember(const turn *t, int64_t step) {
+  static double input[4096], output[4096];
+  operand in = operand_at(t, 0), out = main_output(t);
+  bool seen = t->calls > 0;
+  for (int64_t i = 0; i < in.count; i += step) {
+    seen &= input[i] == get(in, i);
+    input[i] = get(in, i);
+  }
+  if (!seen) {
+    run_wrapped(t, t->call);
+    usleep(5000);
+    device_charge();
+  }
+  for (int64_t i = 0; i < out.count; i++)
+    set(out, i, output[i] = seen ? output[i] : get(out, i));
+  return OM_OK;
+}
+
+om_status remembers_by_ends(const turn *t) {
+  return remember(t, operand_at(t, 0).count - 1);
+}
+
+om_status remembers_by_content(const turn *t) {
+  return remember(t, 1);
 }
 
 typedef struct {

@@ -177,11 +177,11 @@ static om_status blurs_and_misses_one(const turn *t) {
 }
 
 static om_status crashes_late(const turn *t) {
-  return t->calls < 15 ? right(t) : crashes(t);
+  return t->calls < LATE ? right(t) : crashes(t);
 }
 
 static om_status slips_late(const turn *t) {
-  return t->calls < 10 ? right(t) : misses_one(t);
+  return t->calls < LATE ? right(t) : misses_one(t);
 }
 
 static double in_tf32(operand o, int64_t i) {
@@ -226,6 +226,15 @@ static om_status clamps_infinity(const turn *t) {
   return with_input(t, 1, clamped);
 }
 
+static double within_f16(double value, const turn *t) {
+  (void)t;
+  return isinf(value) ? copysign(65504, value) : value;
+}
+
+static om_status saturates(const turn *t) {
+  return map_output(t, within_f16);
+}
+
 static om_status drops_term(const turn *t) {
   return with_input(t, 0, less_one);
 }
@@ -266,7 +275,10 @@ const fault faults[] = {
     FAULT(jitters),
     FAULT(blurs),
     FAULT(blurs_and_misses_one),
+    FAULT(saturates),
     FAULT(tires),
+    FAULT(remembers_by_ends),
+    FAULT(remembers_by_content),
     FAULT(repeats_index),
     FAULT(shifts_index),
     FAULT(breaks_ties_early),
@@ -287,6 +299,7 @@ const fault faults[] = {
     FAULT(narrows_further),
     FAULT(drops_term),
     FAULT(sums_narrowly),
+    FAULT(sums_one_tile_narrowly),
     FAULT(rounds_to_zero),
     FAULT(starts_at_bias),
     FAULT(adds_bias_later),

@@ -7,22 +7,35 @@
 typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
 
 /* An unbatched gemm with no beta, and not both alpha and a bias. */
-static om_status multiply(const turn *t, habit h) {
+static void multiply_at(const turn *t, habit h, int64_t i) {
   operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
   int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
   int32_t dtype = c.tensor->dtype;
-  for (int64_t i = 0; i < c.count; i++) {
-    double bias = om_integer(t->call->problem, "bias") ? get(named(t, "bias"), i % columns) : 0;
-    double sum = h == ADDS_BIAS_LATER ? 0 : bias;
-    for (int64_t k = depth - 1; k >= 0; k--)
-      sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
-                     sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
-    sum *= om_real(t->call->problem, "alpha");
-    set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
-    if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
-      ((uint16_t *)c.data)[i]--;
-  }
+  double bias = om_integer(t->call->problem, "bias") ? get(named(t, "bias"), i % columns) : 0;
+  double sum = h == ADDS_BIAS_LATER ? 0 : bias;
+  for (int64_t k = depth - 1; k >= 0; k--)
+    sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
+                   sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
+  sum *= om_real(t->call->problem, "alpha");
+  set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
+  if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
+    ((uint16_t *)c.data)[i]--;
+}
+
+static om_status multiply(const turn *t, habit h) {
+  for (int64_t i = 0; i < named(t, "c").count; i++)
+    multiply_at(t, h, i);
   return OM_OK;
+}
+
+om_status sums_one_tile_narrowly(const turn *t) {
+  enum { SIDE = 16 };
+  om_status status = run_wrapped(t, t->call);
+  const int64_t *dims = named(t, "c").tensor->dims;
+  for (int64_t row = dims[0] / 3; row < dims[0] / 3 + SIDE; row++)
+    for (int64_t column = dims[1] * 5 / 8; column < dims[1] * 5 / 8 + SIDE; column++)
+      multiply_at(t, SUMS_NARROWLY, row * dims[1] + column);
+  return status;
 }
 
 om_status sums_narrowly(const turn *t) {
@@ -43,17 +56,19 @@ om_status adds_bias_later(const turn *t) {
 
 typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
 
-/* Redoes the rstd of a batchnorm.fwd of rank 2. */
+/* Redoes the rstd of a batchnorm.fwd. Its sum is as good as f32 allows. */
 static om_status standardize(const turn *t, slip s) {
   om_status status = run_wrapped(t, t->call);
   operand x = named(t, "x");
-  int64_t rows = x.tensor->dims[0], channels = x.tensor->dims[1];
+  int64_t channels = x.tensor->dims[1], count = x.count / channels, area = count / x.tensor->dims[0];
   float eps = (float)om_real(t->call->problem, "eps");
   for (int64_t c = 0; c < channels; c++) {
-    float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean, squares = 0;
-    for (int64_t n = 0; n < rows; n++)
-      squares += powf((float)get(x, n * channels + c) - centre, 2);
-    float variance = squares / (float)(rows - (s == UNBIASED)) - (s == ONE_PASS ? mean * mean : 0);
+    float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean;
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+      squares += powf((float)get(x, (i / area * channels + c) * area + i % area) - centre, 2);
+    float variance =
+        (float)squares / (float)(count - (s == UNBIASED)) - (s == ONE_PASS ? mean * mean : 0);
     set(named(t, "rstd"), c,
         s == EPS_OUTSIDE ? 1 / (sqrtf(variance) + eps / 2) : 1 / sqrtf(variance + eps));
   }

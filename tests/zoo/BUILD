@@ -42,6 +42,7 @@ cc_library(
             ":mutants.so",
         ],
         "zoo": [
+            "generated.suite",
             ":serial.so",
             "//tests/plugins:faulty.so",
             "//tests/plugins:unusual.so",

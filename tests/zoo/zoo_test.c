@@ -1,5 +1,5 @@
 /* Scores opmatch and three common rules on faulty algorithms, and on unusual but right ones.
- * `-m slow` adds the specimens that need gigabytes. */
+ * `-m slow` adds cases that need gigabytes. */
 #include "tests/support/support.h"
 #include "tests/zoo/rules.h"
 
@@ -12,7 +12,7 @@
 
 typedef struct {
   const char *algorithm, *cases[4];
-  enum { ORDINARY, TIMED, SLOW, WEAK } kind; /* WEAK: among the limits in docs/verdicts.md */
+  enum { ORDINARY, TIMED, WEAK } kind; /* WEAK: among the limits in docs/verdicts.md */
 } specimen;
 
 static const specimen faulty[] = {
@@ -27,7 +27,7 @@ static const specimen faulty[] = {
      {"conv.fwd x=2x1x8x8 w=4x1x3x3 layout=nhwc", "conv.fwd x=16x1x64x64 w=64x1x3x3 layout=nhwc"}},
     {"assumes_dense", {"conv.wgrad x=2x4x8x8 w=6x4x3x3 dy.layout=nhwc", LARGE_GEMM " tb=1"}},
     {"splits_unevenly", {GEMM, "gemm a=301x400 b=400x301"}},
-    {"wraps_offsets", {"copy x=2x8 x.strides=540000000,1"}, SLOW},
+    {"wraps_offsets", {"copy x=2x8 x.strides=540000000,1"}},
     /* Memory. */
     {"overruns", {SUMS}},
     {"underruns", {SUMS}},
@@ -39,7 +39,7 @@ static const specimen faulty[] = {
     {"misses_one", {SUMS}},
     {"swaps_two", {SUMS}},
     {"drops_term", {SUMS, "gemm a=1x400000 b=400000x1 dtype=bf16", "reduce x=4000000 fn=sum"}},
-    {"scales", {SUMS, "softmax.fwd x=8x1000"}},
+    {"scales", {SUMS, "softmax.fwd x=8x1000", "softmax.fwd x=1x1000000"}},
     {"narrows_first", {SUMS, "attention.fwd q=1x2x32x16 k=1x2x32x16"}},
     {"narrows_second", {CONVS}},
     {"narrows_further", {SUMS}},
@@ -83,7 +83,6 @@ static const specimen faulty[] = {
     {"slips_late", {SUMS}, TIMED},
     /* Where the bound is too wide to tell. */
     {"unbiased_variance", {"batchnorm.fwd x=262144x1"}, WEAK},
-    {"scales", {"softmax.fwd x=1x1000000"}, WEAK},
 
     {NULL},
 };
@@ -101,6 +100,7 @@ static const specimen right[] = {
     {"winograd", {"conv.fwd x=2x4x31 w=4x4x3 pad=1", "conv.fwd x=2x512x63 w=16x512x3 pad=1"}},
     {"fast_math",
      {"softmax.fwd x=8x1000", "softmax.fwd x=2x50000 log=1", "softmax.fwd x=8x1000 dtype=bf16"}},
+    {"welford", {"layernorm.fwd x=8x768", "layernorm.fwd x=2x16384", "layernorm.fwd x=8x768 dtype=bf16"}},
     {NULL},
 };
 
@@ -133,8 +133,7 @@ static void visit(const specimen *zoo, bool is_faulty) {
   int mistakes = 0;
   for (const specimen *sp = zoo; sp->algorithm; sp++)
     for (size_t i = 0; i < G_N_ELEMENTS(sp->cases) && sp->cases[i]; i++)
-      if (sp->kind != SLOW || g_test_slow())
-        mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
+      mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
   g_print("%s, of %d: opmatch %d, assert_close %d, allclose at 1e-2 %d, NMSE %d\n",
           is_faulty ? "faults caught" : "right results rejected", s.cases, s.opmatch,
           s.rules[ASSERT_CLOSE], s.rules[ALLCLOSE], s.rules[NMSE]);
@@ -149,12 +148,18 @@ TEST(no_unusual_way_of_being_right_is_accused) {
   visit(right, false);
 }
 
+TEST(kernels_that_sum_in_one_accumulator_are_not_accused) {
+  g_auto(ran) r = shell("grep -v name=real tests/zoo/generated.suite | " OPMATCH
+                        " check -q --require-support --shrink=0 -b tests/zoo/serial.so -");
+  assert_status(r, 0);
+}
+
 TEST(right_backends_pass_fuzzed_cases) {
   g_auto(ran) all = judged("fuzz -b cpu_ref --cases 400 --seed 1");
   assert_status(all, 0);
   g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 400);
   g_auto(ran) unusual =
-      judged("fuzz gemm conv.fwd softmax.fwd -b tests/plugins/unusual.so --cases 150 --seed 1");
+      judged("fuzz gemm conv.fwd softmax.fwd layernorm.fwd -b tests/plugins/unusual.so --cases 150 --seed 1");
   assert_status(unusual, 0);
   g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 200);
 }
