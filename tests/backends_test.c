@@ -157,6 +157,10 @@ TEST(onednn_past_avx2_fails_on_quick_only_where_the_docs_say) {
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
 }
 
+TEST(a_gradient_may_go_to_padding_that_ties_with_the_maximum) {
+  expect_all_pass(AVX2, "maxpool.bwd x=19x17x65x3 kernel=2 pad=1", 1);
+}
+
 TEST(a_plain_sum_of_logits_that_repeat_raises_no_false_alarm) {
   g_auto(ran) r = judged("check -b cpu_ref --seed 8 'softmax.fwd x=32x1000'");
   assert_status(r, 0);

@@ -269,7 +269,7 @@ TEST(the_hard_inputs_expose_each_familys_usual_faults) {
   expect_wrong("starts_at_zero", "maxpool.fwd x=1x1x8x8 kernel=8", "levels");
   expect_wrong("starts_at_zero", "reduce x=2x100 fn=max axes=1", "levels");
   expect_wrong("rounds_ties_away", "copy x=100 y.dtype=bf16", "ties in");
-  expect_wrong("drops_term", "reduce x=4000000 fn=sum", "balanced");
+  expect_wrong("drops_term", "reduce x=4000000 fn=sum", "y[0]");
 }
 
 TEST(an_op_in_place_is_held_to_its_memory_too) {

@@ -58,6 +58,9 @@ static char *suspect_narrowing(study *s, const om_tile *tile) {
       {"rounded to f16", {11, 15}},
       {"rounded to bf16", {8, 127}},
   };
+  om_tensor output = om_tile_tensor(s->is->c, tile, s->index);
+  if (om_element_count(&output) < 3) /* so few may fit by chance */
+    return NULL;
   for (size_t i = 0; i < G_N_ELEMENTS(suspects); i++)
     if (count_wrong(s, tile, &suspects[i].narrowing) == 0)
       return g_strconcat("as if inputs were ", suspects[i].phrase, NULL);

@@ -118,9 +118,10 @@ static void spread_to_maximum(const evaluation *e, const pooling *p, const doubl
   const double *plane = inputs[X] + index / p->y_area * p->x_area;
   int64_t chosen = (int64_t)inputs[INDICES][index];
   accumulate(&sums[chosen], exact(inputs[DY][index]));
-  /* A backend that finds the maximum again may give the gradient to its equal, or find no NaN. */
+  /* A backend that finds the maximum again may give the gradient to its equal, or find no NaN. The
+   * padding is the equal of -Inf. */
   for (cursor c = window_at(p, index); next_place(&c);)
-    if (isnan(plane[chosen]) || (c.place != chosen && plane[c.place] == plane[chosen]))
+    if (!(plane[chosen] > -INFINITY) || (c.place != chosen && plane[c.place] == plane[chosen]))
       sums[c.place].unspecified = sums[chosen].unspecified = true;
 }
 
