@@ -82,7 +82,7 @@ static const struct {
     {OM_TAKES_PROBES, "seed", 0, TEXT, AT(seed_text), "N",
      "Draw otherwise" BY_DEFAULT(DEFAULT_SEED)},
     {OM_TAKES_PROBES, "full", 0, SWITCH, AT(full), NULL,
-     "Compute the whole reference for large cases too; slow"},
+     "Compute all of the reference, and probe more places; slow"},
     {OM_TAKES_PROBES, "shrink", 0, REAL, AT(shrink), "SECONDS",
      "Time to shrink a failure in; with 0, none is shrunk or saved" BY_DEFAULT(DEFAULT_SHRINK)},
     {OM_TAKES_PROBES, "save", 0, TEXT, AT(save), "FOLDER",
