@@ -136,6 +136,13 @@ TEST(values_fill_the_range_of_their_type) {
   expect_wrong("saturates,declares=drops_nan", SMALL " dtype=f16", "range");
 }
 
+TEST(inputs_that_only_real_models_have_are_tried) {
+  expect_wrong("scales_after_storing", SMALL " alpha=0.125 dtype=f16", "range");
+  expect_wrong("skips_zero_gradients", "sgd x=40 momentum=0.9", "g is 0");
+  expect_wrong("rejects_index_0", "gather x=50000 indices=40 axis=0", "first and last indices");
+  expect_wrong("skips_faint_keys", "attention.fwd q=1x1x1x8 k=1x1x8192x8 dtype=bf16", "sink");
+}
+
 TEST(an_offset_that_wraps_shows_without_the_memory_that_it_spans) {
   expect_wrong("wraps_offsets", "copy x=2x8 x.strides=540000000,1", "y[1,0]");
   expect_pass("right", "gemm a=3x8 b=8x4 a.strides=1073742848,1 c.strides=1073742848,1");

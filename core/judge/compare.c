@@ -146,6 +146,7 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
   double allowed =
       half_ulp(om_format_of(dtype), isfinite(got) ? got : 0, value) + OM_ERROR_SCALES * error;
-  return g_strdup_printf("is %s, expected %s, off by %.3g with %.3g allowed", came, expected,
-                         fabs(got - value), allowed);
+  int digits = (int)CLAMP(2 - floor(log10(fabs(fabs(got - value) / allowed - 1))), 3, 9);
+  return g_strdup_printf("is %s, expected %s, off by %.*g with %.*g allowed", came, expected, digits,
+                         fabs(got - value), digits, allowed);
 }

@@ -13,7 +13,7 @@ struct om_pattern {
   const om_axis_rule *axes[OM_MAX_RANK]; /* NULL where it is broadcast */
   double poison;
   bool *hit[OM_MAX_RANK]; /* for each place along each axis */
-  double count, unwritten, nans, lost, on_borders;
+  double count, unwritten, zeros, nans, lost, on_borders;
   double finite, misses, squared_misses, squared_values, products; /* sums, where both are finite */
 };
 
@@ -47,6 +47,7 @@ void om_pattern_add(om_pattern *p, const int64_t *coordinates, double got, doubl
   p->count++;
   p->on_borders += on_border;
   p->unwritten += got == p->poison || (isnan(got) && isnan(p->poison));
+  p->zeros += got == 0;
   p->nans += isnan(got) ? 1 : 0;
   p->lost += !isfinite(value) && isfinite(got);
   if (isfinite(got) && isfinite(value)) {
@@ -133,10 +134,12 @@ char *om_pattern_look(const om_pattern *p) {
     return NULL;
   if (p->nans == p->count)
     return g_strdup("all NaN");
+  if (p->zeros == p->count)
+    return g_strdup("zero");
   double excess = p->products / p->squared_values, offset = p->misses / p->count;
   if (excess * p->products > EXPLAINED * p->squared_misses) {
     int digits = (int)CLAMP(2 - floor(log10(fabs(excess))), 3, 9); /* two of the excess's own */
-    return fabs(1 + excess) < 1e-6   ? g_strdup("zero")
+    return fabs(1 + excess) < 1e-6   ? g_strdup("far too small")
            : fabs(2 + excess) < 1e-3 ? g_strdup("of the wrong sign")
            : excess > 0 ? g_strdup_printf("%.*g times too large", digits, 1 + excess)
                         : g_strdup_printf("%.*g times what it should be", digits, 1 + excess);

@@ -77,8 +77,7 @@ static void favour_an_alignment(const om_case *c, const om_view *inputs) {
 }
 
 static const om_probe_rule probes[] = {
-    {"repeated labels", {{"targets", OM_FEW_INDICES(2)}}},
-    {"confident", .adjust = favour_an_alignment},
+    {"confident", .correlated = true, .adjust = favour_an_alignment},
     {0},
 };
 

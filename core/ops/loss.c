@@ -79,5 +79,4 @@ const om_op om_cross_entropy = {
     .axes = {&each_row, &each_class},
     .reductions =
         OM_REDUCTIONS({"x", OM_SOFTMAXED, {&each_class}}, {"target", OM_SUMMED, {&each_row}}),
-    .probes = (const om_probe_rule[]){{"the last classes", {{"target", OM_FEW_INDICES(2)}}}, {0}},
 };

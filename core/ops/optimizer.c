@@ -29,7 +29,7 @@ static const om_probe_rule probes[] = {
       {"g", OM_NORMAL(0, 1e-4)},
       {"m", OM_NORMAL(0, 1e-4)},
       {"v", OM_UNIFORM(0, 2e-8)}}},
-    {"gradients near eps",
+    {"tiny gradients",
      {{"p", OM_CONSTANT(0)},
       {"g", OM_NORMAL(0, 1e-8)},
       {"m", OM_CONSTANT(0)},

@@ -8,7 +8,8 @@ static int64_t draw_one(om_index_rule rule, int choices, uint64_t seed, int64_t 
   if (rule.twist == OM_AND_ALSO && om_random_below(~seed, i, 8) == 0)
     return rule.other;
   int64_t count = rule.limit - (rule.twist == OM_EXCEPT);
-  int64_t value = count - 1 - om_random_below(seed, i, choices ? MIN(choices, count) : count);
+  int64_t value = om_random_below(seed, i, choices ? MIN(choices, count) : count);
+  value = choices && value % 2 ? value / 2 : count - 1 - (choices ? value / 2 : value);
   return value + (rule.twist == OM_EXCEPT && value >= rule.other);
 }
 

@@ -13,6 +13,9 @@
 /* The places that are lit together. The bound of a census can still tell one of them missing. */
 enum { CENSUS_PLACES = 1024, SPOTLIT_TERMS = 8 };
 
+/* In a line this short, each of the random probe's places matters alone. */
+enum { SHORT_LINE = 64 };
+
 /* exp() of it is 0, and of its opposite infinite, in every type. */
 #define FAR_BELOW (-1000.0)
 
@@ -109,7 +112,7 @@ static void add_levels(const aim *a) {
       probe.correlated |= !l->independent;
       add_shaped(
           a, &probe,
-          (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count, .levels = l->levels},
+          (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count, .levels = l->levels, .varies = l->independent},
           l->count);
     }
   om_probe probe = om_periodic_probe(a->plan, "constant");
@@ -126,6 +129,15 @@ static void add_masks(const aim *a) {
   probe.nonfinite = isinf(mask.level);
   probe.correlated |= a->through >= 0;
   add_shaped(a, &probe, (om_shaping){OM_MASKED, .count = ways, .quiet = mask}, ways);
+}
+
+/* As in a language model's attention: the first place takes most of the weight, and the others
+ * matter only together. */
+static void add_sink(const aim *a) {
+  om_probe probe = om_periodic_probe(a->plan, "sink");
+  probe.draws[a->tensor] = (om_draw)OM_NORMAL(0, 0.25);
+  probe.correlated = true;
+  add_shaped(a, &probe, (om_shaping){OM_SUNK, .quiet = {-log((double)a->length) - 2, 1}}, 1);
 }
 
 static void add_all_nan(const aim *a) {
@@ -163,6 +175,8 @@ static om_level light(const aim *a, om_probe *probe, int64_t lit) {
   case OM_NORMALISED: /* the others are +-1, so that the mean is 0 and all squares are integers */
     *loud = (om_draw)OM_CONSTANT(
         2 * exp2(ceil(log2(fmin((double)a->length / (double)lit, 0x1p26)) / 2)));
+    /* An odd line's squares are all alike and not quite integers, until its sum is too coarse. */
+    probe->correlated |= a->length % 2 && a->length < 4096;
     return (om_level){0, 1 / loud->base};
   default:
     *loud = domain == OM_ANY_SIGN ? one_to_two : (om_draw)OM_UNIFORM(0.5, 1);
@@ -257,6 +271,8 @@ void om_add_line_probes(const om_planning *plan) {
       add_balanced(&a);
     if (kind & (LOGITS | EXTREMES))
       add_masks(&a);
+    if (kind & LOGITS && a.length > SHORT_LINE)
+      add_sink(&a);
     add_spotlights(&a);
     (kind & EXTREMES ? add_all_nan : add_census)(&a);
   }

@@ -28,7 +28,11 @@ static om_level fitted(om_level wanted, int32_t dtype) {
 }
 
 static double levelled(const shaper *s, double value, int64_t line, int64_t place) {
-  om_level to = fitted(s->is->levels[number_of(s, line) % s->is->count], s->view.dtype);
+  om_level to = s->is->levels[number_of(s, line) % s->is->count];
+  if (s->is->varies)
+    to.scale = MAX(to.scale,
+                   fabs(to.level) * om_power_of_two(2 - om_format_of(s->view.dtype)->precision));
+  to = fitted(to, s->view.dtype);
   double share = s->is->kind == OM_RAMPED ? (double)place / (double)s->length : 1;
   return to.level * share + to.scale * value;
 }
@@ -44,6 +48,10 @@ static double masked(const shaper *s, double value, int64_t line, int64_t place)
   bool head = place < early, tail = late < place, middle = early < place && place < late;
   const bool hidden[OM_ALL_MASKS] = {place < late, early < place, head || tail, middle, head, true};
   return hidden[number_of(s, line) % s->is->count] ? quieted(s, value) : value;
+}
+
+static double sunk(const shaper *s, double value, G_GNUC_UNUSED int64_t line, int64_t place) {
+  return place ? quieted(s, value) : value;
 }
 
 /* Each place in the first half has a partner in the second. They are a random distance apart, or
@@ -71,7 +79,7 @@ static double selecting(const shaper *s, double value, int64_t line, int64_t pla
 static void shape_run(const om_run *run, const void *data) {
   static double (*const functions[])(const shaper *, double, int64_t, int64_t) = {
       [OM_LEVELLED] = levelled, [OM_RAMPED] = levelled, [OM_MASKED] = masked,
-      [OM_BALANCED] = balanced, [OM_SPOTLIT] = spotlit, [OM_SELECTING] = selecting};
+      [OM_SUNK] = sunk, [OM_BALANCED] = balanced, [OM_SPOTLIT] = spotlit, [OM_SELECTING] = selecting};
   const shaper *s = data;
   double values[OM_RUN_LENGTH];
   om_run_load(run, VALUE, &s->view, values);

@@ -14,6 +14,7 @@ typedef struct om_shaping {
     OM_LEVELLED,  /* each line has the next of the `levels` */
     OM_RAMPED,    /* the same, but it starts at 0 and has that level only at its end */
     OM_MASKED,    /* runs of each line become `quiet`, in the next of `count` ways */
+    OM_SUNK,      /* all become `quiet` but the first */
     OM_BALANCED,  /* signs that cancel, so that a line of equal sizes sums to nearly 0 */
     OM_SPOTLIT,   /* all become `quiet` but the next `count` places, in the order of places.h */
     OM_SELECTING, /* all become `quiet` but one place: the first in the last line, and so on back */
@@ -22,6 +23,7 @@ typedef struct om_shaping {
   int64_t count;
   int64_t lines; /* that one turn uses up. If 0, all lines are treated as the first */
   const om_level *levels;
+  bool varies; /* the levels' scales are raised to several steps of the type */
   om_level quiet;
   bool in_order; /* a spotlight that will reach every place takes them from the last to the first */
   bool alternates; /* a spotlight negates every other place in its order */

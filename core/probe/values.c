@@ -34,11 +34,32 @@ static void add_span(const om_planning *plan, const char *name, const span *s, u
   om_add_probe(plan, &probe);
 }
 
+/* A dead channel, a scale that starts at 0, or the gradient of a row that was not used. */
+static void add_zeros(const om_planning *plan, int index) {
+  g_autofree char *name = g_strdup_printf("%s is 0", plan->c->tensors[index].name);
+  om_probe probe = om_periodic_probe(plan, name);
+  probe.draws[index] = (om_draw)OM_CONSTANT(0);
+  probe.correlated = true;
+  om_add_probe(plan, &probe);
+}
+
+static void add_end_indices(const om_planning *plan, int index) {
+  om_probe probe = om_periodic_probe(plan, "first and last indices");
+  probe.draws[index] = (om_draw)OM_FEW_INDICES(2);
+  if (!plan->c->rules[index]->valid(plan->c).distinct)
+    om_add_probe(plan, &probe);
+}
+
 void om_add_value_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   unsigned levelled = om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
   for (int i = 0; i < c->tensor_count; i++)
-    inputs &= om_holds_indices(c->rules[i]) ? ~(1U << i) : ~0U;
+    if (inputs >> i & 1 && om_holds_indices(c->rules[i])) {
+      add_end_indices(plan, i);
+      inputs &= ~(1U << i);
+    } else if (inputs >> i & 1 && i > 0 && (!om_is_large(plan) || om_is_bulky(c, i))) {
+      add_zeros(plan, i);
+    }
   if (!inputs)
     return;
   add_span(plan, LARGE.name, &LARGE, inputs);

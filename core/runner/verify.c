@@ -52,9 +52,9 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
     evidence->broken_standard = standard;
     g_autofree char *miss = om_describe_miss(&standard, got[i], values[i], errors[i]);
     g_autofree char *charge =
-        g_strdup_printf("%s%s (wrong: %" PRId64 " of %" PRId64 " elements%s)",
+        g_strdup_printf("%s%s (wrong: %" PRId64 " of %" PRId64 " %selements)",
                         selects ? "selects a value that " : "", miss, found.wrong, count,
-                        count < om_element_count(&c->tensors[index]) ? " near it" : "");
+                        count < om_element_count(&c->tensors[index]) ? "nearby " : "");
     return accuse(v, tile, index, i, charge);
   }
   evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);

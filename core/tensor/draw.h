@@ -16,7 +16,7 @@ typedef struct om_draw {
   om_distribution distribution;
   double base, scale;
   bool positive;  /* of magnitudes */
-  int choices;    /* at most 65,536. For indices, if not 0: they take only so many values */
+  int choices;    /* at most 65,536. For indices, if not 0: they take so many values, at the ends */
   double density; /* of a lattice: the share of the elements that are not 0 */
   int phase; /* if not 0, which elements those are is fixed, and phases 1, 2, … take turns at them
               */

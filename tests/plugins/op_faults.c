@@ -4,7 +4,7 @@
 
 #include "tests/plugins/tamper.h"
 
-typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER } habit;
+typedef enum { SUMS_NARROWLY, ROUNDS_TO_ZERO, STARTS_AT_BIAS, ADDS_BIAS_LATER, SCALES_LATER } habit;
 
 /* An unbatched gemm with no beta, and not both alpha and a bias. */
 static void multiply_at(const turn *t, habit h, int64_t i) {
@@ -16,7 +16,7 @@ static void multiply_at(const turn *t, habit h, int64_t i) {
   for (int64_t k = depth - 1; k >= 0; k--)
     sum = om_round(h == SUMS_NARROWLY ? dtype : OM_F32,
                    sum + get(a, i / columns * depth + k) * get(b, k * columns + i % columns));
-  sum *= om_real(t->call->problem, "alpha");
+  sum = (h == SCALES_LATER ? om_round(dtype, sum) : sum) * om_real(t->call->problem, "alpha");
   set(c, i, h == ADDS_BIAS_LATER ? om_round(dtype, sum) + bias : sum);
   if (h == ROUNDS_TO_ZERO && fabs(get(c, i)) > fabs(sum))
     ((uint16_t *)c.data)[i]--;
@@ -211,4 +211,46 @@ static double off_the_ends(operand o, int64_t i) {
 
 om_status clamps_probabilities(const turn *t) {
   return with_input(t, 0, off_the_ends);
+}
+
+om_status scales_after_storing(const turn *t) {
+  return multiply(t, SCALES_LATER);
+}
+
+om_status skips_zero_gradients(const turn *t) {
+  operand p = named(t, "p");
+  double first = get(p, 0);
+  om_status status = run_wrapped(t, t->call);
+  if (get(named(t, "g"), 0) == 0)
+    set(p, 0, first);
+  return status;
+}
+
+om_status rejects_index_0(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  for (int64_t i = 0; i < named(t, "y").count; i++)
+    if (get(named(t, "indices"), i) == 0)
+      set(named(t, "y"), i, 0);
+  return status;
+}
+
+static double score_of(const turn *t, int64_t key) {
+  operand q = named(t, "q");
+  double dot = 0;
+  for (int64_t d = 0; d < q.count; d++)
+    dot += get(q, d) * get(named(t, "k"), key * q.count + d);
+  return dot * om_real(t->call->problem, "scale");
+}
+
+/* Attention for one query, less each key whose score is far below the first one's. */
+om_status skips_faint_keys(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  double first = score_of(t, 0), kept = 0, faint = 0;
+  for (int64_t key = 0; key < named(t, "k").tensor->dims[2]; key++) {
+    double gap = score_of(t, key) - first;
+    *(gap < -9 ? &faint : &kept) += exp(gap);
+  }
+  for (int64_t d = 0; faint > 1e-2 * kept && d < named(t, "y").count; d++)
+    set(named(t, "y"), d, get(named(t, "y"), d) * (1 + faint / kept));
+  return status;
 }

@@ -10,3 +10,4 @@ fault_function pads_lengths, moves_eps, shrinks_eps, swaps_gelus, rounds_ties_aw
 fault_function stalls, keeps_the_maximum, ignores_mask, ignores_padding, forgets_momentum,
     forgets_decay;
 fault_function loses_updates, narrows_indices, clamps_probabilities;
+fault_function scales_after_storing, skips_zero_gradients, rejects_index_0, skips_faint_keys;

@@ -55,7 +55,9 @@ static int ctc_passes(const om_problem *p, pass *passes) {
   passes[ALPHA] = (pass){"alpha", dim_of(p, "x", 0)};
   passes[BETA] = (pass){"beta", dim_of(p, "x", 0)};
   passes[STATES] = (pass){"states", 2 * om_integer(p, "target_lengths") + 1};
-  return count_of(p, "targets") == om_integer(p, "target_lengths") * dim_of(p, "x", 1) ? 5 : 0;
+  bool plain = !om_integer(p, "blank") && !om_integer(p, "zero_infinity") &&
+               om_integer(p, "input_lengths") == passes[ALPHA].length;
+  return plain && om_integer(p, "target_lengths") ? 5 : 0;
 }
 
 typedef struct {

@@ -40,6 +40,7 @@ static window window_of(const om_problem *p) {
 static bool is_plain(const om_problem *p) {
   window w = window_of(p);
   return om_tensor_at(p, w.x)->rank == 4 && om_tensor_at(p, w.x)->dims[3] == w.x_side &&
+         (w.w < 0 || om_tensor_at(p, w.w)->dims[3] == w.kernel) &&
          om_integer(p, "groups") <= 1 && om_integer(p, "dilation") <= 1 && om_real(p, "beta") == 0;
 }
 
@@ -103,7 +104,8 @@ static int pool_passes(const om_problem *p, pass *passes) {
   bool forward = strstr(p->op, ".fwd"), compares = om_is_op(p, "maxpool.fwd");
   passes[0] = (pass){compares ? "max" : "sum", forward ? w.kernel * w.kernel : w.y_side * w.y_side,
                      compares};
-  return is_plain(p) && !om_integer(p, "indices") && !om_integer(p, "ceil");
+  return is_plain(p) && !om_integer(p, "indices") && !om_integer(p, "ceil") &&
+         (p->op[0] == 'm' || om_integer(p, "count_pad"));
 }
 
 static void pool_window(const mutant *m, const window *w, real *x, real *y, int64_t i) {

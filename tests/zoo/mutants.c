@@ -61,12 +61,23 @@ __attribute__((unused)) static om_status offer_serial(const om_problem *problem,
   return OM_OK;
 }
 
+/* The kernels take one value of each list for all axes or items. */
+static bool has_even_lists(const om_problem *problem) {
+  for (uint32_t k = 0; k < problem->key_count; k++) {
+    const om_key *key = om_key_at(problem, k);
+    for (uint32_t i = 1; key->is_list && strcmp(key->name, "axes") != 0 && i < key->count; i++)
+      if (om_integers(problem, key->name)[i] != om_integer(problem, key->name))
+        return false;
+  }
+  return true;
+}
+
 static om_status list(void *state, const om_problem *problem, om_listing *listing,
                       om_message *why) {
   (void)state;
   const kernel *k = kernel_for(problem);
   pass passes[MOST_PASSES];
-  int count = k ? k->passes(problem, passes) : 0;
+  int count = k && has_even_lists(problem) ? k->passes(problem, passes) : 0;
   for (uint32_t i = 0; i < problem->tensor_count; i++)
     count *= om_is_dense(om_tensor_at(problem, i), OM_NCHW);
   if (!count)

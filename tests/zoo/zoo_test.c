@@ -100,7 +100,7 @@ static const specimen right[] = {
     {"winograd", {"conv.fwd x=2x4x31 w=4x4x3 pad=1", "conv.fwd x=2x512x63 w=16x512x3 pad=1"}},
     {"fast_math",
      {"softmax.fwd x=8x1000", "softmax.fwd x=2x50000 log=1", "softmax.fwd x=8x1000 dtype=bf16"}},
-    {"welford", {"layernorm.fwd x=8x768", "layernorm.fwd x=2x16384", "layernorm.fwd x=8x768 dtype=bf16"}},
+    {"welford", {"layernorm.fwd x=8x768", "layernorm.fwd x=2x16384", "layernorm.fwd x=9x16385 dtype=bf16"}},
     {NULL},
 };
 

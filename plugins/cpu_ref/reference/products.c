@@ -131,8 +131,10 @@ static void finish(const summing *job, int64_t i, const sum *s) {
 
   if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
     result = unspecified(0);
-  if (alpha.value != 1)
-    result = multiply(m, alpha, maybe_stored(e, out, result));
+  if (alpha.value != 1) { /* a sum that overflows only until it is scaled must still be right */
+    bounded stored = maybe_stored(e, out, result);
+    result = multiply(m, alpha, stored.error < INFINITY ? stored : result);
+  }
   if (job->p->bias)
     result = add(m, maybe_stored(e, out, result), exact(bias));
   put(out, i, blend(e, out, i, beta, result));
