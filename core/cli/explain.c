@@ -23,8 +23,7 @@ static void put_algorithm(const om_table *table, om_page *page, const om_host *h
                           const om_offered *algorithm) {
   int column = om_table_row(table, page, host->label, algorithm->name);
   g_autofree char *bytes = om_format_bytes((double)algorithm->workspace);
-  g_auto(GStrv) words = om_declarations_spell(&algorithm->declared);
-  g_autofree char *declared = g_strjoinv(", ", words);
+  g_autofree char *declared = om_declarations_list(&algorithm->declared);
   om_page_put(page, OM_PLAIN, "workspace");
   om_page_put_right(page, column + 19, OM_PLAIN, bytes);
   om_page_tab(page, column + 21);

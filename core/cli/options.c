@@ -91,7 +91,7 @@ static const struct {
      "Time to spend on a case whose ranking is unclear" BY_DEFAULT(DEFAULT_BUDGET)},
     {OM_TAKES_TIMES, "cold", 0, SWITCH, AT(cold), NULL, "Empty the caches before each timed call"},
     {OM_TAKES_FIELD, "allow", 0, TEXTS, AT(allows), "KIND",
-     "Let reduced precision win: tf32, half_partials, half_intermediates or all; repeatable"},
+     "Let a declaration that costs precision win, such as tf32, or all; repeatable"},
     {OM_TAKES_FIELD, "deterministic", 0, SWITCH, AT(deterministic), NULL,
      "Let only deterministic algorithms win"},
     {OM_TAKES_FIELD, "max-workspace", 0, TEXT, AT(max_workspace), "SIZE",

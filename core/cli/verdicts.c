@@ -135,10 +135,10 @@ static bool is_missing(const char *backend, const char *algorithm, const void *e
   return true;
 }
 
-static bool show(run *r, const om_subject *subject, GPtrArray *results, GError **error) {
+static bool show(run *r, const om_subject *subject, GPtrArray *results, double seconds, GError **error) {
   om_summary_add(r->summary, subject, results);
   if (r->junit)
-    om_junit_add(r->junit, subject, results);
+    om_junit_add(r->junit, subject, results, seconds);
   unsigned fine = 1U << OM_PASS | (r->options.require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
   om_table_add(
       &(om_table){om_widest_label(r->roster), r->options.quiet ? fine : 0, r->options.field},
@@ -157,6 +157,7 @@ static bool run_entry(run *r, guint place, GError **error) {
                         entry->count, c->work.flops, om_case_traffic(c)};
   GPtrArray *earlier = om_resumed_results(&r->resumed, place);
   om_progress_show(&r->progress);
+  double started = om_now();
   g_autoptr(GPtrArray) results =
       om_resumed_is_done(&r->resumed, place)
           ? g_ptr_array_new()
@@ -174,7 +175,7 @@ static bool run_entry(run *r, guint place, GError **error) {
   om_failures_recognise(&r->failures, entry, all);
   om_failures_pursue(&r->failures, entry, c, results);
   return (!r->writer || om_write_results(r->writer, &subject, results, error)) &&
-         show(r, &subject, all, error);
+         show(r, &subject, all, om_now() - started, error);
 }
 
 static bool finish(run *r, double started, GError **error) {

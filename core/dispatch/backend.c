@@ -44,7 +44,7 @@ static om_status open_with_options(om_loaded *loaded, om_message *why) {
   const char *key;
   json_t *value;
   json_object_foreach (loaded->options, key, value)
-    if (!om_same(key, "algo") && !om_same(key, "top"))
+    if (!om_same(key, "algo") && !om_same(key, "top") && !om_same(key, "declares"))
       g_array_append_vals(options, &(om_option){key, om_json_words(loaded->options, key)}, 1);
   return om_plugin_open(&loaded->plugin, (om_option *)options->data, options->len, &loaded->backend,
                         why);

@@ -188,6 +188,8 @@ GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outco
   g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(om_offered));
   g_array_set_clear_func(all, clear_offered);
   g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+  om_declarations added; /* the spec has checked them */
+  om_declarations_parse(om_spec_option(host->spec, "declares"), &added, NULL);
   for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3]; field += 4) {
     g_autoptr(GError) error = NULL;
     om_offered one = {NULL, number(field[1]), .last_resort = number(field[2]) & OM_LAST_RESORT};
@@ -199,6 +201,7 @@ GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outco
       om_conclude(outcome, OM_ERROR, "list offered '%s', but %s", field[0], error->message);
       return NULL;
     }
+    om_declarations_add(&one.declared, &added);
     one.name = g_strdup(field[0]);
     g_array_append_val(all, one);
   }

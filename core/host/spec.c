@@ -1,6 +1,7 @@
 #include "core/host/spec.h"
 
 #include "core/base/text.h"
+#include "core/results/declarations.h"
 
 static const char ENV[] = "env.";
 
@@ -34,6 +35,8 @@ static bool check_option(const om_spec *spec, const char *key, const char *value
     return om_fail(error, "%s is given twice", key);
   if (om_same(key, "top") && !g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, NULL, NULL))
     return om_fail(error, "top=%s: expected a whole number, at least 1", value);
+  if (om_same(key, "declares") && !om_declarations_parse(value, &(om_declarations){0}, error))
+    return om_fail_at(error, "declares=%s: ", value);
   if (om_same(key, "libs") && !g_file_test(value, G_FILE_TEST_IS_DIR))
     return om_fail(error, "libs=%s: no such folder", value);
   return !om_same(key, ENV) || om_fail(error, "expected env.NAME=VALUE");
@@ -95,8 +98,12 @@ static bool chooses_algorithms(const char *key) {
   return om_same(key, "algo") || om_same(key, "top");
 }
 
+static bool sets_environment(const char *key) {
+  return om_same(key, "libs") || g_str_has_prefix(key, ENV);
+}
+
 bool om_is_common_option(const char *key) {
-  return chooses_algorithms(key) || om_same(key, "libs") || g_str_has_prefix(key, ENV);
+  return chooses_algorithms(key) || sets_environment(key) || om_same(key, "declares");
 }
 
 static void append_value(GString *out, const char *value) {
@@ -123,7 +130,7 @@ char *om_spec_spell(const om_spec *spec, const char *algorithm) {
 
 bool om_spec_sets_environment(const om_spec *spec) {
   for (int i = 0; spec->keys[i]; i++)
-    if (om_is_common_option(spec->keys[i]) && !chooses_algorithms(spec->keys[i]))
+    if (sets_environment(spec->keys[i]))
       return true;
   return false;
 }

@@ -25,7 +25,7 @@ static bool passes_where_not_finite(const om_standard *standard, double got, dou
 }
 
 /* The share of the bound that the element uses: at most 1 if it passes, and NaN never. */
-static inline double ratio_of(const om_standard *standard, const om_format *format, double got,
+static inline double strict_ratio(const om_standard *standard, const om_format *format, double got,
                               double value, double error) {
   if (error == INFINITY)
     return 0;
@@ -37,6 +37,22 @@ static inline double ratio_of(const om_standard *standard, const om_format *form
   if (excess <= 0)
     return 0;
   return error > 0 ? excess / (OM_ERROR_SCALES * error) : INFINITY;
+}
+
+static double ratio_of(const om_standard *standard, const om_format *format, double got,
+                       double value, double error) {
+  double ratio = strict_ratio(standard, format, got, value, error);
+  double largest = ldexp(2 - ldexp(2, -format->precision), format->max_exponent);
+  if (ratio > 1 && standard->saturates && got == copysign(largest, value) && fabs(value) > largest)
+    return 0;
+  for (unsigned type = OM_AS_F16; ratio > 1 && type <= OM_AS_BF16; type++) {
+    om_standard narrow = *standard;
+    narrow.dtype = type == OM_AS_F16 ? OM_F16 : OM_BF16;
+    narrow.narrow = 0;
+    if (standard->narrow & type && format->size > 2 && om_round(narrow.dtype, got) == got)
+      ratio = ratio_of(&narrow, om_format_of(narrow.dtype), got, value, error);
+  }
+  return ratio;
 }
 
 bool om_passes(const om_standard *standard, double got, double value, double error) {
@@ -111,7 +127,7 @@ om_power om_power_of(const om_standard *standard, const double *values, const do
   for (int64_t i = 0; i < count; i++) {
     if (!isfinite(values[i]) || errors[i] == INFINITY || om_round(standard->dtype, values[i]) == 0)
       continue;
-    if (ratio_of(standard, om_format_of(standard->dtype), 0, values[i], errors[i]) > 1)
+    if (strict_ratio(standard, om_format_of(standard->dtype), 0, values[i], errors[i]) > 1)
       return OM_ZEROS_FAIL;
     power = OM_ZEROS_PASS;
   }
@@ -135,6 +151,13 @@ double om_width_of(const om_width *width) {
                             : 0;
 }
 
+double om_allowance(const om_standard *standard, double got, double value, double error) {
+  if (standard->exact || !isfinite(value))
+    return 0;
+  return half_ulp(om_format_of(standard->dtype), isfinite(got) ? got : 0, value) +
+         OM_ERROR_SCALES * error;
+}
+
 char *om_describe_miss(const om_standard *standard, double got, double value, double error) {
   int32_t dtype = standard->dtype;
   g_autofree char *came = om_format_element(dtype, got);
@@ -144,8 +167,7 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
     return g_strdup_printf("is NaN, expected %s", expected);
   if (standard->exact || !isfinite(value))
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
-  double allowed =
-      half_ulp(om_format_of(dtype), isfinite(got) ? got : 0, value) + OM_ERROR_SCALES * error;
+  double allowed = om_allowance(standard, got, value, error);
   int digits = (int)CLAMP(2 - floor(log10(fabs(fabs(got - value) / allowed - 1))), 3, 9);
   return g_strdup_printf("is %s, expected %s, off by %.*g with %.*g allowed", came, expected, digits,
                          fabs(got - value), digits, allowed);

@@ -8,6 +8,8 @@ typedef struct om_standard {
   int32_t dtype;
   bool exact;          /* y must be r, rounded once */
   bool nan_may_spread; /* any element may be NaN or infinite, as after an FFT of one that was */
+  bool saturates;      /* the largest number may stand for any beyond it */
+  unsigned narrow;     /* OM_AS_F16, OM_AS_BF16: a number of that type need only be right as one */
 } om_standard;
 
 typedef struct om_comparison {
@@ -42,6 +44,9 @@ void om_measure_width(om_width *width, const om_standard *standard, const double
 /* The mean error that is allowed, as a share of the values' root mean square; 0 if they are all 0.
  */
 double om_width_of(const om_width *width);
+
+/* How far it may be from the value. */
+double om_allowance(const om_standard *standard, double got, double value, double error);
 
 /* "is 3, expected 4 exactly". The caller frees it. */
 char *om_describe_miss(const om_standard *standard, double got, double value, double error);

@@ -32,6 +32,9 @@ static const om_key_rule eps = {"eps", OM_REAL_KEY, "1e-5", "added to the varian
 static const om_key_rule rms_eps = {
     "eps", OM_REAL_KEY, "1e-6", "added to the mean square", {0, 1e30}};
 
+static const om_key_rule stats = {"stats", OM_SWITCH_KEY, "1",
+                                  "whether it gives its statistics, as for training", .since = 2};
+
 static const om_axis_rule features = {"features", OM_RUN_OF_AXES};
 
 static const om_reduction_rule forward_reductions[] = {{"x", OM_NORMALISED, {&features}}, {0}};
@@ -52,10 +55,10 @@ const om_op om_layernorm_fwd = {
     .summary = "layer norm; rstd is 1/sqrt(var + eps)",
     .example = "layernorm.fwd x=4x32x768",
     .small_example = "layernorm.fwd x=3x5x16",
-    .keys = OM_KEYS(&om_x_key, &axis, &eps),
+    .keys = OM_KEYS(&om_x_key, &axis, &eps, &stats),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER},
                           {"shift", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
-                          {"mean", OM_WRITE, STATISTIC}, {"rstd", OM_WRITE, STATISTIC}),
+                          {"mean", OM_WRITE, STATISTIC, .only_with = "stats"}, {"rstd", OM_WRITE, STATISTIC, .only_with = "stats"}),
     .work = forward_work,
     .axes = {&om_outer, &features},
     .free = {&om_outer},
@@ -84,9 +87,9 @@ const om_op om_rmsnorm_fwd = {
     .summary = "RMS norm over the last axis; rstd is 1/sqrt(mean(x^2) + eps)",
     .example = "rmsnorm.fwd x=1x16x4096 dtype=bf16",
     .small_example = "rmsnorm.fwd x=3x5x16",
-    .keys = OM_KEYS(&om_x_key, &rms_eps),
+    .keys = OM_KEYS(&om_x_key, &rms_eps, &stats),
     .tensors = OM_TENSORS({"x", OM_READ, "x"}, {"scale", OM_READ, PARAMETER}, {"y", OM_WRITE, "x"},
-                          {"rstd", OM_WRITE, STATISTIC}),
+                          {"rstd", OM_WRITE, STATISTIC, .only_with = "stats"}),
     .work = forward_work,
     .axes = {&om_outer, &features},
     .free = {&om_outer},

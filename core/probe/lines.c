@@ -35,12 +35,14 @@ enum {
   LOGITS = 1 << OM_SOFTMAXED,
 };
 
+static const char RANGE[] = "range";
+
 static const levelling LEVELLINGS[] = {
     {"levels", SUMS, 3, {{1, 0.25}, {-300, 60}, {0, 0.01}}, .independent = true},
-    {"range", SUMS, 3, {{0x1p90, 0x1p87}, {0, 0x1p24}, {0, 0x1p-90}}},
+    {RANGE, SUMS, 3, {{0x1p90, 0x1p87}, {0, 0x1p24}, {0, 0x1p-90}}},
 
     {"levels", EXTREMES, 3, {{-0.5, 0.14}, {0.5, 0.14}, {-300, 1}}},
-    {"range", EXTREMES, 3, {{-0x1.8p127, 0x1p123}, {0x1.8p127, 0x1p123}, {0, 0x1p-90}}},
+    {RANGE, EXTREMES, 3, {{-0x1.8p127, 0x1p123}, {0x1.8p127, 0x1p123}, {0, 0x1p-90}}},
 
     /* A mean with few bits does not drag a long sum to one side. */
     {"large mean", NORMS, 3, {{1280, 1}, {-96, 0.125}, {3072, 4}}, .independent = true},
@@ -50,11 +52,11 @@ static const levelling LEVELLINGS[] = {
      {{0, 0.003}, {0.5, 0.25}, {64, 1}, {0, 300}, {-2, 0.1}},
      .independent = true},
     /* Some backward passes cube the deviation. */
-    {"range", NORMS, 3, {{0, 0x1p40}, {0x1p22, 0x1p20}, {0, 0x1p-40}}},
+    {RANGE, NORMS, 3, {{0, 0x1p40}, {0x1p22, 0x1p20}, {0, 0x1p-40}}},
 
     {"levels", LOGITS, 7, {{200, 10}, {-200, 1}, {0, 4}, {600, 1}, {0, 20}, {-500, 4}, {100, 1}}},
     /* Below each number that kernels take for minus infinity. */
-    {"range",
+    {RANGE,
      LOGITS,
      7,
      {{-2e4, 4}, {1e7, 4}, {-3e6, 4}, {0, 0x1p20}, {-0x1p118, 0x1p100}, {-3e9, 300}, {0x1p118, 4}}},
@@ -110,6 +112,9 @@ static void add_levels(const aim *a) {
     if (l->kinds >> a->rule->kind & 1) {
       om_probe probe = om_periodic_probe(a->plan, l->name);
       probe.correlated |= !l->independent;
+      probe.extreme = l->name == RANGE;
+      probe.blurred = !probe.extreme && l->kinds != NORMS;
+      probe.not_for = OM_LIMITED_RANGE;
       add_shaped(
           a, &probe,
           (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count, .levels = l->levels, .varies = l->independent},
@@ -118,6 +123,7 @@ static void add_levels(const aim *a) {
   om_probe probe = om_periodic_probe(a->plan, "constant");
   probe.draws[a->tensor] = (om_draw)OM_CONSTANT(a->rule->kind == OM_SUMMED ? 0.1 : 1.7);
   probe.correlated = true;
+  probe.blurred = a->rule->kind == OM_SUMMED;
   om_add_probe(a->plan, &probe);
 }
 
@@ -128,6 +134,9 @@ static void add_masks(const aim *a) {
   int ways = a->rule->kind == OM_SOFTMAXED ? OM_PARTIAL_MASKS : OM_ALL_MASKS;
   probe.nonfinite = isinf(mask.level);
   probe.correlated |= a->through >= 0;
+  probe.extreme = a->through >= 0;
+  /* To a softmax, -Inf is an ordinary input. */
+  probe.no_excuse = a->rule->kind == OM_SOFTMAXED ? OM_DROPS_NAN | OM_SPREADS_NAN : 0;
   add_shaped(a, &probe, (om_shaping){OM_MASKED, .count = ways, .quiet = mask}, ways);
 }
 
@@ -193,11 +202,10 @@ static double affordable_lines(const aim *a, double budget) {
 
 /* Lights `lit` places of each line. It gets through the first `needed` of the places whatever that
  * costs, and through the first `wanted` if it can. */
-static void add_lit(const aim *a, const char *name, int64_t lit, int64_t needed, int64_t wanted) {
+static void add_lit(const aim *a, om_probe probe, int64_t lit, int64_t needed, int64_t wanted) {
   double groups = ceil((double)wanted / (double)lit);
   int64_t lines =
       (int64_t)fmin(groups, fmax(ceil((double)needed / (double)lit), affordable_lines(a, BUDGET)));
-  om_probe probe = om_usual_probe(a->c, name);
   probe.ignores_none = true;
   for (om_tile next = probe.period;
        a->plan->repeats && om_shorten_period(a->c, &next, 1) && lines_in(a, &next) >= lines;)
@@ -213,26 +221,34 @@ static void add_spotlights(const aim *a) {
   bool compares = (EXTREMES | LOGITS) >> a->rule->kind & 1;
   int64_t suspects = om_count_suspects(a->c, a->along);
   if (!compares) {
-    add_lit(a, "spotlight", MIN(SPOTLIT_TERMS, a->length), 0, suspects);
+    add_lit(a, om_usual_probe(a->c, "spotlight"), MIN(SPOTLIT_TERMS, a->length), 0, suspects);
     return;
   }
   /* topk has room for several, and for one more, in case it takes one of them twice. */
   int64_t picks = 1;
   if (a->rule->kind != OM_SOFTMAXED)
     picks = om_axes_size(a->c, a->c->axes_of[om_case_first_output(a->c)].set & ~a->c->free) - 1;
-  add_lit(a, "spotlight", CLAMP(picks, 1, a->length), a->plan->for_backward ? 0 : suspects,
+  add_lit(a, om_usual_probe(a->c, "spotlight"), CLAMP(picks, 1, a->length), a->plan->for_backward ? 0 : suspects,
           a->length);
   if (om_axes_size(a->c, a->across) > 1 && !a->plan->for_backward)
-    add_lit(a, "spotlight on every line's end", 1, 1, 1);
+    add_lit(a, om_usual_probe(a->c, "spotlight on every line's end"), 1, 1, 1);
 }
 
+static void add_census_of(const aim *a, int64_t lit, double budget, uint32_t only_for) {
+  om_probe probe = om_usual_probe(a->c, "census");
+  probe.only_for = only_for;
+  bool complete = (double)a->length <= (double)lit * affordable_lines(a, budget);
+  add_lit(a, probe, lit, complete ? a->length : om_count_suspects(a->c, a->along), a->length);
+}
+
+/* Where steps are stored in a half type, one place shows only among a few. */
 static void add_census(const aim *a) {
-  int precision = om_format_of(a->c->dtype)->precision;
   int64_t lit = MIN(CENSUS_PLACES, a->length);
-  if (a->rule->rounds_terms)
-    lit = MIN(lit, 1LL << (precision - 3));
-  bool complete = (double)a->length <= (double)lit * affordable_lines(a, COMPLETE_BUDGET);
-  add_lit(a, "census", lit, complete ? a->length : om_count_suspects(a->c, a->along), a->length);
+  int64_t few = 1LL << MIN(om_format_of(a->c->dtype)->precision - 4, 20);
+  lit = a->rule->rounds_terms ? MIN(lit, 2 * few) : lit;
+  add_census_of(a, lit, COMPLETE_BUDGET, 0);
+  if (few < lit)
+    add_census_of(a, few, COMPLETE_BUDGET / 8, OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES);
 }
 
 static bool is_levelled(const om_case *c, const om_reduction *r) {

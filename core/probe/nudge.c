@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "core/case/case.h"
+#include "core/probe/narrowing.h"
 #include "core/probe/planning.h"
 
 unsigned om_inputs_to_nudge(const om_case *c, bool full) {
@@ -27,7 +28,7 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   return (kind == OM_MINIMISED ? -size : size) * jitter;
 }
 
-om_probe om_nudge(const om_case *c, int index, uint64_t seed, const om_view *input, om_tile *tile) {
+om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input, om_tile *tile) {
   om_view view = om_view_by_axes(c, index, input);
   int64_t offset = 0;
   *tile = om_period_of(&(om_planning){.c = c, .repeats = true}, 1);
@@ -39,9 +40,10 @@ om_probe om_nudge(const om_case *c, int index, uint64_t seed, const om_view *inp
     tile->first[axis] = MIN(at, c->axes[axis].extent - tile->count[axis]);
   }
   om_store(view.dtype, view.data, offset,
-           new_value(c, index, om_load(view.dtype, view.data, offset), seed));
+           om_narrowed(new_value(c, index, om_load(view.dtype, view.data, offset), seed), narrow));
   g_autofree char *name = g_strdup_printf("one element of %s changed", c->tensors[index].name);
   om_probe probe = om_usual_probe(c, name);
+  probe.narrow = narrow;
   probe.correlated = true; /* a sum with one huge term loses the small ones */
   return probe;
 }

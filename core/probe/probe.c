@@ -3,6 +3,7 @@
 #include "core/base/random.h"
 #include "core/base/text.h"
 #include "core/probe/indices.h"
+#include "core/probe/narrowing.h"
 
 bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c) {
   if (rule->suits && !rule->suits(c))
@@ -95,4 +96,7 @@ void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t s
     put_specials(&probe->specials, c, &inputs[probe->specials.tensor]);
   if (probe->adjust)
     probe->adjust(c, inputs);
+  for (int i = 0; i < c->tensor_count; i++)
+    if (c->tensors[i].access & OM_READ && inputs[i].data)
+      om_narrow(&inputs[i], probe->narrow);
 }

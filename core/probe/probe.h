@@ -45,8 +45,13 @@ typedef struct om_probe {
   bool nonfinite;  /* the inputs hold NaN or infinities */
   bool typical;    /* it runs twice, and must give the same bits. Its bound's width is reported */
 
-  /* Declarations that an algorithm must make, and must not, to be given this probe. */
-  uint32_t only_for, not_for;
+  bool extreme;    /* the inputs reach the ends of their type */
+  bool blurred;    /* any habit of rounding fails it, if it fails anything */
+  unsigned narrow; /* OM_AS_F16, OM_AS_BF16: the inputs are numbers of those types */
+
+  /* An algorithm gets this probe if it declares one of the first, or there are none, and none of the
+   * second. Failing it never suggests declaring the third. */
+  uint32_t only_for, not_for, no_excuse;
 
   unsigned exact;       /* a bit for each output that must equal the reference, rounded once */
   uint32_t inexact_for; /* declarations under which the bound applies instead */
@@ -69,12 +74,13 @@ void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t s
 
 static inline om_inputs om_probe_inputs(const om_probe *probe) {
   return probe->recorded     ? OM_UNKNOWN_INPUTS
+         : probe->extreme ? OM_EXTREME_INPUTS
          : probe->correlated ? OM_PATTERNED_INPUTS
                              : OM_RANDOM_INPUTS;
 }
 
 static inline bool om_probe_suits(const om_probe *probe, uint32_t declared) {
-  return (declared & probe->only_for) == probe->only_for && !(declared & probe->not_for);
+  return (!probe->only_for || declared & probe->only_for) && !(declared & probe->not_for);
 }
 
 typedef enum { OM_ANY_SIGN, OM_NOT_NEGATIVE, OM_PROBABILITIES, OM_INDICES } om_domain;

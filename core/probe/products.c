@@ -91,6 +91,7 @@ static om_probe integer_probe(const product *p, const char *name, om_draw right,
   for (int i = 0; i < p->c->tensor_count; i++)
     probe.draws[i] = i == p->left ? SIGNS : i == p->right ? right : addends;
   probe.inexact_for = OM_TRANSFORM;
+  probe.blurred = true;
   return probe;
 }
 
@@ -189,11 +190,27 @@ static void add_bit_probes(const product *p, int wide) {
   }
 }
 
+/* A sum of one term is rounded once, however often it is stored. */
+static void add_one_term_probe(const product *p) {
+  om_probe probe = om_periodic_probe(p->plan, "one term");
+  for (int i = 0; i < p->c->tensor_count; i++)
+    probe.draws[i] = i == p->left || i == p->right ? (om_draw)OM_UNIFORM(1, 2) : ZEROS;
+  om_axis_set own = p->c->axes_of[p->right].set;
+  probe.shapings[p->right] = (om_shaping){OM_SELECTING, own & p->c->free, own & ~p->c->free};
+  probe.only_for = OM_HALF_PARTIALS;
+  probe.inexact_for = OM_TRANSFORM | OM_TF32;
+  probe.exact = 1U << p->sum;
+  if (p->alpha == 1 && !p->overlapping && p->c->tensors[p->left].dtype == p->c->tensors[p->sum].dtype &&
+      p->c->tensors[p->right].dtype == p->c->tensors[p->sum].dtype && p->format->size == 2)
+    om_add_probe(p->plan, &probe);
+}
+
 void om_add_exact_probes(const om_planning *plan) {
   product p = product_of(plan);
   add_term_probes(&p);
   add_bit_probes(&p, p.left);
   add_bit_probes(&p, p.right);
+  add_one_term_probe(&p);
 }
 
 /* Each line of a factor has its own scale, so that the outputs range from tiny to overflowing. */
@@ -201,6 +218,7 @@ static void add_range_probe(const product *p) {
   static const om_level wide[] = {{0, 0x1p50}, {0, 0x1p-50}, {0, 1}, {0, 0x1p20}, {0, 0x1p-12}};
   static const om_level narrow[] = {{0, 0x1p8}, {0, 0x1p-9}, {0, 1}, {0, 0x1p13}, {0, 0x1p-16}};
   om_probe probe = om_periodic_probe(p->plan, "range");
+  probe.extreme = true;
   const int factors[] = {p->left, p->right};
   for (int f = 0; f < 2; f++) {
     om_axis_set own = p->c->axes_of[factors[f]].set;
@@ -208,7 +226,7 @@ static void add_range_probe(const product *p) {
         (om_shaping){OM_LEVELLED,        own & p->c->free, own & ~p->c->free,
                      G_N_ELEMENTS(wide), .lines = 1,       .levels = p->holds_f16 ? narrow : wide};
   }
-  probe.not_for = OM_TRANSFORM; /* whose bound is that of the largest output */
+  probe.not_for = OM_LIMITED_RANGE | OM_TRANSFORM; /* its bound is that of the largest output */
   om_add_probe(p->plan, &probe);
 }
 
@@ -218,6 +236,7 @@ void om_add_real_product_probes(const om_planning *plan) {
   if (om_is_large(plan))
     return;
   om_probe probe = om_periodic_probe(plan, "positive");
+  probe.blurred = true;
   probe.draws[p.right] = (om_draw)OM_UNIFORM(0, 1);
   probe.draws[p.left] = (om_draw)OM_UNIFORM(0, fmin(1, ldexp(1, p.format->max_exponent) / p.terms));
   om_add_probe(plan, &probe);

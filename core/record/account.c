@@ -151,7 +151,8 @@ bool om_account_judge(om_account *account, om_runner *runner, const char *folder
   g_autoptr(GPtrArray) results = om_runner_run(runner, &(om_task){c, recording}, error);
   if (!results)
     return om_fail_at(error, "%s: ", path);
-  const om_outcome *outcome = &((om_result *)results->pdata[0])->outcome;
+  const om_result *result = results->pdata[0];
+  const om_outcome *outcome = &result->outcome;
   om_tally *tally = tally_of(account, c->op);
   if (outcome->verdict != OM_PASS && outcome->verdict != OM_WRONG) {
     add_to(account->unjudged, c->op->name, outcome->reason, 1);
@@ -161,7 +162,9 @@ bool om_account_judge(om_account *account, om_runner *runner, const char *folder
   account->declared |= recording->declared.flags;
   tally->right += outcome->verdict == OM_PASS;
   if (outcome->verdict == OM_WRONG && !tally->wrong++) {
-    g_autofree char *hint = switch_to_blame(runner, recording);
+    g_autofree char *habits = om_declarations_list(&result->right_if);
+    g_autofree char *hint = *habits ? g_strconcat(". It is right if it declares ", habits, NULL)
+                                    : switch_to_blame(runner, recording);
     g_autofree char *detail = g_strconcat(c->text, ": ", outcome->reason, hint, NULL);
     add_finding(account, moment, "wrong", detail, path);
   }

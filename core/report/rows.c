@@ -6,7 +6,7 @@ const char *const om_columns[] = {
     "backend",     "algorithm",    "verdict",      "expected", "declares",      "workspace",
     "error_ratio", "first_choice", "backend_best", "standing", "noisy",         "ratio",
     "place",       "time_ns",      "low_ns",       "high_ns",  "first_call_ns", "flop_per_s",
-    "bytes_per_s", "note",         "reason",       "repeat",   "shrunk",        NULL};
+    "bytes_per_s", "note",         "reason",       "repeat",   "shrunk", "right_if", NULL};
 
 static const char *word_for(om_standing standing) {
   static const char *const words[] = {[OM_BARRED] = "barred",
@@ -22,13 +22,13 @@ static json_t *number_if(bool applies, double value) {
 
 static json_t *row_of(const om_subject *subject, const om_result *r, om_standing standing,
                       bool first, bool best) {
-  g_auto(GStrv) words = om_declarations_spell(&r->declared);
-  g_autofree char *declares = *words ? g_strjoinv(", ", words) : NULL;
+  g_autofree char *declares = r->declared.flags ? om_declarations_list(&r->declared) : NULL;
+  g_autofree char *right_if = r->right_if.flags ? om_declarations_list(&r->right_if) : NULL;
   const om_time *time = &r->time;
   bool timed = standing.place != OM_UNTIMED;
   double seconds = time->median / 1e9;
   return json_pack(
-      "[s s? s b s? o? o? b b s? b o? s? o? o? o? o? o? o? s? s? s? s?]", r->backend, r->algorithm,
+      "[s s? s b s? o? o? b b s? b o? s? o? o? o? o? o? o? s? s? s? s? s?]", r->backend, r->algorithm,
       om_verdict_name(r->outcome.verdict), r->expected, declares,
       r->algorithm ? json_integer((json_int_t)r->workspace) : NULL,
       number_if(r->outcome.verdict == OM_PASS, r->error_ratio), first, best, word_for(standing),
@@ -38,7 +38,7 @@ static json_t *row_of(const om_subject *subject, const om_result *r, om_standing
                            : "host",
       number_if(timed, time->median), number_if(timed, time->low), number_if(timed, time->high),
       number_if(timed, r->prepare_ns + r->first_run_ns), number_if(timed, subject->flops / seconds),
-      number_if(timed, subject->bytes / seconds), r->note, r->outcome.reason, r->repeat, r->shrunk);
+      number_if(timed, subject->bytes / seconds), r->note, r->outcome.reason, r->repeat, r->shrunk, right_if);
 }
 
 json_t *om_rows_of(const om_stored_case *c, const om_field *field) {

@@ -1,17 +1,62 @@
-/* The words with which an algorithm declares how it departs from plain arithmetic. */
+/* The habits by which an algorithm may depart from plain arithmetic, and the words with which it
+ * declares them. */
 #pragma once
 
 #include <opmatch/reference.h>
 
 #include "core/base/error.h"
 
+/* The cases in which a habit may be the cause of a failure. */
+typedef enum {
+  OM_NEVER_SUGGESTED,
+  OM_ANY_CASE,
+  OM_WIDE_TENSORS, /* some are f32 or f64 */
+  OM_HALF_CASE,
+  OM_TENSOR_CORE_OPS,
+  OM_SHORT_CONVOLUTIONS, /* in a long one, the bound would hide a whole term */
+  OM_OTHER_THAN_PRODUCTS,
+  OM_SOFTMAXES,
+  OM_LONG_LINES,
+} om_scope;
+
+typedef struct om_habit {
+  const char *name;
+  uint32_t flag;
+  const char *meaning;
+  const char *letter; /* that stands for its amount; NULL if it has none */
+  size_t amount_at;   /* in om_declarations */
+  double least;       /* of the amount */
+  double free_up_to;  /* a larger amount wins only if it is allowed; so does any, if this is 0 */
+  om_scope scope;
+  bool blurs; /* it shows on ordinary inputs, so it is no cause of a failure on others alone */
+  /* The amounts that may be suggested, rising. The last is too small to hide an ordinary bug. */
+  double ladder[10];
+} om_habit;
+
+enum { OM_HABITS = 16 };
+
+/* The broadest come first. */
+extern const om_habit om_habits[OM_HABITS];
+
+/* 0 if the habit is not declared, and 1 if it is and has no amount. */
+double om_amount_of(const om_declarations *declared, const om_habit *habit);
+
+/* Adds to what is declared already. An amount of 0 adds nothing. */
+void om_declare(om_declarations *declared, const om_habit *habit, double amount);
+void om_declarations_add(om_declarations *declared, const om_declarations *more);
+
 /* Reads words with commas between. NULL declares nothing. */
 bool om_declarations_parse(const char *text, om_declarations *declared, GError **error);
 
 bool om_declarations_equal(const om_declarations *a, const om_declarations *b);
 
-/* The words, in a fixed order. The caller frees them. */
+/* The flags of the declared habits that cost precision, and of all that can. */
+uint32_t om_imprecision(const om_declarations *declared);
+uint32_t om_any_imprecision(void);
+
+/* The words, in a fixed order; and the same with ", " between. The caller frees them. */
 GStrv om_declarations_spell(const om_declarations *declared);
+char *om_declarations_list(const om_declarations *declared);
 
 /* "tf32, transform", with no amounts. The caller frees it. */
 char *om_declarations_names(uint32_t flags);

@@ -2,19 +2,10 @@
 
 #include "core/base/text.h"
 
-static const struct {
-  const char *name;
-  uint32_t flag;
-} OBJECTIONS[] = {{"tf32", OM_TF32},
-                  {"half_partials", OM_HALF_PARTIALS},
-                  {"half_intermediates", OM_HALF_INTERMEDIATES},
-                  {"nondeterministic", OM_NONDETERMINISTIC},
-                  {"workspace", OM_TOO_MUCH_WORKSPACE}};
-
 static uint32_t objection_named(const char *word) {
-  for (size_t i = 0; word && i < G_N_ELEMENTS(OBJECTIONS); i++)
-    if (g_ascii_strcasecmp(word, OBJECTIONS[i].name) == 0)
-      return OBJECTIONS[i].flag;
+  for (int h = 0; word && h < OM_HABITS; h++)
+    if (g_ascii_strcasecmp(word, om_habits[h].name) == 0) /* every step is any count of them */
+      return om_habits[h].flag | (om_habits[h].flag == OM_HALF_INTERMEDIATES ? OM_ROUNDS : 0);
   return 0;
 }
 
@@ -22,11 +13,11 @@ bool om_field_allow(om_field *field, const char *words, GError **error) {
   g_auto(GStrv) each = g_strsplit(words, ",", -1);
   for (char **word = each; *word; word++) {
     uint32_t flags = g_ascii_strcasecmp(g_strstrip(*word), "all") ? objection_named(*word) : ~0U;
-    if (!(flags & OM_REDUCED_PRECISION)) {
-      g_autofree char *choices = om_objections_spell(OM_REDUCED_PRECISION);
+    if (!(flags & om_any_imprecision())) {
+      g_autofree char *choices = om_objections_spell(om_any_imprecision());
       return om_fail(error, "--allow %s: the choices are %s and all", *word, choices);
     }
-    field->barred &= ~(flags & OM_REDUCED_PRECISION);
+    field->barred &= ~(flags & om_any_imprecision());
   }
   return true;
 }
@@ -39,16 +30,16 @@ bool om_field_limit_workspace(om_field *field, const char *size, GError **error)
 }
 
 char *om_objections_spell(uint32_t objections) {
-  g_autofree char *declared = om_declarations_names(objections & OM_EVERY_OBJECTION);
+  g_autofree char *declared = om_declarations_names(objections);
   const char *workspace = *declared ? ", workspace" : "workspace";
   return g_strconcat(declared, objections & OM_TOO_MUCH_WORKSPACE ? workspace : "", NULL);
 }
 
 json_t *om_field_to_json(const om_field *field) {
   json_t *allowed = json_array();
-  for (size_t i = 0; i < G_N_ELEMENTS(OBJECTIONS); i++)
-    if (OBJECTIONS[i].flag & OM_REDUCED_PRECISION & ~field->barred)
-      json_array_append_new(allowed, json_string(OBJECTIONS[i].name));
+  for (int h = 0; h < OM_HABITS; h++)
+    if (om_habits[h].flag & om_any_imprecision() & ~field->barred)
+      json_array_append_new(allowed, json_string(om_habits[h].name));
   bool limited = field->barred & OM_TOO_MUCH_WORKSPACE;
   return json_pack("{so sb so?}", "allow", allowed, "deterministic",
                    field->barred & OM_NONDETERMINISTIC, "max_workspace",

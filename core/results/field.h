@@ -5,24 +5,20 @@
 
 #include "core/results/result.h"
 
-/* Reasons to bar an algorithm: these declarations, and one more bit. */
-enum {
-  OM_REDUCED_PRECISION = OM_TF32 | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES,
-  OM_TOO_MUCH_WORKSPACE = 1 << 30,
-  OM_EVERY_OBJECTION = OM_REDUCED_PRECISION | OM_NONDETERMINISTIC | OM_TOO_MUCH_WORKSPACE
-};
+/* The reasons to bar an algorithm are the flags of declarations, and this. */
+enum { OM_TOO_MUCH_WORKSPACE = 1 << 30 };
 
 typedef struct om_field {
   uint32_t barred;
   uint64_t most_workspace; /* bytes, with OM_TOO_MUCH_WORKSPACE */
 } om_field;
 
-#define OM_USUAL_FIELD ((om_field){OM_REDUCED_PRECISION, UINT64_MAX})
+#define OM_USUAL_FIELD ((om_field){om_any_imprecision(), UINT64_MAX})
 
 /* The reasons that there could be to bar it, whichever of them the field acts on. */
 static inline uint32_t om_objections(const om_field *field, const om_declarations *declared,
                                      uint64_t workspace) {
-  return (declared->flags & OM_EVERY_OBJECTION) |
+  return om_imprecision(declared) | (declared->flags & OM_NONDETERMINISTIC) |
          (workspace > field->most_workspace ? OM_TOO_MUCH_WORKSPACE : 0);
 }
 

@@ -129,6 +129,7 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
   if (om_same(om_json_text(time, "clock"), "device"))
     json_object_set_new(json_object_get(run->backends, result->backend), "device", json_true());
   return read_declarations(json_object_get(line, "declares"), &result->declared, error) &&
+         read_declarations(json_object_get(line, "right_if"), &result->right_if, error) &&
          (!time || read_time(time, &result->time, error));
 }
 

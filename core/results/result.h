@@ -33,6 +33,15 @@ bool om_conclude(om_outcome *outcome, om_verdict verdict, const char *format, ..
 void om_outcome_clear(om_outcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_outcome, om_outcome_clear)
 
+/* Where a result failed. Starts as zeros. */
+typedef struct om_miss {
+  char probe[64];            /* empty if it failed on none */
+  char tensor[OM_NAME_SIZE]; /* empty unless an element is wrong, which the rest then describe */
+  int rank;
+  int64_t index[OM_MAX_RANK];
+  double value, expected, bound;
+} om_miss;
+
 /* Nanoseconds a call. */
 typedef struct om_time {
   GArray *rounds; /* of double; NULL if it was not timed. A case's results share their rounds */
@@ -55,11 +64,13 @@ typedef struct om_subject {
 typedef struct om_result {
   char *backend, *algorithm;
   om_outcome outcome;
+  om_miss miss;
   char *note;           /* from the backend */
   char *repeat;         /* a command that shows a failure again */
   char *shrunk, *saved; /* a smallest case that fails too, and the path of its recording */
   bool expected;        /* --expect lists it */
   om_declarations declared;
+  om_declarations right_if; /* of a wrong one: what else it would have to declare, to pass */
   uint64_t workspace;
   double prepare_ns, first_run_ns; /* together, what the first call costs */
   double error_ratio;              /* the worst error, as a share of its bound */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <math.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -137,6 +138,28 @@ static json_t *time_json(const om_time *time) {
                    "waited", om_json_rounded(time->waited));
 }
 
+/* JSON has no numbers for these. */
+static json_t *any_number(double value) {
+  return isfinite(value) ? json_real(value)
+                         : json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+}
+
+static json_t *miss_json(const om_miss *miss) {
+  if (!*miss->tensor)
+    return json_pack("{ss*}", "probe", *miss->probe ? miss->probe : NULL);
+  json_t *index = json_array();
+  for (int axis = 0; axis < miss->rank; axis++)
+    json_array_append_new(index, json_integer(miss->index[axis]));
+  return json_pack("{ss ss so so so so}", "probe", miss->probe, "tensor", miss->tensor, "index",
+                   index, "value", any_number(miss->value), "expected_value",
+                   any_number(miss->expected), "bound", any_number(miss->bound));
+}
+
+static void set_declarations(json_t *line, const char *key, const om_declarations *declared) {
+  g_auto(GStrv) words = om_declarations_spell(declared);
+  json_object_set_new(line, key, om_json_strings(words));
+}
+
 static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_t *line = json_pack(
       "{ss ss so so? ss so* so* so* sI so* so*}", "type", "result", "case", subject->text,
@@ -148,10 +171,11 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
                                          "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
-  if (result->algorithm || result->declared.flags) {
-    g_auto(GStrv) words = om_declarations_spell(&result->declared);
-    json_object_set_new(line, "declares", om_json_strings(words));
-  }
+  json_object_update_new(line, miss_json(&result->miss));
+  if (result->algorithm || result->declared.flags)
+    set_declarations(line, "declares", &result->declared);
+  if (result->right_if.flags)
+    set_declarations(line, "right_if", &result->right_if);
   if (result->algorithm)
     json_object_set_new(line, "workspace", json_integer((json_int_t)result->workspace));
   if (result->outcome.verdict == OM_PASS)

@@ -67,6 +67,45 @@ static char *suspect_narrowing(study *s, const om_tile *tile) {
   return NULL;
 }
 
+/* The part of the case that the wrong element is computed from. */
+static om_tile source_of(const om_case *c, const om_evidence *evidence) {
+  om_tile tile = evidence->wrong_tile;
+  const om_tensor_axes *own = &c->axes_of[evidence->wrong_tensor];
+  int64_t element = evidence->wrong_element;
+  for (int i = own->count - 1; i >= 0; i--) {
+    int axis = own->parts[i].axis;
+    int64_t place = element % tile.count[axis];
+    element /= tile.count[axis];
+    if (c->free >> axis & 1) {
+      tile.first[axis] += place;
+      tile.count[axis] = 1;
+    }
+  }
+  return tile;
+}
+
+/* Names each input whose size is out of the ordinary there. */
+static void append_sizes(GString *text, const om_inquiry *is) {
+  om_tile source = source_of(is->c, is->evidence);
+  for (int i = 0; i < is->c->tensor_count; i++) {
+    om_tensor tensor = om_tile_tensor(is->c, &source, i);
+    if (!(tensor.access & OM_READ) || om_holds_indices(is->c->rules[i]))
+      continue;
+    g_autofree double *values = om_oracle_input(is->oracle, &source, i);
+    double peak = 0;
+    for (int64_t e = 0, count = om_element_count(&tensor); e < count; e++)
+      peak = isfinite(values[e]) && fabs(values[e]) > fabs(peak) ? values[e] : peak;
+    if (fabs(peak) > 8 || (peak != 0 && fabs(peak) < 0.02))
+      g_string_append_printf(text, "%s%s %s %.3g", text->len ? " and " : "there ", tensor.name,
+                             om_element_count(&tensor) == 1 ? "is" : "reaches", peak);
+  }
+}
+
+static void append_clause(GString *text, const char *clause) {
+  if (clause)
+    g_string_append_printf(text, "%s%s", text->len ? "; " : "", clause);
+}
+
 char *om_diagnose(const om_inquiry *inquiry, double poison) {
   const om_evidence *evidence = inquiry->evidence;
   const om_case *c = inquiry->c;
@@ -82,5 +121,10 @@ char *om_diagnose(const om_inquiry *inquiry, double poison) {
   if (seen && !look)
     look = om_pattern_look(pattern);
   om_outcome_clear(&s.trouble);
-  return place && look ? g_strconcat(place, "; ", look, NULL) : g_strdup(place ? place : look);
+  GString *text = g_string_new(NULL);
+  if (inquiry->probe->not_for & OM_LIMITED_RANGE) /* it is about the size of the inputs */
+    append_sizes(text, inquiry);
+  append_clause(text, place);
+  append_clause(text, look);
+  return g_string_free(text, !text->len);
 }

@@ -32,6 +32,7 @@ static bool make_backward_inputs(om_oracle *oracle, const om_case *c, const om_c
       for_forward[i] = reads[i];
   }
   om_probe usual = om_usual_probe(probe->on_forward ? c : whole, "");
+  usual.narrow = probe->narrow;
   om_probe_draw(probe->on_forward ? &usual : probe, turn, part, seed, for_backward);
   om_probe_draw(probe->on_forward ? probe : &usual, turn, &forward, seed, for_forward);
   om_oracle_begin(oracle, &forward, reads, OM_RANDOM_INPUTS);

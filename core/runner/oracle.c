@@ -145,7 +145,7 @@ static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om
       om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
     else
       om_tile_gather(c, &tile, i, &oracle->inputs[i], dense);
-    if (new->asked.narrowing && !om_holds_indices(c->rules[i]))
+    if (new->asked.narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
       narrow(new->asked.narrowing, dense, om_element_count(&tensors[i]));
   }
   g_autofree om_problem *problem = om_problem_new(c, tensors);
@@ -191,7 +191,9 @@ bool om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations
 bool om_oracle_ask_narrowed(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
                             const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome) {
   question asked = {*tile, *declared, .narrowing = narrowing};
-  asked.declared.flags &= ~(OM_DROPS_NAN | OM_NONDETERMINISTIC); /* these change no bound */
+  /* These change no bound. */
+  asked.declared.flags &= ~(OM_DROPS_NAN | OM_SPREADS_NAN | OM_SATURATES | OM_NONDETERMINISTIC |
+                            OM_NARROW_INPUTS | OM_NARROW_OUTPUTS | OM_LIMITED_RANGE);
   return ask(oracle, asked, NULL, answer, outcome);
 }
 

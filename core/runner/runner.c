@@ -6,7 +6,8 @@
 #include "core/case/problem.h"
 #include "core/probe/battery.h"
 #include "core/probe/planning.h"
-#include "core/runner/trial.h"
+#include "core/runner/replay.h"
+#include "core/runner/retrial.h"
 
 /* The default time limit allows for a first call that compiles, and then for plain loops. */
 #define SECONDS_FOR_ANY_CALL 30
@@ -98,83 +99,25 @@ static void enlist(const om_runner *runner, om_host *host, const om_task *task,
   }
 }
 
-static bool takes_part(const om_candidate *candidate, const om_probe *probe) {
-  return om_is_standing(candidate) && om_probe_suits(probe, candidate->result->declared.flags);
-}
-
-static void run_turn(om_trial *trial, const om_probe *probe, int turn) {
-  int round = trial->rounds++;
+static void run_turn(om_trial *trial, const om_probe *probe, int turn, int round) {
   bool drawn = false;
   for (int i = 0; i < trial->count; i++)
-    if (takes_part(&trial->candidates[i], probe) &&
+    if (om_takes_part(&trial->candidates[i], probe) &&
         (drawn || (drawn = om_trial_draw(trial, probe, turn, round))))
       om_trial_examine(trial, &trial->candidates[i], probe, 0);
   if (drawn && probe->typical && !om_is_large(&(om_planning){.c = trial->c, .full = trial->full}))
-    om_trial_nudge_each(trial, "");
+    om_trial_nudge_each(trial, probe, "");
 }
 
 static void run_probes(om_trial *trial) {
   g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
-  for (guint p = 0; p < probes->len; p++)
-    for (int turn = 0; turn < g_array_index(probes, om_probe, p).turns; turn++)
-      run_turn(trial, &g_array_index(probes, om_probe, p), turn);
-}
-
-static bool suits_recording(const om_probe *probe, om_result *result) {
-  return om_probe_suits(probe, result->declared.flags) ||
-         om_conclude(&result->outcome, OM_UNSUPPORTED_CASE,
-                     "it declares drops_nan, and the recorded inputs are not all finite");
-}
-
-static bool judge_stored(om_trial *trial, const om_recording *recording, const om_probe *probe,
-                         om_result *result, GError **error) {
-  g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
-  om_view outputs[OM_MAX_TENSORS] = {0};
-  for (int i = 0; i < trial->c->tensor_count; i++) {
-    if (!(recording->outputs >> i & 1))
-      continue;
-    void *data = om_recording_output(recording, i, error);
-    if (!data)
-      return false;
-    g_ptr_array_add(buffers, data);
-    outputs[i] = om_view_dense(&trial->c->tensors[i], trial->c->tensors[i].dtype, data);
+  trial->rounds = 0;
+  for (guint p = 0; p < probes->len; p++) {
+    om_probe *probe = &g_array_index(probes, om_probe, p);
+    for (int turn = 0; turn < probe->turns; turn++, trial->rounds++)
+      for (probe->narrow = 0; probe->narrow <= (OM_AS_F16 | OM_AS_BF16); probe->narrow++)
+        run_turn(trial, probe, turn, trial->rounds);
   }
-  om_evidence evidence = {0};
-  result->declared = recording->declared;
-  om_inquiry inquiry = {trial->oracle, trial->c,          probe,    0, true,
-                        outputs,       &result->declared, &evidence};
-  if (suits_recording(probe, result) && om_verify(&inquiry, &result->outcome))
-    om_verify_power(trial->c, &evidence, false, &result->outcome);
-  result->error_ratio = evidence.worst_ratio;
-  result->bound_width = om_evidence_width(&evidence);
-  return true;
-}
-
-static bool run_recording(om_trial *trial, const om_recording *recording, GPtrArray *results,
-                          GError **error) {
-  om_probe probe;
-  om_trial_begin(trial, 0);
-  if (!om_recording_load(recording, trial->inputs, &probe, error))
-    return false;
-  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
-  if (recording->outputs && is_wanted(trial->task, "stored", NULL)) {
-    g_ptr_array_insert(results, 0, om_result_new("stored", NULL));
-    if (!judge_stored(trial, recording, &probe, results->pdata[0], error))
-      return false;
-  }
-  for (int i = 0; i < trial->count; i++)
-    if (suits_recording(&probe, trial->candidates[i].result))
-      om_trial_examine(trial, &trial->candidates[i], &probe, 0);
-
-  /* Again, in another place and after other inputs, for a plan that keeps a pointer or an answer.
-   */
-  om_trial_begin(trial, 1);
-  if (!om_recording_load(recording, trial->inputs, &probe, error))
-    return false;
-  for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
-    if (om_is_standing(each) && om_trial_distract(trial, each))
-      om_trial_examine(trial, each, &probe, 0);
-  return true;
 }
 
 static void dismiss(om_candidate *candidate) {
@@ -185,6 +128,7 @@ static void dismiss(om_candidate *candidate) {
     g_clear_pointer(&result->time.rounds, g_array_unref);
   }
   om_outcome_clear(&late);
+  om_uphold_failure(candidate);
   result->note = candidate->plan.note;
   result->prepare_ns = candidate->plan.prepare_ns;
   result->first_run_ns = candidate->plan.first_run_ns;
@@ -213,16 +157,12 @@ GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error)
     workspace = MAX(workspace, trial.candidates[i].result->workspace);
   bool ok = om_stage_init(&trial.stage, c->tensors, c->tensor_count, workspace, runner->arena,
                           runner->master, error);
-  if (ok && recording)
-    ok = run_recording(&trial, recording, results, error);
-  else if (ok)
-    run_probes(&trial);
-
-  for (int i = 0; i < trial.count; i++) {
-    om_candidate *each = &trial.candidates[i];
-    if (om_is_standing(each))
-      om_verify_power(c, &each->evidence, !recording, &each->result->outcome);
+  if (ok && recording && recording->outputs && is_wanted(task, "stored", NULL)) {
+    g_ptr_array_insert(results, 0, om_result_new("stored", NULL));
+    om_judge_stored(&trial, results->pdata[0]);
   }
+  if (ok)
+    om_trial_decide(&trial, recording ? om_replay : run_probes);
   if (ok && runner->options.budget > 0 && !task->only_verdicts)
     om_trial_time(&trial, &runner->options);
   for (int i = 0; i < trial.count; i++)

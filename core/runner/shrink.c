@@ -20,8 +20,8 @@ static bool fails(om_runner *runner, const om_case *c, const om_result *failure,
   om_task task = {c, .wanted = is_the_culprit, .data = failure, .only_verdicts = true,
                   .save_to = save_to};
   g_autoptr(GPtrArray) results = om_runner_run(runner, &task, error);
-  return results && results->len &&
-         is_alike(((om_result *)results->pdata[0])->outcome.verdict, failure->outcome.verdict);
+  const om_result *now = results && results->len ? results->pdata[0] : NULL;
+  return now && !now->right_if.flags && is_alike(now->outcome.verdict, failure->outcome.verdict);
 }
 
 char *om_shrink(om_runner *runner, const om_case *c, const om_result *failure, double seconds) {

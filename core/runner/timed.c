@@ -53,10 +53,11 @@ static double *run_race(track *t, om_contender *contenders, int count, double bu
 
 /* `pick` also wants the best that a user's program can load. */
 static uint32_t handicaps_of(const om_candidate *candidate, const om_field *field) {
-  enum { NEEDS_WORKER = OM_TOO_MUCH_WORKSPACE >> 1 };
+  enum { NEEDS_WORKER = OM_TOO_MUCH_WORKSPACE >> 1, IS_WRONG = NEEDS_WORKER >> 1 };
   const om_result *result = candidate->result;
   return om_objections(field, &result->declared, result->workspace) |
-         (candidate->plan.host->flags & OM_NEEDS_WORKER ? NEEDS_WORKER : 0);
+         (candidate->plan.host->flags & OM_NEEDS_WORKER ? NEEDS_WORKER : 0) |
+         (result->right_if.flags ? IS_WRONG : 0);
 }
 
 static om_time time_of(om_contender *contender, const om_host *host, bool cold, double waited) {
@@ -73,7 +74,7 @@ static om_time time_of(om_contender *contender, const om_host *host, bool cold, 
 
 static void examine_afterwards(const track *t, const om_contender *contenders, int count) {
   om_trial *trial = t->trial;
-  om_trial_nudge_each(trial, " after timing");
+  om_trial_nudge_each(trial, NULL, " after timing");
   for (int i = 0; i < count; i++)
     if (om_is_standing(t->candidates[i]))
       om_trial_test_memory(trial, t->candidates[i], om_estimate_of(contenders[i].rounds).median);
@@ -83,6 +84,7 @@ static void examine_afterwards(const track *t, const om_contender *contenders, i
   g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
   for (guint p = 0; p < probes->len; p++) {
     om_probe probe = g_array_index(probes, om_probe, p);
+    probe.narrow = trial->narrow;
     if ((p > 0 && !probe.typical) || !om_trial_draw(trial, &probe, 0, trial->rounds++))
       continue;
     g_strlcpy(probe.name, "after timing", sizeof probe.name);
@@ -114,6 +116,8 @@ void om_trial_time(om_trial *trial, const om_run_options *options) {
     }
 
   om_probe probe = om_usual_probe(trial->c, "timed");
+  for (int i = 0; i < count; i++)
+    probe.narrow |= (unsigned)om_assumed(candidates[i]).inputs;
   if (!count || !om_trial_draw(trial, &probe, 0, trial->rounds++))
     return;
   g_autofree double *waits = run_race(&t, contenders, count, options->budget);

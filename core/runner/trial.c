@@ -5,6 +5,12 @@
 #include "core/runner/diagnose.h"
 #include "core/runner/inputs.h"
 
+bool om_takes_part(const om_candidate *candidate, const om_probe *probe) {
+  const om_result *result = candidate->result;
+  return om_is_standing(candidate) && (unsigned)om_assumed(candidate).inputs == probe->narrow &&
+         om_probe_suits(probe, result->declared.flags | (result->right_if.flags & ~probe->no_excuse));
+}
+
 void om_trial_begin(om_trial *trial, int round) {
   om_stage_begin(&trial->stage, round);
   trial->probe_seed = om_random(trial->seed, round);
@@ -22,6 +28,7 @@ void om_trial_abandon(om_trial *trial, const om_outcome *outcome) {
 bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) {
   g_auto(om_outcome) outcome = {0};
   om_trial_begin(trial, round);
+  trial->narrow = probe->narrow;
   if (!om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs,
                       &outcome)) {
     om_trial_abandon(trial, &outcome);
@@ -48,25 +55,28 @@ static void view_outputs(const om_trial *trial, om_view *outputs) {
       outputs[i] = om_stage_output(&trial->stage, i);
 }
 
-static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
-                  const om_job *job) {
-  om_view outputs[OM_MAX_TENSORS] = {0};
-  view_outputs(trial, outputs);
+bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                    const om_view *outputs, const om_job *job) {
   om_outcome *outcome = &candidate->result->outcome;
   om_evidence *evidence = &candidate->evidence;
-  om_inquiry inquiry = {trial->oracle,
-                        trial->c,
-                        probe,
-                        trial->probe_seed,
-                        trial->full,
-                        outputs,
-                        &candidate->result->declared,
-                        evidence,
-                        trial->nudges ? &trial->near_nudge : NULL};
-  if (om_verify(&inquiry, outcome))
-    return true;
+  om_declarations assumed = om_assumed(candidate);
+  om_inquiry inquiry = {.oracle = trial->oracle,
+                        .c = trial->c,
+                        .probe = probe,
+                        .seed = trial->probe_seed,
+                        .full = trial->full,
+                        .outputs = outputs,
+                        .declared = &assumed,
+                        .evidence = evidence,
+                        .only = trial->nudges ? &trial->near_nudge : NULL};
+  if (om_verify(&inquiry, outcome) || outcome->verdict != OM_WRONG)
+    return outcome->verdict == OM_PASS;
+  candidate->explicable = true;
+  candidate->blurred = probe->blurred;
+  candidate->result->miss = evidence->miss;
+  g_strlcpy(candidate->result->miss.probe, probe->name, sizeof evidence->miss.probe);
   g_autofree char *cause =
-      outcome->verdict != OM_WRONG || trial->task->only_verdicts
+      trial->task->only_verdicts || !job
           ? NULL
           : om_diagnose(&inquiry, om_stage_poison(&trial->stage, job, evidence->wrong_tensor));
   if (cause)
@@ -74,9 +84,16 @@ static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *prob
   return false;
 }
 
+static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                  const om_job *job) {
+  om_view outputs[OM_MAX_TENSORS] = {0};
+  view_outputs(trial, outputs);
+  return om_trial_judge(trial, candidate, probe, outputs, job);
+}
+
 static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *probe) {
   om_result *result = candidate->result;
-  bool bitwise = !(result->declared.flags & OM_NONDETERMINISTIC);
+  bool bitwise = !(om_assumed(candidate).flags & OM_NONDETERMINISTIC);
   if (bitwise)
     om_stage_keep_outputs(&trial->stage);
   om_job job = om_stage_arm(&trial->stage, result->workspace, true);
@@ -85,6 +102,7 @@ static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *pro
   if (!bitwise)
     return judge(trial, candidate, probe, &job);
   g_autofree char *change = om_stage_compare_outputs(&trial->stage);
+  candidate->explicable = change;
   return !change || om_conclude(&result->outcome, OM_WRONG,
                                 "a second run on the same inputs gave other bits, and it does not "
                                 "declare nondeterministic: %s",
@@ -112,6 +130,7 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   if (ok || outcome->verdict == OM_UNSUPPORTED_CASE)
     return;
   om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
+  g_strlcpy(candidate->result->miss.probe, probe->name, sizeof candidate->result->miss.probe);
   om_view outputs[OM_MAX_TENSORS] = {0};
   if (outcome->verdict == OM_WRONG)
     view_outputs(trial, outputs);
@@ -122,13 +141,13 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 
 om_probe om_trial_nudge(om_trial *trial, int index) {
   uint64_t seed = om_random(trial->probe_seed, trial->nudges++);
-  om_probe probe = om_nudge(trial->c, index, seed, &trial->inputs[index], &trial->near_nudge);
+  om_probe probe = om_nudge(trial->c, index, seed, trial->narrow, &trial->inputs[index], &trial->near_nudge);
   om_stage_touch(&trial->stage);
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
   return probe;
 }
 
-void om_trial_nudge_each(om_trial *trial, const char *when) {
+void om_trial_nudge_each(om_trial *trial, const om_probe *present, const char *when) {
   unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
   for (int index = 0; index < trial->c->tensor_count; index++) {
     if (!(inputs >> index & 1))
@@ -136,7 +155,8 @@ void om_trial_nudge_each(om_trial *trial, const char *when) {
     om_probe probe = om_trial_nudge(trial, index);
     g_strlcat(probe.name, when, sizeof probe.name);
     for (int i = 0; i < trial->count; i++)
-      if (om_is_standing(&trial->candidates[i])) {
+      if (present ? om_takes_part(&trial->candidates[i], present)
+                  : om_is_standing(&trial->candidates[i])) {
         om_candidate *each = &trial->candidates[i];
         om_trial_examine(trial, each, &probe, 0);
         each->nudged_ns = fmax(trial->nudges > 1 ? each->nudged_ns : 0, each->last_ns);

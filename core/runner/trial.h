@@ -5,11 +5,20 @@
 #include "core/runner/runner.h"
 #include "core/runner/verify.h"
 
+typedef struct om_failure {
+  om_outcome outcome;
+  om_miss miss;
+} om_failure;
+
 typedef struct om_candidate {
-  om_result *result; /* not owned */
+  om_result *result; /* not owned. It is judged as if it declared its `right_if` too */
   om_plan plan;
   om_evidence evidence;
   double last_ns, nudged_ns; /* its last examined run, and the slowest of the last nudges */
+  /* Of its failure: whether a habit could be the cause, and whether one of rounding could. */
+  bool explicable, blurred;
+  om_failure first_failure; /* while it is judged under habits that it does not declare */
+  bool rests;               /* while others are */
 } om_candidate;
 
 typedef struct om_trial {
@@ -23,15 +32,25 @@ typedef struct om_trial {
   int count;
   int rounds; /* sets of inputs so far, whether or not anyone took part */
   uint64_t probe_seed;
+  unsigned narrow;    /* as the present probe's */
   int nudges;         /* of the present inputs */
   om_tile near_nudge; /* all that is judged after one */
   const om_task *task;
-  GError *error; /* from saving a failure */
+  GError *error; /* from reading a recording, or saving one */
 } om_trial;
 
 static inline bool om_is_standing(const om_candidate *candidate) {
-  return candidate->result->outcome.verdict == OM_PASS;
+  return candidate->result->outcome.verdict == OM_PASS && !candidate->rests;
 }
+
+static inline om_declarations om_assumed(const om_candidate *candidate) {
+  om_declarations all = candidate->result->declared;
+  om_declarations_add(&all, &candidate->result->right_if);
+  return all;
+}
+
+/* Whether it stands, and should get these inputs. */
+bool om_takes_part(const om_candidate *candidate, const om_probe *probe);
 
 /* Clears the stage for new inputs, which the caller then writes through `inputs`. The round
  * alone chooses their seed and poison, so a failure repeats whoever else takes part. */
@@ -39,6 +58,10 @@ void om_trial_begin(om_trial *trial, int round);
 
 /* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
 bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round);
+
+/* Judges outputs that the candidate has left, or with no job, that a recording holds. */
+bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                    const om_view *outputs, const om_job *job);
 
 /* Runs the candidate on the present inputs, and judges what it leaves. If `calls` is not 0, it runs
  * as in a timed turn: that many times, over its own leftovers in the workspace. */
@@ -49,8 +72,8 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 om_probe om_trial_nudge(om_trial *trial, int index);
 
 /* Nudges each input in turn, and examines the candidates, which have just run on the present ones.
- * `when` ends the probes' names. */
-void om_trial_nudge_each(om_trial *trial, const char *when);
+ * If `present` is not NULL, only those do that took part in it. `when` ends the probes' names. */
+void om_trial_nudge_each(om_trial *trial, const om_probe *present, const char *when);
 
 /* Runs the candidate on zeros and judges nothing, so that it has a past to be misled by. */
 bool om_trial_distract(om_trial *trial, om_candidate *candidate);

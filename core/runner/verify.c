@@ -9,16 +9,32 @@ typedef struct {
   om_outcome *outcome;
   unsigned exact; /* for this algorithm */
   int64_t tiles_judged;
+  const om_narrowing *narrowing; /* of the reference's inputs, or NULL */
 } verifying;
 
-static bool accuse(verifying *v, const om_tile *tile, int index, int64_t element,
+/* `miss` has the numbers. */
+static bool accuse(verifying *v, const om_tile *tile, int index, int64_t element, om_miss miss,
                    const char *charge) {
+  const om_tensor *tensor = &v->is.c->tensors[index];
+  g_strlcpy(miss.tensor, tensor->name, sizeof miss.tensor);
+  miss.rank = tensor->rank;
+  om_tile_coordinates(v->is.c, tile, index, element, miss.index);
   v->is.evidence->wrong_tensor = index;
+  v->is.evidence->wrong_element = element;
   v->is.evidence->wrong_tile = *tile;
-  int64_t coordinates[OM_MAX_RANK];
-  om_tile_coordinates(v->is.c, tile, index, element, coordinates);
-  g_autofree char *name = om_element_name(&v->is.c->tensors[index], coordinates);
+  v->is.evidence->miss = miss;
+  g_autofree char *name = om_element_name(tensor, miss.index);
   return om_conclude(v->outcome, OM_WRONG, "%s %s", name, charge);
+}
+
+static om_standard standard_for(const verifying *v, int32_t dtype, int index) {
+  const om_probe *probe = v->is.probe;
+  uint32_t declared = v->is.declared->flags;
+  return (om_standard){dtype, v->exact >> index & 1,
+                       .nan_may_spread = probe->nonfinite && !(probe->no_excuse & OM_SPREADS_NAN) &&
+                                         declared & (OM_TRANSFORM | OM_SPREADS_NAN),
+                       .saturates = declared & OM_SATURATES,
+                       .narrow = (unsigned)v->is.declared->outputs};
 }
 
 /* Replaces the indices in `got` by the values that they select. */
@@ -28,7 +44,7 @@ static bool select_values(verifying *v, const om_tile *tile, int index, double *
   int64_t stray = part.rules[index]->select(&(om_selection){&part, x, got});
   g_autofree char *charge =
       stray < 0 ? NULL : g_strdup_printf("is %.0f, an index that cannot stand there", got[stray]);
-  return !charge || accuse(v, tile, index, stray, charge);
+  return !charge || accuse(v, tile, index, stray, (om_miss){.value = got[stray], .expected = NAN}, charge);
 }
 
 static bool judge_output(verifying *v, const om_tile *tile, int index, const om_answer *answer) {
@@ -44,8 +60,7 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   const double *values = answer->values[judged_by], *errors = answer->errors[judged_by];
   om_tensor tensor = om_tile_tensor(c, tile, index);
   int64_t count = om_element_count(&tensor);
-  om_standard standard = {selects ? c->tensors[0].dtype : tensor.dtype, v->exact >> index & 1,
-                          v->is.probe->nonfinite && v->is.declared->flags & OM_TRANSFORM};
+  om_standard standard = standard_for(v, selects ? c->tensors[0].dtype : tensor.dtype, index);
   om_comparison found = om_compare(&standard, got, values, errors, count);
   if (found.wrong) {
     int64_t i = found.first_wrong;
@@ -55,7 +70,10 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
         g_strdup_printf("%s%s (wrong: %" PRId64 " of %" PRId64 " %selements)",
                         selects ? "selects a value that " : "", miss, found.wrong, count,
                         count < om_element_count(&c->tensors[index]) ? "nearby " : "");
-    return accuse(v, tile, index, i, charge);
+    return accuse(v, tile, index, i,
+                  (om_miss){.value = got[i], .expected = values[i],
+                            .bound = om_allowance(&standard, got[i], values[i], errors[i])},
+                  charge);
   }
   evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
   if (v->is.probe->typical)
@@ -72,7 +90,7 @@ static bool judge_tile(verifying *v, const om_tile *tile) {
   om_tile original = *tile; /* whose inputs this one repeats */
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
-  if (!om_oracle_ask(v->is.oracle, &original, v->is.declared, &answer, v->outcome))
+  if (!om_oracle_ask_narrowed(v->is.oracle, &original, v->is.declared, v->narrowing, &answer, v->outcome))
     return false;
   for (int i = 0; i < v->is.c->tensor_count; i++)
     if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))
@@ -167,7 +185,17 @@ bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
   verifying v = {*inquiry, outcome,
                  inquiry->declared->flags & probe->inexact_for ? 0 : probe->exact};
   om_tile all = inquiry->only ? *inquiry->only : om_tile_whole(inquiry->c);
-  return probe->folded && !inquiry->full ? judge_folded(&v, &all) : judge_repeats(&v, &all);
+  if (probe->folded && !inquiry->full ? judge_folded(&v, &all) : judge_repeats(&v, &all))
+    return true;
+
+  /* A recording's inputs are as they are, so they are narrowed for the reference instead. */
+  static const om_narrowing to_f16 = {11, 15}, to_bf16 = {8, 127};
+  unsigned unmet = (unsigned)inquiry->declared->inputs & ~probe->narrow;
+  if (!unmet || outcome->verdict != OM_WRONG)
+    return false;
+  om_outcome_clear(outcome);
+  v.narrowing = unmet & OM_AS_BF16 ? &to_bf16 : &to_f16;
+  return judge_repeats(&v, &all);
 }
 
 double om_evidence_width(const om_evidence *evidence) {

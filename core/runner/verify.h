@@ -10,7 +10,9 @@ typedef struct om_evidence {
   double worst_ratio;
   om_power power[OM_MAX_TENSORS];
   om_width widths[OM_MAX_TENSORS]; /* on typical inputs */
-  int wrong_tensor;                /* these three are set with a verdict of `wrong` */
+  int wrong_tensor;                /* the rest are set with a verdict of `wrong` */
+  int64_t wrong_element;           /* in the tile */
+  om_miss miss;                    /* less its probe */
   om_tile wrong_tile;
   om_standard broken_standard;
 } om_evidence;

@@ -78,16 +78,18 @@ static bool compare_verdicts(const contest *c) {
 }
 
 static bool gained(const om_result *old, const om_result *new, uint32_t flags) {
-  return old && new && new->declared.flags & ~old->declared.flags & flags;
+  return old && new &&
+         om_objections(&EVERYONE, &new->declared, 0) & ~om_objections(&EVERYONE, &old->declared, 0) &
+             flags;
 }
 
 /* What a library does unasked is its very first choice, whatever the field. */
 static void compare_declarations(const contest *c) {
   const om_result *old = om_first_choice(c->old, &EVERYONE),
                   *new = om_first_choice(c->new, &EVERYONE);
-  if (gained(old, new, OM_REDUCED_PRECISION))
+  if (gained(old, new, om_any_imprecision()))
     note(c, (om_change){OM_BECAME_IMPRECISE,
-                        gained(old, new, OM_REDUCED_PRECISION & c->diff->rules.field.barred),
+                        gained(old, new, om_any_imprecision() & c->diff->rules.field.barred),
                         .roles = OM_AS_FIRST_CHOICE, .old = old, .new = new});
   if (gained(old, new, OM_NONDETERMINISTIC))
     note(c, (om_change){OM_BECAME_NONDETERMINISTIC, true, .roles = OM_AS_FIRST_CHOICE, .old = old,

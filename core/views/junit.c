@@ -38,7 +38,7 @@ static kind kind_of(const om_junit *junit, const om_result *result) {
   return verdict == OM_WRONG || verdict == OM_UNSUPPORTED_CASE ? FAILURE : ERROR;
 }
 
-static void add_test(om_junit *junit, const om_subject *subject, const om_result *result) {
+static void add_test(om_junit *junit, const om_subject *subject, const om_result *result, double seconds) {
   static const char *const tags[] = {
       [FAILURE] = "failure", [ERROR] = "error", [SKIPPED] = "skipped"};
   GString *out = junit->tests;
@@ -48,6 +48,7 @@ static void add_test(om_junit *junit, const om_subject *subject, const om_result
   append_escaped(out, "\" name=\"", subject->file ? subject->file : subject->text);
   if (result->algorithm)
     append_escaped(out, " | ", result->algorithm);
+  g_string_append_printf(out, "\" time=\"%.3f", seconds);
   if (k == PASSED) {
     g_string_append(out, "\"/>\n");
     return;
@@ -55,6 +56,9 @@ static void add_test(om_junit *junit, const om_subject *subject, const om_result
   g_string_append_printf(out, "\">\n      <%s message=\"%s%s", tags[k],
                          result->expected ? "expected: " : "",
                          om_verdict_name(result->outcome.verdict));
+  g_autofree char *habits = om_declarations_list(&result->right_if);
+  if (*habits)
+    append_escaped(out, ", but right if it declares ", habits);
   append_escaped(out, ": ", result->outcome.reason ? result->outcome.reason : "");
   g_string_append(out, "\">");
   const char *details[][2] = {
@@ -65,9 +69,9 @@ static void add_test(om_junit *junit, const om_subject *subject, const om_result
   g_string_append_printf(out, "</%s>\n    </testcase>\n", tags[k]);
 }
 
-void om_junit_add(om_junit *junit, const om_subject *subject, GPtrArray *results) {
+void om_junit_add(om_junit *junit, const om_subject *subject, GPtrArray *results, double seconds) {
   for (guint i = 0; i < results->len; i++)
-    add_test(junit, subject, results->pdata[i]);
+    add_test(junit, subject, results->pdata[i], seconds / results->len);
 }
 
 char *om_junit_spell(const om_junit *junit, double seconds, const char *trouble) {
@@ -81,7 +85,7 @@ char *om_junit_spell(const om_junit *junit, double seconds, const char *trouble)
                          n[SKIPPED], seconds, junit->tests->str);
   if (trouble) {
     append_escaped(out,
-                   "    <testcase classname=\"opmatch\" name=\"the run\">\n      <error message=\"",
+                   "    <testcase classname=\"opmatch\" name=\"the run\" time=\"0\">\n      <error message=\"",
                    trouble);
     g_string_append(out, "\"/>\n    </testcase>\n");
   }

@@ -2,13 +2,14 @@
 
 #include <math.h>
 
-const struct om_constraint om_constraints[OM_CONSTRAINTS] = {
-    {OM_NONDETERMINISTIC, "determinism"},
-    {OM_TOO_MUCH_WORKSPACE, "the workspace limit"},
-    {OM_TF32, "barring tf32"},
-    {OM_HALF_PARTIALS, "barring half_partials"},
-    {OM_HALF_INTERMEDIATES, "barring half_intermediates"},
-};
+om_constraint om_constraint_at(int k) {
+  if (k < 2)
+    return k ? (om_constraint){OM_TOO_MUCH_WORKSPACE, "the workspace limit"}
+             : (om_constraint){OM_NONDETERMINISTIC, "determinism"};
+  om_constraint barring = {om_habits[k - 2].flag & om_any_imprecision()};
+  g_snprintf(barring.name, sizeof barring.name, "barring %s", om_habits[k - 2].name);
+  return barring;
+}
 
 static bool loads_in_process(const om_picks *picks, const om_result *result) {
   return !om_json_flag(json_object_get(picks->setup->backends, result->backend), "needs_worker");
@@ -49,8 +50,9 @@ static void add_gains(om_picks *picks, const om_choice *choice, GPtrArray *resul
 
 static void add_price(om_picks *picks, om_choice *choice, GPtrArray *results, int k) {
   om_field strict = picks->field, loose = picks->field;
-  strict.barred |= om_constraints[k].objection;
-  loose.barred &= ~om_constraints[k].objection;
+  uint32_t objection = om_constraint_at(k).objection;
+  strict.barred |= objection;
+  loose.barred &= ~objection;
   const om_result *with = om_winner(results, &strict, picks->on_device);
   const om_result *without = om_winner(results, &loose, picks->on_device);
   om_price *price = &picks->prices[k];

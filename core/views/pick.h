@@ -4,13 +4,14 @@
 #include "core/results/pool.h"
 #include "core/views/standing.h"
 
-enum { OM_CONSTRAINTS = 5 };
+enum { OM_CONSTRAINTS = 2 + OM_HABITS };
 
-/* The objection that each one stands for, and a noun for it. */
-extern const struct om_constraint {
-  uint32_t objection;
-  const char *name;
-} om_constraints[OM_CONSTRAINTS];
+typedef struct om_constraint {
+  uint32_t objection; /* 0 for a habit that nothing bars */
+  char name[48];      /* a noun */
+} om_constraint;
+
+om_constraint om_constraint_at(int k);
 
 /* For one case, on the host or on the device. */
 typedef struct om_choice {

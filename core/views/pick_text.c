@@ -9,7 +9,7 @@
 enum { INDENT = 2, DETAIL_INDENT = 6 };
 
 static bool is_in_force(const om_picks *picks, int k) {
-  return picks->field.barred & om_constraints[k].objection;
+  return picks->field.barred & om_constraint_at(k).objection;
 }
 
 static const char *costs(const om_picks *picks, int k) {
@@ -56,7 +56,7 @@ static void put_choice(const om_picks *picks, const om_table *table, const om_ch
   for (int k = 0; k < OM_CONSTRAINTS; k++)
     if (choice->prices[k] >= 1.05 && isfinite(choice->prices[k]))
       om_page_line(page, DETAIL_INDENT, OM_FAINT, "%s %s %.1fx on this layer",
-                   om_constraints[k].name, costs(picks, k), choice->prices[k]);
+                   om_constraint_at(k).name, costs(picks, k), choice->prices[k]);
 }
 
 void om_print_choices(const om_picks *picks, bool quiet, om_page *page) {
@@ -101,10 +101,10 @@ static void put_gains(const om_picks *picks, GPtrArray *gains, const char *what,
 
 static void put_price(const om_picks *picks, int k, om_page *page) {
   const om_price *price = &picks->prices[k];
-  bool asked = is_in_force(picks, k) && !(om_constraints[k].objection & OM_REDUCED_PRECISION);
+  bool asked = is_in_force(picks, k) && !(om_constraint_at(k).objection & om_any_imprecision());
   if (!asked && !price->dearest && !price->emptied)
     return;
-  g_autoptr(GString) text = g_string_new(om_constraints[k].name);
+  g_autoptr(GString) text = g_string_new(om_constraint_at(k).name);
   if (price->dearest) {
     const om_subject *layer = &price->dearest->c->subject;
     g_string_append_printf(text, " %s %.2fx overall, and at most %.1fx, on %s", costs(picks, k),

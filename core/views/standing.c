@@ -18,7 +18,7 @@ bool om_is_unsteady(const om_time *time) {
 }
 
 static bool is_timed(const om_result *result, bool on_device) {
-  return result->outcome.verdict == OM_PASS && result->time.rounds &&
+  return (result->outcome.verdict == OM_PASS || result->right_if.flags) && result->time.rounds &&
          result->time.device_clock == on_device;
 }
 

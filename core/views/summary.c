@@ -28,15 +28,29 @@ static void total_free(void *pointer) {
   g_free(t);
 }
 
+/* One backend's results that the same habits explain, with the largest amount of each. */
+typedef struct {
+  char *backend;
+  om_declarations right_if;
+  int64_t results;
+} habit;
+
+static void habit_clear(void *pointer) {
+  g_free(((habit *)pointer)->backend);
+}
+
 om_summary *om_summary_new(om_field field) {
   om_summary *summary = g_new0(om_summary, 1);
   summary->field = field;
   summary->totals = g_ptr_array_new_with_free_func(total_free);
+  summary->habits = g_array_new(FALSE, FALSE, sizeof(habit));
+  g_array_set_clear_func(summary->habits, habit_clear);
   return summary;
 }
 
 void om_summary_free(om_summary *summary) {
   g_ptr_array_unref(summary->totals);
+  g_array_unref(summary->habits);
   g_free(summary);
 }
 
@@ -80,15 +94,33 @@ static void add_times(om_summary *summary, const om_subject *subject, GPtrArray 
       add_time(total_of(summary, NULL, on_device), subject, winners[on_device], true);
 }
 
+static void add_habit(om_summary *summary, const om_result *result) {
+  guint i = 0;
+  while (i < summary->habits->len &&
+         !(om_same(g_array_index(summary->habits, habit, i).backend, result->backend) &&
+           g_array_index(summary->habits, habit, i).right_if.flags == result->right_if.flags))
+    i++;
+  if (i == summary->habits->len)
+    g_array_append_vals(summary->habits, &(habit){g_strdup(result->backend)}, 1);
+  habit *group = &g_array_index(summary->habits, habit, i);
+  om_declarations_add(&group->right_if, &result->right_if);
+  group->results++;
+  summary->habitual++;
+}
+
 void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *results) {
   g_autofree om_standing *standings = om_standings(results, &summary->field);
   bool noisy = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
-    summary->expected += result->expected;
-    summary->verdicts[result->outcome.verdict] += !result->expected;
+    if (result->expected)
+      summary->expected++;
+    else if (result->right_if.flags)
+      add_habit(summary, result);
+    else
+      summary->verdicts[result->outcome.verdict]++;
     noisy |= standings[i].noisy;
-    if (standings[i].place == OM_BARRED && standings[i].ratio < 1)
+    if (standings[i].place == OM_BARRED && standings[i].ratio < 1 && !result->right_if.flags)
       summary->missed |= om_objections(&summary->field, &result->declared, result->workspace);
   }
   summary->cases++;
@@ -154,10 +186,21 @@ static void print_totals(const om_summary *summary, bool on_device, om_page *pag
 }
 
 int64_t om_summary_failures(const om_summary *summary) {
-  int64_t failures = 0;
+  int64_t failures = summary->habitual;
   for (int verdict = 0; verdict < OM_VERDICT_COUNT; verdict++)
     failures += om_is_failure(verdict) ? summary->verdicts[verdict] : 0;
   return failures;
+}
+
+static void print_habits(const om_summary *summary, om_page *page) {
+  for (guint i = 0; i < summary->habits->len; i++) {
+    const habit *group = &g_array_index(summary->habits, habit, i);
+    g_autofree char *list = om_declarations_list(&group->right_if);
+    om_page_line(page, 0, OM_PLAIN, "%" PRId64 " result%s of %s would be right if it declared %s.",
+                 group->results, om_plural((double)group->results), group->backend, list);
+  }
+  if (summary->habitual)
+    om_page_line(page, 0, OM_PLAIN, "To accept a habit, add it to -b: PLUGIN,declares=\"WORD,WORD\".");
 }
 
 void om_summary_print(const om_summary *summary, om_page *page) {
@@ -169,10 +212,11 @@ void om_summary_print(const om_summary *summary, om_page *page) {
                  " of the cases. Stop other work, or raise --budget.",
                  summary->noisy);
   g_autofree char *kinds =
-      om_objections_spell(summary->missed & summary->field.barred & OM_REDUCED_PRECISION);
+      om_objections_spell(summary->missed & summary->field.barred & om_any_imprecision());
   if (*kinds)
     om_page_line(page, 0, OM_PLAIN, "Reduced precision would win some cases; --allow takes %s.",
                  kinds);
+  print_habits(summary, page);
   om_page_put(page, OM_BOLD, "%" PRId64 " case%s: ", summary->cases,
               om_plural((double)summary->cases));
   for (int verdict = 0; verdict < OM_VERDICT_COUNT; verdict++) {
@@ -181,6 +225,8 @@ void om_summary_print(const om_summary *summary, om_page *page) {
       om_page_put(page, count && om_is_failure(verdict) ? OM_RED : OM_PLAIN, "%s%" PRId64 " %s",
                   verdict ? ", " : "", count, om_verdict_name(verdict));
   }
+  if (summary->habitual)
+    om_page_put(page, OM_RED, ", %" PRId64 " wrong only by habit", summary->habitual);
   if (summary->expected)
     om_page_put(page, OM_PLAIN, ", %" PRId64 " failed as expected", summary->expected);
   om_page_end_line(page);

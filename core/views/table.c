@@ -65,6 +65,13 @@ static void put_remark(om_page *page, om_style style, const char *text) {
   om_page_wrap(page, DETAIL_INDENT, style, text);
 }
 
+static void put_declarations(om_page *page, om_style style, const char *verb,
+                             const om_declarations *declared) {
+  g_autofree char *list = om_declarations_list(declared), *remark = g_strconcat(verb, list, NULL);
+  if (declared->flags)
+    put_remark(page, style, remark);
+}
+
 /* Why it may not win, or what else the winner costs. */
 static void put_costs(const om_table *table, om_page *page, const om_result *result,
                       om_standing standing) {
@@ -91,17 +98,14 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
     om_page_put(page, OM_FAINT, " (expected)");
   if (standing.place != OM_UNTIMED)
     put_time(page, column, subject, &result->time, standing);
-  if (result->declared.flags) {
-    g_auto(GStrv) words = om_declarations_spell(&result->declared);
-    g_autofree char *list = g_strjoinv(", ", words), *remark = g_strconcat("declares ", list, NULL);
-    put_remark(page, OM_PLAIN, remark);
-  }
-  if (standing.leads || standing.place == OM_BARRED)
+  put_declarations(page, OM_BOLD, "right if it declares ", &result->right_if);
+  put_declarations(page, OM_PLAIN, "declares ", &result->declared);
+  if (standing.leads || (standing.place == OM_BARRED && verdict == OM_PASS))
     put_costs(table, page, result, standing);
   if (result->note)
     put_remark(page, OM_FAINT, result->note);
   if (result->outcome.reason)
-    put_remark(page, om_is_failure(verdict) ? OM_PLAIN : OM_FAINT, result->outcome.reason);
+    put_remark(page, om_is_failure(verdict) && !result->right_if.flags ? OM_PLAIN : OM_FAINT, result->outcome.reason);
   om_page_end_line(page);
   const char *details[][2] = {
       {"repeat: ", result->repeat}, {"shrunk: ", result->shrunk}, {"saved:  ", result->saved}};

@@ -121,7 +121,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(1),
+      OM_PLUGIN_HEAD(2),
       .name = "cpu_ref",
       .summary = "the fp64 reference, and f32 algorithms on OpenBLAS",
       .open = open_backend,

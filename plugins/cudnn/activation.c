@@ -78,7 +78,10 @@ static void build_graph(plan *p) {
   bool leaks = strcmp(om_word(p->problem, "fn"), "leaky_relu") == 0;
   require(p, gradient || !leaks || slope <= 1,
           "cuDNN's leaky ReLU is max(x, slope * x), so it needs a slope of at most 1");
-  p->drops_nan = gradient && leaks; /* it takes +Inf to be past an upper clip */
+  if (gradient && leaks) /* it takes +Inf to be past an upper clip */
+    p->declares = "drops_nan";
+  if (strstr(om_word(p->problem, "fn"), "tanh")) /* the GPU's instruction is sure of 11 bits */
+    p->declares = "approximate=5e-4";
   descriptor how = MAKE(
       p, POINTWISE,
       VALUE(POINTWISE_MODE, POINTWISE_MODE, cudnnPointwiseMode_t,

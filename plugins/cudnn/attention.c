@@ -5,7 +5,7 @@
 
 #include "plugins/cudnn/graph.h"
 
-enum { QUERIES = 2, KEYS = 3, FIRST_WITH_SDPA = 91300 };
+enum { QUERIES = 2, KEYS = 3, FIRST_WITH_SDPA = 91301 };
 
 static om_tensor heads_of(plan *p, const char *name) {
   om_tensor tensor = view_of(p, name);

@@ -32,6 +32,8 @@ static void describe_tensors(plan *p) {
 }
 
 static void build_training(plan *p) {
+  if (p->method->variant == CUDNN_BATCHNORM_SPATIAL_PERSISTENT) /* as its header warns */
+    p->declares = "limited_range";
   describe_tensors(p);
   space *s = p->settings = plan_memory(p, sizeof *s);
   cudnnHandle_t handle = p->backend->handle;

@@ -52,11 +52,13 @@ static void declare(const plan *p, const offered *one, unsigned notes, char *wor
     const char *word;
   } rules[] = {
       {type == OM_F32 && notes & (NOTE(TENSOR_CORE) | NOTE(DOWN_CONVERT_INPUTS)), "tf32"},
+      {type == OM_F32 && notes & NOTE(DOWN_CONVERT_INPUTS), "inputs=f16,inputs=bf16"},
       {half && notes & NOTE(TENSOR_CORE), "truncating"},
       {notes & (NOTE(FFT) | NOTE(WINOGRAD_TILE_4x4)), "transform=2"},
       {notes & NOTE(WINOGRAD) && !(notes & NOTE(WINOGRAD_TILE_4x4)), "transform=16"},
       {half && notes & NOTE(REDUCED_PRECISION_REDUCTION), partials},
-      {p->drops_nan, "drops_nan"},
+      {p->terms && !(notes & NOTE(STRICT_NAN_PROP)), "spreads_nan"},
+      {p->declares, p->declares},
       {notes & NOTE(NONDETERMINISTIC) || p->uses_atomics, "nondeterministic"},
   };
   for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
@@ -83,7 +85,7 @@ static void identify(plan *p, descriptor config, descriptor engine, offered *one
   disown_since(p, before);
 
   char *name = one->name;
-  one->splits = values[CUDNN_KNOB_TYPE_SPLIT_K];
+  one->splits = values[CUDNN_KNOB_TYPE_SPLIT_K_SLC] > 0 ? values[CUDNN_KNOB_TYPE_SPLIT_K_SLC] : values[CUDNN_KNOB_TYPE_SPLIT_K];
   snprintf(name, LONGEST_NAME, "eng%" PRId64, one->index);
   for (int knob = 0; knob < MOST_KNOBS; knob++)
     if (chosen[knob])
@@ -107,11 +109,11 @@ static const offered *offer_config(plan *p, descriptor config, const offered *so
   }
   int64_t workspace = 0;
   READ(p, config, ENGINECFG_WORKSPACE_SIZE, INT64, 1, &workspace);
-  char declares[128] = "";
+  char declares[256] = "";
   unsigned notes = numerical_notes(p, engine);
   declare(p, one, notes, declares, sizeof declares);
   /* Compiling takes about a second for each of an engine's dozens of settings. And no framework
-   * lets an engine turn f32 into a half type, nor can any declaration allow for it. */
+   * lets an engine turn f32 into a half type. */
   bool shunned = (has_sibling && is_compiled_late(p, engine)) || notes & NOTE(DOWN_CONVERT_INPUTS);
   if (!going(p))
     return so_far;

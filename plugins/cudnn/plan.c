@@ -95,9 +95,10 @@ bool check_cudnn(plan *p, const char *doing, cudnnStatus_t status) {
     return going(p);
   om_message reason;
   take_reason(&reason);
-  /* Outside the graph API, many a limit is reported as a bad parameter. */
+  /* The older calls report many a limit as a bad parameter. In a graph, that is a mistake of ours. */
   int category = CUDNN_STATUS_CATEGORY((int)status);
-  p->status = category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM
+  p->status = category == CUDNN_STATUS_NOT_SUPPORTED ||
+                      (category == CUDNN_STATUS_BAD_PARAM && p->method->name)
                   ? OM_UNSUPPORTED
                   : failure_on(p->backend);
   om_say(p->why, p->status, "%s gave %s%s", doing, lib.cudnnGetErrorString(status), reason.text);

@@ -58,10 +58,9 @@ struct plan {
   struct possession *possessions;
 
   /* Set by `build`, where they apply. */
-  const char *declares, *suffix; /* an engine's declarations come from its notes instead */
+  const char *declares, *suffix; /* an engine's notes add to the first */
   int64_t terms;                 /* in each of a graph's sums of products */
   bool uses_atomics;             /* although its engines' notes do not say so */
-  bool drops_nan;                /* likewise */
   size_t workspace;
   cudnnTensorDescriptor_t tensors[MOST_TENSORS]; /* in the problem's order */
   void *settings;                                /* the op's own, for its `run` */

@@ -49,7 +49,7 @@ static void build_graph(plan *p) {
           "cuDNN's graph for reduce needs y to be dense, in x's layout");
   add_reduction(p, operator_of(p), graph_tensor(p, both[0]), graph_tensor(p, both[1]));
   p->uses_atomics = operator_of(p) == CUDNN_REDUCE_TENSOR_ADD;
-  p->drops_nan = !p->uses_atomics; /* its kernel calls fmaxf or fminf */
+  p->declares = p->uses_atomics ? NULL : "drops_nan"; /* its kernel calls fmaxf or fminf */
   finish_graph(p);
 }
 

@@ -39,6 +39,10 @@ static bool takes_extreme(const om_problem *problem) {
   return strcmp(fn, "max") == 0 || strcmp(fn, "min") == 0 || strstr(fn, "relu");
 }
 
+static const char *comparisons(const om_problem *problem) {
+  return takes_extreme(problem) ? "drops_nan" : NULL;
+}
+
 enum { X, Y, DY, DX };
 
 static dnnl_status_t create_activation(dnnl_primitive_desc_t *primitive, const ingredients *in) {
@@ -92,7 +96,7 @@ static int64_t summed_terms(const om_problem *problem) {
 const recipe act_fwd_recipe = {"act.fwd",
                                {X_AND_Y},
                                .most_axes = 5,
-                               .drops_nan = takes_extreme,
+                               .habits = comparisons,
                                .formats = plain_formats,
                                .create = create_activation};
 
@@ -109,7 +113,7 @@ const recipe binary_recipe = {
     {{DNNL_ARG_SRC_0, "a", DATA}, {DNNL_ARG_SRC_1, "b", DATA}, {DNNL_ARG_DST, "y", DATA}},
     .most_axes = OM_MAX_RANK,
     .formats = plain_formats,
-    .drops_nan = takes_extreme,
+    .habits = comparisons,
     .reshape = match_rank,
     .create = create_binary,
 };
@@ -117,7 +121,7 @@ const recipe binary_recipe = {
 const recipe reduce_recipe = {"reduce",
                               {X_AND_Y},
                               .most_axes = OM_MAX_RANK,
-                              .drops_nan = takes_extreme,
+                              .habits = comparisons,
                               .longest_sum = summed_terms,
                               .refuse = refuse_identity,
                               .formats = plain_formats,

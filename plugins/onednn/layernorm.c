@@ -20,12 +20,12 @@ static bool as_matrix(const om_problem *problem, const operand *o, om_tensor *te
 }
 
 static unsigned flags_of(const ingredients *in) {
-  return dnnl_use_scale | (in->md[MEAN] ? dnnl_use_shift : dnnl_rms_norm);
+  return dnnl_use_scale | (in->md[SHIFT] ? dnnl_use_shift : dnnl_rms_norm);
 }
 
 static dnnl_status_t create_forward(dnnl_primitive_desc_t *primitive, const ingredients *in) {
   return dnnl_layer_normalization_forward_primitive_desc_create(
-      primitive, in->engine, dnnl_forward_training, in->md[X], in->md[RESULT], in->md[VARIANCE],
+      primitive, in->engine, in->md[VARIANCE] ? dnnl_forward_training : dnnl_forward_inference, in->md[X], in->md[RESULT], in->md[VARIANCE],
       (float)om_real(in->problem, "eps"), flags_of(in), in->attributes);
 }
 

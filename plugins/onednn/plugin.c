@@ -42,21 +42,30 @@ static void close_backend(void *state) {
 }
 
 typedef struct {
-  char words[64];
+  char words[128];
 } declarations;
 
-static declarations declarations_of(const recipe *r, const om_problem *problem) {
-  dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict; /* or as ONEDNN_DEFAULT_FPMATH_MODE says */
+/* ONEDNN_DEFAULT_FPMATH_MODE can let f32 primitives narrow their inputs. Kernels that emulate
+ * bf16 let NaN reach other outputs, and turn an infinity into one. */
+static const char *habits_of_products(const om_problem *problem) {
+  static const char *const narrowed[] = {[dnnl_fpmath_mode_bf16] = "inputs=bf16",
+                                         [dnnl_fpmath_mode_f16] = "inputs=f16",
+                                         [dnnl_fpmath_mode_any] = "inputs=f16,inputs=bf16",
+                                         [dnnl_fpmath_mode_tf32] = "tf32"};
+  dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
   dnnl_get_default_fpmath_mode(&mode);
-  if (r->multiplies && mode == dnnl_fpmath_mode_tf32 && problem->dtype == OM_F32)
-    return (declarations){"tf32"};
-  declarations d = {""};
+  return problem->dtype == OM_BF16 ? "spreads_nan" : problem->dtype == OM_F32 ? narrowed[mode] : NULL;
+}
+
+static declarations declarations_of(const recipe *r, const om_problem *problem) {
+  const char *habits = r->multiplies ? habits_of_products(problem)
+                       : r->habits   ? r->habits(problem)
+                                     : NULL;
+  declarations d;
+  int used = snprintf(d.words, sizeof d.words, "%s", habits ? habits : "");
   int64_t terms = r->longest_sum ? r->longest_sum(problem) : 1;
-  int used = terms > OM_LONGEST_CHAIN
-                 ? snprintf(d.words, sizeof d.words, "long_sums=%" PRId64 ",", terms)
-                 : 0;
-  if (r->drops_nan && r->drops_nan(problem))
-    snprintf(d.words + used, sizeof d.words - used, "drops_nan");
+  if (terms > OM_LONGEST_CHAIN)
+    snprintf(d.words + used, sizeof d.words - used, "%slong_sums=%" PRId64, used ? "," : "", terms);
   return d;
 }
 
@@ -117,7 +126,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(1),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
+      OM_PLUGIN_HEAD(2),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
       .open = open_backend, .close = close_backend, .list = list,
       .prepare = prepare,   .release = release,     .run = run,
   };

@@ -58,6 +58,21 @@ static dnnl_status_t create_backward(dnnl_primitive_desc_t *primitive, const ing
                                                      w.pad_end, in->forward, in->attributes);
 }
 
+static const char *comparisons(const om_problem *problem) {
+  (void)problem;
+  return "drops_nan";
+}
+
+/* Its manual says that each window's share is added to dx in the half type. */
+static const char *overlapping_sums(const om_problem *problem) {
+  static _Thread_local char words[48];
+  int64_t windows = 1;
+  for (int axis = 0; axis < om_tensor_at(problem, 0)->rank - 2; axis++)
+    windows *= (om_integers(problem, "kernel")[axis] - 1) / om_integers(problem, "stride")[axis] + 1;
+  snprintf(words, sizeof words, "half_partials=%lld", (long long)windows);
+  return windows > 1 && (problem->dtype == OM_BF16 || problem->dtype == OM_F16) ? words : NULL;
+}
+
 #define POOLING .most_axes = 5, .refuse = refuse, .formats = blocked_formats
 
 #define FORWARD                                                                                    \
@@ -70,7 +85,7 @@ static dnnl_status_t create_backward(dnnl_primitive_desc_t *primitive, const ing
    [DX] = {DNNL_ARG_DIFF_SRC, "dx", DATA}},                                                        \
       POOLING, .create = create_backward, .create_forward = create_forward
 
-const recipe maxpool_fwd_recipe = {"maxpool.fwd", FORWARD, .drops_nan = always};
+const recipe maxpool_fwd_recipe = {"maxpool.fwd", FORWARD, .habits = comparisons};
 const recipe maxpool_bwd_recipe = {"maxpool.bwd", BACKWARD};
 const recipe avgpool_fwd_recipe = {"avgpool.fwd", FORWARD};
-const recipe avgpool_bwd_recipe = {"avgpool.bwd", BACKWARD};
+const recipe avgpool_bwd_recipe = {"avgpool.bwd", BACKWARD, .habits = overlapping_sums};

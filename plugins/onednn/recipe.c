@@ -37,11 +37,6 @@ int plain_formats(const om_problem *problem, formats *tries) {
   return channels_first || channels_last ? 1 : 2;
 }
 
-bool always(const om_problem *problem) {
-  (void)problem;
-  return true;
-}
-
 int64_t greatest_reduction(const om_problem *problem) {
   int64_t all = om_element_count(om_tensor_at(problem, 0)), fewest = all;
   for (uint32_t i = 1; i < problem->tensor_count; i++) {

@@ -56,9 +56,8 @@ typedef struct {
   bool multiplies; /* it is a sum of products, whose inputs oneDNN can be told to narrow */
   bool single;     /* its descriptor can be neither copied nor stepped to another implementation */
 
-  /* Optional. Whether it goes through a comparison, where oneDNN leaves NaN's fate to the kernel.
-   */
-  bool (*drops_nan)(const om_problem *problem);
+  /* Optional. Its declarations, or NULL. oneDNN's manual leaves NaN's fate to each kernel. */
+  const char *(*habits)(const om_problem *problem);
   /* Optional. The terms of its longest sum, all of which a kernel may put in one accumulator. */
   int64_t (*longest_sum)(const om_problem *problem);
   /* Optional. Returns OM_UNSUPPORTED, naming the key, for what oneDNN is known to lack. */
@@ -93,8 +92,6 @@ int blocked_formats(const om_problem *problem, formats *tries);
 
 /* The case's own, and a dense one if those are views or differ. */
 int plain_formats(const om_problem *problem, formats *tries);
-
-bool always(const om_problem *problem);
 
 /* A `longest_sum`: the first tensor's elements for each one of the smallest tensor's. */
 int64_t greatest_reduction(const om_problem *problem);

@@ -18,11 +18,20 @@ static int64_t line_length(const om_problem *problem) {
   return om_tensor_at(problem, 0)->dims[om_integer(problem, "axis")];
 }
 
+static const char *forward_habits(const om_problem *problem) {
+  return om_integer(problem, "log") ? "approximate=5e-6,drops_nan" : "drops_nan";
+}
+
+/* With AVX-512, its exp makes an infinity of NaN. */
+static const char *backward_habits(const om_problem *problem) {
+  return om_integer(problem, "log") ? "drops_nan" : NULL;
+}
+
 const recipe softmax_fwd_recipe = {
     "softmax.fwd",
     {[Y] = {DNNL_ARG_DST, "y", DATA}, [X] = {DNNL_ARG_SRC, "x", DATA}},
     .most_axes = OM_MAX_RANK,
-    .drops_nan = always,
+    .habits = forward_habits,
     .longest_sum = line_length,
     .formats = plain_formats,
     .create = create,
@@ -34,6 +43,7 @@ const recipe softmax_bwd_recipe = {
      [X] = {DNNL_ARG_DIFF_SRC, "dx", DATA},
      [DY] = {DNNL_ARG_DIFF_DST, "dy", DATA}},
     .most_axes = OM_MAX_RANK,
+    .habits = backward_habits,
     .longest_sum = line_length,
     .formats = plain_formats,
     .create = create,

@@ -1,5 +1,5 @@
 /* The test backend's table. Options: inner=PLUGIN.so, which is required; device=1; absent=REASON;
- * list_only=1; workspace=BYTES; declares=WORDS; name=ALGORITHM; crash_in=list|prepare|release;
+ * list_only=1; workspace=BYTES; name=ALGORITHM; crash_in=list|prepare|release;
  * delay=SHARE, of each run's time. FAULTY_TABLE in the environment alters the table itself. */
 #include <dlfcn.h>
 #include <signal.h>
@@ -13,7 +13,7 @@ enum { SPARE_WORKSPACE = 100, MOST_TENSORS = 16 };
 static const om_plugin *inner;
 static om_backend inner_backend;
 static struct {
-  const char *inner, *device, *absent, *list_only, *workspace, *declares, *name, *crash_in, *delay;
+  const char *inner, *device, *absent, *list_only, *workspace, *name, *crash_in, *delay;
 } settings;
 
 static bool is(const char *text, const char *wanted) {
@@ -32,7 +32,7 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   } known[] = {
       {"inner", &settings.inner},         {"device", &settings.device},
       {"absent", &settings.absent},       {"list_only", &settings.list_only},
-      {"workspace", &settings.workspace}, {"declares", &settings.declares},
+      {"workspace", &settings.workspace},
       {"name", &settings.name},           {"crash_in", &settings.crash_in},
       {"delay", &settings.delay},
   };
@@ -84,7 +84,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   for (const fault *f = faults; f->name; f++)
     om_offer(listing, name_of(f),
              settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace,
-             settings.declares ? settings.declares : f->declares, 0);
+             f->declares, 0);
   return status;
 }
 

@@ -22,6 +22,7 @@ typedef struct om_cuda {
   cudaStream_t stream;
   cudaEvent_t start, stop, idle;
   int held;     /* whether the stream is to wait for the host to finish queueing */
+  int lapsed;   /* whether it last gave up waiting */
   void *filler; /* overwritten to empty the L2 cache */
   void *context;
   om_cuda_context_call all_wait, all_record; /* NULL with a driver from before CUDA 12.5 */
@@ -93,12 +94,14 @@ static inline om_status om_cuda_evict(void *state, om_message *why) {
  * It gives up after a while, since the host may itself be waiting: in a `run` that synchronises,
  * for a kernel to be loaded, or for room in the launch queue. */
 static inline void CUDART_CB om_cuda_hold(void *state) {
+  om_cuda *cuda = (om_cuda *)state;
   struct timeval start, now;
   gettimeofday(&start, NULL);
-  do
+  do {
     gettimeofday(&now, NULL);
-  while (__atomic_load_n(&((om_cuda *)state)->held, __ATOMIC_ACQUIRE) &&
-         labs((now.tv_sec - start.tv_sec) * 1000000 + now.tv_usec - start.tv_usec) < 50000);
+    cuda->lapsed = __atomic_load_n(&cuda->held, __ATOMIC_ACQUIRE);
+  } while (cuda->lapsed &&
+           labs((now.tv_sec - start.tv_sec) * 1000000 + now.tv_usec - start.tv_usec) < 50000);
 }
 
 /* The driver's errors have the same numbers as the runtime's. */
@@ -134,6 +137,8 @@ static inline om_status om_cuda_stop_timer(void *state, void *stream, double *na
   if (error == cudaSuccess)
     error = cudaEventElapsedTime(&milliseconds, cuda->start, cuda->stop);
   *nanoseconds = 1e6 * milliseconds;
+  if (error == cudaSuccess && cuda->lapsed)
+    return om_say(why, OM_OK, "it waits for the GPU, so some of the host's time is on the clock");
   return om_cuda_check(error, "the GPU's work", why);
 }
 

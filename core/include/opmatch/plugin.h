@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-#define OM_REVISION 1
+#define OM_REVISION 2
 
 typedef enum om_status {
   OM_OK = 0,
@@ -97,9 +97,8 @@ typedef struct om_algorithm {
   uint32_t flags;     /* OM_LAST_RESORT or 0 */
   const char *name;   /* unique within the case, and the same in another process */
   uint64_t workspace; /* bytes of scratch memory that `run` needs */
-  /* NULL, or words with commas between: truncating, tf32, transform=G, half_partials=K,
-   * half_intermediates, long_sums=N, drops_nan, nondeterministic. docs/verdicts.md says what each
-   * allows. */
+  /* NULL, or words with commas between, as in "tf32,nondeterministic". docs/declarations.md has them
+   * all. */
   const char *declares;
 } om_algorithm;
 

@@ -18,10 +18,14 @@ VECTORIZED static void forward_row(const operands *o, int64_t row) {
   float *y = o->y + row * o->length, mean = 0, squares;
   if (o->centres) {
     SUM_IN_PARTS(mean, i, o->length, x[i]);
-    o->mean[row] = mean /= (float)o->length;
+    mean /= (float)o->length;
   }
   SUM_IN_PARTS(squares, i, o->length, (x[i] - mean) * (x[i] - mean));
-  float rstd = o->rstd[row] = 1 / sqrtf(squares / (float)o->length + o->eps);
+  float rstd = 1 / sqrtf(squares / (float)o->length + o->eps);
+  if (o->mean)
+    o->mean[row] = mean;
+  if (o->rstd)
+    o->rstd[row] = rstd;
   for (int64_t i = 0; i < o->length; i++)
     y[i] = (x[i] - mean) * rstd * o->scale[i] + (o->centres ? o->shift[i] : 0);
 }
@@ -64,6 +68,7 @@ static bool suits(const om_problem *problem, offer *o) {
 
 static om_status run(const om_call *call, const offer *plan, om_message *why) {
   (void)why;
+  int64_t length = om_element_count(om_tensor_named(call->problem, "scale"));
   const operands o = {call->data[0],
                       om_data(call, "y"),
                       om_data(call, "dy"),
@@ -74,10 +79,10 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
                       om_data(call, "rstd"),
                       om_data(call, "dscale"),
                       om_data(call, "dshift"),
-                      om_element_count(om_tensor_named(call->problem, "rstd")),
-                      om_element_count(om_tensor_named(call->problem, "scale")),
+                      om_element_count(om_tensor_at(call->problem, 0)) / length,
+ length,
                       (float)om_real(call->problem, "eps"),
-                      om_tensor_index(call->problem, "mean") >= 0};
+                      strstr(call->problem->op, "layernorm")};
   bool backward = om_tensor_index(call->problem, "dx") >= 0;
 #pragma omp parallel for num_threads(plan->threads)
   for (int part = 0; part < plan->threads; part++) {

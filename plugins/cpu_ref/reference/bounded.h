@@ -32,6 +32,10 @@ typedef struct {
   double drift;         /* the share of a sum's rounding errors that line up */
   double chain;         /* the most terms that one accumulator takes in a row */
   double partials;      /* how often a sum is stored in the case's type on its way */
+  double approximate;   /* an error scale that the functions have beyond their rounding */
+  double logit_unit;    /* of a logit's rounding before the maximum is subtracted */
+  /* Errors are then what the one worst step would cause, if it alone were rounded. */
+  bool worst_step;
 } arithmetic;
 
 static inline bounded exact(double value) {
@@ -44,7 +48,7 @@ static inline bounded unspecified(double value) {
 
 /* A key's value, which a backend may hold as a float. */
 static inline bounded constant(const arithmetic *m, double value) {
-  bool fits = m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1;
+  bool fits = m->worst_step || (m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1);
   return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
 }
 
@@ -61,7 +65,20 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
     return unspecified(value);
   if (!(fabs(value) <= m->step.largest))
     return isfinite(value) ? unspecified(value) : exact(value);
+  if (m->worst_step)
+    return (bounded){value, fmax(carried, value == 0 ? 0 : m->step.unit * fabs(value) + m->step.tiny)};
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
+}
+
+/* A sum, as a step that may be stored. */
+static inline bounded stored_sum(const arithmetic *m, double value, double error) {
+  if (m->worst_step)
+    return step(m, value, error, error, 0);
+  return (bounded){value, error + (m->step.unit > m->accumulator.unit ? m->step.unit * fabs(value) : 0)};
+}
+
+static inline bounded approximated(const arithmetic *m, bounded a, double share) {
+  return (bounded){a.value, a.error + (isfinite(a.value) ? m->approximate * share : 0)};
 }
 
 static inline bounded add(const arithmetic *m, bounded a, bounded b) {
@@ -105,26 +122,26 @@ static inline bounded exponential(const arithmetic *m, bounded a) {
       return unspecified(value);
     carried = (farthest - value) / OM_ERROR_SCALES;
   }
-  return step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value);
+  return approximated(m, step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value), value);
 }
 
 static inline bounded logarithm(const arithmetic *m, bounded a) {
   double value = log(a.value);
-  return step(m, value, a.error, a.error / a.value, 2 * fabs(value) + 2);
+  return approximated(m, step(m, value, a.error, a.error / a.value, 2 * fabs(value) + 2), 1);
 }
 
 static inline bounded hyperbolic_tangent(const arithmetic *m, bounded a) {
   double value = tanh(a.value);
-  return step(m, value, a.error, (1 - value * value) * a.error, 2);
+  return approximated(m, step(m, value, a.error, (1 - value * value) * a.error, 2), 1);
 }
 
 static inline bounded error_function(const arithmetic *m, bounded a) {
-  return step(m, erf(a.value), a.error, M_2_SQRTPI * exp(-a.value * a.value) * a.error, 4);
+  return approximated(m, step(m, erf(a.value), a.error, M_2_SQRTPI * exp(-a.value * a.value) * a.error, 4), 1);
 }
 
 static inline bounded sigmoid(const arithmetic *m, bounded a) {
   bounded small = exponential(m, (bounded){-fabs(a.value), a.error});
-  return divide(m, a.value >= 0 ? exact(1) : small, add(m, exact(1), small));
+  return approximated(m, divide(m, a.value >= 0 ? exact(1) : small, add(m, exact(1), small)), 1);
 }
 
 /* NaN wins. */
@@ -182,8 +199,7 @@ static inline bounded total(const arithmetic *m, const sum *s) {
   if (may_overflow(m, s))
     return unspecified(s->value);
   double own = m->accumulator.unit * sum_roundings(m, s) * sum_scale(s) + m->accumulator.tiny;
-  double stored = m->step.unit > m->accumulator.unit ? m->step.unit * fabs(s->value) : 0;
-  return (bounded){s->value, join(s->carried, own) + stored + partials_error(m, s)};
+  return stored_sum(m, s->value, join(s->carried, own) + partials_error(m, s));
 }
 
 /* For a plain sum of exact terms. If they are small integers it is exact in any order, and then one

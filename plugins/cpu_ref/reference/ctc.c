@@ -81,7 +81,10 @@ static void put_gradient(const item *it, int64_t frame, const bounded *alpha, co
   bounded one = {1, total(m, &all).error};
   for (int64_t class = 0; class < it->classes; class++) {
     bounded chance = multiply(m, exponential(m, emission(it, frame, class)), one);
-    put(dx, start + class, subtract(m, chance, total(m, &shares[class])));
+    bounded slope = subtract(m, chance, total(m, &shares[class]));
+    /* The gradient's scale is 1, and kernels that work outside log space lose what is far below. */
+    slope.error += m->accumulator.unit * 0x1p-16;
+    put(dx, start + class, slope);
   }
   free(shares);
 }

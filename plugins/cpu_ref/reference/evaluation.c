@@ -3,6 +3,8 @@
 #include <opmatch/elements.h>
 #include <stdlib.h>
 
+#include "plugins/cpu_ref/algorithm.h"
+
 static rounding rounding_of(int32_t dtype) {
   const om_format *format = om_format_of(dtype);
   int least_normal = 1 - format->max_exponent;
@@ -18,6 +20,9 @@ static arithmetic arithmetic_of(const om_evaluation *request) {
   uint32_t declared = request->declared->flags;
   arithmetic m = {rounding_of(dtype == OM_F64 ? OM_F64 : OM_F32), .storage = rounding_of(dtype)};
   m.step = declared & OM_HALF_INTERMEDIATES ? m.storage : m.accumulator;
+  /* On inputs that a model could have, a stored value that overflows is a bug. */
+  if (request->correlated != OM_EXTREME_INPUTS)
+    m.storage.largest = m.accumulator.largest;
   m.step.tiny = fmax(m.step.tiny, m.accumulator.tiny);
   m.drift = request->correlated || declared & (OM_TRUNCATING | OM_TF32) ? LINED_UP : SCATTERED;
   /* Tensor cores keep one accumulator for all of a product's terms. */
@@ -25,7 +30,35 @@ static arithmetic arithmetic_of(const om_evaluation *request) {
   if (declared & OM_LONG_SUMS)
     m.chain = fmax(m.chain, request->declared->long_sums);
   m.partials = declared & OM_HALF_PARTIALS ? request->declared->half_partials : 0;
+  m.approximate = declared & OM_APPROXIMATE ? request->declared->approximate / OM_ERROR_SCALES : 0;
+  m.logit_unit = declared & OM_ROUNDS_LOGITS ? m.accumulator.unit : 0;
   return m;
+}
+
+/* N stored steps, whichever they are, do no more harm than N times the worst one. */
+static arithmetic arithmetic_of_stored_steps(const om_evaluation *request) {
+  rounding half = arithmetic_of(request).storage, none = {0, 0, rounding_of(OM_F32).largest};
+  double scale = request->declared->rounds / OM_ERROR_SCALES;
+  rounding step = {scale * half.unit, scale * half.tiny, half.largest};
+  return (arithmetic){none, step, none, .chain = INFINITY, .worst_step = true};
+}
+
+/* Evaluates the op again, and adds the errors that come of `rounds`. */
+static void add_stored_steps(const evaluation *e, reference_function *function) {
+  const om_evaluation *request = e->request;
+  double *errors[MOST_TENSORS] = {NULL};
+  for (uint32_t t = 0; t < e->problem->tensor_count; t++)
+    if (request->errors[t])
+      errors[t] = zeroed(om_element_count(om_tensor_at(e->problem, t)), sizeof(double));
+  om_evaluation again = *request;
+  again.errors = errors;
+  again.declared = &(om_declarations){0};
+  function(&(evaluation){&again, e->problem, arithmetic_of_stored_steps(request), e->loose});
+  for (uint32_t t = 0; t < e->problem->tensor_count; t++) {
+    for (int64_t i = 0, count = om_element_count(om_tensor_at(e->problem, t)); errors[t] && i < count; i++)
+      request->errors[t][i] += errors[t][i];
+    free(errors[t]);
+  }
 }
 
 const double *input_named(const evaluation *e, const char *name) {
@@ -86,7 +119,7 @@ void *zeroed(int64_t count, size_t size) {
 
 bounded maybe_stored(const evaluation *e, const output *out, bounded number) {
   const om_format *format = om_format_of(out->tensor->dtype);
-  if (om_power_of_two(-format->precision) <= e->arithmetic.step.unit || !isfinite(number.value))
+  if (e->arithmetic.worst_step || om_power_of_two(-format->precision) <= e->arithmetic.step.unit || !isfinite(number.value))
     return number;
   if (isinf(om_round(out->tensor->dtype, fabs(number.value) + OM_ERROR_SCALES * number.error)))
     return unspecified(number.value);
@@ -155,8 +188,11 @@ static om_status evaluate(const om_evaluation *request, om_message *why) {
   };
   for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
     if (om_is_op(request->problem, ops[i].op)) {
-      ops[i].function(&(evaluation){request, request->problem, arithmetic_of(request),
-                                    ops[i].regroups && has_infinities(request)});
+      evaluation e = {request, request->problem, arithmetic_of(request),
+                      ops[i].regroups && has_infinities(request)};
+      ops[i].function(&e);
+      if (request->declared->flags & OM_ROUNDS && om_format_of(request->problem->dtype)->size == 2)
+        add_stored_steps(&e, ops[i].function);
       return OM_OK;
     }
   return om_say(why, OM_UNSUPPORTED, "cpu_ref has no op %s", request->problem->op);

@@ -11,14 +11,15 @@ void evaluate_layernorm_fwd(const evaluation *e) {
   const double *x = input_named(e, "x"), *scale = input_named(e, "scale"),
                *shift = input_named(e, "shift");
   output y = output_named(e, "y"), means = output_named(e, "mean"), rstds = output_named(e, "rstd");
-  int64_t rows = count_of(e, "rstd"), length = count_of(e, "scale");
+  int64_t length = count_of(e, "scale"), rows = count_of(e, "x") / length;
 #pragma omp parallel for
   for (int64_t row = 0; row < rows; row++) {
     const double *in = x + row * length;
-    moments of = moments_of(e, (population){in, 1, 0, length}, means.tensor);
+    moments of = moments_of(e, (population){in, 1, 0, length}, shift);
     if (means.tensor)
       put(&means, row, of.mean);
-    put(&rstds, row, of.rstd);
+    if (rstds.tensor)
+      put(&rstds, row, of.rstd);
     for (int64_t i = 0; i < length; i++) {
       bounded gain = multiply(m, of.rstd, exact(scale[i])),
               scaled = scaled_deviation(m, in[i], of.mean, gain);

@@ -75,6 +75,8 @@ void evaluate_rmsprop(const evaluation *e) {
 /* 1 - beta^steps */
 static bounded bias_correction(const arithmetic *a, bounded beta, double steps) {
   double power = pow(beta.value, steps);
+  if (a->worst_step) /* it is worked out on the host, and only then rounded */
+    return complement(a, exact(power));
   return complement(a,
                     step(a, power, 0, steps * pow(beta.value, steps - 1) * beta.error, 2 * power));
 }

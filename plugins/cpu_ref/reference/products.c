@@ -51,7 +51,6 @@ bool narrows_factors(const evaluation *e) {
 
 bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
   const arithmetic *m = &e->arithmetic;
-  const om_declarations *declared = e->request->declared;
   if (s->unspecified)
     return unspecified(s->value);
   if (!isfinite(s->value))
@@ -62,10 +61,7 @@ bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
   double error = m->accumulator.unit * join(magnitudes, roundings) + m->accumulator.tiny;
   if (narrows_factors(e))
     error += TF32_UNIT * magnitudes;
-  error += partials_error(m, s);
-  if (declared->flags & OM_HALF_INTERMEDIATES)
-    error += m->storage.unit * fabs(s->value);
-  return (bounded){s->value, error};
+  return stored_sum(m, s->value, error + partials_error(m, s));
 }
 
 typedef struct {

@@ -34,6 +34,7 @@ class Case:
     tensors: dict[str, Tensor] = field(default_factory=dict)
     note: str = ""
     cache: dict[str, Any] = field(default_factory=dict)
+    revision: int = 1  # the oldest that knows every key which it sets
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -43,7 +44,7 @@ class Case:
 
 def read_case(problem: int, device: tuple[int, int]) -> Case:
     head = abi.Problem.from_address(problem)
-    case = Case(head.op.decode(), abi.DTYPES[head.dtype])
+    case = Case(head.op.decode(), abi.DTYPES[head.dtype], revision=head.revision)
     for i in range(head.key_count):
         key = abi.Key.from_address(problem + head.keys_at + i * head.key_size)
         case.keys[key.name.decode()] = value_of(key, problem)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import inspect
+import sys
 from typing import Any
 
 from .case import Case
 from .registry import Algorithm
-from .tensor import Tensor
+from .tensor import DLPACK_CPU, Tensor, tensor_in
 
 TYPE_NAMES = {
     "f64": "float64",
@@ -31,19 +32,40 @@ def library_of(value: Any) -> str | None:
     return next((name for name in ("torch", "cupy", "numpy") if name in modules), None)
 
 
+def require_likeness(tensor: Tensor, dtype: str, shape: Any) -> None:
+    """No cast or broadcast may hide a mistake."""
+    if dtype != TYPE_NAMES[tensor.dtype] or without_ones(shape) != without_ones(tensor.shape):
+        raise TypeError(
+            f"it returned {dtype} of shape {tuple(shape)} for {tensor.name}, "
+            f"which is {TYPE_NAMES[tensor.dtype]} of shape {tensor.shape}"
+        )
+
+
+def copy_through_dlpack(tensor: Tensor, value: Any) -> None:
+    capsule = value.__dlpack__()
+    source = tensor_in(capsule)
+    require_likeness(tensor, TYPE_NAMES.get(source.dtype, source.dtype), source.shape)
+    if tensor.device[0] == DLPACK_CPU:
+        view = importlib.import_module("numpy").asarray
+    else:
+        view = importlib.import_module("torch" if "torch" in sys.modules else "cupy").from_dlpack
+    # Only bits move, so a type that NumPy lacks may pass for another of its size.
+    dtype = "f16" if tensor.dtype == "bf16" else tensor.dtype
+    to, bits = (view(dataclasses.replace(each, dtype=dtype)) for each in (tensor, source))
+    to[...] = bits.reshape(tensor.shape)
+
+
 def copy_into(tensor: Tensor, value: Any) -> None:
-    """By the library that the value belongs to. No cast or broadcast may hide a mistake."""
+    """By the library that the value belongs to, if that is a known one."""
+    library = library_of(value)
+    if library is None and hasattr(value, "__dlpack__"):
+        copy_through_dlpack(tensor, value)
+        return
     if not hasattr(value, "dtype"):
         raise TypeError(
             f"it returned a {type(value).__name__} for {tensor.name}, which is no array"
         )
-    dtype = str(value.dtype).rpartition(".")[2]
-    if dtype != TYPE_NAMES[tensor.dtype] or without_ones(value.shape) != without_ones(tensor.shape):
-        raise TypeError(
-            f"it returned {dtype} of shape {tuple(value.shape)} for {tensor.name}, "
-            f"which is {TYPE_NAMES[tensor.dtype]} of shape {tensor.shape}"
-        )
-    library = library_of(value)
+    require_likeness(tensor, str(value.dtype).rpartition(".")[2], value.shape)
     if library == "torch":
         importlib.import_module("torch").from_dlpack(tensor).copy_(
             value.detach().reshape(tensor.shape)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Sequence, TypeVar
 
+from .abi import REVISION
 from .case import Case
 from .tensor import TYPES, Tensor, Unsupported
 
@@ -27,8 +28,11 @@ class Algorithm:
     declares: str | Callable[[Case], str]
     refuses: Callable[[Case], str | None] | None
     last_resort: bool
+    revision: int
 
     def refusal(self, case: Case) -> str | None:
+        if case.revision > self.revision:
+            return f"the case sets a newer key, which a function gets with revision={case.revision}"
         for tensor in case.tensors.values():
             if self.dtypes and not tensor.dtype.startswith("i") and tensor.dtype not in self.dtypes:
                 return f"{tensor.name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
@@ -73,10 +77,14 @@ def algorithm(
     declares: str | Callable[[Case], str] = "",
     refuses: Callable[[Case], str | None] | None = None,
     last_resort: bool = False,
+    revision: int = 1,
 ) -> Callable[[Function], Function]:
     """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
     if not ops or not all(isinstance(op, str) for op in ops):
         raise TypeError('name the ops, as in @opmatch.algorithm("softmax.fwd")')
+
+    if not 1 <= revision <= REVISION:
+        raise TypeError(f"revision={revision}: this opmatch has revisions 1 to {REVISION}")
 
     types = [dtypes] if isinstance(dtypes, str) else dtypes
     if not all(isinstance(each, str) and each in TYPES for each in types or []):
@@ -93,6 +101,7 @@ def algorithm(
                 declares,
                 refuses,
                 last_resort,
+                revision,
             )
         )
         return function

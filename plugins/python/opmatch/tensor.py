@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from ctypes import Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
 DLPACK_CPU, DLPACK_CUDA = 1, 2
+IS_COPIED = 1 << 1
 
 # DLPack's type code and bits, and NumPy's name.
 TYPES = {
@@ -65,6 +67,10 @@ new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_v
     ("PyCapsule_New", ctypes.pythonapi)
 )
 
+capsule_content = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
 # A capsule keeps only a pointer to its name.
 CAPSULE_NAMES = {Managed: b"dltensor", Versioned: b"dltensor_versioned"}
 
@@ -86,26 +92,45 @@ class Tensor:
     device: tuple[int, int]
     pointer: int = 0
 
-    def holds(self, address: int) -> bool:
+    @property
+    def span(self) -> int:
+        """In bytes, gaps included."""
         last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
-        return 0 <= address - self.pointer <= last * TYPES[self.dtype][1] // 8
+        return (last + 1) * TYPES[self.dtype][1] // 8
+
+    def holds(self, address: int) -> bool:
+        return 0 <= address - self.pointer < self.span
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device
 
-    def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+        **_: object,
+    ) -> Any:
+        if (dl_device and tuple(dl_device) != self.device) or (copy and self.device[0] != DLPACK_CPU):
+            raise BufferError("only a tensor on the host can be copied, and none can be moved")
         kind = Versioned if max_version and max_version[0] >= 1 else Managed
-        # The consumer frees it, perhaps long after this object has gone.
-        address = LIBC.calloc(1, ctypes.sizeof(kind))
+        # The consumer frees it, perhaps long after this object has gone. A copy lies at its end.
+        address = LIBC.calloc(1, ctypes.c_size_t(ctypes.sizeof(kind) + (self.span if copy else 0)))
+        if not address:
+            raise MemoryError
         managed = kind.from_address(address)
+        data = address + ctypes.sizeof(kind) if copy else self.pointer
+        if copy:
+            ctypes.memmove(data, self.pointer, self.span)
         if kind is Versioned:
-            managed.major = 1
+            managed.major, managed.flags = 1, IS_COPIED if copy else 0
         rank = len(self.shape)
         managed.shape[:rank], managed.strides[:rank] = self.shape, self.strides
         managed.deleter = ctypes.cast(LIBC.free, c_void_p)
         code, bits, _numpy = TYPES[self.dtype]
         managed.tensor = DLTensor(
-            self.pointer,
+            data,
             *self.device,
             rank,
             code,
@@ -130,3 +155,21 @@ class Tensor:
             "strides": strides,
             "data": (self.pointer, False),
         }
+
+
+def tensor_in(capsule: Any) -> Tensor:
+    """What an array's __dlpack__() gave. Its memory lasts as long as the capsule."""
+    it = Managed.from_address(capsule_content(capsule, CAPSULE_NAMES[Managed])).tensor
+    shape = tuple((c_int64 * it.ndim).from_address(it.shape)) if it.ndim else ()
+    dense = tuple(math.prod(shape[axis + 1 :]) for axis in range(it.ndim))
+    names = (name for name, (code, bits, _) in TYPES.items() if (code, bits) == (it.code, it.bits))
+    return Tensor(
+        "",
+        next(names, f"DLPack's type {it.code} of {it.bits} bits"),
+        shape,
+        tuple((c_int64 * it.ndim).from_address(it.strides)) if it.strides else dense,
+        is_input=True,
+        is_output=False,
+        device=(it.device_type, it.device_id),
+        pointer=it.data + it.byte_offset,
+    )

@@ -177,7 +177,8 @@ class Worker:
     def deliver(self, call: Any, why: int) -> None:
         plan = self.plans[call[0].plan]
         plan.deliver()
-        say(why, plan.case.note)
+        if plan.case.note:
+            say(why, plan.case.note)
         sys.stdout.flush()
 
 

@@ -18,7 +18,8 @@ VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
 # How PyTorch says that it lacks something, as opposed to failing at it.
 LACKS = re.compile(
     r"not implemented for|not supported|does not support|doesn't support|only supported|unsupported"
-    r"|No available kernel|No viable backend|does not have a deterministic|requires all the params",
+    r"|No available kernel|No viable backend|does not have a deterministic|requires all the params"
+    r"|must have same dtype, device, and layout",
     re.IGNORECASE,
 )
 
@@ -36,9 +37,9 @@ def on_gpu(case: Case) -> bool:
     return next(iter(case.tensors.values())).device[0] == DLPACK_CUDA
 
 
-def rounds_each_step(case: Case) -> str:
+def rounds(case: Case, steps: int) -> str:
     """For an op that is several of PyTorch's, or whose statistics it keeps in the case's type."""
-    return "half_intermediates" if is_half(case) else ""
+    return f"rounds={steps}" if is_half(case) else ""
 
 
 def half_sums(case: Case, times: int) -> str:
@@ -97,6 +98,7 @@ def torch_algorithm(
             name=name,
             arrays=from_dlpack,
             refuses=refusal,
+            revision=2,
             declares=lambda case: ",".join(each(case) for each in declares),
         )(call)
         return function

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..case import Case
 from .calls import run
-from .common import half_sums, is_half, on_gpu, rounds_each_step, torch_algorithm, uses_atomics
+from .common import half_sums, is_half, on_gpu, rounds, torch_algorithm, uses_atomics
 
 
 @torch_algorithm("act.fwd")
@@ -22,8 +22,8 @@ def activation(case: Case, x: Tensor) -> Any:
 def works_in_half(case: Case) -> str:
     """These kernels compute their gradient in the tensors' own type."""
     if on_gpu(case):
-        return rounds_each_step(case) if case.fn in ("sigmoid", "tanh") else ""
-    return rounds_each_step(case) if (case.fn, case.dtype) == ("sigmoid", "f16") else ""
+        return rounds(case, 3) if case.fn in ("sigmoid", "tanh") else ""
+    return rounds(case, 3) if (case.fn, case.dtype) == ("sigmoid", "f16") else ""
 
 
 @torch_algorithm("act.bwd", declares=(works_in_half,))

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from .common import on_gpu, rounds_each_step, torch_algorithm, uses_atomics, widened
+from .common import half_sums, on_gpu, rounds, torch_algorithm, uses_atomics, widened
+
+
+def several_ops(case: Case) -> str:
+    return rounds(case, 4)
 
 
 def with_gradient(loss: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -25,14 +31,20 @@ def ctc_loss(case: Case, x: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     return with_gradient(torch.ctc_loss(*arguments, 0, bool(case.zero_infinity)), x)
 
 
-@torch_algorithm("bce", declares=(rounds_each_step,))
+@torch_algorithm("bce", declares=(several_ops,))
 def binary_cross_entropy(case: Case, x: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     x = x.detach().requires_grad_()
     loss = F.binary_cross_entropy_with_logits if case.logits else F.binary_cross_entropy
     return with_gradient(loss(x, target), x)
 
 
-@torch_algorithm("cross_entropy", declares=(rounds_each_step,))
+def sums_of_rows(case: Case) -> str:
+    """The CPU kernel adds up in the case's type, 16 terms at each of several levels."""
+    rows = case.tensors["x"].shape[0]
+    return half_sums(case, min(rows, 16 * math.ceil(math.log(rows, 16))))
+
+
+@torch_algorithm("cross_entropy", declares=(several_ops, sums_of_rows))
 def cross_entropy(case: Case, x: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     x = x.detach().requires_grad_()
     return with_gradient(F.cross_entropy(x, target, ignore_index=case.ignore_index), x)

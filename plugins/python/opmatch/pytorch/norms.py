@@ -11,19 +11,19 @@ from torch import Tensor
 
 from ..case import Case
 from .calls import aten, run
-from .common import accumulated, half_sums, long_sums, on_gpu, rounds_each_step, torch_algorithm, widened
+from .common import accumulated, half_sums, long_sums, on_gpu, rounds, torch_algorithm, widened
 
 ALL_THREE = (True, True, True)
 
 
 def half_statistics(case: Case) -> str:
     """On the CPU, layer norm hands its mean and rstd to the backward pass in the case's type."""
-    return "" if on_gpu(case) else rounds_each_step(case)
+    return "" if on_gpu(case) else rounds(case, 2)
 
 
 def stores_products(case: Case) -> str:
     """On a GPU, the gradients of softmax and batch norm round each product that they sum."""
-    return rounds_each_step(case) if on_gpu(case) and not case.keys.get("log") else ""
+    return rounds(case, 1) if on_gpu(case) and not case.keys.get("log") else ""
 
 
 def sums_of_channels(case: Case) -> str:
@@ -86,17 +86,16 @@ def two_passes_over_dx(case: Case) -> str:
 def native_batch_norm_backward(
     case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor
 ) -> tuple[Tensor, ...]:
-    result, dscale, dshift = run(
-        case,
-        x=x,
-        dy=dy,
-        scale=scale,
-        mean=mean,
-        rstd=rstd,
-        _running_mean=None,
-        _running_var=None,
-        _train=True,
-        _output_mask=ALL_THREE,
+    if not case.cache:
+        case.cache["library"] = x.new_empty(0), 0
+        if on_gpu(case):  # the forward pass chooses for both
+            case.cache["library"] = aten._batch_norm_impl_index(
+                x, scale, scale, None, None, True, 0.0, case.eps, torch.backends.cudnn.enabled
+            )[3:]
+    reserve, path = case.cache["library"]
+    case.note = "ran on cuDNN" if path == 1 else ""
+    result, dscale, dshift = aten._batch_norm_impl_index_backward(
+        path, x, dy, scale, None, None, mean, rstd, True, case.eps, ALL_THREE, reserve
     )
     return accumulated(case, result, dx), dscale, dshift
 
@@ -104,7 +103,7 @@ def native_batch_norm_backward(
 @torch_algorithm("layernorm.fwd", declares=(half_statistics,))
 def layer_norm(case: Case, x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, ...]:
     y, mean, rstd = run(case, x=x, scale=scale, shift=shift, _normalized_shape=scale.shape)
-    return y, widened(mean), widened(rstd)
+    return (y, widened(mean), widened(rstd)) if case.stats else (y,)
 
 
 def sums_of_rows(case: Case) -> str:
@@ -134,9 +133,11 @@ def native_layer_norm_backward(
 
 
 @torch_algorithm("rmsnorm.fwd", name="rms_norm+rstd", since=(2, 4))
-def rms_norm(case: Case, x: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-    rstd = (widened(x).square().mean(-1, keepdim=True) + case.eps).rsqrt()
-    return F.rms_norm(x, scale.shape, scale, case.eps), rstd
+def rms_norm(case: Case, x: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+    y = F.rms_norm(x, scale.shape, scale, case.eps)
+    if not case.stats:
+        return (y,)
+    return y, (widened(x).square().mean(-1, keepdim=True) + case.eps).rsqrt()
 
 
 def finds_its_own_rstd(case: Case) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import Any, Iterator
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch import Tensor
 from ..case import Case
 from ..tensor import Unsupported
 from .calls import OPTIMIZERS, SETTINGS
-from .common import rounds_each_step, torch_algorithm
+from .common import rounds, torch_algorithm
 
 
 def class_of(case: Case) -> Any:
@@ -33,8 +33,13 @@ def build(case: Case, variant: dict[str, bool], tensors: dict[str, Tensor]) -> A
     optimizer.state[p] = {
         key: tensors[name] for name, key in OPTIMIZERS[case.op][1].items() if name in tensors
     }
-    optimizer.state[p]["step"] = torch.zeros((), device=p.device if "fused" in variant else "cpu")
     return optimizer
+
+
+def step_counts(case: Case, device: Any) -> Iterator[Tensor]:
+    """Each step uses one up. To reset it instead would put another kernel on the clock."""
+    while True:
+        yield from torch.full((1024,), case.keys.get("step", 1) - 1.0, device=device)
 
 
 def add_variant(name: str, variant: dict[str, bool]) -> None:
@@ -49,14 +54,16 @@ def add_variant(name: str, variant: dict[str, bool]) -> None:
         *OPTIMIZERS,
         name=name,
         refuses=refusal,
-        declares=() if "fused" in variant else (rounds_each_step,),
+        declares=() if "fused" in variant else (lambda case: rounds(case, 4),),
     )
     def step(case: Case, **tensors: Tensor) -> dict[str, Tensor] | None:
         if not case.cache:
             case.cache["optimizer"] = build(case, variant, tensors)
+            device = tensors["p"].device if "fused" in variant else "cpu"
+            case.cache["steps"] = step_counts(case, device)
         optimizer = case.cache["optimizer"]
         state = optimizer.state[tensors["p"]]
-        state["step"].fill_(case.keys.get("step", 1) - 1)
+        state["step"] = next(case.cache["steps"])
         starts = case.op == "sgd" and case.step == 1 and "m" in tensors
         if starts:
             state.pop("momentum_buffer")

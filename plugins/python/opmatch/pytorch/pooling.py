@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..case import Case
 from .calls import run
-from .common import half_sums, torch_algorithm, uses_atomics
+from .common import half_sums, on_gpu, rounds, torch_algorithm, uses_atomics
 
 
 def planar(tensor: Tensor) -> Tensor:
@@ -65,7 +65,11 @@ def avg_pool(case: Case, x: Tensor) -> Any:
     return pool(x, case.kernel, case.stride, case.pad, bool(case.ceil), bool(case.count_pad))
 
 
-@torch_algorithm("avgpool.bwd", declares=(uses_atomics, overlaps))
+def stores_shares(case: Case) -> str:
+    return rounds(case, 1) if on_gpu(case) else ""
+
+
+@torch_algorithm("avgpool.bwd", declares=(uses_atomics, overlaps, stores_shares))
 def avg_pool_backward(case: Case, dy: Tensor, dx: Tensor) -> Any:
     return run(case, dy=planar(dy), _self=planar(dx), _divisor_override=None, **window(case))
 

@@ -42,7 +42,25 @@ def f32_precision(op: str, gpu: bool) -> str:
 def tensor_cores(case: Case) -> str:
     if is_half(case):
         return "truncating" if on_gpu(case) else ""
-    return "tf32" if case.dtype == "f32" and f32_precision(case.op, on_gpu(case)) == "tf32" else ""
+    precision = f32_precision(case.op, on_gpu(case)) if case.dtype == "f32" else ""
+    return {"tf32": "tf32", "bf16": "inputs=bf16"}.get(precision, "")
+
+
+def split_sums(case: Case) -> str:
+    """cuBLAS by default, and cuDNN for weights, may store a split sum's parts in a half type."""
+    if not is_half(case) or not on_gpu(case):
+        return ""
+    if case.op == "gemm":
+        setting = f"allow_{'fp16' if case.dtype == 'f16' else 'bf16'}_reduced_precision_reduction"
+        terms = case.tensors["a"].shape[-1] * getattr(torch.backends.cuda.matmul, setting)
+    else:
+        terms = math.prod(case.tensors["dy"].shape) // case.tensors["dy"].shape[1]
+    return f"half_partials={min(math.ceil(terms / 32), 64)}" if terms else ""
+
+
+def cudnn_engines(case: Case) -> str:
+    """PyTorch does not ask for an engine that keeps NaN to its place."""
+    return "spreads_nan" if on_gpu(case) and torch.backends.cudnn.enabled else ""
 
 
 def only_a_product(case: Case) -> str | None:
@@ -51,7 +69,7 @@ def only_a_product(case: Case) -> str | None:
     )
 
 
-@torch_algorithm("gemm", declares=(tensor_cores,), refuses=only_a_product)
+@torch_algorithm("gemm", declares=(tensor_cores, split_sums), refuses=only_a_product)
 def matmul(case: Case, a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
@@ -60,7 +78,7 @@ def one_addend(case: Case) -> str | None:
     return "addmm adds either a bias or beta times c" if case.beta and case.bias else None
 
 
-@torch_algorithm("gemm", declares=(tensor_cores,), refuses=one_addend)
+@torch_algorithm("gemm", declares=(tensor_cores, split_sums), refuses=one_addend)
 def addmm(case: Case, a: Tensor, b: Tensor, bias: Tensor | None, c: Tensor) -> Tensor:
     if c.dim() == 3:
         a, b = a.expand(len(c), -1, -1), b.expand(len(c), -1, -1)
@@ -117,7 +135,7 @@ def note_path(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> None:
         case.note = f"ran on {library_of(path_of(case, x, w, pad))}"
 
 
-@torch_algorithm("conv.fwd", declares=(tensor_cores,))
+@torch_algorithm("conv.fwd", declares=(tensor_cores, cudnn_engines))
 def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Tensor:
     x, pad = padded(case, x)
     note_path(case, x, w, pad)
@@ -126,7 +144,7 @@ def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Te
 
 
 @torch_algorithm(
-    "conv.dgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics, native_sums)
+    "conv.dgrad", name="convolution_backward", declares=(tensor_cores, cudnn_engines, uses_atomics, native_sums)
 )
 def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
     if not case.cache:  # only its shape and layout count
@@ -140,7 +158,7 @@ def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
 
 
 @torch_algorithm(
-    "conv.wgrad", name="convolution_backward", declares=(tensor_cores, uses_atomics, native_sums)
+    "conv.wgrad", name="convolution_backward", declares=(tensor_cores, cudnn_engines, split_sums, uses_atomics, native_sums)
 )
 def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tensor, Tensor | None]:
     if not case.cache:

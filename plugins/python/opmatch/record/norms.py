@@ -22,7 +22,7 @@ def fill_in_channels(seen: Seen, made: Made, **values: float) -> None:
     x = seen.inputs["x"]
     fill_in(seen, seen.inputs.get("scale", x), x.shape[1:2], **values)
     if x.is_cpu and seen.inputs["scale"].element_size() == 2:  # and so are its statistics
-        seen.declares.append("half_intermediates")
+        seen.declares.append("rounds=2")
     seen.ran_on = "cuDNN" if made.call.function.startswith("cudnn") else ""
 
 

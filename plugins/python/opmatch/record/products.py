@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from ..pytorch.products import f32_precision, library_of
 from ..tensor import Unsupported
@@ -14,15 +13,8 @@ from .reading import Made, per_axis, reads
 from .seen import Seen
 
 
-def splits_in_half(a: Tensor) -> bool:
-    """By default cuBLAS may store the partial sums of a split product in a half type."""
-    name = {torch.float16: "fp16", torch.bfloat16: "bf16"}.get(a.dtype)
-    setting = f"allow_{name}_reduced_precision_reduction"
-    return bool(name and a.is_cuda and getattr(torch.backends.cuda.matmul, setting))
-
-
 def refuse_bf16_inside(seen: Seen) -> None:
-    """No declaration allows for it."""
+    """Which of its tensors are then narrowed is up to oneDNN."""
     y = next(iter(seen.outputs.values()))
     if y.dtype == torch.float32 and y.is_cpu and f32_precision(seen.op, False) == "bf16":
         if torch.ops.mkldnn._is_mkldnn_bf16_supported():
@@ -32,9 +24,7 @@ def refuse_bf16_inside(seen: Seen) -> None:
 @reads("gemm")
 def product(seen: Seen, made: Made) -> list[Seen]:
     refuse_bf16_inside(seen)
-    a, c = seen.inputs["a"], seen.outputs["c"]
-    if splits_in_half(a):
-        seen.declares.append(f"half_partials={min(math.ceil(a.shape[-1] / 32), 64)}")
+    c = seen.outputs["c"]
     if not seen.keys.get("beta"):
         return [seen]
     addend = made.arguments["self"]

@@ -1,0 +1,112 @@
+#include "core/runner/habits.h"
+
+enum { LONGEST_TRANSFORMED_SUM = 512 * 3 * 3 };
+
+/* Rounding may miss so few on the ordinary inputs, by luck. */
+enum { FEW_OUTPUTS = 64 };
+
+static bool is_half(int32_t dtype) {
+  return dtype == OM_F16 || dtype == OM_BF16;
+}
+
+static bool is_within(om_scope scope, const om_case *c) {
+  bool wide = false, half = is_half(c->dtype), multiplies = c->work.terms, softmaxes = false;
+  int64_t longest = c->work.terms;
+  for (int i = 0; i < c->tensor_count; i++)
+    wide |= !is_half(c->tensors[i].dtype) && !om_holds_indices(c->rules[i]) &&
+            !(half && c->rules[i]->type == OM_WIDE_TYPE);
+  om_reduction reductions[OM_MAX_REDUCTIONS];
+  for (int i = 0, count = om_case_reductions(c, reductions); i < count; i++) {
+    multiplies |= reductions[i].rule->kind == OM_MULTIPLIED;
+    softmaxes |= reductions[i].rule->kind == OM_SOFTMAXED;
+    longest = MAX(longest, om_axes_size(c, reductions[i].along));
+  }
+  const bool within[] = {
+      [OM_ANY_CASE] = true,
+      [OM_WIDE_TENSORS] = wide,
+      [OM_HALF_CASE] = half,
+      [OM_TENSOR_CORE_OPS] = multiplies,
+      [OM_SHORT_CONVOLUTIONS] =
+          c->work.terms && longest <= LONGEST_TRANSFORMED_SUM && om_op_key_index(c->op, "pad") >= 0,
+      [OM_OTHER_THAN_PRODUCTS] = !c->work.terms,
+      [OM_SOFTMAXES] = softmaxes,
+      [OM_LONG_LINES] = longest > OM_LONGEST_CHAIN,
+  };
+  return within[scope];
+}
+
+om_search om_search_new(const om_case *c, bool blurred) {
+  om_search search = {OM_TRYING_ALL};
+  int64_t outputs = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    if (c->tensors[i].access & OM_WRITE)
+      outputs = MAX(outputs, om_element_count(&c->tensors[i]));
+  blurred |= outputs < FEW_OUTPUTS;
+  for (int h = 0; h < OM_HABITS; h++)
+    if (is_within(om_habits[h].scope, c) && (blurred || !om_habits[h].blurs))
+      while (om_habits[h].ladder[search.rungs[h]] > 0)
+        search.rungs[h]++;
+  return search;
+}
+
+static int rung_to_try(const om_search *search, int habit) {
+  bool is_tried = habit == search->habit;
+  switch (search->phase) {
+  case OM_TRYING_NONE:
+    return 0;
+  case OM_TRYING_EACH:
+    return is_tried ? search->rungs[habit] : 0;
+  case OM_DROPPING:
+    return is_tried ? 0 : search->rungs[habit];
+  case OM_LOWERING:
+    return is_tried ? search->rung : search->rungs[habit];
+  default:
+    return search->rungs[habit];
+  }
+}
+
+om_declarations om_search_guess(const om_search *search) {
+  om_declarations guess = {0};
+  for (int h = 0; h < OM_HABITS; h++) {
+    int rung = rung_to_try(search, h);
+    om_declare(&guess, &om_habits[h], rung ? om_habits[h].ladder[rung - 1] : 0);
+  }
+  return guess;
+}
+
+static void begin_phase(om_search *search, int phase) {
+  search->phase = phase;
+  search->habit = phase == OM_TRYING_EACH ? OM_HABITS : -1;
+}
+
+static bool take_next_habit(om_search *search) {
+  search->rung = 1;
+  while (search->phase != OM_SEARCH_OVER) {
+    search->habit += search->phase == OM_TRYING_EACH ? -1 : 1;
+    if (search->habit < 0 || search->habit == OM_HABITS)
+      begin_phase(search, (int)search->phase + 1);
+    else if (search->rungs[search->habit] > (search->phase == OM_LOWERING))
+      return true;
+  }
+  return false;
+}
+
+bool om_search_advance(om_search *search, bool passed) {
+  if (search->phase <= OM_TRYING_NONE) {
+    if (passed != (search->phase == OM_TRYING_ALL))
+      *search = (om_search){OM_SEARCH_OVER};
+    else
+      begin_phase(search, (int)search->phase + 1);
+    return search->phase == OM_TRYING_NONE || take_next_habit(search);
+  }
+  if (passed) {
+    const om_search tried = *search;
+    for (int h = 0; h < OM_HABITS; h++)
+      search->rungs[h] = rung_to_try(&tried, h);
+  }
+  if (passed && search->phase == OM_TRYING_EACH)
+    begin_phase(search, OM_LOWERING);
+  else if (!passed && search->phase == OM_LOWERING && ++search->rung < search->rungs[search->habit])
+    return true;
+  return take_next_habit(search);
+}
