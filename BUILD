@@ -3,6 +3,7 @@ load("//plugins/python:files.bzl", "PYTHON_FILES")
 load("//tools/bazel:rules.bzl", "staged")
 
 exports_files([
+    "docs/declarations.md",
     "docs/ops.md",
     "tools/op-reference",
 ])

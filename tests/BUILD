@@ -48,6 +48,22 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
     ]
 ]
 
+cc_test(
+    name = "habits_test",
+    size = "large",
+    srcs = ["habits_test.c"],
+    data = [
+        "//:docs/declarations.md",
+        "//:opmatch",
+        "//tests/plugins:faulty.so",
+        "//tests/zoo:mutants.so",
+    ],
+    deps = [
+        "//core/results",
+        "//tests/support",
+    ],
+)
+
 # Tests of every op, which take the list from the catalogue.
 [
     cc_test(

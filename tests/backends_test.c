@@ -145,16 +145,25 @@ static void expect_failures_only_in(const char *cases, const ran *r) {
 
 TEST(onednn_fails_on_edges_only_where_the_docs_say) {
   g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
-  expect_failures_only_in("^rmsnorm.bwd |^(layer|rms)norm.* d?[xy].strides=16|^softmax.fwd .*log=1"
+  expect_failures_only_in("^rmsnorm.bwd |^(layer|rms)norm.* d?[xy].strides=16"
                           "|^softmax.bwd .* dx\\.|^conv.wgrad (x=32x4x32x32 |.* (x|dy).strides=)",
                           &r);
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
 }
 
-TEST(onednn_past_avx2_fails_on_quick_only_where_the_docs_say) {
-  g_auto(ran) r = judged("check -q --shrink=0 -b " AT_MOST_AVX512 " quick");
-  expect_failures_only_in("^act.fwd .*fn=gelu( |$)|^softmax.bwd .*log=1", &r);
+TEST(the_quick_suite_is_clean_past_avx2_too) {
+  g_auto(ran) r = judged("check -q -b " AT_MOST_AVX512 " quick");
+  assert_status(r, 0);
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
+}
+
+TEST(norms_may_leave_out_their_statistics) {
+  const char *norms = "{layer,rms}norm.fwd x=3x5x17 stats=0\n";
+  expect_all_pass("cpu_ref", norms, 2);
+  expect_all_pass(AVX2, norms, 2);
+  expect_all_pass("cuda_emulated", norms, 2);
+  g_auto(ran) old = judged("check -b " FAULTY ",algo=right 'rmsnorm.fwd x=3x8 stats={0,1}'");
+  assert_contains(field(result_with(&old, "verdict", "unsupported"), "reason"), "newer");
 }
 
 TEST(a_gradient_may_go_to_padding_that_ties_with_the_maximum) {

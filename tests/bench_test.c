@@ -48,8 +48,9 @@ TEST(a_backend_that_stops_working_while_timed_is_caught) {
 
 TEST(a_backend_that_remembers_its_last_answer_is_wrong) {
   for (int device = 0; device < 2; device++) {
-    g_auto(ran) r = judged("bench -b '" FAULTY "%s,algo=@(sleepy|remembers_*)' 'softmax.fwd x=8x50'",
-                           device ? ",device=1" : "");
+    g_auto(ran) r =
+        judged("bench -b '" FAULTY "%s,algo=@(sleepy|remembers_*)' 'softmax.fwd x=8x50'",
+               device ? ",device=1" : "");
     g_assert_cmpstr(field(result_with(&r, "algorithm", "sleepy"), "verdict"), ==, "pass");
     assert_contains(field(result_with(&r, "algorithm", "remembers_by_ends"), "reason"), "probe ");
     assert_contains(field(result_with(&r, "algorithm", "remembers_by_content"), "reason"),

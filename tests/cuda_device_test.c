@@ -18,6 +18,13 @@ TEST(the_clock_counts_kernels_on_any_stream_and_not_their_launches) {
   g_assert_cmpfloat_with_epsilon(median_of(&r, "strays"), 20000, 1);
 }
 
+TEST(a_time_that_has_the_hosts_in_it_says_so) {
+  if (skipped_without(COPIER))
+    return;
+  g_auto(ran) r = judged("bench -b '" COPIER ",algo=synchronises' " CASE);
+  assert_contains(field(result_with(&r, "verdict", "pass"), "note"), "it waits for the GPU");
+}
+
 TEST(an_old_driver_still_times_the_given_stream) {
   if (skipped_without(COPIER))
     return;

@@ -84,19 +84,27 @@ TEST(explain_tells_tf32_and_nondeterministic_engines_from_the_rest) {
     return;
   g_auto(ran) r = shell(EXPLAIN " " DILATED);
   assert_status(r, 0);
-  g_assert_true(has_line(r.out, "B  declares tf32$"));
-  g_assert_true(has_line(r.out, "B  declares nondeterministic$"));
+  g_assert_true(has_line(r.out, "B  declares tf32, spreads_nan$"));
+  g_assert_true(has_line(r.out, "B  declares spreads_nan, nondeterministic$"));
   g_assert_true(has_line(r.out, "B$"));
   g_auto(ran) strict = shell(EXPLAIN ",env.NVIDIA_TF32_OVERRIDE=0 " DILATED " 'gemm a=8x8 b=8x8'");
   assert_contains(strict.out, "cublas");
   assert_lacks(strict.out, "tf32");
 }
 
+TEST(only_an_engine_with_the_strict_note_keeps_nan_to_its_place) {
+  if (skipped_without(CUDNN))
+    return;
+  g_auto(ran) r = shell(EXPLAIN " 'conv.{fwd,dgrad,wgrad} x=8x64x56x56 w=64x64x3x3 pad=1'");
+  g_assert_true(has_line(r.out, " eng0 .*B$"));
+  g_assert_true(has_line(r.out, " eng[1-9].*spreads_nan"));
+}
+
 TEST(engines_declare_only_what_their_op_can_do) {
   if (skipped_without(CUDNN))
     return;
   g_auto(ran) half = shell(EXPLAIN " " DILATED " --with dtype=f16");
-  assert_contains(half.out, "declares truncating");
+  assert_contains(half.out, "truncating");
   assert_contains(half.out, "half_partials=");
   assert_lacks(half.out, "tf32");
   g_auto(ran) gelu = shell(EXPLAIN " 'act.fwd x=32x1024 fn=gelu'");

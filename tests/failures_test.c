@@ -10,8 +10,10 @@ static void expect_pattern(const char *algorithm, const char *line, const char *
 }
 
 TEST(the_report_says_where_wrong_elements_lie_and_what_they_look_like) {
-  expect_pattern("skips_channel_tail", CONV, "only the last 3 of 67 output channels; never written");
-  expect_pattern("skips_channel_tail", CONV " layout=nhwc", "only the last 3 of 67 output channels");
+  expect_pattern("skips_channel_tail", CONV,
+                 "only the last 3 of 67 output channels; never written");
+  expect_pattern("skips_channel_tail", CONV " layout=nhwc",
+                 "only the last 3 of 67 output channels");
   expect_pattern("loses_left_border", CONV, "only the left border");
   expect_pattern("scales", CONV, "1.001 times too large");
   expect_pattern("scales", "softmax.fwd x=8x100", "1.001 times too large");
@@ -77,7 +79,8 @@ TEST(fuzz_sometimes_draws_a_long_axis) {
   g_auto(ran) r = judged("fuzz gemm -b cpu_ref,top=1 --cases 150");
   int long_sums = 0;
   for (size_t i = 0; i < json_array_size(r.results); i++)
-    long_sums += g_regex_match_simple(" a=\\S*x\\d{4,} ", field(json_array_get(r.results, i), "case"), 0, 0);
+    long_sums +=
+        g_regex_match_simple(" a=\\S*x\\d{4,} ", field(json_array_get(r.results, i), "case"), 0, 0);
   g_assert_cmpint(long_sums, >=, 3);
 }
 

@@ -72,8 +72,8 @@ TEST(fold_weights_are_integers_other_than_0_that_add_up_to_1) {
     g_auto(om_fold) fold = om_fold_new(c, &tile, seed % 2 ? 100 : 0x1p50, seed);
     for (int f = 0; f < 2; f++) {
       double sum = 0;
-      for (const double *weight = fold.weights[f]; weight < fold.weights[f] + tile.count[fold.axes[f]];
-           weight++) {
+      for (const double *weight = fold.weights[f];
+           weight < fold.weights[f] + tile.count[fold.axes[f]]; weight++) {
         g_assert_true(*weight != 0 && *weight == rint(*weight) && fabs(*weight) < 5000);
         sum += *weight;
       }

@@ -103,7 +103,8 @@ static void describe(const om_case *c, GString *words) {
     g_string_append_printf(words, "[%s far]", t->name);
 }
 
-static void expect_word(const GString *words, const om_op *op, const char *tensor, const char *how) {
+static void expect_word(const GString *words, const om_op *op, const char *tensor,
+                        const char *how) {
   g_autofree char *word = g_strconcat("[", tensor, how, "]", NULL);
   if (!strstr(words->str, word))
     g_error("edges has no case of %s with %s", op->name, word);
@@ -120,7 +121,8 @@ TEST(edges_has_each_kind_of_awkward_case_for_every_op) {
         g_autoptr(om_case) c = om_case_parse(*line, NULL);
         describe(c, words);
       }
-    for (const char *const *word = (const char *[]){"f64", "f16", "bf16", "long", NULL}; *word; word++)
+    for (const char *const *word = (const char *[]){"f64", "f16", "bf16", "long", NULL}; *word;
+         word++)
       expect_word(words, *op, *word, "");
     g_autoptr(om_case) c = om_case_parse((*op)->small_example, NULL);
     for (const om_tensor *t = c->tensors; t < c->tensors + c->tensor_count; t++) {

@@ -62,7 +62,8 @@ static void expect_stored(const char *verdict, const char *metadata, const char 
 
 TEST(a_long_recorded_sum_may_be_off_only_as_far_as_it_declares) {
   enum { TERMS = 4000000 };
-  const char *tensors = TENSOR("x", "4000000", 0, 16000000) TENSOR("out.y", "1", 16000000, 16000004);
+  const char *tensors =
+      TENSOR("x", "4000000", 0, 16000000) TENSOR("out.y", "1", 16000000, 16000004);
 #define LONG_SUM "\"case\":\"reduce x=4000000 fn=sum\""
   g_autofree float *values = g_new(float, TERMS + 1);
   float in_a_row = 0;

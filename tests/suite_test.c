@@ -147,7 +147,8 @@ TEST(a_comment_starts_only_at_a_word) {
 }
 
 TEST(cross_makes_a_case_awkward_in_one_way_at_a_time) {
-  g_autofree char *got = load(write_text("a.suite", "let n=9\r\nCross\tsoftmax.fwd x=4x${n}\r\n"), "");
+  g_autofree char *got =
+      load(write_text("a.suite", "let n=9\r\nCross\tsoftmax.fwd x=4x${n}\r\n"), "");
   assert_contains(got, "softmax.fwd x=4x9 dtype=bf16 name=each_type\n");
   assert_contains(got, "softmax.fwd x=4x9 y.strides=18,2 name=last_stride_2\n");
   assert_contains(got, "softmax.fwd x=4x9 log=1 name=each_switch\n");

@@ -3,7 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - jax
-  - jaxlib=*=cpu*
-  - onnx
-  - onnxruntime=*=*cpu
+  - jax=0.10.2
+  - jaxlib=0.10.2=cpu*
+  - onnx=1.21.0
+  - onnxruntime=1.24.2=*cpu

@@ -141,7 +141,8 @@ void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_c
       continue;
     result->repeat = repeat_command(failures, entry, result);
     /* Each try at a hang would cost the whole time limit. */
-    if (!result->expected && !result->right_if.flags && !failures->recorded && result->outcome.verdict != OM_TIMEOUT)
+    if (!result->expected && !result->right_if.flags && !failures->recorded &&
+        result->outcome.verdict != OM_TIMEOUT)
       shrink(failures, c, result);
   }
 }

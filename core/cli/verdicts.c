@@ -135,7 +135,8 @@ static bool is_missing(const char *backend, const char *algorithm, const void *e
   return true;
 }
 
-static bool show(run *r, const om_subject *subject, GPtrArray *results, double seconds, GError **error) {
+static bool show(run *r, const om_subject *subject, GPtrArray *results, double seconds,
+                 GError **error) {
   om_summary_add(r->summary, subject, results);
   if (r->junit)
     om_junit_add(r->junit, subject, results, seconds);

@@ -26,7 +26,7 @@ static bool passes_where_not_finite(const om_standard *standard, double got, dou
 
 /* The share of the bound that the element uses: at most 1 if it passes, and NaN never. */
 static inline double strict_ratio(const om_standard *standard, const om_format *format, double got,
-                              double value, double error) {
+                                  double value, double error) {
   if (error == INFINITY)
     return 0;
   if (!isfinite(got) || !isfinite(value))
@@ -169,6 +169,6 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
   double allowed = om_allowance(standard, got, value, error);
   int digits = (int)CLAMP(2 - floor(log10(fabs(fabs(got - value) / allowed - 1))), 3, 9);
-  return g_strdup_printf("is %s, expected %s, off by %.*g with %.*g allowed", came, expected, digits,
-                         fabs(got - value), digits, allowed);
+  return g_strdup_printf("is %s, expected %s, off by %.*g with %.*g allowed", came, expected,
+                         digits, fabs(got - value), digits, allowed);
 }

@@ -115,10 +115,10 @@ static void add_levels(const aim *a) {
       probe.extreme = l->name == RANGE;
       probe.blurred = !probe.extreme && l->kinds != NORMS;
       probe.not_for = OM_LIMITED_RANGE;
-      add_shaped(
-          a, &probe,
-          (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count, .levels = l->levels, .varies = l->independent},
-          l->count);
+      add_shaped(a, &probe,
+                 (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count,
+                              .levels = l->levels, .varies = l->independent},
+                 l->count);
     }
   om_probe probe = om_periodic_probe(a->plan, "constant");
   probe.draws[a->tensor] = (om_draw)OM_CONSTANT(a->rule->kind == OM_SUMMED ? 0.1 : 1.7);
@@ -197,7 +197,10 @@ static om_level light(const aim *a, om_probe *probe, int64_t lit) {
 static double affordable_lines(const aim *a, double budget) {
   om_tile whole = om_tile_whole(a->c);
   double turns = fmax(budget / (om_tile_cost(a->c, &whole) + LEAST_TURN), WHOLE_CASES);
-  return floor(a->plan->for_backward ? 1 : a->plan->full ? FULL_FACTOR * turns : turns) * (double)lines_in(a, &whole);
+  return floor(a->plan->for_backward ? 1
+               : a->plan->full       ? FULL_FACTOR * turns
+                                     : turns) *
+         (double)lines_in(a, &whole);
 }
 
 /* Lights `lit` places of each line. It gets through the first `needed` of the places whatever that
@@ -228,8 +231,8 @@ static void add_spotlights(const aim *a) {
   int64_t picks = 1;
   if (a->rule->kind != OM_SOFTMAXED)
     picks = om_axes_size(a->c, a->c->axes_of[om_case_first_output(a->c)].set & ~a->c->free) - 1;
-  add_lit(a, om_usual_probe(a->c, "spotlight"), CLAMP(picks, 1, a->length), a->plan->for_backward ? 0 : suspects,
-          a->length);
+  add_lit(a, om_usual_probe(a->c, "spotlight"), CLAMP(picks, 1, a->length),
+          a->plan->for_backward ? 0 : suspects, a->length);
   if (om_axes_size(a->c, a->across) > 1 && !a->plan->for_backward)
     add_lit(a, om_usual_probe(a->c, "spotlight on every line's end"), 1, 1, 1);
 }
@@ -241,14 +244,18 @@ static void add_census_of(const aim *a, int64_t lit, double budget, uint32_t onl
   add_lit(a, probe, lit, complete ? a->length : om_count_suspects(a->c, a->along), a->length);
 }
 
-/* Where steps are stored in a half type, one place shows only among a few. */
+/* Where steps are stored in a half type, or factors cut to TF32, one place shows only among a few.
+ */
 static void add_census(const aim *a) {
-  int64_t lit = MIN(CENSUS_PLACES, a->length);
-  int64_t few = 1LL << MIN(om_format_of(a->c->dtype)->precision - 4, 20);
-  lit = a->rule->rounds_terms ? MIN(lit, 2 * few) : lit;
+  int precision = om_format_of(a->c->dtype)->precision, half = om_format_of(OM_F16)->precision;
+  int64_t lit = MIN(CENSUS_PLACES, a->length), few = 1LL << (MIN(precision, half) - 4);
+  uint32_t blurring = precision <= half       ? OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES
+                      : a->rule->rounds_terms ? OM_TF32
+                                              : 0;
+  lit = a->rule->rounds_terms && precision <= half ? MIN(lit, 2 * few) : lit;
   add_census_of(a, lit, COMPLETE_BUDGET, 0);
-  if (few < lit)
-    add_census_of(a, few, COMPLETE_BUDGET / 8, OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES);
+  if (blurring && few < lit)
+    add_census_of(a, few, COMPLETE_BUDGET / 8, blurring);
 }
 
 static bool is_levelled(const om_case *c, const om_reduction *r) {

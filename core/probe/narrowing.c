@@ -29,6 +29,9 @@ static void narrow_run(const om_run *run, const void *data) {
 
 void om_narrow(const om_view *input, unsigned types) {
   if (types && (input->dtype == OM_F32 || input->dtype == OM_F64))
-    om_walk_runs(&(om_walk){input, {NULL}, narrow_run, &(narrowing){input, types},
+    om_walk_runs(&(om_walk){input,
+                            {NULL},
+                            narrow_run,
+                            &(narrowing){input, types},
                             .parallel = !om_view_overlaps(input)});
 }

@@ -1,5 +1,5 @@
-/* An algorithm that declares narrow inputs gets numbers that its rounding leaves as they are, and so
- * is held to the usual bound. */
+/* An algorithm that declares narrow inputs gets numbers that its rounding leaves as they are, and
+ * so is held to the usual bound. */
 #pragma once
 
 #include "core/tensor/view.h"

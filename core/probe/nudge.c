@@ -23,12 +23,13 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
     return old < 0.5 ? 1 - jitter / 8 : jitter / 8;
   om_reduction reductions[OM_MAX_REDUCTIONS];
   om_reduction_kind kind = om_case_reductions(c, reductions) ? reductions[0].rule->kind : 0;
-  double size = fmin(4 * sqrt((double)om_element_count(&c->tensors[index])),
-                     kind == OM_SOFTMAXED ? 16 : 512);
+  double size =
+      fmin(4 * sqrt((double)om_element_count(&c->tensors[index])), kind == OM_SOFTMAXED ? 16 : 512);
   return (kind == OM_MINIMISED ? -size : size) * jitter;
 }
 
-om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input, om_tile *tile) {
+om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input,
+                  om_tile *tile) {
   om_view view = om_view_by_axes(c, index, input);
   int64_t offset = 0;
   *tile = om_period_of(&(om_planning){.c = c, .repeats = true}, 1);

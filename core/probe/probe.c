@@ -45,10 +45,8 @@ static uint64_t bits_of(om_special_value value, const om_format *format) {
   uint64_t sign = 1ULL << (8 * format->size - 1), fraction = (1ULL << (format->precision - 1)) - 1;
   uint64_t infinity = (sign - 1) & ~fraction;
   const uint64_t bits[] = {
-      [OM_QUIET_NAN] = infinity | (fraction + 1) / 2,
-      [OM_FULL_NAN] = infinity | fraction,
-      [OM_NEGATIVE_NAN] = sign | infinity | fraction,
-      [OM_PLUS_INFINITY] = infinity,
+      [OM_QUIET_NAN] = infinity | (fraction + 1) / 2, [OM_FULL_NAN] = infinity | fraction,
+      [OM_NEGATIVE_NAN] = sign | infinity | fraction, [OM_PLUS_INFINITY] = infinity,
       [OM_MINUS_INFINITY] = sign | infinity,
   };
   return bits[value];

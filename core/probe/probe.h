@@ -7,8 +7,8 @@
 
 typedef enum {
   OM_QUIET_NAN,
-  OM_FULL_NAN,       /* every bit but the sign, as CUDA makes it */
-  OM_NEGATIVE_NAN,   /* every bit */
+  OM_FULL_NAN,     /* every bit but the sign, as CUDA makes it */
+  OM_NEGATIVE_NAN, /* every bit */
   OM_PLUS_INFINITY,
   OM_MINUS_INFINITY,
 } om_special_value;
@@ -49,8 +49,8 @@ typedef struct om_probe {
   bool blurred;    /* any habit of rounding fails it, if it fails anything */
   unsigned narrow; /* OM_AS_F16, OM_AS_BF16: the inputs are numbers of those types */
 
-  /* An algorithm gets this probe if it declares one of the first, or there are none, and none of the
-   * second. Failing it never suggests declaring the third. */
+  /* An algorithm gets this probe if it declares one of the first, or there are none, and none of
+   * the second. Failing it never suggests declaring the third. */
   uint32_t only_for, not_for, no_excuse;
 
   unsigned exact;       /* a bit for each output that must equal the reference, rounded once */
@@ -74,7 +74,7 @@ void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t s
 
 static inline om_inputs om_probe_inputs(const om_probe *probe) {
   return probe->recorded     ? OM_UNKNOWN_INPUTS
-         : probe->extreme ? OM_EXTREME_INPUTS
+         : probe->extreme    ? OM_EXTREME_INPUTS
          : probe->correlated ? OM_PATTERNED_INPUTS
                              : OM_RANDOM_INPUTS;
 }

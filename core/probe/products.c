@@ -198,9 +198,10 @@ static void add_one_term_probe(const product *p) {
   om_axis_set own = p->c->axes_of[p->right].set;
   probe.shapings[p->right] = (om_shaping){OM_SELECTING, own & p->c->free, own & ~p->c->free};
   probe.only_for = OM_HALF_PARTIALS;
-  probe.inexact_for = OM_TRANSFORM | OM_TF32;
+  probe.inexact_for = OM_TRANSFORM;
   probe.exact = 1U << p->sum;
-  if (p->alpha == 1 && !p->overlapping && p->c->tensors[p->left].dtype == p->c->tensors[p->sum].dtype &&
+  if (p->alpha == 1 && !p->overlapping &&
+      p->c->tensors[p->left].dtype == p->c->tensors[p->sum].dtype &&
       p->c->tensors[p->right].dtype == p->c->tensors[p->sum].dtype && p->format->size == 2)
     om_add_probe(p->plan, &probe);
 }
@@ -222,9 +223,11 @@ static void add_range_probe(const product *p) {
   const int factors[] = {p->left, p->right};
   for (int f = 0; f < 2; f++) {
     om_axis_set own = p->c->axes_of[factors[f]].set;
+    bool meets_f16 =
+        p->c->tensors[factors[f]].dtype == OM_F16 || p->c->tensors[p->sum].dtype == OM_F16;
     probe.shapings[factors[f]] =
         (om_shaping){OM_LEVELLED,        own & p->c->free, own & ~p->c->free,
-                     G_N_ELEMENTS(wide), .lines = 1,       .levels = p->holds_f16 ? narrow : wide};
+                     G_N_ELEMENTS(wide), .lines = 1,       .levels = meets_f16 ? narrow : wide};
   }
   probe.not_for = OM_LIMITED_RANGE | OM_TRANSFORM; /* its bound is that of the largest output */
   om_add_probe(p->plan, &probe);

@@ -30,8 +30,8 @@ static om_level fitted(om_level wanted, int32_t dtype) {
 static double levelled(const shaper *s, double value, int64_t line, int64_t place) {
   om_level to = s->is->levels[number_of(s, line) % s->is->count];
   if (s->is->varies)
-    to.scale = MAX(to.scale,
-                   fabs(to.level) * om_power_of_two(2 - om_format_of(s->view.dtype)->precision));
+    to.scale =
+        MAX(to.scale, fabs(to.level) * om_power_of_two(2 - om_format_of(s->view.dtype)->precision));
   to = fitted(to, s->view.dtype);
   double share = s->is->kind == OM_RAMPED ? (double)place / (double)s->length : 1;
   return to.level * share + to.scale * value;
@@ -78,8 +78,8 @@ static double selecting(const shaper *s, double value, int64_t line, int64_t pla
 
 static void shape_run(const om_run *run, const void *data) {
   static double (*const functions[])(const shaper *, double, int64_t, int64_t) = {
-      [OM_LEVELLED] = levelled, [OM_RAMPED] = levelled, [OM_MASKED] = masked,
-      [OM_SUNK] = sunk, [OM_BALANCED] = balanced, [OM_SPOTLIT] = spotlit, [OM_SELECTING] = selecting};
+      [OM_LEVELLED] = levelled, [OM_RAMPED] = levelled, [OM_MASKED] = masked,      [OM_SUNK] = sunk,
+      [OM_BALANCED] = balanced, [OM_SPOTLIT] = spotlit, [OM_SELECTING] = selecting};
   const shaper *s = data;
   double values[OM_RUN_LENGTH];
   om_run_load(run, VALUE, &s->view, values);

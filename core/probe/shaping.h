@@ -27,7 +27,7 @@ typedef struct om_shaping {
   om_level quiet;
   bool in_order; /* a spotlight that will reach every place takes them from the last to the first */
   bool alternates; /* a spotlight negates every other place in its order */
-  uint64_t seed; /* of the order of places, which is the same in every turn */
+  uint64_t seed;   /* of the order of places, which is the same in every turn */
 } om_shaping;
 
 /* The ways to mask a line. Only the last leaves nothing of it. */

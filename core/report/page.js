@@ -22,6 +22,7 @@ function draw() {
       row.algorithm,
       row.verdict,
       row.declares,
+      row.right_if,
       row.reason,
     ]
       .join(" ")

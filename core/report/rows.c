@@ -3,10 +3,11 @@
 #include "core/views/standing.h"
 
 const char *const om_columns[] = {
-    "backend",     "algorithm",    "verdict",      "expected", "declares",      "workspace",
-    "error_ratio", "first_choice", "backend_best", "standing", "noisy",         "ratio",
-    "place",       "time_ns",      "low_ns",       "high_ns",  "first_call_ns", "flop_per_s",
-    "bytes_per_s", "note",         "reason",       "repeat",   "shrunk", "right_if", NULL};
+    "backend",   "algorithm",     "verdict",      "expected",     "declares",
+    "workspace", "error_ratio",   "first_choice", "backend_best", "standing",
+    "noisy",     "ratio",         "place",        "time_ns",      "low_ns",
+    "high_ns",   "first_call_ns", "flop_per_s",   "bytes_per_s",  "note",
+    "reason",    "repeat",        "shrunk",       "right_if",     NULL};
 
 static const char *word_for(om_standing standing) {
   static const char *const words[] = {[OM_BARRED] = "barred",
@@ -28,8 +29,8 @@ static json_t *row_of(const om_subject *subject, const om_result *r, om_standing
   bool timed = standing.place != OM_UNTIMED;
   double seconds = time->median / 1e9;
   return json_pack(
-      "[s s? s b s? o? o? b b s? b o? s? o? o? o? o? o? o? s? s? s? s? s?]", r->backend, r->algorithm,
-      om_verdict_name(r->outcome.verdict), r->expected, declares,
+      "[s s? s b s? o? o? b b s? b o? s? o? o? o? o? o? o? s? s? s? s? s?]", r->backend,
+      r->algorithm, om_verdict_name(r->outcome.verdict), r->expected, declares,
       r->algorithm ? json_integer((json_int_t)r->workspace) : NULL,
       number_if(r->outcome.verdict == OM_PASS, r->error_ratio), first, best, word_for(standing),
       standing.noisy, number_if(standing.ratio > 0, standing.ratio),
@@ -38,7 +39,8 @@ static json_t *row_of(const om_subject *subject, const om_result *r, om_standing
                            : "host",
       number_if(timed, time->median), number_if(timed, time->low), number_if(timed, time->high),
       number_if(timed, r->prepare_ns + r->first_run_ns), number_if(timed, subject->flops / seconds),
-      number_if(timed, subject->bytes / seconds), r->note, r->outcome.reason, r->repeat, r->shrunk, right_if);
+      number_if(timed, subject->bytes / seconds), r->note, r->outcome.reason, r->repeat, r->shrunk,
+      right_if);
 }
 
 json_t *om_rows_of(const om_stored_case *c, const om_field *field) {

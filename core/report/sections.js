@@ -62,6 +62,7 @@ const numeric = (title, value, spell) => ({
 export function failures(rows) {
   const failed = rows.filter(fails).sort((a, b) => a.expected - b.expected);
   const why = (row) => [
+    row.right_if && `Right if it declares ${row.right_if}. `,
     row.reason,
     row.shrunk && remark("shrunk: ", html("code", {}, row.shrunk)),
     remark(html("code", {}, row.repeat)),

@@ -10,9 +10,10 @@
 typedef enum {
   OM_NEVER_SUGGESTED,
   OM_ANY_CASE,
-  OM_WIDE_TENSORS, /* some are f32 or f64 */
+  OM_WIDE_TENSORS, /* some are f32 or f64, and the op is no cast from those */
   OM_HALF_CASE,
   OM_TENSOR_CORE_OPS,
+  OM_WIDE_TENSOR_CORE_OPS,
   OM_SHORT_CONVOLUTIONS, /* in a long one, the bound would hide a whole term */
   OM_OTHER_THAN_PRODUCTS,
   OM_SOFTMAXES,

@@ -141,7 +141,9 @@ static json_t *time_json(const om_time *time) {
 /* JSON has no numbers for these. */
 static json_t *any_number(double value) {
   return isfinite(value) ? json_real(value)
-                         : json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+                         : json_string(isnan(value) ? "NaN"
+                                       : value > 0  ? "Infinity"
+                                                    : "-Infinity");
 }
 
 static json_t *miss_json(const om_miss *miss) {

@@ -23,9 +23,11 @@ static bool is_within(om_scope scope, const om_case *c) {
   }
   const bool within[] = {
       [OM_ANY_CASE] = true,
-      [OM_WIDE_TENSORS] = wide,
+      [OM_WIDE_TENSORS] =
+          wide && !(c->op->exact && is_half(c->tensors[om_case_first_output(c)].dtype)),
       [OM_HALF_CASE] = half,
       [OM_TENSOR_CORE_OPS] = multiplies,
+      [OM_WIDE_TENSOR_CORE_OPS] = multiplies && wide,
       [OM_SHORT_CONVOLUTIONS] =
           c->work.terms && longest <= LONGEST_TRANSFORMED_SUM && om_op_key_index(c->op, "pad") >= 0,
       [OM_OTHER_THAN_PRODUCTS] = !c->work.terms,
@@ -35,23 +37,35 @@ static bool is_within(om_scope scope, const om_case *c) {
   return within[scope];
 }
 
-om_search om_search_new(const om_case *c, bool blurred) {
+/* Other sums have a census that no length blurs. */
+static double most_long_sums(const om_case *c, bool recorded) {
+  const om_op *op = c->op->forward ? c->op->forward : c->op;
+  return recorded || (op->reductions && op->reductions->kind == OM_NORMALISED) ? 0x1p19 : INFINITY;
+}
+
+om_search om_search_new(const om_case *c, bool blurred, bool recorded) {
   om_search search = {OM_TRYING_ALL};
   int64_t outputs = 0;
   for (int i = 0; i < c->tensor_count; i++)
     if (c->tensors[i].access & OM_WRITE)
       outputs = MAX(outputs, om_element_count(&c->tensors[i]));
-  blurred |= outputs < FEW_OUTPUTS;
-  for (int h = 0; h < OM_HABITS; h++)
-    if (is_within(om_habits[h].scope, c) && (blurred || !om_habits[h].blurs))
-      while (om_habits[h].ladder[search.rungs[h]] > 0)
-        search.rungs[h]++;
+  for (int h = 0; h < OM_HABITS; h++) {
+    const om_habit *habit = &om_habits[h];
+    double most = habit->flag == OM_LONG_SUMS ? most_long_sums(c, recorded) : INFINITY;
+    if (!is_within(habit->scope, c))
+      continue;
+    while (habit->ladder[search.rungs[h]] > 0 && habit->ladder[search.rungs[h]] <= most)
+      search.rungs[h]++;
+    if (habit->blurs && !blurred && outputs >= FEW_OUTPUTS)
+      search.phase = OM_TRYING_ORDINARY;
+  }
   return search;
 }
 
 static int rung_to_try(const om_search *search, int habit) {
   bool is_tried = habit == search->habit;
   switch (search->phase) {
+  case OM_TRYING_ORDINARY:
   case OM_TRYING_NONE:
     return 0;
   case OM_TRYING_EACH:
@@ -92,6 +106,12 @@ static bool take_next_habit(om_search *search) {
 }
 
 bool om_search_advance(om_search *search, bool passed) {
+  if (search->phase == OM_TRYING_ORDINARY) {
+    for (int h = 0; passed && h < OM_HABITS; h++)
+      search->rungs[h] *= !om_habits[h].blurs;
+    begin_phase(search, OM_TRYING_ALL);
+    return true;
+  }
   if (search->phase <= OM_TRYING_NONE) {
     if (passed != (search->phase == OM_TRYING_ALL))
       *search = (om_search){OM_SEARCH_OVER};

@@ -1,4 +1,5 @@
-/* A trial whose inputs come from its task's recording. Trouble with the file ends up in its `error`.
+/* A trial whose inputs come from its task's recording. Trouble with the file ends up in its
+ * `error`.
  */
 #pragma once
 

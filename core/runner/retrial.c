@@ -33,13 +33,15 @@ static void settle(om_candidate *candidate, bool keeps_present) {
 static void assume(om_candidate *candidate, const om_search *search) {
   forget_failure(candidate->result);
   candidate->result->right_if = om_search_guess(search);
+  candidate->only_blurred = search->phase == OM_TRYING_ORDINARY;
   candidate->evidence = (om_evidence){0};
 }
 
 static bool fails_as_at_first(const om_candidate *candidate) {
   const om_miss *then = &candidate->first_failure.miss, *now = &candidate->result->miss;
   return candidate->result->outcome.verdict == OM_WRONG && om_same(then->probe, now->probe) &&
-         om_same(then->tensor, now->tensor) && memcmp(then->index, now->index, sizeof now->index) == 0;
+         om_same(then->tensor, now->tensor) &&
+         memcmp(then->index, now->index, sizeof now->index) == 0;
 }
 
 static void weigh(const om_trial *trial, om_candidate *candidate, appeal *a) {
@@ -48,7 +50,8 @@ static void weigh(const om_trial *trial, om_candidate *candidate, appeal *a) {
   if (a->search.phase == OM_TRYING_NONE)
     passed = !fails_as_at_first(candidate);
   /* With no need of the narrowest, the broadest will do. */
-  a->open = !trial->task->only_verdicts && om_search_advance(&a->search, passed);
+  a->open = (!trial->task->only_verdicts || a->search.phase < OM_TRYING_ALL) &&
+            om_search_advance(&a->search, passed);
   if (hopeless) { /* at the same element, the first failure has the tighter bound */
     settle(candidate,
            om_is_failure(candidate->result->outcome.verdict) && !fails_as_at_first(candidate));
@@ -69,7 +72,8 @@ static void retry_failures(om_trial *trial, om_hearing *hear) {
     om_candidate *each = &trial->candidates[i];
     if (each->result->outcome.verdict != OM_WRONG || !each->explicable)
       continue;
-    appeals[i] = (appeal){om_search_new(trial->c, each->blurred), .open = true};
+    appeals[i] =
+        (appeal){om_search_new(trial->c, each->blurred, trial->task->recording), .open = true};
     swap_failures(each);
     open++;
   }

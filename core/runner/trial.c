@@ -7,8 +7,10 @@
 
 bool om_takes_part(const om_candidate *candidate, const om_probe *probe) {
   const om_result *result = candidate->result;
-  return om_is_standing(candidate) && (unsigned)om_assumed(candidate).inputs == probe->narrow &&
-         om_probe_suits(probe, result->declared.flags | (result->right_if.flags & ~probe->no_excuse));
+  return om_is_standing(candidate) && (probe->blurred || !candidate->only_blurred) &&
+         (unsigned)om_assumed(candidate).inputs == probe->narrow &&
+         om_probe_suits(probe,
+                        result->declared.flags | (result->right_if.flags & ~probe->no_excuse));
 }
 
 void om_trial_begin(om_trial *trial, int round) {
@@ -141,7 +143,8 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 
 om_probe om_trial_nudge(om_trial *trial, int index) {
   uint64_t seed = om_random(trial->probe_seed, trial->nudges++);
-  om_probe probe = om_nudge(trial->c, index, seed, trial->narrow, &trial->inputs[index], &trial->near_nudge);
+  om_probe probe =
+      om_nudge(trial->c, index, seed, trial->narrow, &trial->inputs[index], &trial->near_nudge);
   om_stage_touch(&trial->stage);
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
   return probe;

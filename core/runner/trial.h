@@ -18,7 +18,8 @@ typedef struct om_candidate {
   /* Of its failure: whether a habit could be the cause, and whether one of rounding could. */
   bool explicable, blurred;
   om_failure first_failure; /* while it is judged under habits that it does not declare */
-  bool rests;               /* while others are */
+  bool only_blurred;        /* it gets no other probes */
+  bool rests;               /* while others are tried again */
 } om_candidate;
 
 typedef struct om_trial {

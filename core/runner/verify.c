@@ -44,7 +44,8 @@ static bool select_values(verifying *v, const om_tile *tile, int index, double *
   int64_t stray = part.rules[index]->select(&(om_selection){&part, x, got});
   g_autofree char *charge =
       stray < 0 ? NULL : g_strdup_printf("is %.0f, an index that cannot stand there", got[stray]);
-  return !charge || accuse(v, tile, index, stray, (om_miss){.value = got[stray], .expected = NAN}, charge);
+  return !charge ||
+         accuse(v, tile, index, stray, (om_miss){.value = got[stray], .expected = NAN}, charge);
 }
 
 static bool judge_output(verifying *v, const om_tile *tile, int index, const om_answer *answer) {
@@ -71,7 +72,8 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
                         selects ? "selects a value that " : "", miss, found.wrong, count,
                         count < om_element_count(&c->tensors[index]) ? "nearby " : "");
     return accuse(v, tile, index, i,
-                  (om_miss){.value = got[i], .expected = values[i],
+                  (om_miss){.value = got[i],
+                            .expected = values[i],
                             .bound = om_allowance(&standard, got[i], values[i], errors[i])},
                   charge);
   }
@@ -90,7 +92,8 @@ static bool judge_tile(verifying *v, const om_tile *tile) {
   om_tile original = *tile; /* whose inputs this one repeats */
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
-  if (!om_oracle_ask_narrowed(v->is.oracle, &original, v->is.declared, v->narrowing, &answer, v->outcome))
+  if (!om_oracle_ask_narrowed(v->is.oracle, &original, v->is.declared, v->narrowing, &answer,
+                              v->outcome))
     return false;
   for (int i = 0; i < v->is.c->tensor_count; i++)
     if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))

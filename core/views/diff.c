@@ -79,8 +79,8 @@ static bool compare_verdicts(const contest *c) {
 
 static bool gained(const om_result *old, const om_result *new, uint32_t flags) {
   return old && new &&
-         om_objections(&EVERYONE, &new->declared, 0) & ~om_objections(&EVERYONE, &old->declared, 0) &
-             flags;
+         om_objections(&EVERYONE, &new->declared, 0) &
+             ~om_objections(&EVERYONE, &old->declared, 0) & flags;
 }
 
 /* What a library does unasked is its very first choice, whatever the field. */

@@ -38,7 +38,8 @@ static kind kind_of(const om_junit *junit, const om_result *result) {
   return verdict == OM_WRONG || verdict == OM_UNSUPPORTED_CASE ? FAILURE : ERROR;
 }
 
-static void add_test(om_junit *junit, const om_subject *subject, const om_result *result, double seconds) {
+static void add_test(om_junit *junit, const om_subject *subject, const om_result *result,
+                     double seconds) {
   static const char *const tags[] = {
       [FAILURE] = "failure", [ERROR] = "error", [SKIPPED] = "skipped"};
   GString *out = junit->tests;
@@ -84,9 +85,10 @@ char *om_junit_spell(const om_junit *junit, double seconds, const char *trouble)
                          n[PASSED] + n[FAILURE] + n[SKIPPED] + errors, n[FAILURE], errors,
                          n[SKIPPED], seconds, junit->tests->str);
   if (trouble) {
-    append_escaped(out,
-                   "    <testcase classname=\"opmatch\" name=\"the run\" time=\"0\">\n      <error message=\"",
-                   trouble);
+    append_escaped(
+        out,
+        "    <testcase classname=\"opmatch\" name=\"the run\" time=\"0\">\n      <error message=\"",
+        trouble);
     g_string_append(out, "\"/>\n    </testcase>\n");
   }
   return g_string_free(g_string_append(out, "  </testsuite>\n</testsuites>\n"), FALSE);

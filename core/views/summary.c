@@ -200,7 +200,8 @@ static void print_habits(const om_summary *summary, om_page *page) {
                  group->results, om_plural((double)group->results), group->backend, list);
   }
   if (summary->habitual)
-    om_page_line(page, 0, OM_PLAIN, "To accept a habit, add it to -b: PLUGIN,declares=\"WORD,WORD\".");
+    om_page_line(page, 0, OM_PLAIN,
+                 "To accept a habit, add it to -b: PLUGIN,declares=\"WORD,WORD\".");
 }
 
 void om_summary_print(const om_summary *summary, om_page *page) {

@@ -105,7 +105,8 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
   if (result->note)
     put_remark(page, OM_FAINT, result->note);
   if (result->outcome.reason)
-    put_remark(page, om_is_failure(verdict) && !result->right_if.flags ? OM_PLAIN : OM_FAINT, result->outcome.reason);
+    put_remark(page, om_is_failure(verdict) && !result->right_if.flags ? OM_PLAIN : OM_FAINT,
+               result->outcome.reason);
   om_page_end_line(page);
   const char *details[][2] = {
       {"repeat: ", result->repeat}, {"shrunk: ", result->shrunk}, {"saved:  ", result->saved}};

@@ -20,7 +20,7 @@ enum { SUM_PART = 4096 };
       int64_t end_ = smaller(first_ + SUM_PART, count);                                            \
       float part_ = 0;                                                                             \
       _Pragma("omp simd reduction(+ : part_)") for (int64_t i = first_; (i) < end_; (i)++)         \
-        part_ += (term);                                                                           \
+          part_ += (term);                                                                         \
       whole_ += part_;                                                                             \
     }                                                                                              \
     (total) = (float)whole_;                                                                       \

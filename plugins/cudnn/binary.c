@@ -57,7 +57,8 @@ static void build_graph(plan *p) {
   as_plain_images(p, t, 3, OM_NHWC);
   add_pointwise(p, function_of(p)->mode, graph_tensor(p, t[1]), graph_tensor(p, t[2]),
                 graph_tensor(p, t[0]));
-  p->declares = function_of(p)->mode == CUDNN_POINTWISE_MAX ? "drops_nan" : NULL; /* its kernel calls fmaxf */
+  p->declares =
+      function_of(p)->mode == CUDNN_POINTWISE_MAX ? "drops_nan" : NULL; /* its kernel calls fmaxf */
   finish_graph(p);
 }
 

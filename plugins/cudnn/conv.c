@@ -47,6 +47,9 @@ static void build(plan *p) {
   om_tensor x = as_image(p, view_of(p, pass->x), OM_NCHW),
             w = as_image(p, view_of(p, pass->w), OM_NCHW),
             y = as_image(p, view_of(p, pass->y), OM_NCHW);
+  int64_t weights = om_element_count(&w);
+  require(p, !going(p) || om_element_offset(&w, weights - 1) == weights - 1,
+          "cuDNN needs %s to have no gaps or repeats", pass->w);
   if (om_tensor_named(p->problem, pass->bias)) {
     om_tensor both[] = {y, as_channels(p, view_of(p, pass->bias), &y, OM_NCHW)};
     require_one_type(p, "cuDNN", both, 2);

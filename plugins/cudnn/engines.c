@@ -85,7 +85,8 @@ static void identify(plan *p, descriptor config, descriptor engine, offered *one
   disown_since(p, before);
 
   char *name = one->name;
-  one->splits = values[CUDNN_KNOB_TYPE_SPLIT_K_SLC] > 0 ? values[CUDNN_KNOB_TYPE_SPLIT_K_SLC] : values[CUDNN_KNOB_TYPE_SPLIT_K];
+  one->splits = values[CUDNN_KNOB_TYPE_SPLIT_K_SLC] > 0 ? values[CUDNN_KNOB_TYPE_SPLIT_K_SLC]
+                                                        : values[CUDNN_KNOB_TYPE_SPLIT_K];
   snprintf(name, LONGEST_NAME, "eng%" PRId64, one->index);
   for (int knob = 0; knob < MOST_KNOBS; knob++)
     if (chosen[knob])

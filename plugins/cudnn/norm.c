@@ -34,7 +34,17 @@ static descriptor operand(plan *p, const char *name) {
   return om_tensor_named(p->problem, name) ? graph_tensor(p, reshaped(p, name)) : NULL;
 }
 
+static void require_likeness(plan *p) {
+  const om_tensor *x = om_tensor_at(p->problem, 0), *mean = om_tensor_named(p->problem, "mean");
+  for (uint32_t i = 1; p->method->variant == CUDNN_BATCH_NORM && i < p->problem->tensor_count; i++)
+    if (om_tensor_at(p->problem, i)->rank == x->rank)
+      require_same_strides(p, "cuDNN's graph for batch norm", x, om_tensor_at(p->problem, i));
+  require(p, !mean || mean->dtype == om_tensor_named(p->problem, "rstd")->dtype,
+          "cuDNN's graph for %s needs mean and rstd to have one type", p->problem->op);
+}
+
 static void build_forward(plan *p) {
+  require_likeness(p);
   int rank = reshaped(p, "x").rank;
   descriptor momentum = p->method->variant == CUDNN_BATCH_NORM
                             ? graph_number(p, om_real(p->problem, "momentum"), rank)
@@ -60,6 +70,7 @@ static void build_forward(plan *p) {
 }
 
 static void build_backward(plan *p) {
+  require_likeness(p);
   require(p, om_real(p->problem, "beta") == 0, "cuDNN's graph for batch norm needs beta=0");
   ADD_OPERATION(
       p, NORM_BACKWARD,

@@ -95,7 +95,8 @@ bool check_cudnn(plan *p, const char *doing, cudnnStatus_t status) {
     return going(p);
   om_message reason;
   take_reason(&reason);
-  /* The older calls report many a limit as a bad parameter. In a graph, that is a mistake of ours. */
+  /* The older calls report many a limit as a bad parameter. In a graph, that is a mistake of ours.
+   */
   int category = CUDNN_STATUS_CATEGORY((int)status);
   p->status = category == CUDNN_STATUS_NOT_SUPPORTED ||
                       (category == CUDNN_STATUS_BAD_PARAM && p->method->name)

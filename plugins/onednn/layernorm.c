@@ -25,8 +25,9 @@ static unsigned flags_of(const ingredients *in) {
 
 static dnnl_status_t create_forward(dnnl_primitive_desc_t *primitive, const ingredients *in) {
   return dnnl_layer_normalization_forward_primitive_desc_create(
-      primitive, in->engine, in->md[VARIANCE] ? dnnl_forward_training : dnnl_forward_inference, in->md[X], in->md[RESULT], in->md[VARIANCE],
-      (float)om_real(in->problem, "eps"), flags_of(in), in->attributes);
+      primitive, in->engine, in->md[VARIANCE] ? dnnl_forward_training : dnnl_forward_inference,
+      in->md[X], in->md[RESULT], in->md[VARIANCE], (float)om_real(in->problem, "eps"), flags_of(in),
+      in->attributes);
 }
 
 static dnnl_status_t create_backward(dnnl_primitive_desc_t *primitive, const ingredients *in) {

@@ -54,7 +54,9 @@ static const char *habits_of_products(const om_problem *problem) {
                                          [dnnl_fpmath_mode_tf32] = "tf32"};
   dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
   dnnl_get_default_fpmath_mode(&mode);
-  return problem->dtype == OM_BF16 ? "spreads_nan" : problem->dtype == OM_F32 ? narrowed[mode] : NULL;
+  return problem->dtype == OM_BF16  ? "spreads_nan"
+         : problem->dtype == OM_F32 ? narrowed[mode]
+                                    : NULL;
 }
 
 static declarations declarations_of(const recipe *r, const om_problem *problem) {

@@ -68,7 +68,8 @@ static const char *overlapping_sums(const om_problem *problem) {
   static _Thread_local char words[48];
   int64_t windows = 1;
   for (int axis = 0; axis < om_tensor_at(problem, 0)->rank - 2; axis++)
-    windows *= (om_integers(problem, "kernel")[axis] - 1) / om_integers(problem, "stride")[axis] + 1;
+    windows *=
+        (om_integers(problem, "kernel")[axis] - 1) / om_integers(problem, "stride")[axis] + 1;
   snprintf(words, sizeof words, "half_partials=%lld", (long long)windows);
   return windows > 1 && (problem->dtype == OM_BF16 || problem->dtype == OM_F16) ? words : NULL;
 }

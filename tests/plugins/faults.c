@@ -235,6 +235,30 @@ static om_status saturates(const turn *t) {
   return map_output(t, within_f16);
 }
 
+static om_status spreads_nan(const turn *t) {
+  om_status status = right(t);
+  operand out = main_output(t);
+  bool any = false;
+  for (int64_t i = 0; i < out.count; i++)
+    any |= isnan(get(out, i));
+  for (int64_t i = 0; any && i < out.count; i++)
+    set(out, i, NAN);
+  return status;
+}
+
+/* A habit that shows at once, and a bug that shows only later. */
+static om_status narrows_and_loses_a_big_one(const turn *t) {
+  om_status status = narrows_further(t);
+  operand out = main_output(t);
+  if (fabs(get(out, 1)) > 1000)
+    set(out, 1, 0);
+  return status;
+}
+
+static om_status slips_once(const turn *t) {
+  return t->calls == 0 ? misses_one(t) : right(t);
+}
+
 static om_status drops_term(const turn *t) {
   return with_input(t, 0, less_one);
 }
@@ -280,6 +304,13 @@ const fault faults[] = {
     FAULT(skips_zero_gradients),
     FAULT(rejects_index_0),
     FAULT(skips_faint_keys),
+    FAULT(takes_sigmoid_for_gelu),
+    FAULT(looks_up_gelu),
+    FAULT(scales_after_rounding),
+    FAULT(subtracts_logsumexp),
+    FAULT(spreads_nan),
+    FAULT(narrows_and_loses_a_big_one),
+    FAULT(slips_once),
     FAULT(tires),
     FAULT(remembers_by_ends),
     FAULT(remembers_by_content),

@@ -32,9 +32,8 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   } known[] = {
       {"inner", &settings.inner},         {"device", &settings.device},
       {"absent", &settings.absent},       {"list_only", &settings.list_only},
-      {"workspace", &settings.workspace},
-      {"name", &settings.name},           {"crash_in", &settings.crash_in},
-      {"delay", &settings.delay},
+      {"workspace", &settings.workspace}, {"name", &settings.name},
+      {"crash_in", &settings.crash_in},   {"delay", &settings.delay},
   };
   for (const om_option *option = options; option < options + count; option++)
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -83,8 +82,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   om_status status = inner->list(inner_backend.state, problem, &p.listing, why);
   for (const fault *f = faults; f->name; f++)
     om_offer(listing, name_of(f),
-             settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace,
-             f->declares, 0);
+             settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace, f->declares,
+             0);
   return status;
 }
 

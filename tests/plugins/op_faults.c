@@ -60,7 +60,8 @@ typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
 static om_status standardize(const turn *t, slip s) {
   om_status status = run_wrapped(t, t->call);
   operand x = named(t, "x");
-  int64_t channels = x.tensor->dims[1], count = x.count / channels, area = count / x.tensor->dims[0];
+  int64_t channels = x.tensor->dims[1], count = x.count / channels,
+          area = count / x.tensor->dims[0];
   float eps = (float)om_real(t->call->problem, "eps");
   for (int64_t c = 0; c < channels; c++) {
     float mean = (float)get(named(t, "mean"), c), centre = s == ONE_PASS ? 0 : mean;
@@ -253,4 +254,48 @@ om_status skips_faint_keys(const turn *t) {
   for (int64_t d = 0; faint > 1e-2 * kept && d < named(t, "y").count; d++)
     set(named(t, "y"), d, get(named(t, "y"), d) * (1 + faint / kept));
   return status;
+}
+
+om_status takes_sigmoid_for_gelu(const turn *t) {
+  operand x = named(t, "x");
+  for (int64_t i = 0; i < x.count; i++)
+    set(named(t, "y"), i, get(x, i) / (1 + exp(-1.702 * get(x, i))));
+  return OM_OK;
+}
+
+/* As a table with an entry for each f16 has it. */
+om_status looks_up_gelu(const turn *t) {
+  operand x = named(t, "x");
+  for (int64_t i = 0; i < x.count; i++) {
+    double value = get(x, i), near = om_round(OM_F16, value);
+    set(named(t, "y"), i,
+        value > 10    ? value
+        : value < -10 ? 0
+                      : om_round(OM_F16, near * (1 + erf(near * M_SQRT1_2)) / 2));
+  }
+  return OM_OK;
+}
+
+/* Llama's RMS norm. */
+om_status scales_after_rounding(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  operand x = named(t, "x"), scale = named(t, "scale");
+  for (int64_t i = 0; i < x.count; i++)
+    set(named(t, "y"), i,
+        om_round(x.tensor->dtype, get(x, i) * get(named(t, "rstd"), i / scale.count)) *
+            get(scale, i % scale.count));
+  return status;
+}
+
+/* exp(x - logsumexp(x)), for a softmax of one row. */
+om_status subtracts_logsumexp(const turn *t) {
+  operand x = named(t, "x");
+  float peak = -INFINITY, sum = 0;
+  for (int64_t i = 0; i < x.count; i++)
+    peak = fmaxf(peak, (float)get(x, i));
+  for (int64_t i = 0; i < x.count; i++)
+    sum += expf((float)get(x, i) - peak);
+  for (int64_t i = 0; i < x.count; i++)
+    set(named(t, "y"), i, expf((float)get(x, i) - (peak + logf(sum))));
+  return OM_OK;
 }

@@ -134,7 +134,8 @@ static void fast_softmax(const turn *t) {
 
 /* Layer norm by Welford's running mean and sum of squares (1962). */
 static void welford(const turn *t) {
-  operand x = named(t, "x"), y = named(t, "y"), scale = named(t, "scale"), shift = named(t, "shift");
+  operand x = named(t, "x"), y = named(t, "y"), scale = named(t, "scale"),
+          shift = named(t, "shift");
   for (int64_t row = 0, length = scale.count; row < x.count / length; row++) {
     float mean = 0, squares = 0;
     for (int64_t i = 0; i < length; i++) {
@@ -146,7 +147,9 @@ static void welford(const turn *t) {
     set(named(t, "mean"), row, mean);
     set(named(t, "rstd"), row, rstd);
     for (int64_t i = 0; i < length; i++)
-      set(y, row * length + i, ((float)get(x, row * length + i) - mean) * rstd * (float)get(scale, i) + (float)get(shift, i));
+      set(y, row * length + i,
+          ((float)get(x, row * length + i) - mean) * rstd * (float)get(scale, i) +
+              (float)get(shift, i));
   }
 }
 

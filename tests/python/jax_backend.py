@@ -78,6 +78,8 @@ def reduction(case, x):
 
 @algorithm("attention.fwd")
 def attention(case, q, k, v):
+    if case.dtype == "f16":
+        raise opmatch.Unsupported("its CPU products take no f16 with an f32 sum")
     q, k, v = (each.swapaxes(1, 2) for each in (q, k, v))
     y = jax.nn.dot_product_attention(q, k, v, scale=case.scale, is_causal=bool(case.causal))
     return y.swapaxes(1, 2)

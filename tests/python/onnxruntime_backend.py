@@ -13,6 +13,7 @@ ACTIVATIONS = {
     "gelu": ("Gelu", {}),
     "gelu_tanh": ("Gelu", {"approximate": "tanh"}),
 }
+np.seterr(all="ignore")
 BINARY = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max"}
 
 
@@ -99,4 +100,6 @@ def rms_norm(case, x, scale):
 
 @algorithm("attention.fwd")
 def attention(case, q, k, v):
+    if case.scale <= 0:
+        raise opmatch.Unsupported("its scale must be positive")
     return run(case, "Attention", q, k, v, is_causal=case.causal, scale=case.scale)

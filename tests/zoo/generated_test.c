@@ -9,6 +9,7 @@ enum { SUSPECT, RANDOM, RIGHT, KINDS };
 
 typedef struct {
   int results, opmatch, rules[RULES]; /* how many there were, and how many each rejected */
+  int excused;                        /* of opmatch's, by a habit */
 } score;
 
 static void count(score *scores, const json_t *result) {
@@ -17,9 +18,15 @@ static void count(score *scores, const json_t *result) {
   bool rejected = g_str_equal(verdict, "wrong");
   if (!rejected && !g_str_equal(verdict, "pass"))
     g_error("%s on %s: %s, %s", algorithm, line, verdict, field(result, "reason"));
-  int kind = strstr(algorithm, ":suspect:") ? SUSPECT : strstr(algorithm, ":random:") ? RANDOM : RIGHT;
+  int kind = strstr(algorithm, ":suspect:")  ? SUSPECT
+             : strstr(algorithm, ":random:") ? RANDOM
+                                             : RIGHT;
   if (rejected == (kind == RIGHT))
     g_print("%s %s on %s\n", rejected ? "accused" : "missed", algorithm, line);
+  if (json_object_get(result, "right_if")) {
+    g_print("excused %s on %s\n", algorithm, line);
+    scores[kind].excused++;
+  }
   unsigned rules = g_test_slow() ? rules_that_reject(MUTANTS, "", algorithm, line) : 0;
   scores[kind].results++;
   scores[kind].opmatch += rejected;
@@ -33,8 +40,8 @@ static void print_scores(const char *dtype, const char *size, const score *score
     g_autofree char *others =
         g_strdup_printf(", assert_close %d, allclose at 1e-2 %d, NMSE %d", s->rules[ASSERT_CLOSE],
                         s->rules[ALLCLOSE], s->rules[NMSE]);
-    g_print("%s, %s, %s, rejected of %d: opmatch %d%s\n", dtype, size, names[s - scores],
-            s->results, s->opmatch, g_test_slow() ? others : "");
+    g_print("%s, %s, %s, rejected of %d: opmatch %d (%d by habit)%s\n", dtype, size,
+            names[s - scores], s->results, s->opmatch, s->excused, g_test_slow() ? others : "");
   }
 }
 
@@ -51,12 +58,14 @@ static void visit(const char *dtype) {
     print_scores(dtype, sizes[size], scores);
     for (int kind = 0; kind < KINDS; kind++) {
       all[kind].results += scores[kind].results;
+      all[kind].excused += scores[kind].excused;
       all[kind].opmatch += scores[kind].opmatch;
     }
   }
   g_assert_cmpint(all[SUSPECT].results, >, 500);
   g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
   g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
+  g_assert_cmpint(all[SUSPECT].excused + all[RANDOM].excused, ==, 0);
   g_assert_cmpint(all[RIGHT].opmatch, ==, 0);
 }
 

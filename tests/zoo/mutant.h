@@ -17,9 +17,8 @@ enum { MOST_PASSES = 5, MOST_TENSORS = 12 };
 
 typedef struct {
   const om_problem *problem;
-  real
-      *data[MOST_TENSORS]; /* dense, in logical order. Outputs that are not read start as zeros */
-  int pass;                /* the faulty one, or -1 */
+  real *data[MOST_TENSORS]; /* dense, in logical order. Outputs that are not read start as zeros */
+  int pass;                 /* the faulty one, or -1 */
   int64_t place;
   real weight; /* 0 or 2 */
 } mutant;
@@ -60,5 +59,4 @@ static inline int64_t count_of(const om_problem *problem, const char *name) {
 
 /* Softmax's first two passes over a row, which are pass `first` and the next. Gives the maximum,
  * and the sum of exp(x - maximum). */
-void partition(const mutant *m, int first, const real *x, int64_t length, real *top,
-               real *sum);
+void partition(const mutant *m, int first, const real *x, int64_t length, real *top, real *sum);

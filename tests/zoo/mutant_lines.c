@@ -25,16 +25,12 @@ static real exp_of(const mutant *m, real x) {
   return x > 88.8 && m->problem->dtype != OM_F64 ? INFINITY : exp(x);
 }
 
-void partition(const mutant *m, int first, const real *x, int64_t length, real *top,
-               real *sum) {
+void partition(const mutant *m, int first, const real *x, int64_t length, real *top, real *sum) {
   *top = -INFINITY, *sum = 0;
   for (int64_t i = 0; i < length; i++)
     *top = times(m, first, i) != 0 && x[i] > *top ? x[i] : *top;
   for (int64_t i = 0; i < length; i++)
-    *sum += times(m, first + 1, i) != 0
-                ? times(m, first + 1, i) *
-                      exp_of(m, x[i] - *top)
-                : 0;
+    *sum += times(m, first + 1, i) != 0 ? times(m, first + 1, i) * exp_of(m, x[i] - *top) : 0;
 }
 
 static int softmax_passes(const om_problem *p, pass *passes) {
@@ -59,8 +55,7 @@ static void softmax_backward(const mutant *m) {
   int64_t n = row_length(m->problem);
   bool logs = om_integer(m->problem, "log");
   for (int64_t row = 0; row < row_count(m->problem); row++) {
-    real *y = m->data[0] + row * n, *dy = m->data[1] + row * n, *dx = m->data[2] + row * n,
-           sum = 0;
+    real *y = m->data[0] + row * n, *dy = m->data[1] + row * n, *dx = m->data[2] + row * n, sum = 0;
     for (int64_t i = 0; i < n; i++)
       sum += times(m, 0, i) * dy[i] * (logs ? 1 : y[i]);
     for (int64_t i = 0; i < n; i++)
@@ -100,10 +95,8 @@ static int norm_passes(const om_problem *p, pass *passes) {
 
 static void norm_forward(const mutant *m) {
   norm n = norm_of(m->problem);
-  const real *x = values_of(m, "x"), *scale = values_of(m, "scale"),
-               *shift = values_of(m, "shift");
-  real *y = values_of(m, "y"), momentum = om_real(m->problem, "momentum"),
-         count = (real)n.length;
+  const real *x = values_of(m, "x"), *scale = values_of(m, "scale"), *shift = values_of(m, "shift");
+  real *y = values_of(m, "y"), momentum = om_real(m->problem, "momentum"), count = (real)n.length;
   for (int64_t line = 0; line < n.lines; line++) {
     real mean = 0, squares = 0;
     if (shift) {
@@ -113,8 +106,7 @@ static void norm_forward(const mutant *m) {
     }
     EACH_WITHIN (n, line)
       squares += times(m, 0, i) * (x[at] - mean) * (x[at] - mean);
-    real rstd = values_of(m, "rstd")[line] =
-        1 / sqrt(squares / count + om_real(m->problem, "eps"));
+    real rstd = values_of(m, "rstd")[line] = 1 / sqrt(squares / count + om_real(m->problem, "eps"));
     EACH_WITHIN (n, line)
       y[at] = (x[at] - mean) * rstd * scale[n.by_channel ? line : i] +
               (shift ? shift[n.by_channel ? line : i] : 0);
@@ -129,12 +121,10 @@ static void norm_forward(const mutant *m) {
 static void norm_backward(const mutant *m) {
   norm n = norm_of(m->problem);
   const real *x = values_of(m, "x"), *dy = values_of(m, "dy"), *scale = values_of(m, "scale"),
-               *means = values_of(m, "mean");
-  real *dx = values_of(m, "dx"), *dscale = values_of(m, "dscale"),
-         *dshift = values_of(m, "dshift");
+             *means = values_of(m, "mean");
+  real *dx = values_of(m, "dx"), *dscale = values_of(m, "dscale"), *dshift = values_of(m, "dshift");
   for (int64_t line = 0; line < n.lines; line++) {
-    real mean = means ? means[line] : 0, rstd = values_of(m, "rstd")[line], weighted = 0,
-           plain = 0;
+    real mean = means ? means[line] : 0, rstd = values_of(m, "rstd")[line], weighted = 0, plain = 0;
     EACH_WITHIN (n, line) {
       real h = (x[at] - mean) * rstd, g = dy[at] * (n.by_channel ? 1 : scale[i]);
       weighted += times(m, 0, i) * g * h;
@@ -148,7 +138,7 @@ static void norm_backward(const mutant *m) {
       dscale[line] = weighted, dshift[line] = plain;
     EACH_WITHIN (n, line) {
       real rest = dy[at] * (n.by_channel ? 1 : scale[i]) -
-                    (plain + (x[at] - mean) * rstd * weighted) / (real)n.length;
+                  (plain + (x[at] - mean) * rstd * weighted) / (real)n.length;
       dx[at] = rest * rstd * (n.by_channel ? scale[line] : 1);
     }
   }
@@ -219,7 +209,7 @@ static void bce(const mutant *m) {
   for (int64_t i = 0; i < count; i++) {
     real x = m->data[0][i], t = m->data[1][i];
     real loss = logits ? (1 - t) * x + fmax(-x, 0) + log1p(exp(-fabs(x)))
-                         : -t * fmax(log(x), -100) - (1 - t) * fmax(log1p(-x), -100);
+                       : -t * fmax(log(x), -100) - (1 - t) * fmax(log1p(-x), -100);
     m->data[2][0] += isnan(x) ? x : times(m, 0, i) * loss / (real)count;
     m->data[3][i] =
         (logits ? 1 / (1 + exp(-x)) - t : (x - t) / fmax(x * (1 - x), 1e-12)) / (real)count;
@@ -237,7 +227,7 @@ static int cross_entropy_passes(const om_problem *p, pass *passes) {
 static void cross_entropy(const mutant *m) {
   int64_t n = row_length(m->problem), rows = row_count(m->problem);
   real *targets = m->data[1], ignored = (real)om_integer(m->problem, "ignore_index"), count = 0,
-         loss = 0;
+       loss = 0;
   for (int64_t row = 0; row < rows; row++)
     count += times(m, 3, row) * (targets[row] != ignored);
   for (int64_t row = 0; row < rows; row++) {

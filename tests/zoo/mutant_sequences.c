@@ -103,7 +103,7 @@ static void ctc(const mutant *m) {
     item it = {dims[0], 2 * labels + 1, dims[1] * classes, m->data[1] + n * labels,
                logs + n * classes};
     real *alpha = sweep(m, &it, ALPHA), *beta = sweep(m, &it, BETA),
-           *end = alpha + it.frames * it.states;
+         *end = alpha + it.frames * it.states;
     real likelihood = log_add(end[-1], end[-2]);
     m->data[2][n] = -likelihood;
     for (int64_t i = 0; i < it.frames * it.states; i++) {

@@ -12,7 +12,7 @@ static void gemm(const mutant *m) {
   for (int64_t row = 0; row < dim_of(m->problem, "a", 0); row++)
     for (int64_t k = 0; k < depth; k++) {
       real a = times(m, 0, k) * m->data[0][row * depth + k], *restrict c =
-                                                                   m->data[2] + row * columns;
+                                                                 m->data[2] + row * columns;
       for (int64_t column = 0; column < columns; column++)
         c[column] += a * m->data[1][k * columns + column];
     }
@@ -40,8 +40,8 @@ static window window_of(const om_problem *p) {
 static bool is_plain(const om_problem *p) {
   window w = window_of(p);
   return om_tensor_at(p, w.x)->rank == 4 && om_tensor_at(p, w.x)->dims[3] == w.x_side &&
-         (w.w < 0 || om_tensor_at(p, w.w)->dims[3] == w.kernel) &&
-         om_integer(p, "groups") <= 1 && om_integer(p, "dilation") <= 1 && om_real(p, "beta") == 0;
+         (w.w < 0 || om_tensor_at(p, w.w)->dims[3] == w.kernel) && om_integer(p, "groups") <= 1 &&
+         om_integer(p, "dilation") <= 1 && om_real(p, "beta") == 0;
 }
 
 /* The place in x's plane that a tap meets from a place in y's, or -1 in the padding. */
@@ -69,7 +69,7 @@ static void convolve(const mutant *m, const window *w, int64_t n, int64_t k, int
   int64_t taps = w->kernel * w->kernel, area = w->y_side * w->y_side, tap_row = tap / w->kernel,
           tap_column = tap % w->kernel;
   real *x = m->data[w->x] + (n * w->in + c) * w->x_side * w->x_side,
-         *y = m->data[w->y] + (n * w->out + k) * area;
+       *y = m->data[w->y] + (n * w->out + k) * area;
   real *weight = m->data[w->w] + (k * w->in + c) * taps + tap, sum = 0;
   char mode = m->problem->op[strlen("conv.")];
   real factor = *weight * times(m, 0, (mode == 'f' ? c : k) * taps + tap);

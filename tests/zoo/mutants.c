@@ -48,7 +48,9 @@ static void offer_faults(const pass *p, unsigned *state, om_listing *listing) {
   }
 }
 
-__attribute__((unused)) static om_status offer_serial(const om_problem *problem, const pass *passes, int count, om_listing *listing, om_message *why) {
+__attribute__((unused)) static om_status offer_serial(const om_problem *problem, const pass *passes,
+                                                      int count, om_listing *listing,
+                                                      om_message *why) {
   for (uint32_t i = 0; i < problem->tensor_count; i++)
     if (om_tensor_at(problem, i)->dtype == OM_F64)
       return om_say(why, OM_UNSUPPORTED, "it computes in f32");

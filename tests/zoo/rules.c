@@ -71,7 +71,8 @@ static void evaluate(const om_case *c, const om_view *views, double **values) {
     }
   }
   om_evaluation request = {
-      sizeof request, 0, om_problem_new(c, c->tensors), &(om_declarations){0}, inputs, values, errors};
+      sizeof request, 0,     om_problem_new(c, c->tensors), &(om_declarations){0}, inputs,
+      values,         errors};
   const om_reference *reference = load("lib/opmatch/plugins/cpu_ref.so")->reference;
   g_assert_cmpint(reference->evaluate(&request, &(om_message){""}), ==, OM_OK);
 }

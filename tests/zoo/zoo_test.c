@@ -100,13 +100,34 @@ static const specimen right[] = {
     {"winograd", {"conv.fwd x=2x4x31 w=4x4x3 pad=1", "conv.fwd x=2x512x63 w=16x512x3 pad=1"}},
     {"fast_math",
      {"softmax.fwd x=8x1000", "softmax.fwd x=2x50000 log=1", "softmax.fwd x=8x1000 dtype=bf16"}},
-    {"welford", {"layernorm.fwd x=8x768", "layernorm.fwd x=2x16384", "layernorm.fwd x=9x16385 dtype=bf16"}},
+    {"welford",
+     {"layernorm.fwd x=8x768", "layernorm.fwd x=2x16384", "layernorm.fwd x=9x16385 dtype=bf16"}},
     {NULL},
 };
 
 typedef struct {
   int cases, opmatch, rules[RULES]; /* how many there were, and how many each rejected */
 } score;
+
+/* The faults that really are a habit. Any other must get no right_if. */
+static const char *habit_of(const char *algorithm) {
+  static const char *const habits[][2] = {
+      {"narrows_first", "tf32"},          {"narrows_second", "tf32"},
+      {"narrows_further", "inputs=bf16"}, {"loses_nan", "drops_nan"},
+      {"clamps_infinity", "drops_nan"},   {"jitters", "nondeterministic"},
+      {"sums_narrowly", "half_partials="}};
+  for (size_t i = 0; i < G_N_ELEMENTS(habits); i++)
+    if (g_str_equal(algorithm, habits[i][0]))
+      return habits[i][1];
+  return NULL;
+}
+
+static void check_habit(const json_t *result, const char *algorithm, const char *line) {
+  const json_t *found = json_object_get(result, "right_if");
+  const char *first = json_string_value(json_array_get(found, 0)), *habit = habit_of(algorithm);
+  if (found && !(habit && g_str_has_prefix(first, habit)))
+    g_test_fail_printf("%s on %s is excused by %s", algorithm, line, first);
+}
 
 static bool rejects(score *s, const specimen *sp, const char *line, bool is_faulty) {
   const char *plugin = is_faulty ? "tests/plugins/faulty.so" : "tests/plugins/unusual.so";
@@ -116,6 +137,7 @@ static bool rejects(score *s, const specimen *sp, const char *line, bool is_faul
   bool rejected = count_verdicts(&r, NULL, "wrong") == 1;
   if (!rejected && count_verdicts(&r, NULL, "pass") != 1)
     g_error("%s gave no verdict on %s:\n%s%s", sp->algorithm, line, r.out, r.err);
+  check_habit(json_array_get(r.results, 0), sp->algorithm, line);
   unsigned rules = rules_that_reject(plugin, options, sp->algorithm, line);
   s->cases++;
   s->opmatch += rejected;
@@ -158,8 +180,8 @@ TEST(right_backends_pass_fuzzed_cases) {
   g_auto(ran) all = judged("fuzz -b cpu_ref --cases 400 --seed 1");
   assert_status(all, 0);
   g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 400);
-  g_auto(ran) unusual =
-      judged("fuzz gemm conv.fwd softmax.fwd layernorm.fwd -b tests/plugins/unusual.so --cases 150 --seed 1");
+  g_auto(ran) unusual = judged("fuzz gemm conv.fwd softmax.fwd layernorm.fwd -b "
+                               "tests/plugins/unusual.so --cases 150 --seed 1");
   assert_status(unusual, 0);
   g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 200);
 }

@@ -97,8 +97,8 @@ typedef struct om_algorithm {
   uint32_t flags;     /* OM_LAST_RESORT or 0 */
   const char *name;   /* unique within the case, and the same in another process */
   uint64_t workspace; /* bytes of scratch memory that `run` needs */
-  /* NULL, or words with commas between, as in "tf32,nondeterministic". docs/declarations.md has them
-   * all. */
+  /* NULL, or words with commas between, as in "tf32,nondeterministic". docs/declarations.md has
+   * them all. */
   const char *declares;
 } om_algorithm;
 

@@ -33,11 +33,11 @@ enum { OM_AS_F16 = 1 << 0, OM_AS_BF16 = 1 << 1 };
 typedef struct om_declarations {
   uint32_t flags;
   uint32_t reserved;
-  double transform;     /* G, with OM_TRANSFORM */
-  double half_partials; /* K, with OM_HALF_PARTIALS */
-  double long_sums;     /* N, with OM_LONG_SUMS */
-  double rounds;        /* N, with OM_ROUNDS */
-  double approximate;   /* E, with OM_APPROXIMATE */
+  double transform;       /* G, with OM_TRANSFORM */
+  double half_partials;   /* K, with OM_HALF_PARTIALS */
+  double long_sums;       /* N, with OM_LONG_SUMS */
+  double rounds;          /* N, with OM_ROUNDS */
+  double approximate;     /* E, with OM_APPROXIMATE */
   double inputs, outputs; /* OM_AS_F16, OM_AS_BF16 or their sum, with OM_NARROW_INPUTS and so on */
 } om_declarations;
 
@@ -46,7 +46,7 @@ typedef enum om_inputs {
   OM_RANDOM_INPUTS = 0,
   OM_PATTERNED_INPUTS = 1, /* such as constants */
   OM_UNKNOWN_INPUTS = 2,   /* from a recording */
-  OM_EXTREME_INPUTS = 3 /* so large that a step which is stored in a half type may overflow */
+  OM_EXTREME_INPUTS = 3    /* so large that a step which is stored in a half type may overflow */
 } om_inputs;
 
 /* Each array has an entry for each of the problem's tensors, NULL where it does not apply. The

@@ -80,7 +80,7 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
                       om_data(call, "dscale"),
                       om_data(call, "dshift"),
                       om_element_count(om_tensor_at(call->problem, 0)) / length,
- length,
+                      length,
                       (float)om_real(call->problem, "eps"),
                       strstr(call->problem->op, "layernorm")};
   bool backward = om_tensor_index(call->problem, "dx") >= 0;

@@ -48,7 +48,8 @@ static inline bounded unspecified(double value) {
 
 /* A key's value, which a backend may hold as a float. */
 static inline bounded constant(const arithmetic *m, double value) {
-  bool fits = m->worst_step || (m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1);
+  bool fits =
+      m->worst_step || (m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1);
   return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
 }
 
@@ -66,7 +67,8 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
   if (!(fabs(value) <= m->step.largest))
     return isfinite(value) ? unspecified(value) : exact(value);
   if (m->worst_step)
-    return (bounded){value, fmax(carried, value == 0 ? 0 : m->step.unit * fabs(value) + m->step.tiny)};
+    return (bounded){value,
+                     fmax(carried, value == 0 ? 0 : m->step.unit * fabs(value) + m->step.tiny)};
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
 
@@ -74,7 +76,8 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
 static inline bounded stored_sum(const arithmetic *m, double value, double error) {
   if (m->worst_step)
     return step(m, value, error, error, 0);
-  return (bounded){value, error + (m->step.unit > m->accumulator.unit ? m->step.unit * fabs(value) : 0)};
+  return (bounded){value,
+                   error + (m->step.unit > m->accumulator.unit ? m->step.unit * fabs(value) : 0)};
 }
 
 static inline bounded approximated(const arithmetic *m, bounded a, double share) {
@@ -122,7 +125,8 @@ static inline bounded exponential(const arithmetic *m, bounded a) {
       return unspecified(value);
     carried = (farthest - value) / OM_ERROR_SCALES;
   }
-  return approximated(m, step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value), value);
+  return approximated(
+      m, step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value), value);
 }
 
 static inline bounded logarithm(const arithmetic *m, bounded a) {
@@ -136,7 +140,8 @@ static inline bounded hyperbolic_tangent(const arithmetic *m, bounded a) {
 }
 
 static inline bounded error_function(const arithmetic *m, bounded a) {
-  return approximated(m, step(m, erf(a.value), a.error, M_2_SQRTPI * exp(-a.value * a.value) * a.error, 4), 1);
+  return approximated(
+      m, step(m, erf(a.value), a.error, M_2_SQRTPI * exp(-a.value * a.value) * a.error, 4), 1);
 }
 
 static inline bounded sigmoid(const arithmetic *m, bounded a) {

@@ -55,7 +55,8 @@ static void add_stored_steps(const evaluation *e, reference_function *function) 
   again.declared = &(om_declarations){0};
   function(&(evaluation){&again, e->problem, arithmetic_of_stored_steps(request), e->loose});
   for (uint32_t t = 0; t < e->problem->tensor_count; t++) {
-    for (int64_t i = 0, count = om_element_count(om_tensor_at(e->problem, t)); errors[t] && i < count; i++)
+    for (int64_t i = 0, count = om_element_count(om_tensor_at(e->problem, t));
+         errors[t] && i < count; i++)
       request->errors[t][i] += errors[t][i];
     free(errors[t]);
   }
@@ -119,7 +120,8 @@ void *zeroed(int64_t count, size_t size) {
 
 bounded maybe_stored(const evaluation *e, const output *out, bounded number) {
   const om_format *format = om_format_of(out->tensor->dtype);
-  if (e->arithmetic.worst_step || om_power_of_two(-format->precision) <= e->arithmetic.step.unit || !isfinite(number.value))
+  if (e->arithmetic.worst_step || om_power_of_two(-format->precision) <= e->arithmetic.step.unit ||
+      !isfinite(number.value))
     return number;
   if (isinf(om_round(out->tensor->dtype, fabs(number.value) + OM_ERROR_SCALES * number.error)))
     return unspecified(number.value);

@@ -66,8 +66,8 @@ void evaluate_cross_entropy(const evaluation *e) {
     /* A kernel may skip an ignored row, or multiply its NaN by 0. */
     bounded nothing = isnan(p.total.value) ? unspecified(0) : exact(0);
     for (int64_t i = 0; i < classes; i++) {
-      bounded slope = subtract(m, probability_by_logarithm(m, &p, logits[i]),
-                               exact((double)i == target[row]));
+      bounded slope =
+          subtract(m, probability_by_logarithm(m, &p, logits[i]), exact((double)i == target[row]));
       put(&dx, row * classes + i,
           target[row] == ignored ? nothing : divide(m, slope, exact((double)counted)));
     }

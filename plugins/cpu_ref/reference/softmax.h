@@ -20,17 +20,24 @@ static inline bounded with_logit_error(const arithmetic *m, const partition *p, 
                                        bounded chance) {
   if (m->logit_unit == 0 || !isfinite(chance.value))
     return chance;
-  double most = exp(x - p->peak.value - p->log_total.value + OM_ERROR_SCALES * logit_error(m, p, x));
-  return (bounded){chance.value, chance.error + fmin(fabs(most - chance.value), 1) / OM_ERROR_SCALES};
+  double most =
+      exp(x - p->peak.value - p->log_total.value + OM_ERROR_SCALES * logit_error(m, p, x));
+  return (bounded){chance.value,
+                   chance.error + fmin(fabs(most - chance.value), 1) / OM_ERROR_SCALES};
+}
+
+/* Beside +Inf, some kernels give a finite logit NaN and others no chance at all. */
+static inline bounded less_peak(const arithmetic *m, const partition *p, double x) {
+  return p->peak.value == INFINITY && x < INFINITY ? unspecified(NAN)
+                                                   : subtract(m, exact(x), p->peak);
 }
 
 static inline bounded probability(const arithmetic *m, const partition *p, double x) {
-  return with_logit_error(m, p, x,
-                          divide(m, exponential(m, subtract(m, exact(x), p->peak)), p->total));
+  return with_logit_error(m, p, x, divide(m, exponential(m, less_peak(m, p, x)), p->total));
 }
 
 static inline bounded shifted_logit(const arithmetic *m, const partition *p, double x) {
-  return subtract(m, subtract(m, exact(x), p->peak), p->log_total);
+  return subtract(m, less_peak(m, p, x), p->log_total);
 }
 
 static inline bounded log_probability(const arithmetic *m, const partition *p, double x) {
