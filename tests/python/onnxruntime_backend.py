@@ -2,9 +2,8 @@
 
 import numpy as np
 import onnxruntime
-from onnx import helper
-
 import opmatch
+from onnx import helper
 
 ACTIVATIONS = {
     "relu": ("Relu", {}),

@@ -112,7 +112,9 @@ class Tensor:
         copy: bool | None = None,
         **_: object,
     ) -> Any:
-        if (dl_device and tuple(dl_device) != self.device) or (copy and self.device[0] != DLPACK_CPU):
+        if (dl_device and tuple(dl_device) != self.device) or (
+            copy and self.device[0] != DLPACK_CPU
+        ):
             raise BufferError("only a tensor on the host can be copied, and none can be moved")
         kind = Versioned if max_version and max_version[0] >= 1 else Managed
         # The consumer frees it, perhaps long after this object has gone. A copy lies at its end.

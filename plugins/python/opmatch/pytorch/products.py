@@ -144,7 +144,9 @@ def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Te
 
 
 @torch_algorithm(
-    "conv.dgrad", name="convolution_backward", declares=(tensor_cores, cudnn_engines, uses_atomics, native_sums)
+    "conv.dgrad",
+    name="convolution_backward",
+    declares=(tensor_cores, cudnn_engines, uses_atomics, native_sums),
 )
 def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
     if not case.cache:  # only its shape and layout count
@@ -158,7 +160,9 @@ def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
 
 
 @torch_algorithm(
-    "conv.wgrad", name="convolution_backward", declares=(tensor_cores, cudnn_engines, split_sums, uses_atomics, native_sums)
+    "conv.wgrad",
+    name="convolution_backward",
+    declares=(tensor_cores, cudnn_engines, split_sums, uses_atomics, native_sums),
 )
 def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tensor, Tensor | None]:
     if not case.cache:
