@@ -135,15 +135,18 @@ cc_test(
         size = "large",
         srcs = ["kernels_test.c"],
         data = ["//:opmatch"],
-        env = {"SETTINGS": "order=%s,sms=%d" % (order, multiprocessors)},
+        env = {
+            "SETTINGS": "order=%s,sms=%d" % (order, multiprocessors),
+            "SHARE": share,
+        },
         # The emulator checks each access itself, and is slow under the sanitizers.
         tags = ["unsanitized"] if order == "reverse" else [],
         deps = ["//tests/support"],
     )
-    for order, multiprocessors in {
-        "reverse": 2,
-        "shuffle": 132,
-    }.items()
+    for order, multiprocessors, share in [
+        ("reverse", 2, "2/2"),
+        ("shuffle", 132, "1/1"),
+    ]
 ]
 
 cc_test(

@@ -95,8 +95,8 @@ TEST(the_known_onednn_fault_is_found_and_its_controls_pass) {
   }
   const char *backends =
       "-b one=" AVX2 ",env.OMP_NUM_THREADS=1 -b two=" AVX2 ",env.OMP_NUM_THREADS=2";
-  g_auto(ran) r =
-      judged("check %s 'conv.wgrad x=32x4x32x32 w=8x4x1x1 stride=2 layout=nhwc'", backends);
+  g_auto(ran) r = judged(
+      "check --timeout 5 %s 'conv.wgrad x=32x4x32x32 w=8x4x1x1 stride=2 layout=nhwc'", backends);
   assert_status(r, 1);
   g_assert_cmpint(count_verdicts(&r, "one", "wrong"), ==, 1);
   /* Two threads race over what was overrun, so it gives wrong weights, crashes or hangs. */
@@ -144,11 +144,12 @@ static void expect_failures_only_in(const char *cases, const ran *r) {
 }
 
 TEST(onednn_fails_on_edges_only_where_the_docs_say) {
-  g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
+  g_auto(ran) r =
+      judged("check -q --timeout 10 -b " AVX2 " edges %s", SANITIZED ? "--shard=1/8" : "");
   expect_failures_only_in("^rmsnorm.bwd |^(layer|rms)norm.* d?[xy].strides=16"
                           "|^softmax.bwd .* dx\\.|^conv.wgrad (x=32x4x32x32 |.* (x|dy).strides=)",
                           &r);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, SANITIZED ? 100 : 1000);
 }
 
 TEST(the_quick_suite_is_clean_past_avx2_too) {

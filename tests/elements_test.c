@@ -71,7 +71,7 @@ TEST(draws_have_the_mean_and_deviation_that_they_claim) {
       {{OM_DRAW_LATTICE, 1, 2, .choices = 2, .density = 0.2}, 0, 1},
   };
   om_tensor tensor = {.dtype = OM_F64, .rank = 1, .dims = {COUNT}, .strides = {1}};
-  g_autofree double *values = g_new(double, COUNT);
+  g_autofree double *values = g_new0(double, COUNT);
   om_view view = om_view_of(&tensor, values);
   for (size_t d = 0; d < G_N_ELEMENTS(draws); d++) {
     om_draw_into(&draws[d].draw, d, &view);

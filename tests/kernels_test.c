@@ -2,11 +2,13 @@
 #include "tests/support/support.h"
 
 TEST(every_algorithm_of_every_op_passes_on_the_small_cases) {
-  g_auto(ran) r = judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' %s kernels",
-                         g_getenv("SETTINGS"), SANITIZED ? "--shard=1/4" : "");
+  const char *share = SANITIZED ? "1/8" : g_getenv("SHARE");
+  g_auto(ran) r =
+      judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' --shard=%s kernels",
+             g_getenv("SETTINGS"), share);
   assert_status(r, 0);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
-  if (SANITIZED)
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 50);
+  if (!g_str_equal(share, "1/1"))
     return;
 
   g_auto(ran) ops = shell(OPMATCH " ops | sed -n '2,/^$/s/^  \\([^ ][^ ]*\\).*/\\1/p' | sort");

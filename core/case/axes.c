@@ -27,7 +27,7 @@ static void name_dimensions(const om_case *c, int index, name *names) {
     runs += entries[i].rule->kind != OM_ONE_AXIS;
   int first_run = runs > 1 ? (int)om_case_number(c, "axis", rank - 1) : 0;
   int last_run = rank - first_run - (count - runs);
-  for (int i = count - 1, dimension = rank; dimension > 0; i--) {
+  for (int i = count - 1, dimension = rank; dimension > 0 && i >= 0; i--) {
     bool is_run = entries[i].rule->kind != OM_ONE_AXIS;
     int length = !is_run ? 1 : i == 0 && runs > 1 ? first_run : last_run;
     for (; entries[i].from_end < length; entries[i].from_end++)

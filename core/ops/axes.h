@@ -30,7 +30,8 @@ enum { OM_LONGEST_AXIS_LIST = 6, OM_MAX_AXES = 2 * OM_MAX_RANK };
 typedef const om_axis_rule *om_axis_list[OM_LONGEST_AXIS_LIST];
 
 typedef enum {
-  OM_SUMMED = 1,
+  OM_NOT_REDUCED,
+  OM_SUMMED,
   OM_MAXIMISED,
   OM_MINIMISED,
   OM_NORMALISED, /* by a mean and a variance, or a mean square */

@@ -248,7 +248,7 @@ static void add_census_of(const aim *a, int64_t lit, double budget, uint32_t onl
  */
 static void add_census(const aim *a) {
   int precision = om_format_of(a->c->dtype)->precision, half = om_format_of(OM_F16)->precision;
-  int64_t lit = MIN(CENSUS_PLACES, a->length), few = 1LL << (MIN(precision, half) - 4);
+  int64_t lit = MIN(CENSUS_PLACES, a->length), few = (int64_t)exp2(MIN(precision, half) - 4);
   uint32_t blurring = precision <= half       ? OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES
                       : a->rule->rounds_terms ? OM_TF32
                                               : 0;

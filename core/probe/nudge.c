@@ -22,7 +22,8 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   if (om_domain_of(c, index) == OM_PROBABILITIES)
     return old < 0.5 ? 1 - jitter / 8 : jitter / 8;
   om_reduction reductions[OM_MAX_REDUCTIONS];
-  om_reduction_kind kind = om_case_reductions(c, reductions) ? reductions[0].rule->kind : 0;
+  om_reduction_kind kind =
+      om_case_reductions(c, reductions) ? reductions[0].rule->kind : OM_NOT_REDUCED;
   double size =
       fmin(4 * sqrt((double)om_element_count(&c->tensors[index])), kind == OM_SOFTMAXED ? 16 : 512);
   return (kind == OM_MINIMISED ? -size : size) * jitter;

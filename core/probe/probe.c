@@ -42,7 +42,8 @@ om_domain om_domain_of(const om_case *c, int index) {
 }
 
 static uint64_t bits_of(om_special_value value, const om_format *format) {
-  uint64_t sign = 1ULL << (8 * format->size - 1), fraction = (1ULL << (format->precision - 1)) - 1;
+  uint64_t sign = 1ULL << (8 * format->size - 1),
+           fraction = (uint64_t)om_power_of_two(format->precision - 1) - 1;
   uint64_t infinity = (sign - 1) & ~fraction;
   const uint64_t bits[] = {
       [OM_QUIET_NAN] = infinity | (fraction + 1) / 2, [OM_FULL_NAN] = infinity | fraction,

@@ -52,7 +52,7 @@ const om_habit om_habits[OM_HABITS] = {
 };
 
 #define FOR_EACH_HABIT(habit)                                                                      \
-  for (const om_habit *habit = om_habits; (habit) < om_habits + OM_HABITS; (habit)++)
+  for (const om_habit *(habit) = om_habits; (habit) < om_habits + OM_HABITS; (habit)++)
 
 double om_amount_of(const om_declarations *declared, const om_habit *habit) {
   if (!(declared->flags & habit->flag))

@@ -212,7 +212,7 @@ static bool store_answers(om_oracle *oracle, const om_tile *tile, const om_view 
     return store_answers(oracle, &halves[0], outputs, outcome) &&
            store_answers(oracle, &halves[1], outputs, outcome);
   }
-  om_answer answer;
+  om_answer answer = {0};
   if (!om_oracle_ask(oracle, tile, &(om_declarations){0}, &answer, outcome))
     return false;
   for (int i = 0; i < c->tensor_count; i++)

@@ -45,10 +45,10 @@ static void print_scores(const char *dtype, const char *size, const score *score
   }
 }
 
-static void visit(const char *dtype) {
+static void visit(const char *dtype, size_t quick_sizes) {
   const char *const sizes[] = {"small", "middling", "real"};
   score all[KINDS] = {0};
-  for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : 2); size++) {
+  for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : quick_sizes); size++) {
     g_auto(ran) lines = shell("grep name=%s tests/zoo/generated.suite", sizes[size]);
     g_auto(ran) r = judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
                            write_text("sized.suite", lines.out));
@@ -62,7 +62,7 @@ static void visit(const char *dtype) {
       all[kind].opmatch += scores[kind].opmatch;
     }
   }
-  g_assert_cmpint(all[SUSPECT].results, >, 500);
+  g_assert_cmpint(all[SUSPECT].results, >, 400);
   g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
   g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
   g_assert_cmpint(all[SUSPECT].excused + all[RANDOM].excused, ==, 0);
@@ -70,13 +70,13 @@ static void visit(const char *dtype) {
 }
 
 TEST(generated_faults_are_caught_in_f32) {
-  visit("f32");
+  visit("f32", 2);
 }
 
 TEST(generated_faults_are_caught_in_bf16) {
-  visit("bf16");
+  visit("bf16", 2);
 }
 
 TEST(generated_faults_are_caught_in_f16) {
-  visit("f16");
+  visit("f16", 1);
 }

@@ -83,7 +83,7 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
                       length,
                       (float)om_real(call->problem, "eps"),
                       strstr(call->problem->op, "layernorm")};
-  bool backward = om_tensor_index(call->problem, "dx") >= 0;
+  bool backward = o.dx && o.rstd;
 #pragma omp parallel for num_threads(plan->threads)
   for (int part = 0; part < plan->threads; part++) {
     for (int64_t row = share(o.rows, part, plan->threads);

@@ -2,7 +2,7 @@
 
 #define FOR_EACH(x, values)                                                                        \
   for (int64_t run_ = 0; run_ < (values).runs; run_++)                                             \
-    for (const double *x = (values).first + run_ * (values).step, *end_ = (x) + (values).length;   \
+    for (const double *(x) = (values).first + run_ * (values).step, *end_ = (x) + (values).length; \
          (x) < end_; (x)++)
 
 /* On varied values, a sum of any length errs no more than this many terms are allowed to. */
