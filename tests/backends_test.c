@@ -159,10 +159,10 @@ TEST(the_quick_suite_is_clean_past_avx2_too) {
 }
 
 TEST(norms_may_leave_out_their_statistics) {
-  const char *norms = "{layer,rms}norm.fwd x=3x5x17 stats=0\n";
-  expect_all_pass("cpu_ref", norms, 2);
-  expect_all_pass(AVX2, norms, 2);
-  expect_all_pass("cuda_emulated", norms, 2);
+  const char *suite = "{layer,rms}norm.fwd x=3x5x17 stats=0\n";
+  expect_all_pass("cpu_ref", suite, 2);
+  expect_all_pass(AVX2, suite, 2);
+  expect_all_pass("cuda_emulated", suite, 2);
   g_auto(ran) old = judged("check -b " FAULTY ",algo=right 'rmsnorm.fwd x=3x8 stats={0,1}'");
   assert_contains(field(result_with(&old, "verdict", "unsupported"), "reason"), "newer");
 }

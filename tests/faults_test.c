@@ -90,8 +90,8 @@ TEST(narrowed_inputs_must_be_declared_and_no_narrower_than_declared) {
 TEST(half_types_must_accumulate_widely_and_round_to_nearest) {
   expect_wrong("sums_narrowly", SMALL " dtype=f16", "every bit");
   expect_wrong("sums_narrowly", SMALL " dtype=bf16", "every bit");
-  expect_wrong("rounds_to_zero", SMALL " dtype=f16", "every bit");
-  expect_wrong("rounds_to_zero", SMALL " dtype=bf16 bias=1", "every bit");
+  expect_wrong("rounds_to_zero", SMALL " dtype=f16", "one term");
+  expect_wrong("rounds_to_zero", SMALL " dtype=bf16 bias=1", "one term");
   expect_pass("sums_narrowly,declares=half_partials=70", SMALL " dtype=bf16");
 }
 
@@ -124,8 +124,8 @@ TEST(one_pass_variance_shows_in_long_norms) {
 }
 
 TEST(a_narrow_accumulator_shows_in_any_one_tile) {
-  expect_wrong("sums_one_tile_narrowly", "gemm a=500x256 b=256x700 dtype=bf16", "every bit");
-  expect_wrong("sums_one_tile_narrowly", "gemm a=700x64 b=64x500 dtype=f16", "every bit");
+  expect_wrong("sums_one_tile_narrowly", "gemm a=500x256 b=256x700 dtype=bf16", "c[");
+  expect_wrong("sums_one_tile_narrowly", "gemm a=700x64 b=64x500 dtype=f16", "c[");
 }
 
 TEST(values_fill_the_range_of_their_type) {

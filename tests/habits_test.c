@@ -72,8 +72,8 @@ TEST(the_failure_that_no_habit_explains_is_the_one_shown_and_shrunk) {
              scratch_path("saved"));
   json_t *failure = result_with(&r, "verdict", "wrong");
   g_assert_null(json_object_get(failure, "right_if"));
-  assert_contains(field(failure, "reason"), "c[0,1] is 0,");
-  assert_contains(field(failure, "shrunk"), "b=1x2");
+  assert_contains(field(failure, "reason"), "c[0,0] is 0,");
+  assert_contains(field(failure, "shrunk"), "gemm a=1x");
 }
 
 TEST(a_habit_is_said_first_counted_apart_and_neither_shrunk_nor_saved) {

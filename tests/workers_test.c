@@ -63,7 +63,7 @@ TEST(a_file_that_is_no_plugin_is_refused) {
 }
 
 TEST(a_table_that_is_newer_or_incomplete_is_refused) {
-  assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=newer " CASE, "for revision 2");
+  assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=newer " CASE, "for revision 3");
   assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=short " CASE, "lacks `run`");
 }
 
@@ -74,8 +74,8 @@ TEST(a_case_newer_than_the_plugin_is_unsupported) {
 }
 
 TEST(a_bad_listing_is_an_error) {
-  const char *const listings[][2] = {{"declares=tf23", "did you mean tf32?"},
-                                     {"declares=transform", "needs a number"},
+  const char *const listings[][2] = {{"lists=tf23", "did you mean tf32?"},
+                                     {"lists=transform", "needs a number"},
                                      {"name=chatty", "a name of its own"}};
   for (size_t i = 0; i < G_N_ELEMENTS(listings); i++) {
     g_auto(ran) r = judged("check -b " FAULTY ",%s " CASE, listings[i][0]);

@@ -134,14 +134,17 @@ om_power om_power_of(const om_standard *standard, const double *values, const do
   return power;
 }
 
-void om_measure_width(om_width *width, const om_standard *standard, const double *values,
-                      const double *errors, int64_t count) {
+void om_measure_width(om_width *width, const om_standard *standard, const double *got,
+                      const double *values, const double *errors, int64_t count) {
   enum { SAMPLE = 4096 };
   for (int64_t i = 0; !standard->exact && i < count; i += count / SAMPLE | 1)
     if (isfinite(values[i] * values[i]) && isfinite(errors[i])) {
       width->count++;
       width->allowed +=
           half_ulp(om_format_of(standard->dtype), 0, values[i]) + OM_ERROR_SCALES * errors[i];
+      double excess =
+          fabs(got[i] - values[i]) - half_ulp(om_format_of(standard->dtype), 0, values[i]);
+      width->excesses += isnan(excess) ? INFINITY : excess > 0 ? excess * excess : 0;
       width->squares += values[i] * values[i];
     }
 }
@@ -149,6 +152,10 @@ void om_measure_width(om_width *width, const om_standard *standard, const double
 double om_width_of(const om_width *width) {
   return width->squares > 0 ? fmin(width->allowed / sqrt(width->count * width->squares), DBL_MAX)
                             : 0;
+}
+
+double om_excess_of(const om_width *width) {
+  return width->squares > 0 ? sqrt(width->excesses / width->squares) : NAN;
 }
 
 double om_allowance(const om_standard *standard, double got, double value, double error) {

@@ -36,14 +36,18 @@ om_power om_power_of(const om_standard *standard, const double *values, const do
 /* Sums over a sample of an output's elements. Starts as zeros. */
 typedef struct om_width {
   double count, allowed, squares;
+  double excesses; /* squared: how far each element is beyond its half ulp */
 } om_width;
 
-void om_measure_width(om_width *width, const om_standard *standard, const double *values,
-                      const double *errors, int64_t count);
+void om_measure_width(om_width *width, const om_standard *standard, const double *got,
+                      const double *values, const double *errors, int64_t count);
 
 /* The mean error that is allowed, as a share of the values' root mean square; 0 if they are all 0.
  */
 double om_width_of(const om_width *width);
+
+/* The root mean square of those excesses, as the same share; NaN if there is nothing to tell by. */
+double om_excess_of(const om_width *width);
 
 /* How far it may be from the value. */
 double om_allowance(const om_standard *standard, double got, double value, double error);

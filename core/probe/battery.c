@@ -10,7 +10,6 @@
 static void add_own_probes(const om_planning *plan) {
   for (const om_probe_rule *rule = plan->c->op->probes; rule && rule->name; rule++) {
     om_probe probe = om_periodic_probe(plan, rule->name);
-    probe.blurred = true;
     if (!om_same(rule->name, OM_USUAL_INPUTS) && om_probe_apply(&probe, rule, plan->c))
       om_add_probe(plan, &probe);
   }
@@ -50,7 +49,6 @@ static void add_backward_probes(om_planning plan) {
   for (guint i = first; i < plan.probes->len; i++) {
     om_probe *probe = &g_array_index(plan.probes, om_probe, i);
     probe->on_forward = true;
-    probe->blurred |= !probe->extreme; /* a forward result may be stored, and only now matter */
     probe->period = om_tile_carried(forward, &probe->period, c);
     probe->exact = c->op->exact ? ~0U : 0;
     probe->correlated |= om_case_broadcasts(c);
@@ -66,7 +64,7 @@ GArray *om_probes_for(const om_case *c, bool full, uint64_t seed) {
   /* Only the exact probes tell the rows of a large sum of products apart. */
   om_probe probe = c->work.terms && om_is_large(&plan) ? om_periodic_probe(&plan, "random")
                                                        : om_usual_probe(c, "random");
-  probe.typical = probe.blurred = true;
+  probe.typical = true;
   om_add_probe(&plan, &probe);
   if (c->op->forward)
     add_backward_probes(plan);

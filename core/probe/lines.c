@@ -113,7 +113,6 @@ static void add_levels(const aim *a) {
       om_probe probe = om_periodic_probe(a->plan, l->name);
       probe.correlated |= !l->independent;
       probe.extreme = l->name == RANGE;
-      probe.blurred = !probe.extreme && l->kinds != NORMS;
       probe.not_for = OM_LIMITED_RANGE;
       add_shaped(a, &probe,
                  (om_shaping){l->ramped ? OM_RAMPED : OM_LEVELLED, .count = l->count,
@@ -123,7 +122,6 @@ static void add_levels(const aim *a) {
   om_probe probe = om_periodic_probe(a->plan, "constant");
   probe.draws[a->tensor] = (om_draw)OM_CONSTANT(a->rule->kind == OM_SUMMED ? 0.1 : 1.7);
   probe.correlated = true;
-  probe.blurred = a->rule->kind == OM_SUMMED;
   om_add_probe(a->plan, &probe);
 }
 
@@ -248,14 +246,15 @@ static void add_census_of(const aim *a, int64_t lit, double budget, uint32_t onl
  */
 static void add_census(const aim *a) {
   int precision = om_format_of(a->c->dtype)->precision, half = om_format_of(OM_F16)->precision;
-  int64_t lit = MIN(CENSUS_PLACES, a->length), few = (int64_t)exp2(MIN(precision, half) - 4);
+  int64_t lit = MIN(CENSUS_PLACES, a->length), few = precision < half ? 16 : 32;
   uint32_t blurring = precision <= half       ? OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES
                       : a->rule->rounds_terms ? OM_TF32
                                               : 0;
-  lit = a->rule->rounds_terms && precision <= half ? MIN(lit, 2 * few) : lit;
+  if (a->rule->rounds_terms)
+    lit = (int64_t)fmin((double)lit, exp2(precision - 3));
   add_census_of(a, lit, COMPLETE_BUDGET, 0);
   if (blurring && few < lit)
-    add_census_of(a, few, COMPLETE_BUDGET / 8, blurring);
+    add_census_of(a, few, COMPLETE_BUDGET / 4, blurring);
 }
 
 static bool is_levelled(const om_case *c, const om_reduction *r) {

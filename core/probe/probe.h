@@ -46,7 +46,6 @@ typedef struct om_probe {
   bool typical;    /* it runs twice, and must give the same bits. Its bound's width is reported */
 
   bool extreme;    /* the inputs reach the ends of their type */
-  bool blurred;    /* any habit of rounding fails it, if it fails anything */
   unsigned narrow; /* OM_AS_F16, OM_AS_BF16: the inputs are numbers of those types */
 
   /* An algorithm gets this probe if it declares one of the first, or there are none, and none of

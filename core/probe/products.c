@@ -91,7 +91,6 @@ static om_probe integer_probe(const product *p, const char *name, om_draw right,
   for (int i = 0; i < p->c->tensor_count; i++)
     probe.draws[i] = i == p->left ? SIGNS : i == p->right ? right : addends;
   probe.inexact_for = OM_TRANSFORM;
-  probe.blurred = true;
   return probe;
 }
 
@@ -239,7 +238,6 @@ void om_add_real_product_probes(const om_planning *plan) {
   if (om_is_large(plan))
     return;
   om_probe probe = om_periodic_probe(plan, "positive");
-  probe.blurred = true;
   probe.draws[p.right] = (om_draw)OM_UNIFORM(0, 1);
   probe.draws[p.left] = (om_draw)OM_UNIFORM(0, fmin(1, ldexp(1, p.format->max_exponent) / p.terms));
   om_add_probe(plan, &probe);

@@ -118,7 +118,7 @@ bool om_recording_load(const om_recording *recording, const om_view *inputs, om_
   *probe = (om_probe){"recorded", .period = om_tile_whole(recording->c),
                       .correlated = recording->inputs != OM_RANDOM_INPUTS,
                       .recorded = recording->inputs == OM_UNKNOWN_INPUTS, .typical = true,
-                      .blurred = true, .no_excuse = OM_DROPS_NAN,
+                      .no_excuse = OM_DROPS_NAN,
                       .exact = recording->c->op->exact ? ~0U : recording->exact,
                       /* The file does not say how many bits its inputs have, so only what its maker
                          declared is sure to keep them. */

@@ -28,7 +28,6 @@ static void draw_within(om_draw *draw, const span *s, const om_case *c, int inde
 static void add_span(const om_planning *plan, const char *name, const span *s, unsigned inputs) {
   om_probe probe = om_periodic_probe(plan, name);
   probe.extreme = s == &LARGE || s == &RANGE;
-  probe.blurred = s != &RANGE;
   probe.not_for = OM_LIMITED_RANGE;
   probe.correlated = true; /* a sum loses its small terms, all in one direction */
   for (int i = 0; i < plan->c->tensor_count; i++)

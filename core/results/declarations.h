@@ -29,7 +29,6 @@ typedef struct om_habit {
   double least;       /* of the amount */
   double free_up_to;  /* a larger amount wins only if it is allowed; so does any, if this is 0 */
   om_scope scope;
-  bool blurs; /* it shows on ordinary inputs, so it is no cause of a failure on others alone */
   /* The amounts that may be suggested, rising. The last is too small to hide an ordinary bug. */
   double ladder[10];
 } om_habit;

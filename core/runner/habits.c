@@ -2,9 +2,6 @@
 
 enum { LONGEST_TRANSFORMED_SUM = 512 * 3 * 3 };
 
-/* Rounding may miss so few on the ordinary inputs, by luck. */
-enum { FEW_OUTPUTS = 64 };
-
 static bool is_half(int32_t dtype) {
   return dtype == OM_F16 || dtype == OM_BF16;
 }
@@ -25,7 +22,8 @@ static bool is_within(om_scope scope, const om_case *c) {
       [OM_ANY_CASE] = true,
       [OM_WIDE_TENSORS] =
           wide && !(c->op->exact && is_half(c->tensors[om_case_first_output(c)].dtype)),
-      [OM_HALF_CASE] = half,
+      [OM_HALF_CASE] =
+          half && !c->work.scratch, /* steps that feed each other have no useful bound */
       [OM_TENSOR_CORE_OPS] = multiplies,
       [OM_WIDE_TENSOR_CORE_OPS] = multiplies && wide,
       [OM_SHORT_CONVOLUTIONS] =
@@ -43,21 +41,26 @@ static double most_long_sums(const om_case *c, bool recorded) {
   return recorded || (op->reductions && op->reductions->kind == OM_NORMALISED) ? 0x1p19 : INFINITY;
 }
 
-om_search om_search_new(const om_case *c, bool blurred, bool recorded) {
-  om_search search = {OM_TRYING_ALL};
-  int64_t outputs = 0;
+/* A stored step leaves errors of about one rounding on ordinary inputs. Most bugs leave far smaller
+ * ones there, or far larger. */
+static bool looks_like_rounding(const om_case *c, double excess) {
+  enum { FEW_OUTPUTS = 64 }; /* which may all be right by luck */
+  double roundings = ldexp(excess, om_format_of(c->dtype)->precision);
+  bool few = true;
   for (int i = 0; i < c->tensor_count; i++)
-    if (c->tensors[i].access & OM_WRITE)
-      outputs = MAX(outputs, om_element_count(&c->tensors[i]));
+    few &= !(c->tensors[i].access & OM_WRITE) || om_element_count(&c->tensors[i]) < FEW_OUTPUTS;
+  return isnan(excess) || (roundings <= 8 && (few || roundings >= 1.0 / 16));
+}
+
+om_search om_search_new(const om_case *c, double excess, bool recorded) {
+  om_search search = {OM_TRYING_ALL};
   for (int h = 0; h < OM_HABITS; h++) {
     const om_habit *habit = &om_habits[h];
     double most = habit->flag == OM_LONG_SUMS ? most_long_sums(c, recorded) : INFINITY;
-    if (!is_within(habit->scope, c))
-      continue;
-    while (habit->ladder[search.rungs[h]] > 0 && habit->ladder[search.rungs[h]] <= most)
-      search.rungs[h]++;
-    if (habit->blurs && !blurred && outputs >= FEW_OUTPUTS)
-      search.phase = OM_TRYING_ORDINARY;
+    if (is_within(habit->scope, c) &&
+        (habit->scope != OM_HALF_CASE || looks_like_rounding(c, excess)))
+      while (habit->ladder[search.rungs[h]] > 0 && habit->ladder[search.rungs[h]] <= most)
+        search.rungs[h]++;
   }
   return search;
 }
@@ -65,7 +68,6 @@ om_search om_search_new(const om_case *c, bool blurred, bool recorded) {
 static int rung_to_try(const om_search *search, int habit) {
   bool is_tried = habit == search->habit;
   switch (search->phase) {
-  case OM_TRYING_ORDINARY:
   case OM_TRYING_NONE:
     return 0;
   case OM_TRYING_EACH:
@@ -106,12 +108,6 @@ static bool take_next_habit(om_search *search) {
 }
 
 bool om_search_advance(om_search *search, bool passed) {
-  if (search->phase == OM_TRYING_ORDINARY) {
-    for (int h = 0; passed && h < OM_HABITS; h++)
-      search->rungs[h] *= !om_habits[h].blurs;
-    begin_phase(search, OM_TRYING_ALL);
-    return true;
-  }
   if (search->phase <= OM_TRYING_NONE) {
     if (passed != (search->phase == OM_TRYING_ALL))
       *search = (om_search){OM_SEARCH_OVER};

@@ -33,7 +33,6 @@ static void settle(om_candidate *candidate, bool keeps_present) {
 static void assume(om_candidate *candidate, const om_search *search) {
   forget_failure(candidate->result);
   candidate->result->right_if = om_search_guess(search);
-  candidate->only_blurred = search->phase == OM_TRYING_ORDINARY;
   candidate->evidence = (om_evidence){0};
 }
 
@@ -50,8 +49,7 @@ static void weigh(const om_trial *trial, om_candidate *candidate, appeal *a) {
   if (a->search.phase == OM_TRYING_NONE)
     passed = !fails_as_at_first(candidate);
   /* With no need of the narrowest, the broadest will do. */
-  a->open = (!trial->task->only_verdicts || a->search.phase < OM_TRYING_ALL) &&
-            om_search_advance(&a->search, passed);
+  a->open = !trial->task->only_verdicts && om_search_advance(&a->search, passed);
   if (hopeless) { /* at the same element, the first failure has the tighter bound */
     settle(candidate,
            om_is_failure(candidate->result->outcome.verdict) && !fails_as_at_first(candidate));
@@ -72,8 +70,9 @@ static void retry_failures(om_trial *trial, om_hearing *hear) {
     om_candidate *each = &trial->candidates[i];
     if (each->result->outcome.verdict != OM_WRONG || !each->explicable)
       continue;
-    appeals[i] =
-        (appeal){om_search_new(trial->c, each->blurred, trial->task->recording), .open = true};
+    appeals[i] = (appeal){
+        om_search_new(trial->c, om_evidence_excess(&each->evidence), trial->task->recording),
+        .open = true};
     swap_failures(each);
     open++;
   }

@@ -7,8 +7,7 @@
 
 bool om_takes_part(const om_candidate *candidate, const om_probe *probe) {
   const om_result *result = candidate->result;
-  return om_is_standing(candidate) && (probe->blurred || !candidate->only_blurred) &&
-         (unsigned)om_assumed(candidate).inputs == probe->narrow &&
+  return om_is_standing(candidate) && (unsigned)om_assumed(candidate).inputs == probe->narrow &&
          om_probe_suits(probe,
                         result->declared.flags | (result->right_if.flags & ~probe->no_excuse));
 }
@@ -74,7 +73,6 @@ bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *pr
   if (om_verify(&inquiry, outcome) || outcome->verdict != OM_WRONG)
     return outcome->verdict == OM_PASS;
   candidate->explicable = true;
-  candidate->blurred = probe->blurred;
   candidate->result->miss = evidence->miss;
   g_strlcpy(candidate->result->miss.probe, probe->name, sizeof evidence->miss.probe);
   g_autofree char *cause =

@@ -15,11 +15,9 @@ typedef struct om_candidate {
   om_plan plan;
   om_evidence evidence;
   double last_ns, nudged_ns; /* its last examined run, and the slowest of the last nudges */
-  /* Of its failure: whether a habit could be the cause, and whether one of rounding could. */
-  bool explicable, blurred;
-  om_failure first_failure; /* while it is judged under habits that it does not declare */
-  bool only_blurred;        /* it gets no other probes */
-  bool rests;               /* while others are tried again */
+  bool explicable;           /* it failed in a way that a habit could cause */
+  om_failure first_failure;  /* while it is judged under habits that it does not declare */
+  bool rests;                /* while others are tried again */
 } om_candidate;
 
 typedef struct om_trial {

@@ -62,6 +62,8 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   om_tensor tensor = om_tile_tensor(c, tile, index);
   int64_t count = om_element_count(&tensor);
   om_standard standard = standard_for(v, selects ? c->tensors[0].dtype : tensor.dtype, index);
+  if (v->is.probe->typical)
+    om_measure_width(&evidence->widths[index], &standard, got, values, errors, count);
   om_comparison found = om_compare(&standard, got, values, errors, count);
   if (found.wrong) {
     int64_t i = found.first_wrong;
@@ -78,8 +80,6 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
                   charge);
   }
   evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
-  if (v->is.probe->typical)
-    om_measure_width(&evidence->widths[index], &standard, values, errors, count);
   om_power so_far = evidence->power[index];
   om_power power = so_far == OM_ZEROS_FAIL ? so_far : om_power_of(&standard, values, errors, count);
   evidence->power[index] = MAX(so_far, power);
@@ -206,6 +206,13 @@ double om_evidence_width(const om_evidence *evidence) {
   for (int i = 0; i < OM_MAX_TENSORS; i++)
     widest = fmax(widest, om_width_of(&evidence->widths[i]));
   return widest;
+}
+
+double om_evidence_excess(const om_evidence *evidence) {
+  double largest = NAN;
+  for (int i = 0; i < OM_MAX_TENSORS; i++)
+    largest = fmax(largest, om_excess_of(&evidence->widths[i]));
+  return largest;
 }
 
 bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,

@@ -31,8 +31,9 @@ typedef struct om_inquiry {
 
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome);
 
-/* The widest of any output. */
+/* The largest om_width_of and om_excess_of, of any output. */
 double om_evidence_width(const om_evidence *evidence);
+double om_evidence_excess(const om_evidence *evidence);
 
 /* Fails if zeros would have passed in `each` output's place, or else in place of all together. */
 bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each, om_outcome *outcome);

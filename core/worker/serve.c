@@ -168,6 +168,8 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   for (int64_t i = 0; i < calls && status == OM_OK; i++)
     status = w->plugin.run(call, &w->message);
   w->reply.timed_ns = now_ns() - start;
+  if (status == OM_OK) /* only the timer and `deliver` leave notes */
+    w->message.text[0] = '\0';
   if (device) {
     om_message second = {""};
     om_status stopped =
@@ -201,7 +203,6 @@ static om_status time_cold_calls(worker *w, const om_call *call, const om_job *j
 }
 
 static om_status deliver_outputs(worker *w, const om_call *call) {
-  w->message.text[0] = '\0';
   om_status status = w->deliver ? w->deliver(call, &w->message) : OM_OK;
   if (status == OM_OK && w->deliver && w->backend.device)
     status = w->backend.device->synchronize(call->state, &w->message);

@@ -250,8 +250,8 @@ static om_status spreads_nan(const turn *t) {
 static om_status narrows_and_loses_a_big_one(const turn *t) {
   om_status status = narrows_further(t);
   operand out = main_output(t);
-  if (fabs(get(out, 1)) > 1000)
-    set(out, 1, 0);
+  if (fabs(get(out, 0)) > 1000 && isfinite(get(out, 0)))
+    set(out, 0, 0);
   return status;
 }
 

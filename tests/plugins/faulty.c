@@ -1,5 +1,5 @@
 /* The test backend's table. Options: inner=PLUGIN.so, which is required; device=1; absent=REASON;
- * list_only=1; workspace=BYTES; name=ALGORITHM; crash_in=list|prepare|release;
+ * list_only=1; workspace=BYTES; lists=DECLARATIONS; name=ALGORITHM; crash_in=list|prepare|release;
  * delay=SHARE, of each run's time. FAULTY_TABLE in the environment alters the table itself. */
 #include <dlfcn.h>
 #include <signal.h>
@@ -13,7 +13,7 @@ enum { SPARE_WORKSPACE = 100, MOST_TENSORS = 16 };
 static const om_plugin *inner;
 static om_backend inner_backend;
 static struct {
-  const char *inner, *device, *absent, *list_only, *workspace, *name, *crash_in, *delay;
+  const char *inner, *device, *absent, *list_only, *workspace, *lists, *name, *crash_in, *delay;
 } settings;
 
 static bool is(const char *text, const char *wanted) {
@@ -32,8 +32,9 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
   } known[] = {
       {"inner", &settings.inner},         {"device", &settings.device},
       {"absent", &settings.absent},       {"list_only", &settings.list_only},
-      {"workspace", &settings.workspace}, {"name", &settings.name},
-      {"crash_in", &settings.crash_in},   {"delay", &settings.delay},
+      {"workspace", &settings.workspace}, {"lists", &settings.lists},
+      {"name", &settings.name},           {"crash_in", &settings.crash_in},
+      {"delay", &settings.delay},
   };
   for (const om_option *option = options; option < options + count; option++)
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -82,8 +83,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   om_status status = inner->list(inner_backend.state, problem, &p.listing, why);
   for (const fault *f = faults; f->name; f++)
     om_offer(listing, name_of(f),
-             settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace, f->declares,
-             0);
+             settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace,
+             settings.lists ? settings.lists : f->declares, 0);
   return status;
 }
 
@@ -145,7 +146,7 @@ const om_plugin *opmatch_plugin(void) {
                              .list = list,      .prepare = prepare,    .release = release,
                              .run = run,        .close = close_backend};
   const char *change = getenv("FAULTY_TABLE");
-  plugin.revision += is(change, "newer") - is(change, "older");
+  plugin.revision = is(change, "newer") ? OM_REVISION + 1 : is(change, "older") ? 0 : 1;
   plugin.size = is(change, "short") ? offsetof(om_plugin, run) : plugin.size;
   plugin.flags = is(change, "shy")       ? OM_ONLY_WHEN_NAMED
                  : is(change, "untimed") ? OM_NEVER_TIMED

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <math.h>
+#include <opmatch/elements.h>
 #include <opmatch/reference.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,6 +37,7 @@ typedef struct {
   double logit_unit;    /* of a logit's rounding before the maximum is subtracted */
   /* Errors are then what the one worst step would cause, if it alone were rounded. */
   bool worst_step;
+  int32_t dtype; /* that it would be rounded to */
 } arithmetic;
 
 static inline bounded exact(double value) {
@@ -67,8 +69,9 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
   if (!(fabs(value) <= m->step.largest))
     return isfinite(value) ? unspecified(value) : exact(value);
   if (m->worst_step)
-    return (bounded){value,
-                     fmax(carried, value == 0 ? 0 : m->step.unit * fabs(value) + m->step.tiny)};
+    return (bounded){value, fmax(carried, om_round(m->dtype, value) == value
+                                              ? 0
+                                              : m->step.unit * fabs(value) + m->step.tiny)};
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
 

@@ -40,7 +40,8 @@ static arithmetic arithmetic_of_stored_steps(const om_evaluation *request) {
   rounding half = arithmetic_of(request).storage, none = {0, 0, rounding_of(OM_F32).largest};
   double scale = request->declared->rounds / OM_ERROR_SCALES;
   rounding step = {scale * half.unit, scale * half.tiny, half.largest};
-  return (arithmetic){none, step, none, .chain = INFINITY, .worst_step = true};
+  return (arithmetic){
+      none, step, none, .chain = INFINITY, .worst_step = true, .dtype = request->problem->dtype};
 }
 
 /* Evaluates the op again, and adds the errors that come of `rounds`. */
