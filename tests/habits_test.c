@@ -57,6 +57,12 @@ TEST(no_amount_excuses_a_bug) {
   expect_habits("slips_once", SMALL, "");
 }
 
+TEST(two_habits_together_excuse_no_dropped_term) {
+  g_auto(ran) r = judged("check -b 'tests/zoo/mutants.so,algo=sum:drop:suspect:0' "
+                         "'conv.fwd x=1x256x3x3 w=2x256x3x3 pad=1'");
+  g_assert_null(json_object_get(result_with(&r, "verdict", "wrong"), "right_if"));
+}
+
 TEST(a_count_of_stored_steps_hides_no_bug_that_half_intermediates_did) {
   expect_habits("takes_sigmoid_for_gelu," AS_JAX, "act.fwd x=500 fn=gelu dtype=bf16", "");
   g_auto(ran) r = judged("check -b 'tests/zoo/mutants.so," AS_JAX "' --with dtype=bf16 "

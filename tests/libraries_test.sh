@@ -65,8 +65,9 @@ END
 test_a_copy_that_is_asked_of_dlpack_is_a_copy() {
   cat >copies.py <<'END'
 import numpy as np, opmatch
-@opmatch.algorithm("act.fwd", arrays=lambda tensor: np.from_dlpack(tensor, copy=True))
+@opmatch.algorithm("act.fwd")
 def in_its_copy(case, x):
+    x = np.from_dlpack(x, copy=True)
     return np.maximum(x, 0, out=x)
 END
   "$opmatch" check -b "./copies.py,python=$python" "act.fwd x=4x8 fn=relu x.strides=10,1"

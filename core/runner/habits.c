@@ -104,6 +104,10 @@ static bool take_next_habit(om_search *search) {
     else if (search->rungs[search->habit] > (search->phase == OM_LOWERING))
       return true;
   }
+  /* The first leaves no probe exact, and the second then hides a whole term. */
+  uint32_t both = OM_TRANSFORM | OM_TF32;
+  if ((om_search_guess(search).flags & both) == both)
+    *search = (om_search){OM_SEARCH_OVER};
   return false;
 }
 

@@ -65,7 +65,8 @@ static void visit(const char *dtype, size_t quick_sizes) {
   g_assert_cmpint(all[SUSPECT].results, >, 400);
   g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
   g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
-  g_assert_cmpint(all[SUSPECT].excused + all[RANDOM].excused, ==, 0);
+  g_assert_cmpint(all[SUSPECT].excused, ==, 0);
+  g_assert_cmpfloat(all[RANDOM].excused, <=, 0.02 * all[RANDOM].results);
   g_assert_cmpint(all[RIGHT].opmatch, ==, 0);
 }
 

@@ -50,8 +50,9 @@ static inline bounded unspecified(double value) {
 
 /* A key's value, which a backend may hold as a float. */
 static inline bounded constant(const arithmetic *m, double value) {
-  bool fits =
-      m->worst_step || (m->step.unit <= 0x1p-24 ? (float)value == value : value == 0 || value == 1);
+  bool fits = m->worst_step             ? om_round(m->dtype, value) == value
+              : m->step.unit <= 0x1p-24 ? (float)value == value
+                                        : value == 0 || value == 1;
   return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
 }
 
@@ -68,10 +69,10 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
     return unspecified(value);
   if (!(fabs(value) <= m->step.largest))
     return isfinite(value) ? unspecified(value) : exact(value);
-  if (m->worst_step)
-    return (bounded){value, fmax(carried, om_round(m->dtype, value) == value
-                                              ? 0
-                                              : m->step.unit * fabs(value) + m->step.tiny)};
+  if (m->worst_step) {
+    bool fits = carried == 0 && om_round(m->dtype, value) == value;
+    return (bounded){value, fits ? 0 : fmax(carried, m->step.unit * fabs(value) + m->step.tiny)};
+  }
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
 

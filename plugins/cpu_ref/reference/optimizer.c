@@ -27,8 +27,9 @@ static bounded decayed_gradient(const state *s, int64_t i) {
   return add(s->a, exact(s->g[i]), multiply(s->a, s->weight_decay, exact(s->p.old[i])));
 }
 
+/* A kernel that stores steps in a half type is handed this, and only then rounds it. */
 static bounded complement(const arithmetic *a, bounded share) {
-  return subtract(a, exact(1), share);
+  return a->worst_step ? constant(a, 1 - share.value) : subtract(a, exact(1), share);
 }
 
 /* kept * old + (1 - dropped) * new, which it also stores. */
@@ -75,8 +76,6 @@ void evaluate_rmsprop(const evaluation *e) {
 /* 1 - beta^steps */
 static bounded bias_correction(const arithmetic *a, bounded beta, double steps) {
   double power = pow(beta.value, steps);
-  if (a->worst_step) /* it is worked out on the host, and only then rounded */
-    return complement(a, exact(power));
   return complement(a,
                     step(a, power, 0, steps * pow(beta.value, steps - 1) * beta.error, 2 * power));
 }
