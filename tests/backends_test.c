@@ -126,6 +126,8 @@ TEST(the_quick_suite_is_clean_and_has_every_op) {
 }
 
 TEST(large_half_cases_run_through_f32) {
+  if (skipped_as_slow())
+    return;
   g_auto(ran) r = judged("check -b cpu_ref 'gemm a=8x600 b=600x500 tb=1 bias=1 beta=1 dtype=bf16' "
                          "'layernorm.bwd x=100x1000 dtype=f16' 'conv.fwd x=1x8x128x128 w=8x8x1x1 "
                          "dtype=f16 y.strides=0,40000,256,2'");
@@ -144,15 +146,18 @@ static void expect_failures_only_in(const char *cases, const ran *r) {
 }
 
 TEST(onednn_fails_on_edges_only_where_the_docs_say) {
-  g_auto(ran) r =
-      judged("check -q --timeout 10 -b " AVX2 " edges %s", SANITIZED ? "--shard=1/8" : "");
+  if (skipped_as_slow())
+    return;
+  g_auto(ran) r = judged("check -q --timeout 10 -b " AVX2 " edges");
   expect_failures_only_in("^rmsnorm.bwd |^(layer|rms)norm.* d?[xy].strides=16"
                           "|^softmax.bwd .* dx\\.|^conv.wgrad (x=32x4x32x32 |.* (x|dy).strides=)",
                           &r);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, SANITIZED ? 100 : 1000);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 1000);
 }
 
 TEST(the_quick_suite_is_clean_past_avx2_too) {
+  if (skipped_as_slow())
+    return;
   g_auto(ran) r = judged("check -q -b " AT_MOST_AVX512 " quick");
   assert_status(r, 0);
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 100);
@@ -168,6 +173,8 @@ TEST(norms_may_leave_out_their_statistics) {
 }
 
 TEST(a_gradient_may_go_to_padding_that_ties_with_the_maximum) {
+  if (skipped_as_slow())
+    return;
   expect_all_pass(AVX2, "maxpool.bwd x=19x17x65x3 kernel=2 pad=1", 1);
 }
 

@@ -61,6 +61,8 @@ TEST(a_crash_is_shrunk_too_and_a_folder_that_cannot_be_made_loses_no_verdict) {
 }
 
 TEST(fuzz_finds_a_fault_of_shape_and_draws_the_same_cases_from_the_same_seed) {
+  if (skipped_as_slow())
+    return;
   g_autoptr(GPtrArray) firsts = g_ptr_array_new_with_free_func(g_free);
   for (int run = 0; run < 3; run++) {
     g_auto(ran) r = judged(
@@ -76,6 +78,8 @@ TEST(fuzz_finds_a_fault_of_shape_and_draws_the_same_cases_from_the_same_seed) {
 }
 
 TEST(fuzz_sometimes_draws_a_long_axis) {
+  if (skipped_as_slow())
+    return;
   g_auto(ran) r = judged("fuzz gemm -b cpu_ref,top=1 --cases 150");
   int long_sums = 0;
   for (size_t i = 0; i < json_array_size(r.results); i++)

@@ -105,6 +105,8 @@ TEST(either_order_of_adding_a_bias_is_right) {
 }
 
 TEST(one_dropped_term_shows_in_a_long_sum_of_a_narrow_type) {
+  if (skipped_as_slow())
+    return;
   for (int terms = 400000; terms < 400004; terms++) {
     g_autofree char *line = g_strdup_printf("gemm a=1x%d b=%dx1 dtype=bf16", terms, terms);
     expect_wrong("drops_term", line, "probe \"every ");
@@ -118,12 +120,16 @@ TEST(mistakes_in_the_variance_show) {
 }
 
 TEST(one_pass_variance_shows_in_long_norms) {
+  if (skipped_as_slow())
+    return;
   expect_wrong("one_pass_variance", "batchnorm.fwd x=32x4x56x56", "large mean");
   expect_wrong("one_pass_variance,declares=long_sums=1e6", "batchnorm.fwd x=32x2x112x112",
                "large mean");
 }
 
 TEST(a_narrow_accumulator_shows_in_any_one_tile) {
+  if (skipped_as_slow())
+    return;
   expect_wrong("sums_one_tile_narrowly", "gemm a=500x256 b=256x700 dtype=bf16", "c[");
   expect_wrong("sums_one_tile_narrowly", "gemm a=700x64 b=64x500 dtype=f16", "c[");
 }
@@ -175,6 +181,8 @@ TEST(large_cases_hide_no_wrong_element) {
 }
 
 TEST(large_cases_hide_no_loss_of_precision) {
+  if (skipped_as_slow())
+    return;
   for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += SANITIZED ? 3 : 1) {
     expect_wrong("narrows_first", large_cases[i], "");
     expect_wrong("narrows_second", large_cases[i], "");
@@ -248,6 +256,8 @@ TEST(a_large_case_gets_infinities_too) {
 }
 
 TEST(a_term_dropped_from_one_row_shows_in_a_large_case_of_a_narrow_type) {
+  if (skipped_as_slow())
+    return;
   for (int terms = 3000; terms < 3004; terms++) {
     g_autofree char *line = g_strdup_printf("gemm a=256x%d b=%dx32 dtype=bf16", terms, terms);
     expect_wrong("drops_term", line, "probe \"every ");

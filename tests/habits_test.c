@@ -64,6 +64,8 @@ TEST(two_habits_together_excuse_no_dropped_term) {
 }
 
 TEST(a_count_of_stored_steps_hides_no_bug_that_half_intermediates_did) {
+  if (skipped_as_slow())
+    return;
   expect_habits("takes_sigmoid_for_gelu," AS_JAX, "act.fwd x=500 fn=gelu dtype=bf16", "");
   g_auto(ran) r = judged("check -b 'tests/zoo/mutants.so," AS_JAX "' --with dtype=bf16 "
                          "'softmax.fwd x=8x300' 'attention.fwd q=1x2x8x16 k=1x2x300x16'");

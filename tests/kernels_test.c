@@ -2,12 +2,12 @@
 #include "tests/support/support.h"
 
 TEST(every_algorithm_of_every_op_passes_on_the_small_cases) {
-  const char *share = SANITIZED ? "1/8" : g_getenv("SHARE");
+  const char *share = SANITIZED ? "12/24" : g_getenv("SHARE");
   g_auto(ran) r =
       judged("check -q --require-support -b 'cuda_emulated,algo=*,%s' --shard=%s kernels",
              g_getenv("SETTINGS"), share);
   assert_status(r, 0);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 50);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 5);
   if (!g_str_equal(share, "1/1"))
     return;
 

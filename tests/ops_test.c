@@ -67,6 +67,8 @@ TEST(one_wrong_element_or_an_overrun_shows_in_every_op) {
 }
 
 TEST(a_tenth_of_a_percent_shows_in_every_op) {
+  if (skipped_as_slow())
+    return;
   g_autoptr(GString) suite = g_string_new(NULL);
   int count = 0;
   for (; om_ops[count]; count++)
@@ -79,7 +81,7 @@ TEST(a_tenth_of_a_percent_shows_in_every_op) {
 
 TEST(edges_passes_on_cpu_ref_with_nothing_unsupported) {
   g_auto(ran) r =
-      judged("check -q --require-support -b cpu_ref edges %s", SANITIZED ? "--shard=1/8" : "");
+      judged("check -q --require-support -b cpu_ref edges %s", SANITIZED ? "--shard=20/40" : "");
   assert_status(r, 0);
 }
 

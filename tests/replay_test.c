@@ -61,6 +61,8 @@ static void expect_stored(const char *verdict, const char *metadata, const char 
 }
 
 TEST(a_long_recorded_sum_may_be_off_only_as_far_as_it_declares) {
+  if (skipped_as_slow())
+    return;
   enum { TERMS = 4000000 };
   const char *tensors =
       TENSOR("x", "4000000", 0, 16000000) TENSOR("out.y", "1", 16000000, 16000004);

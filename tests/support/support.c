@@ -35,6 +35,12 @@ void assert_text(const char *text, const char *part, bool wanted, const char *wh
             text ? text : "NULL");
 }
 
+bool skipped_as_slow(void) {
+  if (SANITIZED)
+    g_test_skip("it is too slow under the sanitizers, and runs in the plain build");
+  return SANITIZED;
+}
+
 bool skipped_without(const char *path) {
   bool missing = !g_file_test(path, G_FILE_TEST_EXISTS);
   if (missing)

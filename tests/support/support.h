@@ -13,6 +13,9 @@ enum { SANITIZED = true };
 enum { SANITIZED = false };
 #endif
 
+/* Skips the test, and is true, under the sanitizers. */
+bool skipped_as_slow(void);
+
 void add_test(const char *name, void (*function)(void));
 
 #define TEST(name)                                                                                 \
