@@ -143,6 +143,8 @@ TEST(values_fill_the_range_of_their_type) {
 }
 
 TEST(inputs_that_only_real_models_have_are_tried) {
+  if (skipped_as_slow())
+    return;
   expect_wrong("scales_after_storing", SMALL " alpha=0.125 dtype=f16", "range");
   expect_wrong("skips_zero_gradients", "sgd x=40 momentum=0.9", "g is 0");
   expect_wrong("rejects_index_0", "gather x=50000 indices=40 axis=0", "first and last indices");
