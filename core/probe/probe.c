@@ -42,7 +42,7 @@ om_domain om_domain_of(const om_case *c, int index) {
 }
 
 static uint64_t bits_of(om_special_value value, const om_format *format) {
-  uint64_t sign = 1ULL << (8 * format->size - 1),
+  uint64_t sign = (uint64_t)om_power_of_two(8 * format->size - 1),
            fraction = (uint64_t)om_power_of_two(format->precision - 1) - 1;
   uint64_t infinity = (sign - 1) & ~fraction;
   const uint64_t bits[] = {

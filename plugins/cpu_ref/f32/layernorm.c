@@ -69,6 +69,8 @@ static bool suits(const om_problem *problem, offer *o) {
 static om_status run(const om_call *call, const offer *plan, om_message *why) {
   (void)why;
   int64_t length = om_element_count(om_tensor_named(call->problem, "scale"));
+  bool backward = strstr(call->problem->op, ".bwd");
+  int rstd = om_tensor_index(call->problem, "rstd");
   const operands o = {call->data[0],
                       om_data(call, "y"),
                       om_data(call, "dy"),
@@ -76,14 +78,13 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
                       om_data(call, "scale"),
                       om_data(call, "shift"),
                       om_data(call, "mean"),
-                      om_data(call, "rstd"),
+                      backward || rstd >= 0 ? call->data[rstd] : NULL,
                       om_data(call, "dscale"),
                       om_data(call, "dshift"),
                       om_element_count(om_tensor_at(call->problem, 0)) / length,
                       length,
                       (float)om_real(call->problem, "eps"),
                       strstr(call->problem->op, "layernorm")};
-  bool backward = o.dx && o.rstd;
 #pragma omp parallel for num_threads(plan->threads)
   for (int part = 0; part < plan->threads; part++) {
     for (int64_t row = share(o.rows, part, plan->threads);
