@@ -30,6 +30,7 @@ VECTORIZED static void forward_row(const operands *o, int64_t row) {
     y[i] = (x[i] - mean) * rstd * o->scale[i] + (o->centres ? o->shift[i] : 0);
 }
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): a backward pass has all of these tensors
 VECTORIZED static void backward_row(const operands *o, int64_t row) {
   const float *x = o->x + row * o->length, *dy = o->dy + row * o->length;
   float *dx = o->dx + row * o->length, mean = o->centres ? o->mean[row] : 0, rstd = o->rstd[row];
@@ -60,6 +61,7 @@ VECTORIZED static void sum_columns(const operands *o, int64_t first, int64_t cou
       o->dshift[first + i] = (float)dshift[i];
   }
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "two_pass";
@@ -70,7 +72,6 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
   (void)why;
   int64_t length = om_element_count(om_tensor_named(call->problem, "scale"));
   bool backward = strstr(call->problem->op, ".bwd");
-  int rstd = om_tensor_index(call->problem, "rstd");
   const operands o = {call->data[0],
                       om_data(call, "y"),
                       om_data(call, "dy"),
@@ -78,7 +79,7 @@ static om_status run(const om_call *call, const offer *plan, om_message *why) {
                       om_data(call, "scale"),
                       om_data(call, "shift"),
                       om_data(call, "mean"),
-                      backward || rstd >= 0 ? call->data[rstd] : NULL,
+                      om_data(call, "rstd"),
                       om_data(call, "dscale"),
                       om_data(call, "dshift"),
                       om_element_count(om_tensor_at(call->problem, 0)) / length,
