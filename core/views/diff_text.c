@@ -89,8 +89,7 @@ static void append_times(GString *text, const om_change *change) {
 
 static void append_verdicts(GString *text, const om_change *change) {
   const om_result *new = change->new;
-  g_auto(GStrv) words = om_declarations_spell(&new->declared);
-  g_autofree char *declared = g_strjoinv(", ", words);
+  g_autofree char *declared = om_declarations_list(&new->declared);
   append_algorithms(text, change);
   if (change->kind == OM_BECAME_UNSUPPORTED && new->outcome.verdict == OM_PASS)
     g_string_append(text, ", and the constraints bar all that pass");

@@ -43,8 +43,7 @@ static void put_choice(const om_picks *picks, const om_table *table, const om_ch
                        om_page *page) {
   const om_result *winner = choice->winner;
   int column = put_result(table, page, winner, winner->time.median);
-  g_auto(GStrv) words = om_declarations_spell(&winner->declared);
-  g_autofree char *declared = g_strjoinv(", ", words);
+  g_autofree char *declared = om_declarations_list(&winner->declared);
   om_page_put(page, OM_PLAIN, "%s", *declared ? "declares " : "");
   om_page_wrap(page, column, OM_PLAIN, declared);
   om_page_end_line(page);
