@@ -23,6 +23,7 @@ staged(
         "lib/opmatch/plugins/python.py": "//plugins/python:entries/any_module.py",
         "lib/opmatch/plugins/torch.py": "//plugins/python:entries/pytorch.py",
         "lib/opmatch/python/worker.so": "//core/worker:worker.so",
+        "lib/opmatch/sweeper": "//core/worker:sweeper",
         "lib/opmatch/worker": "//core/worker",
     } | {
         "lib/opmatch/plugins/%s.so" % name: "//plugins/%s:%s.so" % (name, name)

@@ -97,9 +97,9 @@ static size_t edit_distance(const char *a, const char *b) {
   return cost[rows][columns];
 }
 
-const char *om_nearest(const char *typed, const char *const *known) {
+const char *om_nearest_within(const char *typed, const char *const *known, size_t slips) {
   const char *nearest = NULL;
-  size_t least = strlen(typed) / 3 + 1;
+  size_t least = slips + 1;
   for (const char *const *word = known; *word; word++) {
     size_t distance = edit_distance(typed, *word);
     if (distance < least) {
@@ -107,6 +107,17 @@ const char *om_nearest(const char *typed, const char *const *known) {
       nearest = *word;
     }
   }
+  return nearest;
+}
+
+const char *om_nearest(const char *typed, const char *const *known) {
+  enum { SHORTEST_STEM = 3 };
+  const char *nearest = om_nearest_within(typed, known, strlen(typed) / 3);
+  /* Or else a longer or shorter form of it: padding for pad. */
+  for (const char *const *word = known; !nearest && *word; word++)
+    if (MIN(strlen(typed), strlen(*word)) >= SHORTEST_STEM &&
+        (strstr(typed, *word) || g_str_has_prefix(*word, typed)))
+      nearest = *word;
   return nearest;
 }
 

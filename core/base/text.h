@@ -25,6 +25,9 @@ char *om_shell_word(const char *text);
 /* The word among the NULL-terminated `known` that is close to `typed`, if any; not a copy. */
 const char *om_nearest(const char *typed, const char *const *known);
 
+/* The same, within so many letters that are added, dropped, changed or swapped. */
+const char *om_nearest_within(const char *typed, const char *const *known, size_t slips);
+
 /* "did you mean X?" if one is close, or else a list of them all. */
 char *om_suggest(const char *typed, const char *const *known);
 

@@ -20,6 +20,16 @@ GStrv om_op_all_keys(const om_op *op) {
   return g_strv_builder_end(keys);
 }
 
+static const char *key_meant_by(const char *typed, const char *const *known) {
+  static const char *const synonyms[][2] = {{"dim", "axis"},  {"dim", "axes"}, {"dims", "axes"},
+                                            {"input", "x"},   {"shape", "x"},  {"weight", "w"},
+                                            {"weights", "w"}, {"filter", "w"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+    if (om_same(typed, synonyms[i][0]) && g_strv_contains(known, synonyms[i][1]))
+      return synonyms[i][1];
+  return om_nearest(typed, known);
+}
+
 static bool refuse_unknown_keys(const om_line *line, GError **error) {
   g_auto(GStrv) known = NULL;
   for (guint i = 0; i < line->settings->len; i++) {
@@ -29,7 +39,7 @@ static bool refuse_unknown_keys(const om_line *line, GError **error) {
     known = known ? known : om_op_all_keys(line->op);
     if (g_strv_contains((const char *const *)known, setting->key))
       continue;
-    const char *near = om_nearest(setting->key, (const char *const *)known);
+    const char *near = key_meant_by(setting->key, (const char *const *)known);
     om_set_error(error, "%s has no key '%s'; ", line->op->name, setting->key);
     if (near)
       om_extend_error(error, "did you mean %s?", near);
@@ -215,8 +225,10 @@ double om_case_traffic(const om_case *c) {
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
     int passes = tensor->access == (OM_READ | OM_WRITE) ? 2 : 1;
-    bytes += passes * fmin((double)om_element_count(tensor), om_tensor_span(tensor)) *
-             om_format_of(tensor->dtype)->size;
+    double elements = fmin((double)om_element_count(tensor), om_tensor_span(tensor));
+    if (c->rules[i]->picked_by)
+      elements = fmin(elements, (double)om_element_count(&c->tensors[om_case_tensor(c, c->rules[i]->picked_by)]));
+    bytes += passes * elements * om_format_of(tensor->dtype)->size;
   }
   return bytes;
 }

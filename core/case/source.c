@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "core/base/file.h"
+#include "core/base/file_kind.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
 #include "core/case/cross.h"
@@ -174,10 +176,7 @@ static bool read_text(reader *r, GString *text, const char *file, const char *la
                       GError **error) {
   static const char mark[] = "\xef\xbb\xbf";
   if (strlen(text->str) != text->len)
-    return om_fail(
-        error,
-        "%s:1: not a text file. Save a suite as UTF-8, not UTF-16; `replay` takes recordings",
-        file);
+    return om_fail(error, "%s:1: not a text file. Save a suite as UTF-8, not UTF-16", file);
   int number = 1;
   for (char *line = text->str, *next; *line; line = next, number++) {
     char *end = line + strcspn(line, "\r\n");
@@ -218,6 +217,7 @@ static bool slurp(reader *r, FILE *stream, GString *text, GError **error) {
 static bool read_file(reader *r, const char *path, const char *place, GError **error) {
   bool piped = !place && om_same(path, "-");
   g_autoptr(GString) text = g_string_new(NULL);
+  om_protect_input(piped ? "/dev/stdin" : path);
   FILE *stream = piped ? stdin : fopen(path, "re");
   bool ok = slurp(r, stream, text, error);
   if (stream && !piped)
@@ -239,7 +239,7 @@ GStrv om_shipped_suites(void) {
 static bool read_input(reader *r, const char *input, GError **error) {
   bool is_folder = g_file_test(input, G_FILE_TEST_IS_DIR);
   if (om_same(input, "-") || (g_file_test(input, G_FILE_TEST_EXISTS) && !is_folder))
-    return read_file(r, input, NULL, error);
+    return read_file(r, input, NULL, error) || om_explain_wrong_kind(input, OM_SUITE_FILE, error);
 
   g_auto(GStrv) shipped = om_shipped_suites();
   g_autofree char *name = g_ascii_strdown(input, -1);
@@ -259,8 +259,8 @@ static bool read_input(reader *r, const char *input, GError **error) {
     return om_fail(error, "%s: a case is one argument, in quotes, as in \"%s\"", input,
                    op->example);
   g_autofree char *hint = om_suggest(name, (const char *const *)shipped);
-  return is_folder ? om_fail(error, "%s: a folder, not a suite", input)
-                   : om_fail(error, "%s: no such file, and no such shipped suite; %s", input, hint);
+  om_set_error(error, "%s: no such file, and no such shipped suite; %s", input, hint);
+  return om_explain_wrong_kind(input, OM_SUITE_FILE, error);
 }
 
 bool om_source_read(const char *input, GArray *overrides, GArray *lines, GError **error) {

@@ -62,6 +62,16 @@ static bool take_choice(om_line *line, const char *key, const char *const *names
 }
 
 static bool take_dtype(om_line *line, const char *key, int32_t *dtype, GError **error) {
+  static const char *const other_names[][5] = {{"float64", "fp64", "double"},
+                                               {"float32", "fp32", "float", "single"},
+                                               {"float16", "fp16", "half"},
+                                               {"bfloat16"}};
+  const char *text = om_line_take(line, key);
+  for (int i = 0; text && dtype_names[i]; i++)
+    if (om_choice_parse(text, other_names[i], &(int){0}, NULL)) {
+      *dtype = OM_F64 + i;
+      return true;
+    }
   int choice = *dtype - OM_F64;
   bool ok = take_choice(line, key, dtype_names, &choice, error);
   *dtype = OM_F64 + choice;

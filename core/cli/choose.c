@@ -17,9 +17,17 @@ static om_pool *read_and_warn(char **paths, GError **error) {
   return pool;
 }
 
+static bool may_write(const om_options *options, const char *start, const char *kind,
+                      GError **error) {
+  for (char **path = options->arguments; *path; path++)
+    om_protect_input(*path);
+  return !options->output ||
+         (om_spares_inputs(options->output, error) &&
+          (options->overwrite || om_may_replace(options->output, start, kind, error)));
+}
+
 static om_exit pick(const om_options *options, GError **error) {
-  if (options->output && !options->overwrite &&
-      !om_may_replace(options->output, OM_TABLE_START, "dispatch table", error))
+  if (!may_write(options, OM_TABLE_START, "dispatch table", error))
     return OM_EXIT_UNUSABLE;
   g_autoptr(om_pool) pool = read_and_warn(options->arguments, error);
   const om_setup *setup = pool ? om_pool_only_setup(pool, error) : NULL;
@@ -98,8 +106,7 @@ static om_exit diff(const om_options *options, GError **error) {
 
 static om_exit report(const om_options *options, GError **error) {
   const om_report_format *format = om_report_format_for(options->format, options->output, error);
-  if (!format || (options->output && !options->overwrite &&
-                  !om_may_replace(options->output, format->start, "report", error)))
+  if (!format || !may_write(options, format->start, "report", error))
     return OM_EXIT_UNUSABLE;
   if (!options->output && !options->format && isatty(STDOUT_FILENO)) {
     om_set_error(error, "report needs -o FILE.html, or a --format for standard output");

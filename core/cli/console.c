@@ -45,6 +45,8 @@ om_roster *om_console_roster(const om_options *options, om_purpose purpose, GErr
     const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
     om_console_say("%s cannot run here: %s", absentee->label, absentee->reason);
   }
+  for (guint i = 0; roster && i < roster->warnings->len; i++)
+    om_console_say("%s", (char *)roster->warnings->pdata[i]);
   return roster;
 }
 

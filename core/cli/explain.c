@@ -32,21 +32,29 @@ static void put_algorithm(const om_table *table, om_page *page, const om_host *h
   om_page_end_line(page);
 }
 
+static void put_refusal(const om_table *table, om_page *page, const om_host *host,
+                        const char *algorithm, const om_outcome *outcome) {
+  int column = om_table_row(table, page, host->label, algorithm);
+  om_page_put(page, om_is_failure(outcome->verdict) ? OM_RED : OM_FAINT,
+              "%s: ", om_verdict_name(outcome->verdict));
+  om_page_wrap(page, column, OM_PLAIN, outcome->reason);
+  om_page_end_line(page);
+}
+
 /* Returns false if the backend broke while it was asked. */
 static bool explain_backend(const om_table *table, om_page *page, om_host *host,
                             const om_problem *problem) {
   g_auto(om_outcome) outcome = {0};
-  g_autoptr(GArray) offered = om_host_list(host, problem, &outcome);
-  if (offered && om_host_choose(host, offered, &outcome)) {
+  g_autoptr(GStrvBuilder) refusals = g_strv_builder_new();
+  g_autoptr(GArray) offered = om_host_list(host, problem, refusals, &outcome);
+  g_auto(GStrv) declined = g_strv_builder_end(refusals);
+  if (offered && om_host_choose(host, offered, &outcome))
     for (guint i = 0; i < offered->len; i++)
       put_algorithm(table, page, host, &g_array_index(offered, om_offered, i));
-    return true;
-  }
-  int column = om_table_row(table, page, host->label, NULL);
-  om_page_put(page, om_is_failure(outcome.verdict) ? OM_RED : OM_FAINT,
-              "%s: ", om_verdict_name(outcome.verdict));
-  om_page_wrap(page, column, OM_PLAIN, outcome.reason);
-  om_page_end_line(page);
+  else if (offered || !*declined || om_is_failure(outcome.verdict))
+    put_refusal(table, page, host, NULL, &outcome);
+  for (char **each = declined; *each; each += 2)
+    put_refusal(table, page, host, each[0], &(om_outcome){OM_UNSUPPORTED_CASE, each[1]});
   return !om_is_failure(outcome.verdict);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "core/base/machine.h"
 #include "core/base/random.h"
@@ -14,7 +15,7 @@
  * it. */
 enum { SHRINKS_TO_A_RUN = 30 };
 
-#define MOST_SAVED_BYTES 0x1p26
+#define SAVED_ENDING ".safetensors"
 
 /* Failures of all kinds are one, since a stray write may end in any of them. */
 static char *key_of(const char *text, const char *file, const om_result *result) {
@@ -100,13 +101,43 @@ static char *repeat_command(const om_failures *f, const om_entry *entry, const o
   return g_string_free(command, FALSE);
 }
 
+static double bytes_of(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 ? (double)status.st_size : 0;
+}
+
+static double bytes_saved_in(const char *folder) {
+  g_auto(GStrv) names = om_files_ending(folder, SAVED_ENDING);
+  double bytes = 0;
+  for (char **name = names; *name; name++) {
+    g_autofree char *path = g_strconcat(folder, "/", *name, SAVED_ENDING, NULL);
+    bytes += bytes_of(path);
+  }
+  return bytes;
+}
+
+/* Earlier runs' files count too, or each new seed would add as much again. */
+static bool has_room(om_failures *f, const om_case *c, const char *path) {
+  const om_options *o = f->options;
+  if (bytes_saved_in(o->save) - bytes_of(path) + om_recording_size(c) <= (double)o->disk)
+    return true;
+  g_autofree char *budget = om_format_bytes((double)o->disk);
+  if (!f->unsaved++)
+    om_console_say("a failing case is not saved if %s would then hold over %s (see --disk); its "
+                   "`repeat` command still shows it",
+                   o->save, budget);
+  return false;
+}
+
 /* The same failure gets the same name, so a second run adds no files. */
-static void save(const om_failures *f, const om_case *c, om_result *result) {
+static void save(om_failures *f, const om_case *c, om_result *result) {
   const char *folder = f->options->save;
   uint64_t key = om_seed_for(om_seed_for(om_seed_for(f->options->seed, c->text), result->backend),
                              result->algorithm);
-  g_autofree char *name = g_strdup_printf("%s-%012" PRIx64 ".safetensors", c->op->name, key >> 16);
+  g_autofree char *name = g_strdup_printf("%s-%012" PRIx64 SAVED_ENDING, c->op->name, key >> 16);
   g_autofree char *path = g_build_filename(folder, name, NULL);
+  if (!has_room(f, c, path))
+    return;
   g_autoptr(GError) error = NULL;
   if (g_mkdir_with_parents(folder, 0777) != 0)
     om_set_error(&error, "%s: %s", folder, g_strerror(errno));
@@ -122,7 +153,7 @@ static void shrink(om_failures *f, const om_case *c, om_result *result) {
     return;
   g_autofree char *text = om_shrink(f->runner, c, result, budget);
   g_autoptr(om_case) smallest = om_case_parse(text, NULL);
-  if (result->algorithm && om_case_traffic(smallest) <= MOST_SAVED_BYTES)
+  if (result->algorithm)
     save(f, smallest, result);
   if (result->saved || !om_same(text, c->text))
     result->shrunk = g_steal_pointer(&text);

@@ -17,6 +17,7 @@ typedef struct om_failures {
   om_known *known;    /* from a suite */
   GHashTable *before; /* what did not pass in an earlier run */
   double spent;       /* seconds, on shrinking */
+  int64_t unsaved;    /* for want of room */
   int64_t mended;     /* known failures that now pass */
 } om_failures;
 

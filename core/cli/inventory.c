@@ -53,6 +53,8 @@ static om_exit backends(const om_options *options, GError **error) {
     put_line(&page, OM_BOLD, absentee->label);
     put_entry(&page, "cannot run here", NULL, absentee->reason);
   }
+  for (guint i = 0; i < roster->warnings->len; i++)
+    om_console_say("%s", (char *)roster->warnings->pdata[i]);
   for (guint i = 0; i < roster->in_python->len; i++) {
     put_line(&page, OM_BOLD, roster->in_python->pdata[i]);
     put_entry(&page, "used", NULL, "only when -b names it, here too; it needs Python");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/base/text.h"
+#include "core/base/version.h"
 #include "core/case/source.h"
 #include "core/cli/command.h"
 #include "core/cli/console.h"
@@ -37,8 +38,8 @@ static om_exit print_usage(GError **error) {
 
 static om_exit print_version(GError **error) {
   g_autofree char *text =
-      g_strdup_printf("opmatch: plugin interface %d, results format %d, dispatch table format %d\n",
-                      OM_REVISION, OM_RESULTS_FORMAT, OM_TABLE_FORMAT);
+      g_strdup_printf("opmatch: version %s, plugin interface %d, results format %d, dispatch table format %d\n",
+                      OM_VERSION, OM_REVISION, OM_RESULTS_FORMAT, OM_TABLE_FORMAT);
   return print(text, error);
 }
 

@@ -12,6 +12,7 @@
 #define DEFAULT_CASES 1000
 #define DEFAULT_SLOWDOWN 1.1
 #define DEFAULT_DISK "2G"
+#define DEFAULT_SAVED_DISK "64M"
 #define DEFAULT_SAVE "opmatch-failures"
 
 /* Text options are read as file names, which keeps their bytes whatever the locale. */
@@ -87,6 +88,8 @@ static const struct {
      "Time to shrink a failure in; with 0, none is shrunk or saved" BY_DEFAULT(DEFAULT_SHRINK)},
     {OM_TAKES_PROBES, "save", 0, TEXT, AT(save), "FOLDER",
      "Where shrunk failures go (default: " DEFAULT_SAVE ")"},
+    {OM_TAKES_PROBES, "disk", 0, TEXT, AT(disk_text), "SIZE",
+     "The most that this folder's failures may take (default: " DEFAULT_SAVED_DISK ")"},
     {OM_TAKES_TIMES, "budget", 0, REAL, AT(budget), "SECONDS",
      "Time to spend on a case whose ranking is unclear" BY_DEFAULT(DEFAULT_BUDGET)},
     {OM_TAKES_TIMES, "cold", 0, SWITCH, AT(cold), NULL, "Empty the caches before each timed call"},
@@ -186,7 +189,8 @@ static bool check_options(const om_command *command, om_options *o, GError **err
                    o->timeout > 0 ? "budget" : "timeout");
   o->timeout = o->timeout == G_MAXDOUBLE ? 0 : o->timeout;
   o->budget = command->takes & OM_TAKES_TIMES ? o->budget : 0;
-  if (!om_read_bytes(o->disk_text ? o->disk_text : DEFAULT_DISK, &o->disk, error))
+  const char *usual_disk = command->takes & OM_TAKES_PROGRAM ? DEFAULT_DISK : DEFAULT_SAVED_DISK;
+  if (!om_read_bytes(o->disk_text ? o->disk_text : usual_disk, &o->disk, error))
     return om_fail_at(error, "--disk ");
   return (!o->shard || read_shard(o, error)) && read_field(o, error) &&
          (!o->wrap || read_wrapper(o, error)) &&

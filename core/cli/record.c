@@ -1,6 +1,5 @@
 /* `record`: runs a PyTorch program, and judges what it computed. */
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <unistd.h>
 
 #include "core/base/file.h"
@@ -9,7 +8,7 @@
 #include "core/cli/console.h"
 #include "core/record/account_text.h"
 
-static const char SUITE[] = "cases.suite";
+static const char SUITE[] = "cases.suite", RECORDING[] = "^step\\d+-\\d{5,}-[a-z_.]+\\.safetensors$";
 
 /* Leaves `steps` NULL with no text. */
 static bool read_steps(const char *text, GArray **steps, GError **error) {
@@ -26,22 +25,15 @@ static bool read_steps(const char *text, GArray **steps, GError **error) {
   return true;
 }
 
-/* Only what an earlier recording made is ever removed. */
+/* The recorder removes an earlier run's files, once it has something to put in their place. */
 static bool prepare_folder(const om_options *options, GError **error) {
   const char *folder = options->output;
   if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK) != 0)
     return om_fail(error, "-o %s: %s", folder, g_strerror(errno));
   g_auto(GStrv) names = om_files_ending(folder, "");
-  for (char **name = names; *name; name++) {
-    if (!om_same(*name, SUITE) &&
-        !g_regex_match_simple("^step\\d+-\\d+-[a-z_.]+\\.safetensors$", *name, G_REGEX_RAW, 0))
-      continue;
-    g_autofree char *path = g_build_filename(folder, *name, NULL);
-    if (!options->overwrite)
-      return om_fail(error, "%s exists already; name another folder, or add --overwrite", path);
-    if (g_unlink(path) != 0)
-      return om_fail(error, "%s: %s", path, g_strerror(errno));
-  }
+  for (char **name = names; *name && !options->overwrite; name++)
+    if (om_same(*name, SUITE) || g_regex_match_simple(RECORDING, *name, G_REGEX_RAW, 0))
+      return om_fail(error, "%s/%s exists already; name another folder, or add --overwrite", folder, *name);
   return true;
 }
 

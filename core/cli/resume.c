@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/base/digest.h"
 #include "core/base/text.h"
 
 bool om_resumed_read(om_resumed *resumed, om_options *options, GError **error) {
@@ -27,18 +28,30 @@ static const om_stored_case *case_at(const om_resumed *resumed, guint place) {
   return cases && place < cases->len ? &g_array_index(cases, om_stored_case, place) : NULL;
 }
 
+/* How the entry differs from the stored case in its place, as the end of a sentence, or NULL. */
+static const char *difference(const om_subject *stored, const om_entry *entry, bool recorded) {
+  if (!entry || !om_same(entry->text, stored->text) ||
+      (recorded && !om_same(entry->place, stored->file)))
+    return "";
+  if (entry->count != stored->count)
+    return ", and had another count";
+  if (!om_same(entry->name, stored->name))
+    return ", and had another name";
+  g_autofree char *digest = stored->file_digest ? om_file_digest(entry->place) : NULL;
+  return om_same(digest, stored->file_digest) ? NULL : ", which has changed since";
+}
+
 bool om_resumed_check_cases(const om_resumed *resumed, const char *path, GPtrArray *entries,
                             bool recorded, GError **error) {
   for (guint i = 0; case_at(resumed, i); i++) {
     const om_subject *stored = &case_at(resumed, i)->subject;
-    const om_entry *entry = i < entries->len ? entries->pdata[i] : NULL;
-    if (!entry || !om_same(entry->text, stored->text) ||
-        (recorded && !om_same(entry->place, stored->file)))
+    const char *how = difference(stored, i < entries->len ? entries->pdata[i] : NULL, recorded);
+    if (how)
       return om_fail(
           error,
-          "%s: its run had other inputs, so this one cannot continue it: its case %u is \"%s\"%s%s",
+          "%s: its run had other inputs, so this one cannot continue it: its case %u is \"%s\"%s%s%s",
           path, i + 1, stored->text, stored->file ? ", from " : "",
-          stored->file ? stored->file : "");
+          stored->file ? stored->file : "", how);
   }
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/base/digest.h"
 #include "core/base/file.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
@@ -64,15 +65,23 @@ static bool survey_cases(run *r, GError **error) {
 }
 
 static om_backend_record record_of(const om_host *host) {
-  return (om_backend_record){host->label,        host->name,
-                             host->path,         host->version,
-                             host->hardware,     host->spec->keys,
-                             host->spec->values, host->libraries,
-                             host->on_device,    host->flags & OM_NEEDS_WORKER};
+  return (om_backend_record){.label = host->label,
+                             .plugin = host->name,
+                             .path = host->path,
+                             .version = host->version,
+                             .hardware = host->hardware,
+                             .option_keys = host->spec->keys,
+                             .option_values = host->spec->values,
+                             .libraries = host->libraries,
+                             .digest = host->digest,
+                             .on_device = host->on_device,
+                             .needs_worker = host->flags & OM_NEEDS_WORKER};
 }
 
 static bool open_results(run *r, GError **error) {
   const om_options *o = &r->options;
+  if (!r->resumed.file && !om_spares_inputs(o->output, error))
+    return false;
   GPtrArray *hosts = r->roster->hosts;
   g_autofree om_backend_record *backends = g_new(om_backend_record, hosts->len);
   for (guint i = 0; i < hosts->len; i++)
@@ -90,13 +99,20 @@ static bool write_junit(const run *r, double seconds, const char *trouble, GErro
   return om_write_file(r->options.junit, xml, error);
 }
 
-/* It is written first of all, so that no run leaves an earlier one's report behind. */
 static bool open_junit(run *r, GError **error) {
-  const om_options *o = &r->options;
-  if (!o->overwrite && !om_may_replace(o->junit, "<?xml", "report", error))
+  if (!om_spares_inputs(r->options.junit, error))
     return false;
-  r->junit = om_junit_new(o->require_support);
+  r->junit = om_junit_new(r->options.require_support);
   return write_junit(r, 0, "it did not finish", error);
+}
+
+/* A report is replaced first of all, so that no run leaves an earlier one's behind. A file of
+ * another kind may yet turn out to be an input. */
+static bool replace_old_junit(run *r, GError **error) {
+  const om_options *o = &r->options;
+  return om_may_replace(o->junit, "<?xml", "report", o->overwrite ? NULL : error)
+             ? open_junit(r, error)
+             : o->overwrite;
 }
 
 static bool gather_cases(run *r, om_entry_source *source, GError **error) {
@@ -111,12 +127,12 @@ static bool gather_cases(run *r, om_entry_source *source, GError **error) {
 static bool start(run *r, om_entry_source *source, GError **error) {
   om_options *o = &r->options;
   r->failures = (om_failures){o, om_same(r->command, "fuzz") ? "check" : r->command, r->recorded};
-  if ((o->junit && !open_junit(r, error)) || !gather_cases(r, source, error) ||
+  if ((o->junit && !replace_old_junit(r, error)) || !gather_cases(r, source, error) ||
       !om_resumed_check_cases(&r->resumed, o->output, r->entries, r->recorded, error) ||
       !om_failures_expect(&r->failures, error))
     return false;
   r->failures.roster = r->roster = om_console_roster(o, OM_TO_RUN, error);
-  if (!r->roster)
+  if (!r->roster || (o->junit && !r->junit && !open_junit(r, error)))
     return false;
   om_resumed_recall_globs(&r->resumed, r->roster);
   om_run_options settings = {o->seed, o->full, o->budget, o->timeout, o->cold, o->field};
@@ -154,8 +170,14 @@ static bool run_entry(run *r, guint place, GError **error) {
   const om_case *c = recording ? recording->c : parsed;
   if (!c)
     return false;
-  om_subject subject = {entry->text,  entry->name,   recording ? entry->place : NULL,
-                        entry->count, c->work.flops, om_case_traffic(c)};
+  g_autofree char *digest = recording && r->writer ? om_file_digest(entry->place) : NULL;
+  om_subject subject = {.text = entry->text,
+                        .name = entry->name,
+                        .file = recording ? entry->place : NULL,
+                        .count = entry->count,
+                        .flops = c->work.flops,
+                        .bytes = om_case_traffic(c),
+                        .file_digest = digest};
   GPtrArray *earlier = om_resumed_results(&r->resumed, place);
   om_progress_show(&r->progress);
   double started = om_now();

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "core/base/digest.h"
 #include "core/base/text.h"
+#include "core/results/backend_options.h"
 #include "core/results/likeness.h"
 #include "core/worker/loading.h"
 
@@ -39,23 +41,67 @@ static char *locate(const char *recorded) {
   return path;
 }
 
+/* A variable of a library that the plugin does not use meant nothing when it was measured. */
+static void take_thread_settings(om_loaded *loaded, const char *path) {
+  void *library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+  const char *key;
+  json_t *value;
+  json_object_foreach (loaded->options, key, value) {
+    const char *text = om_json_words(loaded->options, key);
+    const om_thread_variable *variable = om_thread_variable_of(key, text);
+    void (*set)(int) = variable ? dlsym(library, variable->setter) : NULL;
+    int threads = (int)g_ascii_strtoll(text, NULL, 10);
+    if (set && variable->getter) {
+      loaded->get_threads = dlsym(library, variable->getter);
+      loaded->set_threads = set;
+      loaded->threads = threads;
+    } else if (set) {
+      set(threads);
+    }
+  }
+}
+
 static om_status open_with_options(om_loaded *loaded, om_message *why) {
   g_autoptr(GArray) options = g_array_new(FALSE, FALSE, sizeof(om_option));
   const char *key;
   json_t *value;
   json_object_foreach (loaded->options, key, value)
-    if (!om_same(key, "algo") && !om_same(key, "top") && !om_same(key, "declares"))
+    if (!om_is_common_option(key))
       g_array_append_vals(options, &(om_option){key, om_json_words(loaded->options, key)}, 1);
-  return om_plugin_open(&loaded->plugin, (om_option *)options->data, options->len, &loaded->backend,
-                        why);
+  int own = om_enter(loaded);
+  om_status status = om_plugin_open(&loaded->plugin, (om_option *)options->data, options->len,
+                                    &loaded->backend, why);
+  om_leave(loaded, own);
+  return status;
 }
 
-static char *staleness(const om_loaded *loaded, const json_t *record) {
+/* Of those libraries that are still where they were. */
+static json_t *present_digests(json_t *recorded) {
+  json_t *digests = json_object(), *then;
+  const char *path;
+  json_object_foreach (recorded, path, then) {
+    g_autofree char *digest = om_library_digest(path);
+    json_object_set_new(digests, path, json_string(digest));
+  }
+  return digests;
+}
+
+/* A plugin is never unloaded, so what runs is the content that its file had at first. */
+static const char *digest_when_loaded(const om_plugin *plugin, const char *path) {
+  static GHashTable *digests;
+  digests = digests ? digests : g_hash_table_new(NULL, NULL);
+  if (!g_hash_table_contains(digests, plugin))
+    g_hash_table_insert(digests, (void *)plugin, om_file_digest(path));
+  return g_hash_table_lookup(digests, plugin);
+}
+
+static char *staleness(const om_loaded *loaded, const json_t *record, const char *digest) {
   g_autofree char *version = g_strndup(loaded->backend.version, sizeof loaded->backend.version);
   g_autofree char *hardware = g_strndup(loaded->backend.hardware, sizeof loaded->backend.hardware);
-  g_autoptr(json_t) now = json_pack("{so so so sO}", "plugin", om_json_string(loaded->plugin.name),
+  g_autoptr(json_t) now = json_pack("{so so so sO ss* so}", "plugin", om_json_string(loaded->plugin.name),
                                     "version", om_json_string(version), "hardware",
-                                    om_json_string(hardware), "options", loaded->options);
+                                    om_json_string(hardware), "options", loaded->options, "digest", digest,
+                                    "library_digests", present_digests(json_object_get(record, "library_digests")));
   char *difference = om_library_difference(record, now);
   return difference ? difference : om_options_difference(record, now);
 }
@@ -81,11 +127,13 @@ om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settin
   om_loaded it = {.backend.size = sizeof(om_backend), .options = options};
   const om_plugin *plugin = om_plugin_load(path, why);
   om_status status = plugin ? om_plugin_adopt(plugin, &it.plugin, why) : OM_FAILED;
-  if (status == OM_OK)
-    status = open_with_options(&it, why);
   if (status != OM_OK)
     return status;
-  it.stale = staleness(&it, record);
+  take_thread_settings(&it, path);
+  status = open_with_options(&it, why);
+  if (status != OM_OK)
+    return status;
+  it.stale = staleness(&it, record, digest_when_loaded(plugin, path));
   json_incref(options);
   *loaded = g_memdup2(&it, sizeof it);
   return OM_OK;

@@ -60,9 +60,11 @@ static const om_algorithm *offered(const om_dispatch_table *table, GHashTable *a
     *all = (offers){{sizeof(om_listing), add_offer},
                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
     g_hash_table_insert(asked, (void *)loaded, all);
+    int own = om_enter(loaded);
     if (om_plugin_list(&loaded->plugin, loaded->backend.state, problem, &all->listing, &all->why) !=
         OM_OK)
       g_hash_table_remove_all(all->algorithms);
+    om_leave(loaded, own);
   }
   const om_algorithm *algorithm = g_hash_table_lookup(all->algorithms, entry->algorithm);
   om_declarations declared;
@@ -81,10 +83,12 @@ static const om_algorithm *offered(const om_dispatch_table *table, GHashTable *a
 static om_status add_instance(om_dispatch_plan *plan, om_message *why) {
   const om_loaded *loaded = plan->backend;
   void *handle = NULL;
+  int own = om_enter(loaded);
   om_status status = loaded->plugin.prepare
                          ? loaded->plugin.prepare(loaded->backend.state, plan->choice.problem,
                                                   plan->choice.algorithm, &handle, why)
                          : OM_OK;
+  om_leave(loaded, own);
   /* A line of the cache each, since threads write to them. */
   instance *added = status == OM_OK ? g_aligned_alloc(1, 64, 64) : NULL;
   if (added) {
@@ -131,7 +135,8 @@ static om_status choose(om_dispatch_table *table, const om_case *c, bool guess,
   om_table_entry *own = g_hash_table_lookup(table->by_text, c->text);
   if (own && !own->backend)
     return om_say(why, OM_UNSUPPORTED,
-                  "\"%s\" was measured, and has no winner that can run in-process", c->text);
+                  "\"%s\" was measured, and has no winner that can run in-process%s%s", c->text,
+                  own->obstacle ? ": " : "", own->obstacle ? own->obstacle : "");
   if (!own && !guess)
     return om_say(why, OM_UNSUPPORTED, "\"%s\" is not in the table; bench it, or ask for a guess",
                   c->text);
@@ -230,7 +235,9 @@ om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *works
                       data,
                       workspace,
                       stream};
+      int own = om_enter(plan->backend);
       status = plan->backend->plugin.run(&call, why);
+      om_leave(plan->backend, own);
       atomic_store_explicit(&mine->taken, false, memory_order_release);
       om_unlock();
       return status;

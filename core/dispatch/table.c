@@ -1,11 +1,14 @@
 #include "core/dispatch/table.h"
 
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
+#include "core/results/backend_options.h"
 #include "core/results/likeness.h"
 
 static void entry_free(void *pointer) {
   om_table_entry *entry = pointer;
   g_clear_pointer(&entry->c, om_case_free);
+  g_free(entry->obstacle);
   g_free(entry);
 }
 
@@ -42,29 +45,44 @@ static om_status read_document(const char *path, json_t **document, om_message *
   return OM_OK;
 }
 
-static om_status load_backend(om_dispatch_table *table, const char *label,
-                              const om_dispatch_settings *settings, om_message *why) {
+static const json_t *record_of(const om_dispatch_table *table, const char *label) {
   size_t i;
   json_t *record;
-  json_array_foreach (json_object_get(table->document, "backends"), i, record) {
-    if (!om_same(om_json_text(record, "label"), label))
-      continue;
-    om_loaded *loaded = NULL;
-    om_message cause = {""};
-    om_status status = om_loaded_new(record, settings, &loaded, &cause);
-    if (status != OM_OK)
-      return om_say(why, status, "the table's backend %s: %.3000s", label, cause.text);
-    g_hash_table_insert(table->backends, (void *)label, loaded);
-    return OM_OK;
-  }
-  return om_say(why, OM_FAILED, "the table chooses the backend %s, and does not describe it",
-                label);
+  json_array_foreach (json_object_get(table->document, "backends"), i, record)
+    if (om_same(om_json_text(record, "label"), label))
+      return record;
+  return NULL;
+}
+
+static om_status load_backend(om_dispatch_table *table, const char *label,
+                              const om_dispatch_settings *settings, om_message *why) {
+  const json_t *record = record_of(table, label);
+  if (!record)
+    return om_say(why, OM_FAILED, "the table chooses the backend %s, and does not describe it",
+                  label);
+  om_loaded *loaded = NULL;
+  om_message cause = {""};
+  om_status status = om_loaded_new(record, settings, &loaded, &cause);
+  if (status != OM_OK)
+    return om_say(why, status, "the table's backend %s: %.3000s", label, cause.text);
+  g_hash_table_insert(table->backends, (void *)label, loaded);
+  return OM_OK;
+}
+
+/* Why this program cannot load the choice's winner, or NULL. */
+static char *winners_obstacle(const om_dispatch_table *table, const json_t *choice) {
+  if (!json_object_get(choice, "in_process"))
+    return NULL;
+  const char *label = om_json_words(json_object_get(choice, "winner"), "backend");
+  g_auto(GStrv) environment = g_get_environ();
+  g_autofree char *cause = om_why_not_loadable(record_of(table, label), environment);
+  return cause ? g_strdup_printf("%s won, but %s", label, cause) : NULL;
 }
 
 static om_status add_entry(om_dispatch_table *table, const json_t *choice,
                            const om_dispatch_settings *settings, om_message *why) {
-  const json_t *taken = json_object_get(choice, "in_process");
-  taken = taken ? taken : json_object_get(choice, "winner");
+  g_autofree char *obstacle = winners_obstacle(table, choice);
+  const json_t *taken = json_object_get(choice, obstacle ? "in_process" : "winner");
   om_table_entry entry = {om_json_text(choice, "case"), om_json_text(taken, "backend"),
                           om_json_text(taken, "algorithm")};
   if (!entry.text || !(json_is_null(taken) || (entry.label && entry.algorithm)))
@@ -76,6 +94,7 @@ static om_status add_entry(om_dispatch_table *table, const json_t *choice,
       return status;
   }
   entry.backend = entry.label ? g_hash_table_lookup(table->backends, entry.label) : NULL;
+  entry.obstacle = g_steal_pointer(&obstacle);
   g_ptr_array_add(table->entries, g_memdup2(&entry, sizeof entry));
   g_hash_table_insert(table->by_text, (void *)entry.text,
                       table->entries->pdata[table->entries->len - 1]);
@@ -127,6 +146,9 @@ om_status om_dispatch_open(const char *path, const om_dispatch_settings *setting
       .entries = g_ptr_array_new_with_free_func(entry_free),
       .by_text = g_hash_table_new(g_str_hash, g_str_equal)};
   om_status status = read_document(path, &opened->document, why);
+  g_autoptr(GError) wrong_kind = NULL;
+  if (status != OM_OK && !om_explain_wrong_kind(path, OM_TABLE_FILE, &wrong_kind) && wrong_kind)
+    om_say(why, status, "%s", wrong_kind->message);
   om_lock_to_change();
   if (status == OM_OK)
     status = fill(opened, &known, why);

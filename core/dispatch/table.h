@@ -10,6 +10,7 @@ typedef struct om_table_entry {
   const char *label, *algorithm;
   const om_loaded *backend; /* NULL if the case has no winner that loads in-process */
   om_case *c;               /* parsed when a guess first needs it */
+  char *obstacle;           /* why the winner itself was passed over, or NULL */
 } om_table_entry;
 
 struct om_dispatch_table {

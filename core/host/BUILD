@@ -7,6 +7,7 @@ part(
         "runner",
     ],
     deps = [
+        "//core/ops",
         "//core/results",
         "//core/tensor",
         "//core/worker:protocol",

@@ -4,8 +4,10 @@
 #include <math.h>
 
 #include "core/base/bytes.h"
+#include "core/base/digest.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
+#include "core/results/backend_options.h"
 
 enum { SECONDS_TO_OPEN = 60, PATIENCE_AT_THE_START = 20 };
 
@@ -26,10 +28,11 @@ void om_host_free(void *pointer) {
   stop(host);
   om_spec_free(host->spec);
   char *strings[] = {host->path,    host->label,   host->name,
-                     host->summary, host->version, host->hardware};
+                     host->summary, host->version, host->hardware, host->digest};
   for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
     g_free(strings[i]);
   g_strfreev(host->libraries);
+  g_strfreev(host->named_ops);
   g_free(host);
 }
 
@@ -49,7 +52,7 @@ static bool ask(om_host *host, om_request request, const void *payload, answer *
     const char *name;
     guint strings;
   } verbs[] = {
-      [OM_DESCRIBE] = {"loading", 3}, [OM_OPEN] = {"open", 4},       [OM_LIBRARIES] = {"open"},
+      [OM_DESCRIBE] = {"loading", 3}, [OM_OPEN] = {"open", 5},       [OM_LIBRARIES] = {"open"},
       [OM_LIST] = {"list"},           [OM_PREPARE] = {"prepare", 1}, [OM_RUN] = {"run"},
       [OM_RELEASE] = {"release"},     [OM_EVALUATE] = {"evaluate"},
   };
@@ -118,6 +121,8 @@ bool om_host_load(om_host *host, om_outcome *outcome) {
   g_auto(GStrv) environment = om_spec_environment(host->spec);
   g_auto(answer) a = {0};
   host->generation++;
+  g_free(host->digest);
+  host->digest = om_file_digest(host->path);
   host->process =
       command ? om_process_start(command, host->wrapper, environment, host->arena->fd, outcome)
               : NULL;
@@ -127,7 +132,7 @@ bool om_host_load(om_host *host, om_outcome *outcome) {
   g_set_str(&host->summary, a.strings[2]);
   g_set_str(&host->label, host->spec->label ? host->spec->label : host->name);
   host->flags = number(a.strings[3]) |
-                (om_spec_sets_environment(host->spec) ? OM_NEEDS_WORKER : 0) |
+                (om_spec_option(host->spec, "libs") ? OM_NEEDS_WORKER : 0) |
                 (host->wrapper ? OM_NEVER_TIMED : 0);
   return true;
 }
@@ -166,13 +171,23 @@ bool om_host_open(om_host *host, om_outcome *outcome) {
   g_set_str(&host->hardware, a.strings[2]);
   host->on_device = number(a.strings[3]);
   host->list_only = number(a.strings[4]);
+  g_strfreev(host->named_ops);
+  host->named_ops = g_strsplit(a.strings[5], "\n", -1);
   return note_libraries(host, outcome);
 }
 
+/* A plugin that was rebuilt meanwhile would get verdicts under its old identity. */
 static bool revive(om_host *host, om_outcome *outcome) {
-  if (host->process || (om_host_load(host, outcome) && om_host_open(host, outcome)))
+  if (host->process)
+    return true;
+  g_autofree char *digest = g_strdup(host->digest), *version = g_strdup(host->version);
+  if (om_host_load(host, outcome) && om_host_open(host, outcome) &&
+      ((om_same(digest, host->digest) && om_same(version, host->version)) ||
+       om_conclude(outcome, OM_ERROR, "the plugin has changed since the run began")))
     return true;
   stop(host);
+  g_set_str(&host->digest, digest);
+  g_set_str(&host->version, version);
   return om_conclude(outcome, OM_ERROR, "its worker could not be restarted: %s", outcome->reason);
 }
 
@@ -180,7 +195,7 @@ static void clear_offered(void *offered) {
   g_free(((om_offered *)offered)->name);
 }
 
-GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outcome) {
+GArray *om_host_list(om_host *host, const om_problem *problem, GStrvBuilder *declined, om_outcome *outcome) {
   g_auto(answer) a = {0};
   if (!revive(host, outcome) ||
       !ask(host, (om_request){OM_LIST, problem->size}, problem, &a, outcome))
@@ -191,6 +206,11 @@ GArray *om_host_list(om_host *host, const om_problem *problem, om_outcome *outco
   om_declarations added; /* the spec has checked them */
   om_declarations_parse(om_spec_option(host->spec, "declares"), &added, NULL);
   for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3]; field += 4) {
+    if (number(field[2]) & OM_DECLINES) {
+      if (declined)
+        g_strv_builder_add_many(declined, field[0], field[3], NULL);
+      continue;
+    }
     g_autoptr(GError) error = NULL;
     om_offered one = {NULL, number(field[1]), .last_resort = number(field[2]) & OM_LAST_RESORT};
     if (!*field[0] || !g_hash_table_add(names, field[0]))

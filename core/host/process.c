@@ -13,14 +13,32 @@
 
 enum { POLL_MS = 100, SECONDS_TO_CLOSE = 5, LARGEST_REPLY = 64 << 20 };
 
+static const char MARK[] = "OPMATCH_WORKER";
+
 struct om_process {
   GPid pid; /* 0 once it has been reaped */
   int socket, wait_status;
+  GPid sweeper; /* see core/worker/sweeper.c */
+  int lifeline; /* its standard input */
   bool wrapped;
 };
 
 static void die_with_parent(G_GNUC_UNUSED void *unused) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static void leave_the_terminal(G_GNUC_UNUSED void *unused) {
+  setsid();
+}
+
+static bool start_sweeper(om_process *process, const char *token, GError **error) {
+  g_autofree char *program = om_installed("lib/opmatch/sweeper"),
+                  *group = g_strdup_printf("%d", process->pid),
+                  *mark = g_strconcat(MARK, "=", token, NULL);
+  return g_spawn_async_with_pipes(
+      NULL, (char *[]){program, group, mark, NULL}, NULL,
+      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, leave_the_terminal, NULL,
+      &process->sweeper, &process->lifeline, NULL, NULL, error);
 }
 
 om_process *om_process_start(char **command, bool wrapped, char **environment, int arena_fd,
@@ -32,15 +50,17 @@ om_process *om_process_start(char **command, bool wrapped, char **environment, i
   }
   g_autoptr(GError) error = NULL;
   om_process process = {.socket = ends[0], .wrapped = wrapped};
+  g_autofree char *token = g_uuid_string_random();
+  g_auto(GStrv) marked = g_environ_setenv(g_strdupv(environment), MARK, token, TRUE);
   /* What a plugin prints goes to standard error, and stays out of the tables. */
   bool started = g_spawn_async_with_pipes_and_fds(
-      NULL, (const char *const *)command, (const char *const *)environment,
+      NULL, (const char *const *)command, (const char *const *)marked,
       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH |
           (wrapped ? G_SPAWN_CHILD_INHERITS_STDIN : 0),
       die_with_parent, NULL, -1, STDERR_FILENO, -1, (int[]){ends[1], arena_fd},
       (int[]){OM_SOCKET_FD, OM_ARENA_FD}, 2, &process.pid, NULL, NULL, NULL, &error);
   close(ends[1]);
-  if (!started) {
+  if (!started || !start_sweeper(&process, token, &error)) {
     close(ends[0]);
     om_conclude(outcome, OM_ERROR, "cannot start a worker: %s", error->message);
     return NULL;
@@ -54,7 +74,8 @@ static bool has_ended(om_process *process, int wait_flags) {
          errno == EINTR)
     ;
   if (changed < 0 || (changed > 0 && !WIFSTOPPED(process->wait_status))) {
-    kill(-process->pid, SIGKILL); /* anything that the plugin started */
+    close(process->lifeline);
+    waitpid(process->sweeper, NULL, 0);
     process->pid = 0;
   }
   return !process->pid;

@@ -1,7 +1,11 @@
 #include "core/host/roster.h"
 
+#include "core/base/file.h"
+#include "core/base/file_kind.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
+#include "core/ops/catalogue.h"
+#include "core/ops/resemblance.h"
 
 #define REFERENCE "cpu_ref"
 
@@ -40,6 +44,7 @@ static const char *locate(const char *plugin, GPtrArray *names, GPtrArray *paths
   }
   g_autofree char *hint = om_suggest(plugin, (const char *const *)names->pdata);
   om_set_error(error, "there is no plugin '%s'; %s", plugin, hint);
+  om_explain_wrong_kind(plugin, OM_PLUGIN_FILE, error);
   return NULL;
 }
 
@@ -50,12 +55,35 @@ static bool open_for(om_host *host, om_purpose purpose, om_outcome *outcome) {
                       "on this machine it can only list its algorithms, which `explain` shows"));
 }
 
+/* A function under a name that is no op would never run. One that is like none may be meant for a
+ * later release. */
+static bool check_named_ops(om_roster *roster, const om_host *host, GError **error) {
+  g_autoptr(GString) unknown = g_string_new(NULL);
+  for (char **name = host->named_ops; *name; name++) {
+    if (om_op_named(*name, NULL))
+      continue;
+    g_autofree char *meant = om_op_meant_by(*name);
+    if (meant)
+      return om_fail(error, "it has a function for '%s', which is no op; did you mean %s?", *name, meant);
+    g_string_append_printf(unknown, "%s%s", unknown->len ? ", " : "", *name);
+  }
+  if (unknown->len)
+    g_ptr_array_add(roster->warnings, g_strdup_printf("%s has functions that never run, since there is no such op: %s",
+                                                      host->label, unknown->str));
+  return true;
+}
+
 /* Takes the host. */
 static bool enrol(om_roster *roster, om_host *host, GError **error) {
   bool taken = om_same(host->label, "stored"); /* a recording's own outputs */
   for (guint i = 0; i < roster->hosts->len; i++)
     taken |= om_same(((om_host *)roster->hosts->pdata[i])->label, host->label);
   g_ptr_array_add(roster->hosts, host);
+  om_protect_input(host->path);
+  for (char **value = host->spec->values; *value; value++)
+    om_protect_input(*value); /* module=, say */
+  for (char **library = host->libraries; *library; library++)
+    om_protect_input(*library);
   return !taken || om_fail(error, "the label %s is taken; give another, as in -b other=%s",
                            host->label, host->spec->plugin);
 }
@@ -69,9 +97,11 @@ static bool add_named(om_roster *roster, const char *text, om_purpose purpose, G
   g_autoptr(om_host) host = om_host_new(g_steal_pointer(&spec), path, roster->arena);
   host->wrapper = roster->wrapper;
   g_auto(om_outcome) outcome = {0};
-  if (!om_host_load(host, &outcome) || !open_for(host, purpose, &outcome))
-    return om_fail(error, "%s", outcome.reason);
-  return enrol(roster, g_steal_pointer(&host), error);
+  if (!om_host_load(host, &outcome) || !open_for(host, purpose, &outcome)) {
+    om_set_error(error, "%s", outcome.reason);
+    return om_explain_wrong_kind(path, OM_PLUGIN_FILE, error);
+  }
+  return check_named_ops(roster, host, error) && enrol(roster, g_steal_pointer(&host), error);
 }
 
 static bool add_found(om_roster *roster, const char *name, const char *path, om_purpose purpose,
@@ -101,7 +131,7 @@ om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose, GErro
   g_autoptr(om_roster) roster = g_new(om_roster, 1);
   *roster = (om_roster){om_arena_new(error), g_ptr_array_new_with_free_func(om_host_free),
                         g_array_new(FALSE, FALSE, sizeof(om_absentee)),
-                        g_ptr_array_new_with_free_func(g_free), wrapper};
+                        g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), wrapper};
   g_array_set_clear_func(roster->absentees, clear_absentee);
   g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
   g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -120,6 +150,7 @@ void om_roster_free(om_roster *roster) {
   g_ptr_array_unref(roster->hosts);
   g_array_unref(roster->absentees);
   g_ptr_array_unref(roster->in_python);
+  g_ptr_array_unref(roster->warnings);
   g_clear_pointer(&roster->arena, om_arena_free);
   g_free(roster);
 }
@@ -136,7 +167,6 @@ bool om_roster_check_globs(const om_roster *roster, GError **error) {
 }
 
 om_host *om_open_reference(const om_arena *arena, GError **error) {
-
   g_autofree char *folder = om_installed(PLUGINS);
   g_autofree char *path = g_strconcat(folder, "/" REFERENCE, ENDING, NULL);
   /* It is never timed, so its threads need not spin while the harness waits for a core. */

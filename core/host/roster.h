@@ -18,6 +18,7 @@ typedef struct om_roster {
   GPtrArray *hosts;     /* of om_host, all open */
   GArray *absentees;    /* of om_absentee: found, but of no use here */
   GPtrArray *in_python; /* the names of those that were found, and passed over */
+  GPtrArray *warnings;  /* sentences for the user */
   char **wrapper;       /* not owned; as in om_host, for the backends that are named */
 } om_roster;
 

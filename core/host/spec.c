@@ -1,9 +1,8 @@
 #include "core/host/spec.h"
 
 #include "core/base/text.h"
+#include "core/results/backend_options.h"
 #include "core/results/declarations.h"
-
-static const char ENV[] = "env.";
 
 /* Splits at commas that are not within quotes. Quotes open only where a value starts. */
 static GStrv split(const char *text, GError **error) {
@@ -39,7 +38,7 @@ static bool check_option(const om_spec *spec, const char *key, const char *value
     return om_fail_at(error, "declares=%s: ", value);
   if (om_same(key, "libs") && !g_file_test(value, G_FILE_TEST_IS_DIR))
     return om_fail(error, "libs=%s: no such folder", value);
-  return !om_same(key, ENV) || om_fail(error, "expected env.NAME=VALUE");
+  return !om_same(om_variable_of(key), "") || om_fail(error, "expected env.NAME=VALUE");
 }
 
 om_spec *om_spec_new(const char *plugin) {
@@ -94,18 +93,6 @@ const char *om_spec_option(const om_spec *spec, const char *key) {
   return NULL;
 }
 
-static bool chooses_algorithms(const char *key) {
-  return om_same(key, "algo") || om_same(key, "top");
-}
-
-static bool sets_environment(const char *key) {
-  return om_same(key, "libs") || g_str_has_prefix(key, ENV);
-}
-
-bool om_is_common_option(const char *key) {
-  return chooses_algorithms(key) || sets_environment(key) || om_same(key, "declares");
-}
-
 static void append_value(GString *out, const char *value) {
   const char *quote = !strpbrk(value, ",\"'") ? "" : strchr(value, '"') ? "'" : "\"";
   g_string_append_printf(out, "%s%s%s", quote, value, quote);
@@ -115,7 +102,7 @@ char *om_spec_spell(const om_spec *spec, const char *algorithm) {
   GString *text = g_string_new(spec->label);
   append_value(g_string_append(text, spec->label ? "=" : ""), spec->plugin);
   for (int i = 0; spec->keys[i]; i++)
-    if (!algorithm || !chooses_algorithms(spec->keys[i])) {
+    if (!algorithm || !om_chooses_algorithms(spec->keys[i])) {
       g_string_append_printf(text, ",%s=", spec->keys[i]);
       append_value(text, spec->values[i]);
     }
@@ -128,9 +115,9 @@ char *om_spec_spell(const om_spec *spec, const char *algorithm) {
   return g_string_free(text, FALSE);
 }
 
-bool om_spec_sets_environment(const om_spec *spec) {
+bool om_spec_needs_variables(const om_spec *spec) {
   for (int i = 0; spec->keys[i]; i++)
-    if (sets_environment(spec->keys[i]))
+    if (om_needs_variable(spec->keys[i], spec->values[i]))
       return true;
   return false;
 }
@@ -138,9 +125,9 @@ bool om_spec_sets_environment(const om_spec *spec) {
 GStrv om_spec_environment(const om_spec *spec) {
   GStrv environment = g_get_environ();
   for (int i = 0; spec->keys[i]; i++)
-    if (g_str_has_prefix(spec->keys[i], ENV))
+    if (om_variable_of(spec->keys[i]))
       environment =
-          g_environ_setenv(environment, spec->keys[i] + strlen(ENV), spec->values[i], TRUE);
+          g_environ_setenv(environment, om_variable_of(spec->keys[i]), spec->values[i], TRUE);
   const char *libs = om_spec_option(spec, "libs");
   if (libs) {
     const char *old = g_environ_getenv(environment, "LD_LIBRARY_PATH");

@@ -17,13 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_spec, om_spec_free)
 /* NULL if it is not given. */
 const char *om_spec_option(const om_spec *spec, const char *key);
 
-/* Whether the harness acts on this key itself, and keeps it from the plugin. */
-bool om_is_common_option(const char *key);
-
 /* The spec again, narrowed to one algorithm unless that is NULL. The caller frees it. */
 char *om_spec_spell(const om_spec *spec, const char *algorithm);
 
-bool om_spec_sets_environment(const om_spec *spec);
+/* Whether a program could load the backend only if it was started with certain variables. */
+bool om_spec_needs_variables(const om_spec *spec);
 
 /* The worker's environment: this process's, after libs= and env.NAME=. The caller frees it. */
 GStrv om_spec_environment(const om_spec *spec);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/import/cudnn.h"
 #include "core/import/onednn.h"
@@ -130,8 +131,10 @@ om_import *om_import_files(char **files, char **withs, GError **error) {
   if (!symbols)
     return NULL;
   for (char **file = files; *file; file++)
-    if (!read_file(import, *file, symbols, error))
+    if (!read_file(import, *file, symbols, error)) {
+      om_explain_wrong_kind(*file, OM_IMPORTABLE_FILE, error);
       return NULL;
+    }
   return om_symbols_all_used(symbols, error) ? g_steal_pointer(&import) : NULL;
 }
 

@@ -2,7 +2,10 @@ load("//tools/bazel:rules.bzl", "part")
 
 part(
     name = "ops",
-    users = ["case"],
+    users = [
+        "case",
+        "host",
+    ],
     deps = [
         "//core/base",
         "//core/tensor",

@@ -19,6 +19,7 @@ static const om_key_rule slope = {"slope", OM_REAL_KEY, "0.01", "of leaky_relu b
 
 const om_op om_act_fwd = {
     .name = "act.fwd",
+    .also_called = "activation eltwise",
     .summary = "an activation function",
     .example = "act.fwd x=32x3072 fn=gelu",
     .small_example = "act.fwd x=3x5x16 fn=silu",
@@ -31,6 +32,7 @@ const om_op om_act_fwd = {
 
 const om_op om_act_bwd = {
     .name = "act.bwd",
+    .also_called = "activation.bwd",
     .summary = "an activation's gradient: from y for sigmoid and tanh, and from x for the rest",
     .example = "act.bwd x=32x3072 fn=leaky_relu slope=0.2",
     .small_example = "act.bwd x=3x5x16 fn=silu",

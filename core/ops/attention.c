@@ -50,6 +50,7 @@ static const om_key_rule scale = {"scale", OM_REAL_KEY, "1/sqrt(D)", "of the sco
 
 const om_op om_attention_fwd = {
     .name = "attention.fwd",
+    .also_called = "attn sdpa mha flash_attention flash_attn scaled_dot_product_attention",
     .summary = "attention: y = softmax(scale * q * k') * v",
     .example = "attention.fwd q=1x8x64x32 k=1x2x64x32 causal=1",
     .small_example = "attention.fwd q=3x4x9x16 k=3x2x17x16",

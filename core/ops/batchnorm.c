@@ -28,6 +28,7 @@ static const om_key_rule momentum = {
 
 const om_op om_batchnorm_fwd = {
     .name = "batchnorm.fwd",
+    .also_called = "bn bnorm batch_normalization",
     .summary = "batch norm in training; rstd is 1/sqrt(var + eps), and running_var is unbiased",
     .example = "batchnorm.fwd x=8x64x56x56",
     .small_example = "batchnorm.fwd x=3x8x5x8",
@@ -45,6 +46,7 @@ const om_op om_batchnorm_fwd = {
 
 const om_op om_batchnorm_infer = {
     .name = "batchnorm.infer",
+    .also_called = "batchnorm.inference batchnorm.eval",
     .summary = "batch norm with the running statistics",
     .example = "batchnorm.infer x=1x64x56x56 layout=nhwc",
     .small_example = "batchnorm.infer x=3x8x5x8",

@@ -1,6 +1,7 @@
 #include "core/ops/catalogue.h"
 
 #include "core/base/text.h"
+#include "core/ops/resemblance.h"
 
 const om_op *const om_ops[] = {
     &om_gemm,
@@ -47,7 +48,13 @@ const om_op *om_op_named(const char *name, GError **error) {
     if (g_ascii_strcasecmp(name, names[i]) == 0)
       return om_ops[i];
   }
-  g_autofree char *hint = om_suggest(name, names);
-  om_set_error(error, "there is no op '%s'; %s", name, hint);
+  if (!error)
+    return NULL;
+  g_autofree char *meant = om_op_meant_by(name);
+  const char *nearest = meant ? meant : om_nearest_within(name, names, strlen(name) / 3);
+  if (nearest)
+    om_set_error(error, "there is no op '%s'; did you mean %s?", name, nearest);
+  else
+    om_set_error(error, "there is no op '%s'; `opmatch ops` lists them", name);
   return NULL;
 }

@@ -180,6 +180,7 @@ static const om_axis_rule group = {"groups"}, in = {"input channels"}, out = {"o
 
 const om_op om_conv_fwd = {
     .name = "conv.fwd",
+    .also_called = "convolution",
     .summary = "convolution (cross-correlation)",
     .example = "conv.fwd x=8x64x56x56 w=64x64x3x3 pad=1",
     .small_example = "conv.fwd x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",
@@ -197,6 +198,7 @@ const om_op om_conv_fwd = {
 
 const om_op om_conv_dgrad = {
     .name = "conv.dgrad",
+    .also_called = "conv.bwd convolution.bwd conv.bwd_data conv.bprop conv_transpose deconv deconvolution",
     .summary = "convolution's gradient for its input; also the transposed convolution",
     .example = "conv.dgrad x=8x64x56x56 w=128x64x3x3 stride=2 pad=1",
     .small_example = "conv.dgrad x=3x8x5x8 w=8x8x3x3 pad=1",
@@ -213,6 +215,7 @@ const om_op om_conv_dgrad = {
 
 const om_op om_conv_wgrad = {
     .name = "conv.wgrad",
+    .also_called = "conv.bwd_weights conv.bwd_filter",
     .summary = "convolution's gradients for its weights and bias",
     .example = "conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128",
     .small_example = "conv.wgrad x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",

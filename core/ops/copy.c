@@ -15,6 +15,7 @@ static const om_probe_rule probes[] = {
 
 const om_op om_copy = {
     .name = "copy",
+    .also_called = "cast reorder transpose permute",
     .summary = "a change of layout or type, rounding to nearest even",
     .example = "copy x=8x64x14x14 y.layout=nhwc y.dtype=bf16",
     .small_example = "copy x=3x5x16",

@@ -100,6 +100,7 @@ static const om_key_rule zero_infinity = {
 
 const om_op om_ctc = {
     .name = "ctc",
+    .also_called = "ctc_loss",
     .summary = "each item's CTC loss, and the gradient of their sum",
     .example = "ctc x=50x3x28 target_lengths=12,0,20 input_lengths=50,31,44",
     .small_example = "ctc x=12x3x8 target_lengths=1,4,5",

@@ -40,7 +40,7 @@ static const om_probe_rule probes[] = {
 
 static const om_axis_rule places = {"places"}, picks = {"indices"};
 
-#define INDEXED .axes = {&om_outer, &places, &om_inner}
+#define INDEXED .picked_by = "indices", .axes = {&om_outer, &places, &om_inner}
 
 static const om_key_rule indices = {"indices", OM_SHAPE_KEY, NULL,
                                     "no larger than x, except along the axis"};
@@ -49,6 +49,7 @@ static const om_key_rule axis = {"axis", OM_AXIS_KEY, NULL, "the one that the in
 
 const om_op om_gather = {
     .name = "gather",
+    .also_called = "embedding index_select",
     .summary = "values picked by index along an axis",
     .example = "gather x=2x128x16 indices=2x640x16 axis=1",
     .small_example = "gather x=3x5x8 indices=3x7x8 axis=1",
@@ -67,6 +68,7 @@ const om_op om_gather = {
 
 const om_op om_scatter_add = {
     .name = "scatter_add",
+    .also_called = "scatter index_add",
     .summary = "values added into y by index along an axis",
     .example = "scatter_add x=2x640x16 y=2x128x16 axis=1",
     .small_example = "scatter_add x=3x7x8 y=3x5x8 axis=1",

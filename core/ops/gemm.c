@@ -73,6 +73,7 @@ static const om_key_rule alpha = {"alpha", OM_REAL_KEY, "1", "scales the product
 
 const om_op om_gemm = {
     .name = "gemm",
+    .also_called = "matmul mm bmm addmm baddbmm linear dense sgemm hgemm inner_product",
     .summary = "matrix product: c = alpha * a * b + bias + beta * c",
     .example = "gemm a=128x768 b=768x3072 tb=1 bias=1",
     .small_example = "gemm a=9x16 b=16x24 bias=1",

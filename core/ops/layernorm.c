@@ -52,6 +52,7 @@ static const om_reduction_rule backward_reductions[] = {
 
 const om_op om_layernorm_fwd = {
     .name = "layernorm.fwd",
+    .also_called = "ln lnorm layer_normalization",
     .summary = "layer norm; rstd is 1/sqrt(var + eps)",
     .example = "layernorm.fwd x=4x32x768",
     .small_example = "layernorm.fwd x=3x5x16",

@@ -50,6 +50,7 @@ static const om_key_rule ignore_index = {"ignore_index",
 
 const om_op om_bce = {
     .name = "bce",
+    .also_called = "bce_loss binary_cross_entropy",
     .summary = "binary cross-entropy and its gradient",
     .example = "bce x=8x784",
     .small_example = "bce x=5x16",
@@ -67,6 +68,7 @@ const om_op om_bce = {
 
 const om_op om_cross_entropy = {
     .name = "cross_entropy",
+    .also_called = "cross_entropy_loss nll_loss",
     .summary = "cross-entropy from logits, and its gradient",
     .example = "cross_entropy x=32x1000",
     .small_example = "cross_entropy x=5x16",

@@ -87,6 +87,7 @@ typedef struct om_tensor_rule {
   const char *transposed_by;           /* the switch that stores its last two axes swapped */
   const char *in_place_with;           /* the switch that gives it the first input's memory */
   const char *help;                    /* optional */
+  const char *picked_by;               /* the indices, if only their elements of it are touched */
   om_axis_list axes;                   /* optional, in place of om_op.axes */
   om_type_rule type;
   bool ignores_layout;
@@ -136,6 +137,7 @@ typedef void om_use_function(int64_t sum, int64_t right, void *data);
 /* Every list ends with an empty entry. */
 typedef struct om_op {
   const char *name, *summary, *example;
+  const char *also_called; /* optional: other libraries' names for it, with spaces between */
   const char
       *small_example; /* optional: the one that `edges` crosses, with every optional tensor */
   const om_key_rule *const *keys;

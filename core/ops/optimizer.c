@@ -102,6 +102,7 @@ const om_op om_rmsprop = {
 
 const om_op om_adam = {
     .name = "adam",
+    .also_called = "adamw",
     .summary = "a step of Adam or AdamW",
     .example = "adam x=64x576 weight_decay=0.01 decoupled=1 step=100",
     .small_example = "adam x=5x16",

@@ -135,6 +135,7 @@ static const om_reduction_rule sums_of_dy[] = {{"dy", OM_SUMMED, {&windows}}, {0
 
 const om_op om_maxpool_fwd = {
     .name = "maxpool.fwd",
+    .also_called = "pool pooling max_pooling",
     .summary = "max pooling, which propagates NaN",
     .example = "maxpool.fwd x=2x16x28x28 kernel=3 stride=2 pad=1 indices=1",
     .small_example = "maxpool.fwd x=3x8x5x8 kernel=3 stride=2 pad=1 indices=1",
@@ -168,6 +169,7 @@ const om_op om_maxpool_bwd = {
 
 const om_op om_avgpool_fwd = {
     .name = "avgpool.fwd",
+    .also_called = "average_pool average_pooling",
     .summary = "average pooling",
     .example = "avgpool.fwd x=2x16x28x28 kernel=2",
     .small_example = "avgpool.fwd x=3x8x5x8 kernel=3 stride=2 pad=1",

@@ -39,6 +39,7 @@ static const om_key_rule axes = {"axes", OM_AXES_KEY, "all", "those to reduce",
 
 const om_op om_reduce = {
     .name = "reduce",
+    .also_called = "reduction",
     .summary = "a reduction",
     .example = "reduce x=8x64x14x14 fn=mean axes=2,3",
     .small_example = "reduce x=3x5x16 fn=sum axes=2",

@@ -12,6 +12,7 @@ static const om_key_rule logarithm = {"log", OM_SWITCH_KEY, "0", "log-softmax"};
 
 const om_op om_softmax_fwd = {
     .name = "softmax.fwd",
+    .also_called = "log_softmax",
     .summary = "softmax",
     .example = "softmax.fwd x=32x1000",
     .small_example = "softmax.fwd x=3x5x16",

@@ -1,5 +1,7 @@
 #include "core/probe/recording.h"
 
+#include "core/base/file.h"
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/probe/indices.h"
 
@@ -79,9 +81,11 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
 
 om_recording *om_recording_open(const char *path, GError **error) {
   g_autoptr(om_recording) recording = g_new0(om_recording, 1);
+  om_protect_input(path);
   if (read_header(recording, path, error))
     return g_steal_pointer(&recording);
   g_prefix_error(error, "%s: ", path);
+  om_explain_wrong_kind(path, OM_RECORDING_FILE, error);
   return NULL;
 }
 
@@ -170,4 +174,13 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
                             "reason",    result->outcome.reason,
                             NULL};
   return om_safetensors_write(path, tensors, views, count, metadata, error);
+}
+
+double om_recording_size(const om_case *c) {
+  enum { HEADER = 4096 };
+  double bytes = HEADER;
+  for (const om_tensor *each = c->tensors; each < c->tensors + c->tensor_count; each++)
+    bytes += (each->access == (OM_READ | OM_WRITE) ? 2.0 : 1.0) * (double)om_element_count(each) *
+             om_format_of(each->dtype)->size;
+  return bytes;
 }

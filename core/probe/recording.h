@@ -33,3 +33,6 @@ void *om_recording_output(const om_recording *recording, int index, GError **err
 bool om_recording_save(const char *path, const om_case *c, const om_probe *probe,
                        const om_view *inputs, const om_view *outputs, const om_result *result,
                        GError **error);
+
+/* The bytes that such a file takes, roughly. */
+double om_recording_size(const om_case *c);

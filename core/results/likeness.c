@@ -28,13 +28,36 @@ char *om_machine_difference(const json_t *a, const json_t *b) {
   return g_strdup_printf("the machine is \"%s\" against \"%s\"", one, other);
 }
 
+/* Libraries are paired by their names, since an install may move. */
+char *om_rebuilt_file(const json_t *a, const json_t *b) {
+  if (om_json_text(a, "digest") && om_json_text(b, "digest") && !om_json_agree(a, b, "digest"))
+    return g_path_get_basename(om_json_words(a, "path"));
+  json_t *ours = json_object_get(a, "library_digests"),
+         *theirs = json_object_get(b, "library_digests"), *digest;
+  g_autoptr(json_t) by_name = json_object();
+  const char *path;
+  json_object_foreach (theirs, path, digest) {
+    g_autofree char *name = g_path_get_basename(path);
+    json_object_set(by_name, name, digest);
+  }
+  json_object_foreach (ours, path, digest) {
+    g_autofree char *name = g_path_get_basename(path);
+    const json_t *twin = json_object_get(theirs, path);
+    twin = twin ? twin : json_object_get(by_name, name);
+    if (twin && !json_equal(twin, digest))
+      return g_steal_pointer(&name);
+  }
+  return NULL;
+}
+
 char *om_library_difference(const json_t *a, const json_t *b) {
   static const char *const keys[] = {"plugin", "version", "hardware"};
   for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
     if (!om_json_agree(a, b, keys[i]))
       return g_strdup_printf("%s's %s is \"%s\" against \"%s\"", om_json_words(a, "label"), keys[i],
                              om_json_words(a, keys[i]), om_json_words(b, keys[i]));
-  return NULL;
+  g_autofree char *file = om_rebuilt_file(a, b);
+  return file ? g_strdup_printf("%s's file %s has other content", om_json_words(a, "label"), file) : NULL;
 }
 
 char *om_options_difference(const json_t *a, const json_t *b) {

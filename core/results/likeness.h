@@ -12,7 +12,10 @@ char *om_machine_describe(const json_t *machine);
 /* The host's name and kernel are no difference, so that a cluster's nodes are alike. */
 char *om_machine_difference(const json_t *a, const json_t *b);
 
-/* In the plugin, its version or its hardware. */
+/* The name of the plugin's file, or of one of its libraries, if the two differ in its content. */
+char *om_rebuilt_file(const json_t *a, const json_t *b);
+
+/* In the plugin, its version, its hardware or the content of its files. */
 char *om_library_difference(const json_t *a, const json_t *b);
 
 /* In the options, less those that only choose among algorithms or among like GPUs. */

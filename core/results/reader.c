@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/base/file.h"
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
 
 static const char RUN_START[] = "{\"type\":\"run\"", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
@@ -83,9 +85,11 @@ static const char *keep(om_stored *stored, const char *text) {
 /* A case's results follow each other. */
 static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json_t *line) {
   int64_t count = whole_number(line, "count");
-  om_subject subject = {keep(stored, om_json_text(line, "case")),
-                        keep(stored, om_json_text(line, "name")),
-                        keep(stored, om_json_text(line, "file")), MAX(count, 1)};
+  om_subject subject = {.text = keep(stored, om_json_text(line, "case")),
+                        .name = keep(stored, om_json_text(line, "name")),
+                        .file = keep(stored, om_json_text(line, "file")),
+                        .count = MAX(count, 1),
+                        .file_digest = keep(stored, om_json_text(line, "file_digest"))};
   om_stored_case *last =
       run->cases->len ? &g_array_index(run->cases, om_stored_case, run->cases->len - 1) : NULL;
   if (last && last->subject.text == subject.text && last->subject.file == subject.file)
@@ -194,6 +198,7 @@ static om_stored *read_stream(FILE *stream, const char *path, GError **error) {
 }
 
 om_stored *om_stored_read(const char *path, GError **error) {
+  om_protect_input(path);
   FILE *stream = fopen(path, "re");
   if (!stream) {
     om_set_error(error, "%s: %s", path, g_strerror(errno));
@@ -201,6 +206,8 @@ om_stored *om_stored_read(const char *path, GError **error) {
   }
   om_stored *stored = read_stream(stream, path, error);
   fclose(stream);
+  if (!stored)
+    om_explain_wrong_kind(path, OM_RESULTS_FILE, error);
   return stored;
 }
 

@@ -58,6 +58,7 @@ typedef struct om_subject {
   const char *text, *name, *file;
   int64_t count;
   double flops, bytes;
+  const char *file_digest;
 } om_subject;
 
 /* It owns its strings, and those that do not apply are NULL. */

@@ -7,7 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/digest.h"
+#include "core/base/file.h"
 #include "core/base/text.h"
+#include "core/base/version.h"
 #include "core/results/likeness.h"
 
 struct om_writer {
@@ -54,16 +57,31 @@ static bool write_line(om_writer *writer, json_t *line, GError **error) {
   return ok;
 }
 
+/* The system's own libraries are left out, since they change with every update. */
+static json_t *library_digests(const om_backend_record *backend) {
+  json_t *digests = json_object();
+  for (char **path = backend->libraries; *path; path++) {
+    if (g_str_has_prefix(*path, "/usr/lib") || g_str_has_prefix(*path, "/lib") ||
+        om_same_file(*path, backend->path))
+      continue;
+    g_autofree char *digest = om_library_digest(*path);
+    json_object_set_new(digests, *path, json_string(digest));
+  }
+  return digests;
+}
+
 static json_t *backend_json(const om_backend_record *backend) {
   json_t *options = json_object();
   for (int i = 0; backend->option_keys[i]; i++)
     json_object_set_new(options, backend->option_keys[i],
                         om_json_string(backend->option_values[i]));
-  return json_pack("{so so so so so so sb sb so}", "label", om_json_string(backend->label),
+  return json_pack("{so so so ss* so so so sb sb so so}", "label", om_json_string(backend->label),
                    "plugin", om_json_string(backend->plugin), "path", om_json_string(backend->path),
+                   "digest", backend->digest,
                    "options", options, "version", om_json_string(backend->version), "hardware",
                    om_json_string(backend->hardware), "device", backend->on_device, "needs_worker",
-                   backend->needs_worker, "libraries", om_json_strings(backend->libraries));
+                   backend->needs_worker, "libraries", om_json_strings(backend->libraries),
+                   "library_digests", library_digests(backend));
 }
 
 static json_t *run_json(const om_run_record *run) {
@@ -72,8 +90,9 @@ static json_t *run_json(const om_run_record *run) {
     json_array_append_new(backends, backend_json(&run->backends[i]));
   g_autoptr(GDateTime) now = g_date_time_new_now_utc();
   g_autofree char *started = g_date_time_format(now, "%FT%TZ");
-  return json_pack("{ss si ss ss sI sb sb ss* so so so}", "type", "run", "format",
-                   OM_RESULTS_FORMAT, "command", run->command, "started", started, "seed",
+  g_autofree char *digest = om_file_digest("/proc/self/exe");
+  return json_pack("{ss si ss ss* ss ss sI sb sb ss* so so so}", "type", "run", "format",
+                   OM_RESULTS_FORMAT, "version", OM_VERSION, "digest", digest, "command", run->command, "started", started, "seed",
                    (json_int_t)run->seed, "full", run->full, "cold", run->cold, "shard", run->shard,
                    "machine", om_this_machine(), "backends", backends, "reference",
                    backend_json(run->reference));
@@ -91,37 +110,41 @@ om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record 
   return writer && write_line(writer, run_json(run), error) ? g_steal_pointer(&writer) : NULL;
 }
 
-/* What makes two runs' results unlike, or NULL. */
-static const char *difference(const json_t *then, const json_t *now) {
-  static const char *const settings[][2] = {{"command", "another command"},
+/* What makes two runs' results unlike, or NULL. The caller frees it. */
+static char *difference(const json_t *then, const json_t *now) {
+  static const char *const settings[][2] = {{"version", "another version of opmatch"},
+                                            {"digest", "another build of opmatch"},
+                                            {"command", "another command"},
                                             {"full", "--full set otherwise"},
                                             {"cold", "--cold set otherwise"},
                                             {"shard", "another --shard"}};
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     if (!om_json_agree(then, now, settings[i][0]))
-      return settings[i][1];
+      return g_strdup(settings[i][1]);
+  if (!om_json_agree(json_object_get(then, "reference"), json_object_get(now, "reference"), "digest"))
+    return g_strdup("another build of opmatch");
   g_autofree char *moved =
       om_machine_difference(json_object_get(then, "machine"), json_object_get(now, "machine"));
   if (moved && om_same(om_json_text(now, "command"), "bench"))
-    return "another kind of machine";
+    return g_strdup("another kind of machine");
   const json_t *old = json_object_get(then, "backends"), *new = json_object_get(now, "backends");
   for (size_t i = 0; i < MAX(json_array_size(old), json_array_size(new)); i++) {
     const json_t *a = json_array_get(old, i), *b = json_array_get(new, i);
     if (!om_json_agree(a, b, "label") || !om_json_agree(a, b, "path") ||
         !om_json_agree(a, b, "options"))
-      return "other backends or options";
-    if (!om_json_agree(a, b, "version") || !om_json_agree(a, b, "hardware"))
-      return "a backend of another version, or on other hardware";
+      return g_strdup("other backends or options");
+    g_autofree char *changed = om_library_difference(a, b);
+    if (changed)
+      return g_strdup_printf("a backend of another version, or on other hardware (%s)", changed);
   }
   return NULL;
 }
 
 om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_run_record *run,
                             GError **error) {
-  json_t *now = run_json(run);
-  const char *unlike =
+  g_autoptr(json_t) now = run_json(run);
+  g_autofree char *unlike =
       difference(g_array_index(stored->runs, om_stored_run, stored->runs->len - 1).header, now);
-  json_decref(now);
   if (unlike)
     om_set_error(error, "%s: its run had %s, so this one cannot continue it", path, unlike);
   return unlike ? NULL : open_after(path, stored->lasting_bytes, error);
@@ -173,6 +196,7 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
                                          "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
+  json_object_update_new(line, json_pack("{ss*}", "file_digest", subject->file_digest));
   json_object_update_new(line, miss_json(&result->miss));
   if (result->algorithm || result->declared.flags)
     set_declarations(line, "declares", &result->declared);

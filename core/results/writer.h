@@ -7,6 +7,7 @@
 typedef struct om_backend_record {
   const char *label, *plugin, *path, *version, *hardware;
   char **option_keys, **option_values, **libraries;
+  const char *digest; /* of the plugin's file */
   bool on_device, needs_worker;
 } om_backend_record;
 

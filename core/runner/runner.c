@@ -69,7 +69,7 @@ static void enlist(const om_runner *runner, om_host *host, const om_task *task,
           ? runner->options.time_limit
           : ceil(SECONDS_FOR_ANY_CALL + (c->work.flops + om_case_traffic(c)) / SLOWEST_FLOPS);
   g_auto(om_outcome) refusal = {0};
-  g_autoptr(GArray) offered = om_host_list(host, problem, &refusal);
+  g_autoptr(GArray) offered = om_host_list(host, problem, NULL, &refusal);
   if (!offered || !om_host_choose(host, offered, &refusal)) {
     if (!is_wanted(task, host->label, NULL))
       return;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "core/base/file.h"
 #include "core/base/text.h"
 
 /* The format's own limit. */
@@ -195,6 +196,5 @@ bool om_safetensors_write(const char *path, const om_tensor *tensors, const om_v
       g_strdup_printf("%s%*s", text, (int)(-strlen(text) % sizeof(double)), "");
   uint64_t length = GUINT64_TO_LE(strlen(padded));
   g_string_prepend_len(g_string_prepend(bytes, padded), (const char *)&length, sizeof length);
-  return g_file_set_contents_full(path, bytes->str, (gssize)bytes->len,
-                                  G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+  return om_write_bytes(path, bytes->str, bytes->len, error);
 }

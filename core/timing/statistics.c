@@ -6,36 +6,48 @@ static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* How many of the lowest values the interval leaves out: the most that fall below the median no
- * more than 2.5% of the time. */
-static guint left_out(guint count) {
+/* How many of the lowest values the interval leaves out: the most that fall below the median with
+ * no more than this chance. -1 if even the lowest is too likely to lie above it. */
+static int left_out(guint count, double chance) {
   double log_chance = -(double)count * G_LN2, tail = exp(log_chance);
-  for (guint k = 0;; k++) {
-    log_chance += log((double)(count - k) / (k + 1));
+  int k = -1;
+  for (; tail <= chance; k++) {
+    log_chance += log((double)(count - (k + 1)) / (k + 2));
     tail += exp(log_chance);
-    if (tail > 0.025)
-      return k;
   }
+  return k;
 }
 
-static om_estimate estimate(double *values, guint count) {
+/* Values are positive. The middle of two is geometric, so that a ratio's inverse has the inverse
+ * median. */
+static om_estimate estimate(double *values, guint count, double comparisons) {
   qsort(values, count, sizeof *values, ascending);
-  guint k = left_out(count);
-  return (om_estimate){(values[(count - 1) / 2] + values[count / 2]) / 2, values[k],
-                       values[count - 1 - k]};
+  int k = left_out(count, 0.025 / comparisons);
+  om_estimate found = {sqrt(values[(count - 1) / 2] * values[count / 2]), values[MAX(k, 0)],
+                       values[count - 1 - MAX(k, 0)]};
+  /* With too few rounds for so many comparisons, it reaches three times as far as their range. That
+   * is about Student's interval for six rounds and a hundred comparisons. */
+  if (k < 0 && comparisons > 1)
+    return (om_estimate){found.median, found.median * pow(found.low / found.median, 3),
+                         found.median * pow(found.high / found.median, 3)};
+  return found;
 }
 
 om_estimate om_estimate_of(const GArray *series) {
   g_autofree double *values = g_memdup2(series->data, series->len * sizeof *values);
-  return estimate(values, series->len);
+  return estimate(values, series->len, 1);
 }
 
-om_estimate om_ratio_of(const GArray *a, const GArray *b) {
+om_estimate om_ratio_among(const GArray *a, const GArray *b, double comparisons) {
   guint count = MIN(a->len, b->len);
   g_autofree double *ratios = g_new(double, count);
   for (guint i = 0; i < count; i++)
     ratios[i] = g_array_index(a, double, i) / g_array_index(b, double, i);
-  return estimate(ratios, count);
+  return estimate(ratios, count, comparisons);
+}
+
+om_estimate om_ratio_of(const GArray *a, const GArray *b) {
+  return om_ratio_among(a, b, 1);
 }
 
 bool om_differs(om_estimate ratio) {

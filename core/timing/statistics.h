@@ -22,6 +22,9 @@ om_estimate om_estimate_of(const GArray *series);
 /* Of `a` to `b`, paired by round over the rounds that both ran, so that drift cancels. */
 om_estimate om_ratio_of(const GArray *a, const GArray *b);
 
+/* The same, as one of so many comparisons: all their intervals hold together, 95% of the time. */
+om_estimate om_ratio_among(const GArray *a, const GArray *b, double comparisons);
+
 /* Whether the ratio is surely not 1, and far enough from it to matter. */
 bool om_differs(om_estimate ratio);
 

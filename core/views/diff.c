@@ -110,31 +110,44 @@ static void compare_declarations(const contest *c) {
                         .new = is});
 }
 
+/* Of the new time to the old, with an interval that allows for all that can mislead. */
+static om_estimate slowdown_of(const contest *c, const om_time *old, const om_time *new) {
+  double drift = c->diff->rules.drift;
+  bool noisy = om_is_unsteady(old) || om_is_unsteady(new);
+  /* Only one case's rounds take turns. */
+  if (c->old_case == c->new_case && old->run == new->run) {
+    om_estimate ratio = om_ratio_among(new->rounds, old->rounds, c->diff->comparisons);
+    /* On a busy machine, one worker can have the worse of it in every round. */
+    return noisy ? (om_estimate){ratio.median, ratio.low / OM_DRIFT, ratio.high * OM_DRIFT} : ratio;
+  }
+  c->diff->separate_runs = true;
+  return (om_estimate){new->median / old->median, noisy ? 0 : new->low / old->high / drift,
+                       noisy ? INFINITY : new->high / old->low * drift};
+}
+
 static void compare_times(const contest *c, const om_result *old, const om_result *new,
                           unsigned roles) {
   if (!old || !new || !old->time.rounds || !new->time.rounds || c->twins->unlike)
     return;
   const om_diff_rules *rules = &c->diff->rules;
-  om_time after = new->time;
-  after.run = c->old_case == c->new_case ? after.run : -1; /* only one case's rounds take turns */
-  c->diff->separate_runs |= after.run != old->time.run;
-  om_estimate ratio = om_time_ratio(&after, &old->time, rules->drift);
-  if (after.run != old->time.run && (om_is_unsteady(&after) || om_is_unsteady(&old->time)))
-    ratio = (om_estimate){ratio.median, 0, INFINITY};
-  double before = old->time.median * (double)c->new_case->subject.count;
+  om_estimate ratio = slowdown_of(c, &old->time, &new->time);
+  double count = (double)c->new_case->subject.count;
   for (int role = 0; role < 2; role++) {
-    c->twins->old_nanoseconds[role] += roles >> role & 1 ? before : 0;
-    c->twins->new_nanoseconds[role] += roles >> role & 1 ? before * ratio.median : 0;
+    c->twins->old_nanoseconds[role] += roles >> role & 1 ? count * old->time.median : 0;
+    c->twins->new_nanoseconds[role] += roles >> role & 1 ? count * new->time.median : 0;
   }
   bool too_slow = ratio.median > rules->max_slowdown, sure = om_differs(ratio);
-  /* Among many cases, a few will barely differ by chance. Those must not fail a build. */
   bool regression = too_slow && ratio.low > fmin(OM_SMALLEST_DIFFERENCE, rules->max_slowdown);
+  c->diff->too_noisy += !sure && (om_is_unsteady(&old->time) || om_is_unsteady(&new->time));
+  /* By the paired ratio, and about the middle of the two times, so that neither side leads. */
+  double added = count * sqrt(old->time.median * new->time.median) *
+                 (sqrt(ratio.median) - 1 / sqrt(ratio.median));
   if (sure || too_slow)
     note(c, (om_change){regression || (sure && ratio.median > 1 && !too_slow) ? OM_SLOWER
                         : too_slow                                            ? OM_PERHAPS_SLOWER
                                                                               : OM_FASTER,
                         regression, .roles = roles, .old = old, .new = new, .ratio = ratio.median,
-                        .added = before * (ratio.median - 1)});
+                        .added = added});
 }
 
 /* The winner or the first choice is gone, and another stands in. Its time tells whether that hurts.
@@ -298,6 +311,8 @@ om_diff *om_diff_new(om_side old, om_side new, const om_diff_rules *rules) {
 
   g_autoptr(GPtrArray) olds = cases_of(old), news = cases_of(new),
                        pairs = om_pair_cases(olds, news);
+  /* Each backend's winner and first choice, in each case. */
+  diff.comparisons = 2.0 * olds->len * g_hash_table_size(twins);
   for (guint i = 0; i < olds->len; i++) {
     diff.compared += pairs->pdata[i] != NULL;
     if (pairs->pdata[i])

@@ -54,6 +54,8 @@ typedef struct om_diff {
   GPtrArray *twins;
   GArray *changes; /* by kind, and then by the time added */
   int64_t compared, only_new, regressions;
+  int64_t too_noisy;  /* pairs of times that say nothing, for the machine's other work */
+  double comparisons; /* of times, at most */
   bool separate_runs; /* some times could not be paired by round */
 } om_diff;
 

@@ -53,6 +53,9 @@ static void put_twins(const om_twins *twins, om_page *page) {
       *om_json_words(old, "version"))
     om_page_line(page, INDENT, OM_FAINT, "%-9s %s in both", "version",
                  om_json_words(old, "version"));
+  g_autofree char *rebuilt = om_rebuilt_file(old, new);
+  if (rebuilt && om_json_agree(old, new, "plugin") && om_json_agree(old, new, "version"))
+    om_page_line(page, INDENT, OM_PLAIN, "%-9s %s", "rebuilt", rebuilt);
   put_if_changed(page, "hardware", om_json_words(old, "hardware"), om_json_words(new, "hardware"));
   g_autofree char *old_options = options_of(old), *new_options = options_of(new);
   put_if_changed(page, "options", old_options, new_options);
@@ -78,7 +81,7 @@ static void append_algorithms(GString *text, const om_change *change) {
 
 static void append_times(GString *text, const om_change *change) {
   g_autofree char *from = om_format_duration(change->old->time.median);
-  g_autofree char *to = om_format_duration(change->old->time.median * change->ratio);
+  g_autofree char *to = om_format_duration(change->new->time.median);
   g_autofree char *added = om_format_duration(fabs(change->added));
   g_string_append_printf(text, "%c%s in all, %.2fx, %s -> %s, ", change->added < 0 ? '-' : '+',
                          added, change->ratio, from, to);
@@ -153,6 +156,10 @@ void om_print_diff(const om_diff *diff, GPtrArray *gaps, om_page *page) {
         "Separate runs cannot tell a change of less than %.3gx from noise. To see one, bench both "
         "under two labels in one run, and give diff --old and --new.",
         diff->rules.drift);
+  if (diff->too_noisy)
+    om_page_line(page, 0, OM_RED,
+                 "The machine was too noisy to tell about %" PRId64 " pair%s of times.",
+                 diff->too_noisy, om_plural((double)diff->too_noisy));
   for (guint i = 0; i < gaps->len; i++)
     om_page_line(page, 0, OM_RED, "%s", (char *)gaps->pdata[i]);
   om_page_put(page, OM_BOLD, "%" PRId64 " case%s compared", diff->compared,

@@ -42,6 +42,8 @@ char *om_dispatch_table_spell(const om_picks *host, const om_picks *device) {
   json_object_foreach (setup->backends, label, backend) {
     json_t *record = json_copy(backend);
     json_object_del(record, "libraries");
+    if (om_json_flag(record, "needs_worker"))
+      json_object_del(record, "library_digests");
     append_element(text, record);
   }
   g_string_append(text, "],\n\"choices\":[");

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "core/results/backend_options.h"
+
 om_constraint om_constraint_at(int k) {
   if (k < 2)
     return k ? (om_constraint){OM_TOO_MUCH_WORKSPACE, "the workspace limit"}
@@ -12,7 +14,9 @@ om_constraint om_constraint_at(int k) {
 }
 
 static bool loads_in_process(const om_picks *picks, const om_result *result) {
-  return !om_json_flag(json_object_get(picks->setup->backends, result->backend), "needs_worker");
+  g_autofree char *obstacle =
+      om_why_not_loadable(json_object_get(picks->setup->backends, result->backend), NULL);
+  return !obstacle;
 }
 
 static om_gain *gain_over(GPtrArray *gains, GHashTable *by_label, const char *backend) {

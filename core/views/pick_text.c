@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/base/text.h"
+#include "core/results/backend_options.h"
 #include "core/views/table.h"
 
 enum { INDENT = 2, DETAIL_INDENT = 6 };
@@ -121,6 +122,24 @@ static void put_price(const om_picks *picks, int k, om_page *page) {
   om_page_line(page, INDENT, OM_PLAIN, "%s", text->str);
 }
 
+/* Says which of a backend's wins a program cannot simply use. */
+static void put_obstacle(const om_picks *picks, const char *label, om_page *page) {
+  g_autofree char *obstacle =
+      om_why_not_loadable(json_object_get(picks->setup->backends, label), NULL);
+  int64_t wins = 0, stood_in = 0;
+  for (guint i = 0; obstacle && i < picks->choices->len; i++) {
+    const om_choice *choice = &g_array_index(picks->choices, om_choice, i);
+    bool won = choice->winner && om_same(choice->winner->backend, label);
+    wins += won;
+    stood_in += won && choice->in_process;
+  }
+  if (wins)
+    om_page_line(page, INDENT, stood_in < wins ? OM_RED : OM_PLAIN,
+                 "libopmatch cannot load %s, which wins %" PRId64 " case%s: %s. Another backend "
+                 "stands in for %" PRId64 " of them",
+                 label, wins, om_plural((double)wins), obstacle, stood_in);
+}
+
 void om_print_gains(const om_picks *picks, om_page *page) {
   g_autofree char *time = om_format_duration(picks->nanoseconds);
   om_page_line(page, 0, OM_BOLD,
@@ -131,6 +150,10 @@ void om_print_gains(const om_picks *picks, om_page *page) {
   put_gains(picks, picks->over_first, "'s first choice", page);
   for (int k = 0; k < OM_CONSTRAINTS; k++)
     put_price(picks, k, page);
+  const char *label;
+  json_t *backend;
+  json_object_foreach (picks->setup->backends, label, backend)
+    put_obstacle(picks, label, page);
   if (picks->noisy)
     om_page_line(page, INDENT, OM_RED,
                  "the machine was too noisy to be sure of %" PRId64 " of the winners",

@@ -40,6 +40,13 @@ cc_binary(
 )
 
 cc_binary(
+    name = "sweeper",
+    srcs = ["sweeper.c"],
+    visibility = ["//:__pkg__"],
+    deps = ["@toolchain//:glib"],
+)
+
+cc_binary(
     name = "worker.so",
     linkshared = True,
     visibility = ["//:__pkg__"],

@@ -14,7 +14,7 @@ enum { OM_JOB_TENSORS = 12, OM_PAGE = 4096, OM_GUARD = 4096 };
 
 typedef enum {
   OM_DESCRIBE,  /* gives name, summary, flags */
-  OM_OPEN,      /* takes keys and values; gives version, hardware, on a device?, list only? */
+  OM_OPEN,      /* takes keys and values; gives version, hardware, on a device?, list only?, ops */
   OM_LIBRARIES, /* gives the path of each loaded library */
   OM_LIST,      /* takes a problem; gives name, workspace, flags and declarations of each */
   OM_PREPARE,   /* takes a problem and an algorithm's name; gives the plan's number */
@@ -22,6 +22,10 @@ typedef enum {
   OM_RELEASE,
   OM_EVALUATE, /* takes a problem */
 } om_verb;
+
+/* A flag of an interpreter's algorithm that will not run the case. Its reason stands in place of its
+ * declarations. */
+enum { OM_DECLINES = 1 << 30 };
 
 /* Bytes of the arena, the memory that all workers share with the harness. */
 typedef struct om_span {

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   om_listing listing; /* first, so that `add` finds the rest */
   om_plugin plugin;
-  om_deliver *deliver;
+  const om_interpreter *interpreter;
   om_backend backend;
   om_memory memory;
   char *options; /* non-NULL once the backend is open */
@@ -91,6 +91,7 @@ static om_status open_backend(worker *w) {
   fprintf(w->strings, "%.*s%c", (int)sizeof w->backend.hardware, w->backend.hardware, 0);
   put_number(w, w->backend.device != NULL);
   put_number(w, w->backend.list_only != 0);
+  put(w, w->interpreter ? w->interpreter->ops : NULL);
   return OM_OK;
 }
 
@@ -185,7 +186,7 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   if (status == OM_OK && !(w->reply.timed_ns >= 0 && isfinite(w->reply.timed_ns)))
     return om_say(&w->message, OM_FAILED, "the device's timer gave %g ns", w->reply.timed_ns);
   /* Having offered an algorithm and prepared it, a backend can no longer decline. */
-  bool may_decline = w->deliver && w->request.job.first;
+  bool may_decline = w->interpreter && w->request.job.first;
   return status == OM_UNSUPPORTED && !may_decline ? OM_FAILED : status;
 }
 
@@ -203,8 +204,8 @@ static om_status time_cold_calls(worker *w, const om_call *call, const om_job *j
 }
 
 static om_status deliver_outputs(worker *w, const om_call *call) {
-  om_status status = w->deliver ? w->deliver(call, &w->message) : OM_OK;
-  if (status == OM_OK && w->deliver && w->backend.device)
+  om_status status = w->interpreter ? w->interpreter->deliver(call, &w->message) : OM_OK;
+  if (status == OM_OK && w->interpreter && w->backend.device)
     status = w->backend.device->synchronize(call->state, &w->message);
   return status == OM_UNSUPPORTED ? OM_FAILED : status;
 }
@@ -316,9 +317,9 @@ void om_worker_attach(void) {
   }
 }
 
-void om_worker_serve(const om_plugin *plugin, const char *failure, om_deliver *deliver) {
+void om_worker_serve(const om_plugin *plugin, const char *failure, const om_interpreter *interpreter) {
   worker w = {{sizeof(om_listing), add_algorithm},
-              .deliver = deliver,
+              .interpreter = interpreter,
               .backend.size = sizeof(om_backend),
               .memory.backend = &w.backend};
   om_message flaw;

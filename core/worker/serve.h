@@ -9,12 +9,16 @@
 /* Ties this process's life to its parent's. Call it before loading anything that might hang. */
 void om_worker_attach(void);
 
-/* Follows a job's runs, off the clock, to put in place the outputs that they left elsewhere. Its
- * message becomes the result's note. */
-typedef om_status om_deliver(const om_call *call, om_message *why);
+/* What an interpreter adds to a plugin. Its plans may also decline on their first run. */
+typedef struct om_interpreter {
+  /* Follows a job's runs, off the clock, to put in place the outputs that they left elsewhere. Its
+   * message becomes the result's note. */
+  om_status (*deliver)(const om_call *call, om_message *why);
+  const char *ops; /* set by `open`: those that its functions name, one a line */
+} om_interpreter;
 
-/* Returns when the harness hangs up. With no plugin, it tells the harness of the `failure`. Only an
- * interpreter gives `deliver`, and its plans may then decline on their first run. */
-void om_worker_serve(const om_plugin *plugin, const char *failure, om_deliver *deliver);
+/* Returns when the harness hangs up. With no plugin, it tells the harness of the `failure`.
+ * `interpreter` is NULL for a plugin in C. */
+void om_worker_serve(const om_plugin *plugin, const char *failure, const om_interpreter *interpreter);
 
 #pragma GCC visibility pop

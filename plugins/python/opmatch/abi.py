@@ -1,4 +1,4 @@
-"""The structs of plugin.h and problem.h, for ctypes."""
+"""The structs of plugin.h, problem.h and the worker, for ctypes."""
 
 from ctypes import (
     CFUNCTYPE,
@@ -18,7 +18,7 @@ from ctypes import (
 OK, UNSUPPORTED, FAILED, FATAL = range(4)
 READ, WRITE = 1, 2
 INTEGERS, REAL, WORD = 1, 2, 3
-LAST_RESORT = 1
+LAST_RESORT, DECLINES = 1, 1 << 30
 ONLY_WHEN_NAMED, NEEDS_WORKER, SLOW_TO_START = 1, 4, 8
 REVISION = 2
 MESSAGE_SIZE = 4096
@@ -54,7 +54,7 @@ class Problem(Structure):
         ("revision", c_uint32),
         ("op", c_char * 32),
         ("dtype", c_int32),
-        ("reserved", c_uint32),
+        ("wide_tensors", c_uint32),
         ("key_count", c_uint32),
         ("key_size", c_uint32),
         ("keys_at", c_uint32),
@@ -129,3 +129,7 @@ class Plugin(Structure):
         ("release", Release),
         ("run", Run),
     )
+
+
+class Interpreter(Structure):
+    _fields_ = (("deliver", Run), ("ops", c_char_p))

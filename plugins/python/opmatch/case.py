@@ -35,6 +35,7 @@ class Case:
     note: str = ""
     cache: dict[str, Any] = field(default_factory=dict)
     revision: int = 1  # the oldest that knows every key which it sets
+    wide: set[str] = field(default_factory=set)  # the tensors that are f32 in a half-type case
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -50,6 +51,8 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
         case.keys[key.name.decode()] = value_of(key, problem)
     for i in range(head.tensor_count):
         it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
+        if head.wide_tensors >> i & 1:
+            case.wide.add(it.name.decode())
         case.tensors[it.name.decode()] = Tensor(
             it.name.decode(),
             abi.DTYPES[it.dtype],

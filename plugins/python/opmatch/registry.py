@@ -30,12 +30,17 @@ class Algorithm:
     last_resort: bool
     revision: int
 
+    def declarations(self, case: Case) -> str:
+        return self.declares if isinstance(self.declares, str) else self.declares(case)
+
     def refusal(self, case: Case) -> str | None:
         if case.revision > self.revision:
             return f"the case sets a newer key, which a function gets with revision={case.revision}"
-        for tensor in case.tensors.values():
-            if self.dtypes and not tensor.dtype.startswith("i") and tensor.dtype not in self.dtypes:
-                return f"{tensor.name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
+        for name, tensor in case.tensors.items():
+            is_statistic = name in case.wide and tensor.dtype == "f32" and case.dtype != "f64"
+            free = is_statistic or tensor.dtype.startswith("i")
+            if self.dtypes and not free and tensor.dtype not in self.dtypes:
+                return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
         return self.refuses(case) if self.refuses else None
 
 
@@ -53,11 +58,13 @@ class Backend:
         file = Path(path).resolve()
         if not file.is_file():
             raise Unsupported(f"{path}: no such file")
+        loaded.append(file)
         sys.path.insert(0, str(file.parent))
         run_file(file, file.stem if file.stem not in sys.modules else "opmatch_module")
 
 
 algorithms: list[Algorithm] = []
+loaded: list[Path] = []  # the user's files
 openers: list[Callable[[Backend], None]] = []
 
 
@@ -82,6 +89,9 @@ def algorithm(
     """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
     if not ops or not all(isinstance(op, str) for op in ops):
         raise TypeError('name the ops, as in @opmatch.algorithm("softmax.fwd")')
+
+    if any(op != op.strip() or not op.isprintable() or not op for op in ops):
+        raise TypeError(f"{ops}: an op's name is one word")
 
     if not 1 <= revision <= REVISION:
         raise TypeError(f"revision={revision}: this opmatch has revisions 1 to {REVISION}")

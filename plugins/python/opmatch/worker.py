@@ -71,25 +71,32 @@ def open_gpu(number: int, report: abi.Backend) -> None:
         raise Unsupported(why.value.decode())
 
 
-def describe_functions() -> str:
-    """Stands for a version, so that results from before and after an edit are not mixed."""
+def digest_of_sources() -> str | None:
+    """Part of the version, so that results from before and after an edit are not mixed."""
     files = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
-    folders = {
-        Path(files.get(each.function.__module__) or HOME).parent for each in registry.algorithms
-    }
+    homes = [files.get(each.function.__module__) for each in registry.algorithms]
+    folders = {Path(file).parent for file in [*homes, *registry.loaded] if file}
     # A kernel may lie in any module beside the decorated ones.
-    own = {
+    beside = {
         Path(file)
         for file in files.values()
         if isinstance(file, str) and folders & set(Path(file).parents)
     }
-    digest = hashlib.sha256()
-    for file in sorted(own):
-        if file.is_file() and not {Path(sys.prefix), HOME} & set(file.parents):
-            digest.update(file.read_bytes())
+    own = {it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)}
+    sources = [file.read_bytes() for file in sorted(own | set(registry.loaded))]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8] if sources else None
+
+
+def version_of(backend: registry.Backend) -> str:
+    digest = digest_of_sources()
     loaded = [(name, sys.modules.get(module)) for module, name in LIBRARIES.items()]
     libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
-    return ", ".join([f"source {digest.hexdigest()[:8]}", *libraries])
+    parts = [digest and f"source {digest}", backend.version or ", ".join(libraries)]
+    return ", ".join([*filter(None, parts), f"Python {platform.python_version()}"])
+
+
+def ops_named() -> list[str]:
+    return list(dict.fromkeys(op for each in registry.algorithms for op in each.ops))
 
 
 class Worker:
@@ -98,6 +105,7 @@ class Worker:
         self.device = (DLPACK_CPU, 0)
         self.plans: dict[int, Plan] = {}
         self.numbers = itertools.count(1)
+        self.interpreter = abi.Interpreter(abi.Run(guarded(self.deliver)))
 
     def open(self, options: Any, count: int, report: Any, _why: int) -> None:
         given = {
@@ -122,33 +130,25 @@ class Worker:
             raise Failure(f"it has no option '{next(iter(given))}'")
         if not registry.algorithms:
             raise Failure("no function has @opmatch.algorithm(...) above it")
-        version = f"{backend.version or describe_functions()}, Python {platform.python_version()}"
+        self.interpreter.ops = "\n".join(ops_named()).encode()
         hardware = report[0].hardware.decode() or "CPU"
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
-        report[0].version = version.encode()[:255]
+        report[0].version = version_of(backend).encode()[:255]
         report[0].hardware = (hardware + (settings if backend.settings else "")).encode()[:255]
 
-    def list(self, _state: int, problem: int, listing: Any, _why: int) -> None:
+    def list(self, _state: int, problem: int, listing: Any, why: int) -> None:
         case = read_case(problem, self.device)
         offers = [(each, each.refusal(case)) for each in registry.algorithms if case.op in each.ops]
         if not offers:
-            ops = dict.fromkeys(op for each in registry.algorithms for op in each.ops)
-            raise Unsupported(f"it has functions only for {', '.join(ops)}")
+            raise Unsupported(f"it has functions only for {', '.join(ops_named())}")
         if all(refusal for _, refusal in offers):
-            raise Unsupported("; ".join(dict.fromkeys(str(refusal) for _, refusal in offers)))
+            say(why, "; ".join(dict.fromkeys(str(refusal) for _, refusal in offers)))
         for each, refusal in offers:
-            if not refusal:
-                declares = each.declares if isinstance(each.declares, str) else each.declares(case)
-                listing[0].add(
-                    listing,
-                    abi.Algorithm(
-                        ctypes.sizeof(abi.Algorithm),
-                        abi.LAST_RESORT * each.last_resort,
-                        each.name.encode(),
-                        0,
-                        declares.encode(),
-                    ),
-                )
+            flags = abi.DECLINES if refusal else abi.LAST_RESORT * each.last_resort
+            words = str(refusal) if refusal else each.declarations(case)
+            size = ctypes.sizeof(abi.Algorithm)
+            offer = abi.Algorithm(size, flags, each.name.encode(), 0, words.encode())
+            listing[0].add(listing, offer)
 
     def prepare(self, _state: int, problem: int, name: bytes, plan: Any, _why: int) -> None:
         case = read_case(problem, self.device)
@@ -207,4 +207,4 @@ def serve(file: Path) -> None:
         abi.Release(worker.release),
         abi.Run(guarded(worker.run)),
     )
-    library.om_worker_serve(ctypes.byref(plugin), None, abi.Run(guarded(worker.deliver)))
+    library.om_worker_serve(ctypes.byref(plugin), None, ctypes.byref(worker.interpreter))

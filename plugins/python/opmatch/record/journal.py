@@ -46,6 +46,9 @@ class Journal:
         self.path = folder / "journal.json"
         self.token = ""
         self.caveats: dict[str, None] = {}  # sentences on what was not seen
+        self.clear()
+
+    def clear(self) -> None:
         self.sites: dict[tuple[str, str], Site] = {}
         self.outside: Counter[str] = Counter()  # calls that are no case
         self.unsaved: Counter[str] = Counter()  # cases at sampled steps, by the reason
@@ -65,6 +68,17 @@ class Journal:
             return False
         os.environ[TOKEN] = f"heir-of-{os.getpid()}"
         return True
+
+    def is_claimed(self) -> bool:
+        return self.path.with_name("first").exists()
+
+    def claim_provisionally(self) -> bool:
+        """It gives way to any other claim."""
+        try:
+            self.path.with_name("provisional").touch(exist_ok=False)
+        except OSError:
+            return False
+        return not self.is_claimed()
 
     def stand_aside(self) -> None:
         self.path.with_name(f"{os.getpid()}.unwatched").touch()

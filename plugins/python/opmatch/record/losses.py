@@ -1,7 +1,9 @@
 """Reading the losses. PyTorch computes a loss and its gradient apart, and each is judged alone.
 
 A case's loss is a mean (for CTC, a sum) whose own gradient is 1, so other results are rescaled.
-It takes logits, and the log-probabilities that PyTorch's kernels take are logits too.
+It takes logits, and the log-probabilities that PyTorch's kernels take are logits too. Those kernels
+take each row's probabilities to add up to 1, so what rounding has left over is put back. The
+log-softmax that left it is judged by itself.
 """
 
 from __future__ import annotations
@@ -25,11 +27,14 @@ def later(seen: Seen, judged: Callable[[], Seen]) -> list[Seen]:
     return [replace(seen, outputs={}, judged=judged, counted="loss" in seen.outputs)]
 
 
-def must_be_normalised(x: Tensor) -> None:
-    """To the rounding of log-softmax in x's own type, which the bound allows for."""
-    slack = torch.finfo(x.dtype).eps * (2 + math.log(x.shape[-1]))
-    if not (x.double().logsumexp(-1).abs() <= slack).all():
+def left_over(x: Tensor) -> Tensor:
+    """The logarithm of each row's total, in f64."""
+    terms = x.shape[-1]
+    rounding = torch.finfo(x.dtype).eps * (2 + math.log(terms)) + terms * 2.0**-24
+    excess = x.double().logsumexp(-1)
+    if not (excess.abs() <= rounding).all():
         raise Unsupported("its input is not the log-softmax of anything")
+    return excess
 
 
 def as_mean(seen: Seen, made: Made, terms: int) -> dict[str, Tensor]:
@@ -61,9 +66,11 @@ def cross_entropy(seen: Seen, made: Made) -> list[Seen]:
         raise Unsupported("without a batch")
 
     def judged() -> Seen:
-        must_be_normalised(x)
+        excess = left_over(x)
         counts = target != seen.keys["ignore_index"]
         outputs = as_mean(seen, made, int(counts.sum()))
+        if "loss" in outputs:
+            outputs["loss"] += excess[counts].mean()
         if "dx" in outputs:  # log-softmax's share, whose own kernel is judged as softmax.bwd
             outputs["dx"] += x.double().softmax(1) * counts[:, None] / counts.sum()
         return narrowed(seen, outputs)
@@ -79,17 +86,24 @@ def ctc(seen: Seen, made: Made) -> list[Seen]:
     if targets.dim() == 2:
         targets = torch.cat([row[:length] for row, length in zip(targets, lengths)])
     seen.inputs["targets"] = targets[: sum(lengths)].to(torch.int32, copy=True)
-    seen.ran_on = "cuDNN" if "cudnn" in made.call.function else "PyTorch's native kernel"
+    on_cudnn = "cudnn" in made.call.function  # which takes the softmax again
+    seen.ran_on = "cuDNN" if on_cudnn else "PyTorch's native kernel"
 
     def judged() -> Seen:
-        must_be_normalised(x)
+        frames = torch.tensor(seen.keys["input_lengths"], device=x.device)
+        used = torch.arange(len(x), device=x.device)[:, None] < frames
+        excess = left_over(x) * used * (not on_cudnn)
         outputs = dict(seen.outputs)
+        if "loss" in outputs:
+            outputs["loss"] = outputs["loss"] + excess.sum(0)
         if "grad" in made.arguments:
             upstream = made.arguments["grad"].double().view(1, -1, 1)
             skipped = (upstream == 0) & (outputs["dx"] == 0).all(0, True).all(2, True)
             if (skipped.flatten() & made.arguments["neg_log_likelihood"].isfinite()).any():
                 raise Unsupported("some items' losses are dropped afterwards")
             outputs["dx"] = outputs["dx"] / upstream.masked_fill(skipped, 1)
+            counts = made.arguments["neg_log_likelihood"].isfinite()
+            outputs["dx"] += x.double().exp() * (-excess * counts).expm1()[..., None]
         elif seen.keys["zero_infinity"]:  # which PyTorch applies in a later op
             outputs["loss"] = outputs["loss"].masked_fill(outputs["loss"] == math.inf, 0)
         return narrowed(seen, outputs)

@@ -24,9 +24,14 @@ class Models:
         if is_tracing() or run.excused:
             return
         run.layers.enter(module)
-        if len(run.layers.stack) > 1 or not any(True for _ in module.parameters()):
+        if len(run.layers.stack) > 1:
             return
-        if not run.claimed and run.claim():
+        if not any(True for _ in module.parameters()):
+            if run.claim_provisionally():
+                if module is run.model:
+                    run.end_step()
+                run.model = module if run.model is None else run.model
+        elif (not run.claimed or run.provisional) and run.claim():
             run.model = module
             self.watcher.attend()
         elif run.claimed and not run.resting and not torch._C._len_torch_dispatch_stack():

@@ -56,6 +56,7 @@ class Tracer:
         self.journal = journal
         self.origins: dict[int, Origin] = {}  # by memory
         self.first_made: Origin | None = None
+        self.in_gradient: Origin | None = None  # the first since an optimizer's last step
         # Of a scalar that is the loss, unless a backward pass starts from something else.
         self.suspect: Origin | None = None
         self.done = False  # since one has done harm
@@ -105,8 +106,14 @@ class Tracer:
         self.harms(self.suspect, "the loss")
         self.suspect = None
 
+    def blame_for_stall(self, what: str, detail: str) -> None:
+        """A program that skips each step with a bad gradient spares its weights, and never learns."""
+        origin = self.in_gradient
+        if origin and not self.done:
+            self.done = True
+            self.journal.find(origin.moment, what, f"It {origin.detail}. {detail}")
+
     def finish(self) -> None:
-        self.settle()
         origin = self.first_made
         if origin and not self.done:
             detail = f"It {origin.detail}. None reached a loss or a weight"

@@ -41,15 +41,21 @@ def keys_of(op: str, class_name: str, group: dict[str, Any], state: dict[str, An
     return keys
 
 
+def skips_step(optimizer: Any) -> bool:
+    """A GradScaler calls a fused optimizer even after an overflow, and tells it to do nothing."""
+    return bool(getattr(optimizer, "found_inf", None))
+
+
 def before_step(optimizer: Any, group: dict[str, Any], p: Tensor, copies: bool) -> Seen:
     """With `copies`, its inputs outlast the step."""
     op, class_name = op_of(optimizer)
-    if getattr(optimizer, "grad_scale", None) is not None:
-        raise Unsupported("fused with a GradScaler")
     state = optimizer.state.get(p, {})
     keys = keys_of(op, class_name, group, state)
     assert p.grad is not None
     inputs = {"p": p.detach(), "g": p.grad.detach()}
+    scale = getattr(optimizer, "grad_scale", None)  # which a fused step takes out itself
+    if scale is not None and copies:
+        inputs["g"] = inputs["g"] / float(scale)
     for ours, theirs in OPTIMIZERS[op][1].items():
         if op != "sgd" or keys.get("momentum"):
             inputs[ours] = torch.zeros_like(p) if state.get(theirs) is None else state[theirs]

@@ -21,6 +21,7 @@ from .nonfinite import Tracer
 from .saving import Saver
 
 SECONDS_BETWEEN_WRITES = 10
+MOST_SKIPPED = 20  # steps in a row, over which a GradScaler lowers its scale a million times
 IS_COMPILING = getattr(torch.compiler, "is_compiling", lambda: False)  # from PyTorch 2.3
 
 
@@ -36,40 +37,72 @@ class Run:
     none, it ends with a backward pass, or when the first model is called again."""
 
     def __init__(self, journal: Journal, saver: Saver) -> None:
-        self.journal, self.saver = journal, saver
-        self.layers, self.graph, self.tracer = Layers(), Graph(journal), Tracer(journal)
-        self.census = Census(journal, saver, self.tracer)
+        self.journal, self.saver, self.layers = journal, saver, Layers()
         self.thread = threading.current_thread()
         self.claimed = False  # this process runs a model, and is the one to be recorded
+        self.provisional = False  # but only until a model with weights runs
         self.excused = False  # another one is
         self.resting = False  # calls are passed by
-        self.model: nn.Module | None = None
         self.optimizers: WeakSet[Any] = WeakSet()
         self.awaited: WeakSet[Any] = WeakSet()  # those that usually step
         self.stepped: WeakSet[Any] = WeakSet()
         self.on_backward: Callable[[], None] = lambda: None
-        self.in_backward = self.has_trained = False
+        self.has_optimizer = self.has_trained = False
+        self.finalizer: multiprocessing.util.Finalize[Any] | None = None
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.journal.clear()
+        self.graph, self.tracer = Graph(self.journal), Tracer(self.journal)
+        self.census = Census(self.journal, self.saver, self.tracer)
+        self.model: nn.Module | None = None
+        self.in_backward = self.has_stepped = False
+        self.skipped = 0  # the last steps in a row, by a GradScaler
         self.order, self.step, self.step_is_over = 0, 0, True
         self.steps_over, self.written_at, self.findings_written = 0, 0.0, 0
 
-    def starts_with(self, function: Function, args: Any) -> bool:
+    def watches(self, function: Function, args: Any) -> bool:
         """What comes before a model's first op, such as loading data, is of no interest."""
+        if self.claimed and not self.provisional:
+            return True
         learns = torch.is_grad_enabled() and any(it.requires_grad for it in tensors_in(args))
-        return learns and not function.idle and self.claim()
+        if learns and not function.idle:
+            return self.claim()
+        return self.provisional and bool(self.layers.stack)
 
     def claim(self) -> bool:
-        self.claimed = get_worker_info() is None and self.journal.claim()
+        if self.claimed and not self.provisional:
+            return True
+        if self.provisional:
+            self.start_over()
+        self.claimed, self.provisional = get_worker_info() is None and self.journal.claim(), False
         self.excused = self.resting = not self.claimed
         if self.claimed:
-            self.thread = threading.current_thread()
-            self.saver.clear()
-            # Unlike atexit, this runs in multiprocessing's children too.
-            multiprocessing.util.Finalize(None, self.finish, exitpriority=0)
+            self.begin_recording()
         return self.claimed
 
+    def claim_provisionally(self) -> bool:
+        """For a module with no weights. It may be the model, or only a transform of the data."""
+        is_main = threading.current_thread() is threading.main_thread() and not get_worker_info()
+        if is_main and not self.claimed and self.journal.claim_provisionally():
+            self.claimed = self.provisional = True
+            self.begin_recording()
+        return is_main and self.provisional
+
+    def begin_recording(self) -> None:
+        self.thread = threading.current_thread()
+        self.saver.clear()
+        if self.finalizer:
+            self.finalizer.cancel()
+        # Unlike atexit, this runs in multiprocessing's children too.
+        self.finalizer = multiprocessing.util.Finalize(None, self.finish, exitpriority=0)
+
     def forked(self) -> None:
+        if self.provisional:
+            self.start_over()
         if self.claimed:
             self.claimed, self.excused, self.resting = False, self.has_trained, self.has_trained
+            self.provisional = False
 
     def note_op(self, backward: bool) -> None:
         if backward and not self.in_backward:
@@ -92,6 +125,8 @@ class Run:
             self.journal.keep_claim()
 
     def note_optimizer_step(self, optimizer: Any) -> None:
+        self.has_stepped = True
+        self.tracer.in_gradient = None
         again = optimizer in self.stepped
         self.stepped.add(optimizer)
         self.awaited.add(optimizer)
@@ -118,6 +153,11 @@ class Run:
         if not (force or news or time.monotonic() > self.written_at + SECONDS_BETWEEN_WRITES):
             return
         self.written_at, self.findings_written = time.monotonic(), len(self.journal.findings)
+        if not self.claimed:
+            return
+        if self.provisional and self.journal.is_claimed():
+            self.claimed = self.provisional = False
+            return
         if self.journal.has_heir():
             self.journal.stand_aside()
             self.claimed, self.excused, self.resting = False, True, True
@@ -126,8 +166,18 @@ class Run:
         steps = self.steps_over if self.has_trained else self.step
         self.journal.write(torch=torch.__version__, steps=max(steps, 1), finished=finished)
 
+    def note_stall(self) -> None:
+        if self.has_optimizer and not self.has_stepped:
+            skips = f", and the GradScaler skipped all {self.skipped}" * bool(self.skipped)
+            self.tracer.blame_for_stall("no step was taken", f"That reached a gradient{skips}")
+        elif self.skipped >= MOST_SKIPPED:
+            what = f"the last {self.skipped} steps were skipped"
+            self.tracer.blame_for_stall(what, "That reached a gradient, at every scale")
+
     def finish(self) -> None:
         self.resting = True
+        self.tracer.settle()
+        self.note_stall()
         self.tracer.finish()
         if self.has_trained and not self.steps_over:
             self.journal.caveats["No optimizer's step was seen, so all counts as one step"] = None

@@ -60,9 +60,11 @@ class Saver:
         return layer in self.layers_saved.get(case, ())
 
     def clear(self) -> None:
-        """Removes what a process that this one has replaced had saved."""
-        for path in self.folder.glob("step[0-9]*-[0-9]*-*.safetensors"):
-            path.unlink()
+        """Removes what an earlier run had saved, or a process that this one has replaced."""
+        for path in self.folder.iterdir():
+            if re.fullmatch(r"step\d+-\d{5,}-[a-z_.]+\.safetensors", path.name):
+                path.unlink()
+        self.left = self.budget
         self.journal.recordings.clear()
         self.layers_saved.clear()
 

@@ -121,6 +121,5 @@ class Seen:
         algorithm = next(
             it for it in algorithms if self.op in it.ops and self.algorithm in (None, it.name)
         )
-        declares = algorithm.declares
-        words = declares if isinstance(declares, str) else declares(self.case())
+        words = algorithm.declarations(self.case())
         return ",".join(word for word in [*words.split(","), *self.declares] if word)

@@ -14,7 +14,7 @@ from ..tensor import Unsupported
 from .functions import tensors_in
 from .graph import view_of
 from .nonfinite import kind_of
-from .optimizers import after_step, before_step
+from .optimizers import after_step, before_step, skips_step
 from .run import is_tracing
 from .seen import Seen
 from .watcher import Watcher
@@ -33,6 +33,7 @@ class Stepping:
 
         def adopt(optimizer: Optimizer) -> None:
             self.run.optimizers.add(optimizer)
+            self.run.has_optimizer = True
             self.run.awaited.add(optimizer)
             self.wrap_all()
             add_hooks(optimizer)
@@ -51,7 +52,7 @@ class Stepping:
         @functools.wraps(method)
         def step(*args: Any, **kwargs: Any) -> Any:
             run, optimizer = self.run, args[0] if bound_to is None else bound_to
-            if is_tracing() or run.excused or not (run.claimed or run.claim()):
+            if is_tracing() or run.excused or not run.claim():
                 return method(*args, **kwargs)
             closure = kwargs.get("closure") or (args[-1] if args else None)
             if callable(closure):
@@ -83,6 +84,8 @@ class Stepping:
         self.run.note_training()
         self.run.note_op(False)
         self.pending = None  # in case this fails
+        if skips_step(optimizer):
+            return
         self.pending = [
             (p, self.read(optimizer, group, p))
             for group in optimizer.param_groups
@@ -103,7 +106,7 @@ class Stepping:
     @torch.no_grad()
     def end(self, optimizer: Any, name: str) -> None:
         pending, self.pending = self.pending, None
-        if pending is None:  # an inner step has taken its place
+        if pending is None:  # it was skipped, or an inner step has taken its place
             return
         for p, seen in pending:
             self.watcher.guarded(name, self.note, optimizer, name, p, seen)

@@ -43,6 +43,8 @@ class Watched:
             run.note_op(self.gradient is not None)
         if function.name == "ones_like" and run.tracer.suspect:
             self.start_backward()
+        if function.stem == "_amp_update_scale":
+            run.skipped = run.skipped + 1 if arguments["found_inf"] else 0
         cause = self.gradient and run.graph.node(self.gradient._sequence_nr())
         layer = cause.moment.layer if cause and not run.layers.stack else run.layers.current()
         self.moment: Moment = run.now(layer, function.name)
@@ -105,6 +107,8 @@ class Watched:
         origin = tracer.trace(output, self.inputs, self.arguments.values(), self.moment)
         weights = [it for it in self.inputs if isinstance(it, nn.Parameter)]
         tracer.harms(tracer.worst_among(weights, self.moment), "a weight")
+        if self.gradient and origin and origin.is_fault():
+            tracer.in_gradient = tracer.in_gradient or origin
         if self.node and not output.dim() and origin and origin.is_fault():
             tracer.suspect = origin
         elif not output.dim() and not self.gradient and LOSS.search(self.function.name):
@@ -143,7 +147,7 @@ class Watcher(TorchDispatchMode):
         if function.idle and not run.graph.is_concerned():
             return func(*args, **kwargs)
         call = None
-        if run.claimed or self.guarded(function.name, run.starts_with, function, args):
+        if self.guarded(function.name, run.watches, function, args):
             call = self.guarded(function.name, Watched, run, function, function.bind(args, kwargs))
         if call is None:
             return func(*args, **kwargs)
