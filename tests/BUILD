@@ -39,6 +39,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "diff",
         "failures",
         "faults",
+        "files",
         "import",
         "pick",
         "replay",

@@ -137,7 +137,7 @@ TEST(mistakes_in_typing_name_their_cause) {
   expect_error(CONV " bias.dtype=f61", "the choices are");
   expect_error(CONV " inplace=1", "no key 'inplace'");
   expect_error(CONV " beta=0,5", "finite");
-  expect_error(CONV " dtype=fp16", "the choices are f64, f32, f16, bf16");
+  expect_error(CONV " dtype=f12", "the choices are f64, f32, f16, bf16");
   expect_error(CONV " name=\"open", "never closed");
 }
 
@@ -207,4 +207,31 @@ TEST(impossible_cases_of_every_family_name_their_key) {
   expect_error("gather x=2x3 indices=2x3 axis=1 indices.dtype=f32", "no key 'indices.dtype'");
   expect_error("maxunpool.fwd x=1x1x4 y=1x1x2", "fewer places");
   expect_error("attention.fwd q=1x3x2x4 k=1x2x2x4", "not a multiple");
+}
+
+TEST(types_have_their_usual_names_too) {
+  expect_spelling("copy x=4 dtype=Float16 y.dtype=bfloat16", "copy x=4 dtype=f16 y.dtype=bf16");
+  expect_spelling("copy x=4 dtype=fp16 y.dtype=float32", "copy x=4 dtype=f16 y.dtype=f32");
+  expect_spelling("copy x=4 dtype=double", "copy x=4 dtype=f64");
+}
+
+TEST(other_libraries_names_get_a_suggestion) {
+  const char *const names[][2] = {
+      {"conv2d x=1", "conv.fwd"},          {"matmul a=1", "gemm"},
+      {"softmax x=1", "softmax.fwd"},      {"layer_norm_backward x=1", "layernorm.bwd"},
+      {"MaxPool2d x=1", "maxpool.fwd"},    {"ReLU x=1", "act.fwd fn=relu"},
+      {"conv2d.wgrad x=1", "conv.wgrad"},  {CONV " padding=1", "pad"},
+      {"softmax.fwd x=4 dim=0", "axis"},   {"maxpool.fwd x=1x1x4 kernel_size=2", "kernel"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+    g_autofree char *hint = g_strdup_printf("did you mean %s?", names[i][1]);
+    expect_error(names[i][0], hint);
+  }
+  expect_error("swiglu x=1", "`opmatch ops` lists them");
+}
+
+TEST(only_the_elements_that_indices_pick_count_as_traffic) {
+  g_autoptr(om_case) gather = parse("gather x=1000x8 indices=2x8 axis=0"),
+                     scatter = parse("scatter_add x=2x8 y=1000x8 axis=0");
+  g_assert_cmpfloat(om_case_traffic(gather), ==, 16 * (4 + 8 + 4));
+  g_assert_cmpfloat(om_case_traffic(scatter), ==, 16 * (4 + 8 + 2 * 4));
 }

@@ -264,3 +264,35 @@ TEST(a_table_of_the_first_format_opens) {
   g_autoptr(om_dispatch_plan) plan = prepare(table, "softmax.fwd x=4x8x16", 0);
   g_assert_cmpstr(om_dispatch_describe(plan)->algorithm, ==, "three_pass");
 }
+
+TEST(a_table_does_not_hold_for_a_plugin_that_was_rebuilt) {
+  const char *plugin = scratch_path("mine.so");
+  g_auto(ran) copied = shell("install lib/opmatch/plugins/cpu_ref.so %s", plugin);
+  g_autofree char *bench = g_strdup_printf("-b %s 'copy x=4'", plugin);
+  const char *path = table_of(bench, "");
+  g_auto(ran) changed = shell("echo >>%s", plugin);
+  om_dispatch_table *table;
+  g_assert_cmpint(om_dispatch_open(path, NULL, &table, &why), ==, OM_UNSUPPORTED);
+  assert_contains(why.text, "mine.so has other content");
+}
+
+TEST(a_backend_runs_with_the_threads_that_it_was_measured_with) {
+  int own = omp_get_max_threads();
+  g_autofree char *bench = g_strdup_printf("-b onednn,top=1,env.OMP_NUM_THREADS=%d,env.MKL_NUM_THREADS=1 'gemm a=32x32 b=32x32'", own + 1);
+  g_autoptr(om_dispatch_table) table = open_table(table_of(bench, ""), 0);
+  g_autoptr(om_dispatch_plan) plan = prepare(table, "gemm a=32x32 b=32x32", 0);
+  multiply_often(plan);
+  g_assert_cmpint(omp_get_max_threads(), ==, own);
+}
+
+TEST(a_winner_that_needs_a_variable_is_taken_in_a_program_that_has_it) {
+  const char *path = table_of("-b cpu_ref,env.OPMATCH_TEST=1 'copy x=4'", "");
+  g_auto(ran) r = shell(OPMATCH " pick -q %s.jsonl", path);
+  assert_contains(r.out, "libopmatch cannot load cpu_ref, which wins 1 case");
+  g_autoptr(om_dispatch_table) without = open_table(path, 0);
+  expect_miss(without, "copy x=4", 0, "is started with OPMATCH_TEST=1");
+  g_setenv("OPMATCH_TEST", "1", TRUE);
+  g_autoptr(om_dispatch_table) with = open_table(path, 0);
+  g_unsetenv("OPMATCH_TEST");
+  om_dispatch_release(prepare(with, "copy x=4", 0));
+}

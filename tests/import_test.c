@@ -36,7 +36,7 @@ TEST(a_model_gives_named_and_counted_cases_without_its_weights) {
                  "maxpool.fwd x=2x4x8x8 kernel=2 name=p\n"
                  "gemm a=2x64 b=64x10 tb=1 bias=1 name=fc\n",
                  "left out 1 x LRN: opmatch has no such op", "left out 1 x Flatten",
-                 "4 cases, from 5 ops");
+                 "4 cases, from 5 ops: 83% of those that do work");
 }
 
 TEST(padding_is_even_wherever_that_gives_the_size) {
@@ -76,6 +76,30 @@ TEST(an_unknown_op_hides_only_the_shapes_that_are_not_declared) {
   assert_imports(MODEL(17, "x:Nx4; a~Nx7; Odd x a; Odd x b; Relu a c; Tanh b d; Tanh d e"),
                  "--with batch=2", "act.fwd x=2x7 fn=relu name=c\n",
                  "left out 2 x Tanh: shapes are unknown after Odd");
+}
+
+TEST(shapes_pass_through_random_and_quantised_ops) {
+  const char *before[] = {
+      "RandomNormalLike x r; Add x,r z", "DynamicQuantizeLinear x q,s,p; DequantizeLinear q,s,p z",
+      "DynamicQuantizeLinear x q,s,p; m@50x50; MatMulInteger q,m i; Cast i z to=1",
+      "NonZero x at; ScatterND x,at,x z", "m@50x50; Einsum x,m z equation=bct,tu->bcu"};
+  for (size_t i = 0; i < G_N_ELEMENTS(before); i++) {
+    g_autofree char *text = g_strdup_printf("x:1x8x50; w@8x8x3; %s; Conv z,w y", before[i]);
+    g_auto(ran) r = shell(OPMATCH " import %s", MODEL(17, text));
+    assert_contains(r.out, "conv.fwd x=1x8x50 w=8x8x3");
+  }
+}
+
+TEST(a_length_that_depends_on_data_can_be_given) {
+  const char *model = MODEL(17, "n:1; one=1; Range one,n,one r; Cast r f to=1; Tanh f y");
+  assert_imports(model, "", "", "give it with --with Range=N");
+  assert_imports(model, "--with Range=9 | grep act", "act.fwd x=9 fn=tanh name=y\n");
+  assert_imports(model, "--with r=7 | grep act", "act.fwd x=7 fn=tanh name=y\n");
+}
+
+TEST(a_declared_symbol_takes_its_size_from_an_inferred_shape_or_from_the_user) {
+  const char *model = MODEL(17, "x:3x4; a~unkx4; b~unkxother; Identity x a; Odd a b; Tanh b y");
+  assert_imports(model, "--with other=5", "act.fwd x=3x5 fn=tanh name=y\n");
 }
 
 #define assert_unchanged(file, with) check_unchanged((file), (with), G_STRLOC)
@@ -252,6 +276,74 @@ TEST(executions_that_share_a_line_all_count) {
                  ":3: left out 1 x exec:external");
 }
 
+TEST(what_was_asked_for_and_never_ran_counts_once) {
+#define STEP(what) "onednn_verbose,v1,primitive," what
+#define SMALL(format, size, end) "cpu,convolution,jit,forward_training,src:f32::" format "::f0 wei:f32::any:any::f0 dst:f32::any:any::f0,,,mb" size "_ic1oc1_ih4oh4kh1sh1dh0ph0_iw4ow4kw1sw1dw0pw0," end "\n"
+#define DECLINED(size) STEP("create:dispatch,convolution,") SMALL("any:any", size, "unsupported isa,a.cpp:1")
+#define CREATED(size) STEP("create:cache_miss,") SMALL("blocked:acdb", size, "0.5")
+  assert_imports(ONEDNN(DECLINED("9") DECLINED("1") CREATED("1") STEP("exec,") SMALL("blocked:abcd", "1", "0.5")
+                        DECLINED("2") CREATED("2") STEP("exec:trace,") SMALL("blocked:acdb", "2", "start_id:2")
+                        DECLINED("3") DECLINED("3") "Segmentation fault\n"), "",
+                 "conv.fwd x=1x1x4x4 w=1x1x1x1\nconv.fwd x=2x1x4x4 w=1x1x1x1 layout=nhwc\nconv.fwd x=3x1x4x4 w=1x1x1x1\n",
+                 "changed 2 x convolution: the log shows it asked for but not run");
+}
+
+TEST(fused_attention_of_the_graph_interface_is_a_case) {
+#define PARTITION(ops, tensors) "onednn_verbose,v1,graph,exec,gpu,1,sdp," ops ",," tensors ",fpm:strict,k,dnnl_backend,1\n"
+#define DENSE(name, dims, strides) name "_f16:0:strided:undef:" dims ":" strides " "
+  assert_imports(
+      ONEDNN(PARTITION("a;b;c;d", DENSE("in0", "1x2x6x4", "48s24s4s1") DENSE("in1", "1x2x4x5", "40s20s1s4")
+                       DENSE("in2", "1", "1") DENSE("in3", "1x2x5x4", "40s20s4s1") DENSE("out0", "1x2x6x4", "48s24s4s1"))
+             PARTITION("a;b;mask;c;d", DENSE("in0", "1x2x3x6x4", "144s72s24s4s1") DENSE("in1", "1x2x1x5x4", "40s20s20s4s1")
+                       DENSE("in2", "1x1x1x6x5", "30s30s30s5s1") DENSE("in3", "1x2x1x5x4", "40s20s20s4s1")
+                       DENSE("out0", "1x2x3x6x4", "144s72s24s4s1"))),
+      "", "attention.fwd q=1x2x6x4 k=1x2x5x4 dtype=f16\nattention.fwd q=1x6x6x4 k=1x2x5x4 dtype=f16\n",
+      ":2: changed 1 x sdp: its mask");
+}
+
+#define COMMANDS(text) write_text(numbered("txt"), (text))
+
+TEST(commands_of_benchdnn_become_their_cases) {
+  assert_imports(
+      COMMANDS("$ ./benchdnn --matmul --mode=P --wtag=ba --attr-post-ops=sum 1x20:20x3 2>&1 | tee log\n"
+               "benchdnn --conv --dt=bf16 --dir=FWD_I,BWD_D --stag=axb --wtag=ohwi \\\r\n"
+               "  --dtag=nhwc --mb=4 ic3ih9oc8oh5kh3sh2n\"first\"\n"
+               "0:FAILED (errors:1) __REPRO: --conv --dir=BWD_WB g2mb1_ic4oc4_iw8kw3dw1pw2\n"
+               "--deconv --dir=FWD_D ic2id4oc3kd2sd2\n"
+               "benchdnn --ip --cfg=bf16bf16f32 --dir=FWD_D mb5ic6oc7 --reset mb1ic2oc3\n"
+               "benchdnn --matmul --strides=::9x1 --bia-dt=f32 2x3:3x4 --dt=u8:s8:u8 2x3:3x4 --batch=shapes\n"
+               "benchdnn --softmax 4x4\n"),
+      "",
+      "gemm a=1x20 b=20x3 tb=1 beta=1\n"
+      "conv.fwd x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc name=first\n"
+      "conv.dgrad x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc name=first\n"
+      "conv.wgrad x=1x4x8 w=4x2x3 pad=2 dilation=2 groups=2 bias=1\n"
+      "conv.dgrad x=2x3x8x8x8 w=2x3x2x2x2 stride=2\n"
+      "gemm a=5x6 b=6x7 tb=1 dtype=bf16 c.dtype=f32\n"
+      "gemm a=1x2 b=2x3 tb=1 bias=1\n"
+      "gemm a=2x3 b=3x4 bias=1 c.strides=9,1\n",
+      ":7: left out 1 x matmul: opmatch has no type u8", "--batch: its file is not read", ":8: left out 1 x command of benchdnn's");
+}
+
+TEST(commands_of_miopen_become_their_cases) {
+  assert_imports(
+      COMMANDS("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver convfp16 -n 2 -c 4 -H 9 -W 8 -k 6 -y 3 -x 1 "
+               "-p 1 -q 0 -u 2 -v 1 -l 1 -j 1 --in_layout NHWC --fil_layout NHWC --out_layout NHWC -m conv -g 2 -F 5 -t 1\n"
+               "['MIOpenDriver', 'conv', '-n', '1', '-m', 'trans', '-u', '2', '-v', '2', '-Y', '1', '-X', '1', '-F', '1']\n"
+               "MIOpenDriver convbfp16 -n 1 --spatial_dim 3 --in_d 4 --pad_mode same -F 2\n"
+               "MIOpenDriver gemm -m 2 -n 3 -k 4 --transB 1 -b 5 --alpha 2\n"
+               "MIOpenDriver gemmfp16 -m 2 -n 3 -k 4 -u 1 -C 1\n"
+               "MIOpenDriver bnorm -n 1\nMIOpenDriver conv -n 1 -c\n"),
+      "",
+      "conv.fwd x=2x4x9x8 w=6x2x3x1 stride=2,1 pad=1,0 groups=2 dtype=f16 layout=nhwc\n"
+      "conv.wgrad x=2x4x9x8 w=6x2x3x1 stride=2,1 pad=1,0 groups=2 dtype=f16 layout=nhwc\n"
+      "conv.dgrad x=1x32x66x66 w=3x32x3x3 stride=2\n"
+      "conv.dgrad x=1x3x4x32x32 w=32x3x3x3x3 pad=1 dtype=bf16\n"
+      "gemm a=5x2x4 b=5x4x3 tb=1 alpha=2\n"
+      "gemm a=3x4 b=4x2 tb=1 dtype=f16\n",
+      ":6: left out 1 x bnorm: only convolutions", ":7: left out 1 x conv: its flag -c has no value");
+}
+
 TEST(a_log_without_strides_says_so) {
   assert_imports(ONEDNN("dnnl_verbose,exec,cpu,eltwise,jit,forward_training,"
                         "data_f32::blocked:ab:f0,,alg:eltwise_relu alpha:0,2x3,1\n"),
@@ -407,6 +499,20 @@ TEST(the_lines_of_a_record_may_differ_in_their_times_but_not_their_ranks) {
   assert_contains(mixed.err, "log one file per process");
 }
 
+TEST(records_are_found_inside_other_frames) {
+  const char *log = CUDNN(FORWARD RELU "\n"), *frames[] = {
+      "sed 's/^I!/┌ Debug:/; s/^i! */│ /'",           /* Julia's logger */
+      "sed 's/^I!/[info]/; s/^i!/[info]/'",           /* one that keeps the indentation */
+      "sed 's/  */ /g; s/^/> /'",                     /* pasted into a web page */
+      "sed 's/.*/    \"&\\\\n\",/'",                   /* a notebook */
+      "sed 's/.*/{\"log\":\"&\\\\n\",\"n\":1}/'",       /* a container's log */
+      "sed 's/$/\\\\n/' | tr -d '\\n'"};
+  for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
+    g_auto(ran) r = shell("cat %s | %s | " OPMATCH " import -", log, frames[i]);
+    g_assert_cmpstr(r.out, ==, CASE "\nact.fwd x=2x3 fn=relu\n");
+  }
+}
+
 TEST(what_a_case_lacks_of_a_cudnn_call_is_listed) {
   assert_imports(CUDNN(FORWARD), "", CASE "\n", "its alpha is not in the log", "its mode is not in the log");
   assert_imports(CUDNN(RECORD("cudnnTransformTensor", X("", "srcDesc") VALUE(IN, "isRagged", "true") X("", "destDesc"))),
@@ -475,7 +581,7 @@ TEST(a_foreign_file_is_refused_with_its_cause) {
   assert_imports(write_text("empty", ""), "", "", "empty:1: the file is empty");
   assert_imports(ONEDNN("onednn_verbose,info,oneDNN v3\n"), "", "", "since no op ran");
   assert_refused("import /dev/zero", "/dev/zero:1: this is no ONNX model");
-  assert_refused("import .", ".: Is a directory");
+  assert_refused("import .", ".: a folder");
   assert_refused("import absent.log", "absent.log: No such file");
 }
 

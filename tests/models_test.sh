@@ -39,4 +39,23 @@ test_cases_compute_the_stored_outputs() {
   "$opmatch" replay -q -b cpu_ref ./*.safetensors
 }
 
+# Imports a public model, and prints how many convolutions and matrix products it gave.
+products_in() {
+  "$opmatch" import model.onnx "$@" | awk -F 'count=' '/^(conv|gemm)/ { total += $2 ? $2 : 1 } END { print total }'
+}
+
+download() {
+  curl -sSfL --max-time 120 -o model.onnx "https://huggingface.co/$1/resolve/main/$2" || skip "$1 could not be downloaded"
+}
+
+test_a_quantised_encoder_gives_all_its_float_products() {
+  download Xenova/all-MiniLM-L6-v2 onnx/model_quantized.onnx
+  [[ $(products_in --with sequence_length=128) == 12 ]]
+}
+
+test_a_voice_whose_length_depends_on_data_gives_all_its_products() {
+  download rhasspy/piper-voices en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx
+  [[ $(products_in --with phonemes=50 --with Range=200) == 158 ]]
+}
+
 run_tests

@@ -121,6 +121,63 @@ test_an_edit_to_a_neighbouring_module_is_another_version() {
   grep 'another version' said
 }
 
+# Writes mine.py, with a function for each decorator's arguments.
+write_functions() {
+  local count=0 arguments
+  echo 'import opmatch' >mine.py
+  for arguments; do
+    printf '%s\n' "@opmatch.algorithm($arguments)" "def f$((++count))(case): pass" >>mine.py
+  done
+}
+
+test_no_python_function_is_passed_over_in_silence() {
+  local mine=./mine.py,python=$python name
+  for name in rms_norm.fwd softmax conv2d sofmax.fwd matmul; do
+    write_functions '"copy"' "'$name'"
+    "$opmatch" check -b "$mine" "copy x=4" 2>said && exit 1
+    grep "a function for '$name', which is no op; did you mean" said
+  done
+  write_functions '"rmsnorm.fwd", dtypes=["float16"]' '"swiglu", "attention.bwd"' '"rmsnorm.fwd", refuses=lambda case: "too tired"'
+  "$opmatch" check --shrink=0 -b "$mine" "rmsnorm.fwd x={4,5}x8 dtype=f16" >said 2>&1 && exit 1
+  (($(grep -c 'f1  *wrong' said) == 2 && $(grep -c 'no such op: swiglu, attention.bwd$' said) == 1))
+  "$opmatch" explain -b "$mine" "rmsnorm.fwd x=4x8" >said
+  grep 'f1 .*x is f32, and it takes f16' said
+  grep 'f3 .*too tired' said
+}
+
+test_no_process_of_a_backend_outlives_the_run() {
+  cat >parent.py <<'END'
+import os, subprocess, time, opmatch
+@opmatch.algorithm("copy")
+def starts(case):
+    children = [subprocess.Popen(["/bin/sleep", "99"], **how) for how in ({"env": {}}, {"start_new_session": True})]
+    with open("draft", "w") as file:
+        print(*(child.pid for child in children), file=file)
+    os.rename("draft", "children")
+    time.sleep(99)
+END
+  local signal child
+  for signal in INT TERM KILL; do
+    rm -f children
+    env --default-signal "$opmatch" check -b "./parent.py,python=$python" "copy x=4" &
+    timeout 60 sh -c 'until [ -e children ]; do sleep 0.05; done'
+    kill "-$signal" $!
+    for child in $(<children); do
+      timeout 20 sh -c "while [ -e /proc/$child/exe ]; do sleep 0.05; done"
+    done
+  done
+}
+
+test_a_rebuilt_library_of_a_plugins_is_another_version() {
+  "$opmatch" new-plugin thin
+  "$CC" -shared -x c - -o libkernel.so <<<'int kernel(void) { return 1; }'
+  make -C thin CFLAGS="-Wl,--no-as-needed -L.. -lkernel -Wl,-rpath,$PWD"
+  "$opmatch" check -b ./thin/thin.so "softmax.fwd x=4x8" -o thin.jsonl
+  "$CC" -shared -x c - -o libkernel.so <<<'int kernel(void) { return 2; }'
+  "$opmatch" check -b ./thin/thin.so "softmax.fwd x=4x8" -o thin.jsonl --resume 2>said && exit 1
+  grep 'libkernel.so has other content' said
+}
+
 test_torch_has_only_its_known_faults() {
   "$opmatch" check -q --timeout 10 --shrink=0 -b "torch,python=$python" quick edges \
     --expect "$root/tests/python/torch-faults.suite" -o torch.jsonl

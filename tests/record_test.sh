@@ -113,6 +113,43 @@ test_a_child_that_trains_takes_over_and_an_error_in_a_step_blinds_nothing() {
   ends_with 'first fault: step 6, root, sqrt: the first NaN'
 }
 
+test_a_fused_step_under_a_gradient_scaler_is_judged_unless_it_is_skipped() {
+  local recipe
+  for recipe in clip plain; do
+    record 0 -- "$python" "$root/tests/python/mixed_precision.py" fused $recipe
+    grep -E '^  adam +[0-9.]+ +[1-9][0-9]* +0' said
+  done
+}
+
+test_a_run_that_skips_its_steps_is_a_fault() {
+  record 1 -- "$python" "$root/tests/python/mixed_precision.py" huge
+  ends_with 'first fault: .*: no step was taken'
+  record 1 -- "$python" "$root/tests/python/mixed_precision.py" late fused
+  ends_with 'first fault: .*: the last 22 steps were skipped'
+}
+
+test_losses_over_a_large_vocabulary_are_judged() {
+  record 0 -- "$python" -c 'import torch, torch.nn.functional as F
+torch.manual_seed(0)
+x, labels = (torch.randn(8, 50257) * 4).requires_grad_(), torch.arange(8)
+(F.cross_entropy(x, labels) + F.ctc_loss(x.log_softmax(1)[:, None], labels[None, 1:4], [8], [3])).backward()'
+  grep -E '^  cross_entropy +1 +2 +0' said
+  grep -E '^  ctc +1 +2 +0' said
+}
+
+test_a_module_with_no_weights_is_recorded_unless_a_model_follows() {
+  local start='import torch; torch.nn.GELU()(torch.ones(4))'
+  record 0 -- "$python" -c "$start"
+  has_case 'act.fwd x=4 fn=gelu name=GELU'
+  record 0 -- sh -c "'$python' -c '$start'; '$python' -c '$start; torch.nn.Linear(2, 3)(torch.ones(4, 2))'"
+  grep gemm run/cases.suite
+  record 0 -- "$python" -c "$start; torch.nn.Linear(2, 3)(torch.ones(4, 2))"
+  [[ $(grep -v '^#' run/cases.suite) == 'gemm a=4x2 b=2x3 tb=1 bias=1 name=Linear' ]]
+  # A run that records nothing leaves the last one's files.
+  record 2 -- false
+  ls run/cases.suite run/step1-00001-gemm.safetensors
+}
+
 test_a_program_that_dies_is_judged_as_far_as_it_got() {
   record 2 -- sh -c "cd / && exec '$python' '$planted' abort"
   grep 'every recorded op is right' said

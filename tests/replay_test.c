@@ -133,8 +133,8 @@ TEST(a_damaged_file_is_refused) {
   assert_refused(recording(CASE, INPUTS TENSOR("out.c", "1,1", 16, 24), right, 6), "has 8 bytes");
   assert_refused(recording(CASE, INPUTS TENSOR("out.c", "1,1", 20, 16), right, 5), "lacks a valid");
   assert_refused(recording(CASE, INPUTS ",", right, 4), "header is damaged");
-  assert_refused("replay " OPMATCH, "not a safetensors file");
-  assert_refused("replay tests", "not a regular file");
+  assert_refused("replay /etc/passwd", "not a safetensors file");
+  assert_refused("replay /dev/null", "not a regular file");
   assert_refused("replay tests/vectors/gemm-000.safetensors missing", "missing: No such file");
 }
 

@@ -112,3 +112,26 @@ TEST(whether_algo_matched_anything_is_asked_of_the_whole_run) {
       path);
   assert_status(never, 2);
 }
+
+/* Runs the command, makes the change, and resumes. $f is a scratch file. */
+static void expect_no_resume_after(const char *setup, const char *command, const char *change,
+                                   const char *said) {
+  g_auto(ran) r = shell("f=%1$s; rm -f $f*; %2$s; chmod u+w $f*; run() { " OPMATCH " %3$s --resume -o $f.jsonl; }; "
+                        "run && run || exit 9; %4$s; run", scratch_path("stale"), setup, command, change);
+  assert_status(r, 2);
+  assert_contains(r.err, said);
+}
+
+TEST(nothing_that_has_changed_keeps_its_old_verdict) {
+  const char *suite = "echo copy x=4 name=a count=2 >$f";
+  expect_no_resume_after("cp lib/opmatch/plugins/cpu_ref.so $f.so", "check -b $f.so 'copy x=4'",
+                         "echo >>$f.so", "stale.so has other content");
+  expect_no_resume_after(suite, "check -b cpu_ref $f", "sed -i s/=2/=3/ $f", "had another count");
+  expect_no_resume_after(suite, "check -b cpu_ref $f", "sed -i s/=a/=b/ $f", "had another name");
+  expect_no_resume_after(suite, "check -b cpu_ref $f", "sed -i '1s/\"version\":\"/&0/' $f.jsonl",
+                         "another version of opmatch");
+  expect_no_resume_after(suite, "check -b cpu_ref $f", "sed -i '1s/\"digest\":\"/&0/' $f.jsonl",
+                         "another build of opmatch");
+  expect_no_resume_after("cp tests/vectors/gemm-000.safetensors $f", "replay -b cpu_ref $f",
+                         "truncate -s -2 $f; printf xx >>$f", "which has changed since");
+}

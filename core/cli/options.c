@@ -36,7 +36,7 @@ static const struct {
     {OM_TAKES_WITH, "with", 0, TEXTS, AT(withs), "KEY=VALUE",
      "Override a let, or set a key in every case that has it; repeatable"},
     {OM_TAKES_SIZES, "with", 0, TEXTS, AT(withs), "NAME=N",
-     "Set a model's symbolic size, such as batch; repeatable"},
+     "Set a model's symbolic size, such as batch, or a length that depends on data; repeatable"},
     {OM_TAKES_CASES, "cases", 0, TEXT, AT(cases_text), "N",
      "How many to draw" BY_DEFAULT(DEFAULT_CASES)},
     {OM_TAKES_SHARD, "shard", 0, TEXT, AT(shard), "I/N",

@@ -152,29 +152,53 @@ static void read_json(om_cudnn_log *log, const char *text, int64_t number) {
   om_harvest_supplement(log->planned, apart);
 }
 
-/* Only records that start with I! hold arguments. Warnings and errors reuse a function's name. */
+/* Only records of information hold arguments. Warnings and errors reuse a function's name. */
+static bool is_information(const char *line, const char *heading) {
+  g_autofree char *frame = g_ascii_strdown(line, heading - line);
+  if (g_str_has_suffix(frame, "! "))
+    return g_str_has_suffix(frame, "i! ");
+  return !strstr(frame, "warn") && !strstr(frame, "error");
+}
+
+/* Where the indentation starts, in a line such as "i!     alpha: type=float; val=1;". */
+static const char *field_in(const om_cudnn_log *log, const char *line) {
+  const char *marked = strstr(line, "i!     ");
+  if (marked && strchr(marked, ':') && strchr(marked, '='))
+    return marked + strlen("i!");
+  const char *at = strstr(line, ": type=") ? strstr(line, ": type=") : strstr(line, ": location=");
+  while (at && at > line && (g_ascii_isalnum(at[-1]) || at[-1] == '_'))
+    at--;
+  while (at && at > line && at[-1] == ' ')
+    at--;
+  bool is_open = log->unmarked && log->state != OM_BETWEEN_RECORDS;
+  return at && (is_open || (at - line >= 2 && strncmp(at - 2, "i!", 2) == 0)) ? at : NULL;
+}
+
 bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
-  const char *heading = strstr(line, "! CuDNN (v"), *json = strstr(line, "{\"cudnnVersion\"");
+  const char *heading = strstr(line, "CuDNN (v"), *json = strstr(line, "{\"cudnnVersion\"");
   const char *function = heading ? strstr(heading, " function ") : NULL;
-  const char *field = strstr(line, "i!     "), *last = strstr(line, "i! Time: ");
-  if (heading && heading > line && heading[-1] == 'I') {
+  const char *field = field_in(log, line), *last = strstr(line, " Time: ");
+  if (last && !strstr(line, "i! Time: ") && !(log->unmarked && log->state != OM_BETWEEN_RECORDS))
+    last = NULL;
+  if (heading && is_information(line, heading) && (function || strstr(line, "I! CuDNN"))) {
     start_record(log, function ? function + strlen(" function ") : "", number);
+    log->unmarked = !strstr(line, "I! CuDNN");
   } else if (json) {
     read_json(log, json, number);
   } else if (last) {
     check_prefix(log, line, last);
     end_record(log);
-  } else if (field && strchr(field, ':') && strchr(field, '=')) {
+  } else if (field) {
     check_prefix(log, line, field);
     if (log->state == OM_GATHERING)
-      om_cudnn_record_add(&log->record, field + strlen("i!"));
+      om_cudnn_record_add(&log->record, field);
     if (log->state == OM_BETWEEN_RECORDS) {
       log->start = number;
       distrust(log, log->owes_end ? MIXED : "its start is cut off");
       log->owes_end = false;
     }
   } else {
-    return heading != NULL;
+    return function != NULL;
   }
   return true;
 }

@@ -12,6 +12,7 @@ typedef struct om_cudnn_log {
   int64_t bare_line; /* of the last execution if it did not, else 0 */
   guint prefix;      /* a hash of what stands before a record's fields; 0 before the first */
   bool owes_end;     /* whether a record that another broke into has yet to end */
+  bool unmarked;     /* whether another logger took the marks off the record at hand */
   bool awaits_json;  /* whether the last plan came as a record, which its JSON repeats */
 } om_cudnn_log;
 

@@ -4,7 +4,7 @@
 
 #include "core/import/words.h"
 
-enum { MOST_BYTES = 16 << 20 };
+enum { MOST_BYTES = 16 << 20, INDENT = 4 };
 
 static const om_logged END = {-1};
 
@@ -31,6 +31,7 @@ void om_cudnn_record_start(om_cudnn_record *record, const char *function) {
   g_string_chunk_clear(record->texts);
   g_array_append_val(g_array_set_size(record->fields, 0), END);
   record->size = 0;
+  record->in_descriptor = false;
   add(record, (om_logged){0, "", keep(record, function, strlen(function))});
 }
 
@@ -48,13 +49,26 @@ static const char *word_after(om_cudnn_record *record, const char *line, const c
   return at ? keep(record, at + strlen(mark), strcspn(at + strlen(mark), " ;:")) : NULL;
 }
 
+/* In a legacy call, a descriptor's members run up to the next pointer, factor or descriptor. */
+static bool is_member(om_cudnn_record *record, const char *field, const char *type) {
+  bool opens = type && !strchr(field, ';');
+  bool is_argument = opens || !type || g_str_has_prefix(type, "CUDNN_DATA_") ||
+                     g_str_has_prefix(field, "algo") || g_str_has_prefix(field, "workSpace");
+  bool member = record->in_descriptor && !is_argument;
+  record->in_descriptor = opens || member;
+  return member;
+}
+
 void om_cudnn_record_add(om_cudnn_record *record, const char *line) {
   if (record->size > MOST_BYTES)
     return;
   size_t depth = strspn(line, " ");
   const char *type = word_after(record, line, " type="), *value = word_after(record, line, " val=");
+  if (record->fields->len == 2) /* so this is its first */
+    record->flat = depth < INDENT;
+  int level = record->flat ? is_member(record, line + depth, type) : (int)depth;
   add(record,
-      (om_logged){(int)depth + 1, plain_name(record, line + depth, strcspn(line + depth, ":")),
+      (om_logged){level + 1, plain_name(record, line + depth, strcspn(line + depth, ":")),
                   type ? type : "", value ? value : word_after(record, line, " addr=")});
 }
 

@@ -15,6 +15,8 @@ typedef struct om_cudnn_record {
   GArray *fields;
   GStringChunk *texts;
   size_t size;
+  bool flat;          /* its indentation is lost, as when it was pasted into a web page */
+  bool in_descriptor; /* the next field of a flat record may be a member of one */
 } om_cudnn_record;
 
 om_cudnn_record om_cudnn_record_new(void);

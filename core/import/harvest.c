@@ -12,14 +12,14 @@ om_harvest *om_harvest_new(const char *file) {
   om_harvest *harvest = g_new(om_harvest, 1);
   *harvest = (om_harvest){g_strdup(file), .suite = om_suite_new(),
                           .remarks = g_ptr_array_new_with_free_func(free_remark)};
-  for (int kind = OM_LEFT_OUT; kind <= OM_CHANGED; kind++)
+  for (int kind = 0; kind < OM_REMARK_KINDS; kind++)
     harvest->remark_for[kind] = g_hash_table_new(g_str_hash, g_str_equal);
   return harvest;
 }
 
 void om_harvest_free(void *pointer) {
   om_harvest *harvest = pointer;
-  for (int kind = OM_LEFT_OUT; kind <= OM_CHANGED; kind++)
+  for (int kind = 0; kind < OM_REMARK_KINDS; kind++)
     g_hash_table_unref(harvest->remark_for[kind]);
   g_ptr_array_unref(harvest->remarks);
   om_suite_clear(&harvest->suite);

@@ -3,7 +3,12 @@
 
 #include "core/case/suite.h"
 
-typedef enum { OM_LEFT_OUT, OM_CHANGED } om_remark_kind;
+typedef enum {
+  OM_IDLE, /* left out, with no work lost */
+  OM_LEFT_OUT,
+  OM_CHANGED,
+  OM_REMARK_KINDS
+} om_remark_kind;
 
 typedef struct om_remark {
   om_remark_kind kind;
@@ -17,7 +22,7 @@ typedef struct om_harvest {
   int64_t line; /* where the op at hand starts */
   om_suite suite;
   GPtrArray *remarks;
-  GHashTable *remark_for[2];
+  GHashTable *remark_for[OM_REMARK_KINDS];
   GError *error; /* with its place; set once the cases are past their limit */
 } om_harvest;
 

@@ -6,13 +6,12 @@
 
 #include "core/base/file_kind.h"
 #include "core/base/text.h"
-#include "core/import/cudnn.h"
-#include "core/import/onednn.h"
+#include "core/import/log.h"
 #include "core/import/onnx.h"
 
-enum { BLOCK = 1 << 16, LONGEST_LINE = 1 << 20 };
+enum { BLOCK = 1 << 16 };
 
-#define FOREIGN "this is no ONNX model, and no log of cuDNN or oneDNN"
+#define FOREIGN "this is no ONNX model, and no log of cuDNN or oneDNN, and has no command of benchdnn or MIOpenDriver"
 
 /* Replaces the block's bytes by the next. Returns false at the end. */
 static bool refill(GString *block, FILE *stream) {
@@ -33,42 +32,11 @@ static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_sym
   return om_onnx_read(harvest, bytes->str, bytes->len, symbols, error);
 }
 
-typedef struct {
-  om_harvest *harvest;
-  om_cudnn_log cudnn;
-  GString *line; /* at most one byte past the limit */
-  int64_t number;
-  bool recognised;
-} log_reader;
-
-static void end_line(log_reader *r) {
-  r->harvest->line = r->number;
-  if (r->line->len > LONGEST_LINE)
-    om_harvest_remark(r->harvest, OM_LEFT_OUT, "line", "it is past the limit of 1 MiB");
-  else if (r->line->len)
-    r->recognised |= om_onednn_read(r->harvest, r->line->str) ||
-                     om_cudnn_read(&r->cudnn, r->line->str, r->number);
-  g_string_truncate(r->line, 0);
-}
-
-/* A carriage return or a zero ends a line too, as a progress bar or a crash leaves them. Only line
- * feeds are counted, as grep counts them. */
 static bool read_log(om_harvest *harvest, GString *block, FILE *stream, GError **error) {
-  g_autoptr(GString) line = g_string_new(NULL);
-  log_reader r = {harvest, om_cudnn_begin(harvest), line, 1};
-  do
-    for (const char *at = block->str, *end = at + block->len; at < end; at++) {
-      size_t length = strcspn(at, "\r\n");
-      g_string_append_len(line, at, (gssize)MIN(length, LONGEST_LINE + 1 - line->len));
-      if ((at += length) == end)
-        break;
-      end_line(&r);
-      r.number += *at == '\n';
-    }
-  while (!harvest->error && !r.cudnn.planned->error && refill(block, stream));
-  end_line(&r);
-  om_cudnn_end(&r.cudnn);
-  return r.recognised || om_fail(error, FOREIGN);
+  om_log *log = om_log_begin(harvest);
+  while (om_log_add(log, block->str, block->len) && refill(block, stream))
+    ;
+  return om_log_end(log) || om_fail(error, FOREIGN);
 }
 
 /* Why a file that starts so cannot be a log, or NULL. */

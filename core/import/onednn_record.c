@@ -34,9 +34,13 @@ static om_numbers shape_at(const char *text) {
 }
 
 om_numbers om_onednn_spatial(const om_onednn_record *record, char letter, double absent) {
-  /* Some versions print a height for every problem, so only the tag tells the rank. */
-  const char *tag = part_of(om_onednn_tensor(record, "src data", 0), TAG);
-  size_t rank = MIN(strspn(tag, G_CSET_a_2_z G_CSET_A_2_Z), 5);
+  /* Some versions print a height for every problem, so a tag is the better guide to the rank. */
+  const char *source = om_onednn_tensor(record, "src data", 0);
+  size_t rank = 2;
+  for (const char *axis = "dhw"; *axis; axis++)
+    rank += !isnan(om_onednn_size(record, (char[]){'i', *axis, 0}, NAN));
+  if (g_str_has_prefix(part_of(source, FORMAT), "blocked"))
+    rank = MIN(strspn(part_of(source, TAG), G_CSET_a_2_z G_CSET_A_2_Z), 5);
   om_numbers sizes = {0};
   for (size_t axis = 5 - rank; axis < 3; axis++)
     om_numbers_push(&sizes, om_onednn_size(record, (char[]){letter, "dhw"[axis], 0}, absent));
@@ -73,21 +77,27 @@ static om_numbers strides_of_tag(const char *tag, om_numbers dims) {
   return om_packed_strides(dims, ranks);
 }
 
-om_operand om_onednn_operand(om_layer *layer, const char *tensor, om_numbers dims) {
+const char *om_onednn_type(const char *theirs) {
   static const om_synonym types[] = {
       {"f64", "f64"}, {"f32", "f32"},    {"f16", "f16"},           {"bf16", "bf16"},
       {"s8", "s8"},   {"u8", "u8"},      {"s32", "s32"},           {"s4", "s4"},
       {"u4", "u4"},   {"f4_e2m1", "f4"}, {"f8_e4m3 f8_e5m2", "f8"}};
+  return OM_OUR_WORD(theirs, types, "like its own");
+}
+
+om_operand om_onednn_operand(om_layer *layer, const char *tensor, om_numbers dims) {
   g_auto(GStrv) parts = g_strsplit(tensor ? tensor : "", ":", STRIDES + 2);
   if (g_strv_length(parts) <= TAG) {
     om_layer_refuse(layer, "one of its tensors is missing, or cannot be read");
     return (om_operand){NULL, dims};
   }
-  om_operand operand = {OM_OUR_WORD(parts[TYPE], types, "like its own"), dims};
+  om_operand operand = {om_onednn_type(parts[TYPE]), dims};
   if (om_same(parts[FORMAT], "sparse"))
     om_layer_refuse(layer, "opmatch has no sparse tensors");
   if (strpbrk(parts[PROPERTIES], "o0"))
     om_layer_change(layer, "a tensor's offset is not in the log");
+  if (om_same(parts[FORMAT], "any")) /* the library has yet to choose */
+    return operand;
   if (!om_same(parts[FORMAT], "blocked") || strpbrk(parts[TAG], G_CSET_DIGITS))
     om_layer_drop(layer, "blocked layout");
   else if (dims.count && parts[STRIDES] && g_ascii_isdigit(*parts[STRIDES]))

@@ -24,5 +24,8 @@ om_numbers om_onednn_shape(const om_onednn_record *record, int place);
  * between, and `place` counts among tensors of one name. NULL if there is none. */
 const char *om_onednn_tensor(const om_onednn_record *record, const char *names, int place);
 
+/* As om_operand has it. */
+const char *om_onednn_type(const char *theirs);
+
 /* From om_onednn_tensor's text. A blocked layout gives no strides. */
 om_operand om_onednn_operand(om_layer *layer, const char *tensor, om_numbers dims);

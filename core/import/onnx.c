@@ -22,6 +22,8 @@ typedef struct {
   GHashTable *functions;       /* the names of those that the model defines */
   GPtrArray *all;              /* owns the data */
   GStringChunk *texts;
+  om_symbols *given;
+  GHashTable *sizes; /* for each symbol, an Onnx__Size that has it and whose value has been inferred */
 } reader;
 
 static bool is_shape(om_numbers dims) {
@@ -32,14 +34,40 @@ static bool is_shape(om_numbers dims) {
   return true;
 }
 
-static om_datum as_declared(const Onnx__Declaration *declaration) {
+static double declared_size(reader *r, const Onnx__Size *size) {
+  const Onnx__Size *twin = size->value < 0 ? g_hash_table_lookup(r->sizes, size->symbol) : size;
+  return twin ? (double)twin->value : om_symbols_given(r->given, size->symbol);
+}
+
+static om_datum as_declared(reader *r, const Onnx__Declaration *declaration) {
   const Onnx__Shape *shape = declaration ? om_declared_shape(declaration) : NULL;
   if (!shape || shape->n_sizes > OM_NUMBERS_ROOM)
     return om_datum_new(0, OM_UNKNOWN);
   om_datum datum = om_datum_new(declaration->kind->tensor->type, (om_numbers){0});
   for (size_t axis = 0; axis < shape->n_sizes; axis++)
-    om_numbers_push(&datum.dims, (double)shape->sizes[axis]->value);
+    om_numbers_push(&datum.dims, declared_size(r, shape->sizes[axis]));
   return datum;
+}
+
+/* A symbol means one size throughout a model, so an inferred shape tells it for declared ones. */
+static void learn_symbols(reader *r, const Onnx__Declaration *declaration, om_numbers dims) {
+  const Onnx__Shape *shape = declaration ? om_declared_shape(declaration) : NULL;
+  for (int axis = 0; shape && shape->n_sizes == (size_t)dims.count && axis < dims.count; axis++) {
+    Onnx__Size *size = shape->sizes[axis];
+    if (size->value < 0 && *size->symbol && !om_same(size->symbol, "?") && !g_hash_table_contains(r->sizes, size->symbol)) {
+      size->value = (int64_t)dims.at[axis];
+      g_hash_table_insert(r->sizes, size->symbol, size);
+    }
+  }
+}
+
+/* --with may name the output, the node, or the op for all of its nodes. */
+static om_numbers with_given_length(reader *r, const om_node *node, om_numbers dims) {
+  const char *names[] = {node->proto->outputs[node->output], node->proto->name, node->op};
+  for (int axis = 0; axis < dims.count; axis++)
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && isnan(dims.at[axis]); i++)
+      dims.at[axis] = om_symbols_given(r->given, names[i]);
+  return dims;
 }
 
 static const om_datum *define(reader *r, char *name, om_datum datum, const char *origin) {
@@ -73,13 +101,15 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
   else if (!translator && g_hash_table_contains(r->functions, node->proto->op))
     om_layer_refuse(&layer, "a model's own functions are not read; run onnx.inliner on it first");
   else if (translator && lost_at)
-    om_layer_refuse(&layer, "shapes are unknown after %.80s", lost_at);
+    om_layer_refuse(&layer, "shapes are unknown after %.120s", lost_at);
   else if (translator && om_window_fault(node))
     om_layer_refuse(&layer, "%s", om_window_fault(node));
   else if (translator && om_node_output(node, 0)->lost_at)
     om_layer_refuse(&layer, "its output's shape does not follow from its inputs'");
   else if (translator)
     translator(&layer, node);
+  if (om_node_attribute(node, "activation") || (om_same(node->op, "Conv") && om_node_has_input(node, 3)))
+    om_layer_drop(&layer, "fused sum or activation");
   if (translator && !layer.refusal)
     rely_on(r, om_node_output(node, 0));
   om_layer_end(&layer);
@@ -89,14 +119,22 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
 static void define_outputs(reader *r, om_node node, bool constant, const char *lost_at) {
   for (; node.output < node.proto->n_outputs; node.output++) {
     char *name = node.proto->outputs[node.output];
-    om_shape_rule *rule = lost_at ? NULL : om_shape_rule_for(&node);
+    const Onnx__Declaration *declaration = g_hash_table_lookup(r->declared, name);
+    om_shape_rule *rule = lost_at && !om_keeps_first_shape(&node) ? NULL : om_shape_rule_for(&node);
     om_datum datum = rule ? rule(&node) : om_datum_new(0, OM_UNKNOWN);
+    bool is_open = rule && om_has_open_length(&node);
+    if (is_open)
+      datum.dims = with_given_length(r, &node, datum.dims);
     bool inferred = is_shape(datum.dims);
-    if (!inferred)
-      datum = as_declared(g_hash_table_lookup(r->declared, name));
+    if (inferred)
+      learn_symbols(r, declaration, datum.dims);
+    else
+      datum = as_declared(r, declaration);
     datum.declared_for = !inferred && is_shape(datum.dims) ? node.op : NULL;
     datum.constant = constant;
-    node.outputs[node.output] = define(r, name, datum, lost_at ? lost_at : node.op);
+    g_autofree char *hint = is_open ? g_strdup_printf("%1$s, whose length depends on the data; give it with --with %1$s=N", node.op) : NULL;
+    const char *origin = hint ? g_string_chunk_insert_const(r->texts, hint) : node.op;
+    node.outputs[node.output] = define(r, name, datum, lost_at ? lost_at : origin);
   }
 }
 
@@ -109,16 +147,31 @@ static bool moves_no_data(const om_node *node) {
   return om_among(node->op, "Flatten Identity Reshape Squeeze Unsqueeze");
 }
 
+/* ONNX Runtime's optimiser leaves ops of its own that are standard ones, or those and a little more. */
+static char *op_of(const Onnx__Node *proto) {
+  static const om_synonym standard[] = {{"FusedConv", "Conv"},
+                                        {"FusedGemm", "Gemm"},
+                                        {"FusedMatMul", "MatMul"},
+                                        {"Gelu", "Gelu"},
+                                        {"QuantizeLinear", "QuantizeLinear"},
+                                        {"DequantizeLinear", "DequantizeLinear"}};
+  om_node node = {proto};
+  bool moves_batch = om_node_number(&node, "transBatchA", 0) + om_node_number(&node, "transBatchB", 0) != 0;
+  if (is_standard(proto->domain))
+    return g_strdup_printf("%.60s", proto->op);
+  if (om_same(proto->domain, "com.microsoft") && OM_ROW_FOR(proto->op, standard) && !moves_batch)
+    return g_strdup(OM_OUR_WORD(proto->op, standard, NULL));
+  return g_strdup_printf("%.40s.%.40s", proto->domain, proto->op);
+}
+
 static void read_node(reader *r, const Onnx__Node *proto) {
-  g_autofree char *op = is_standard(proto->domain)
-                            ? g_strdup_printf("%.60s", proto->op)
-                            : g_strdup_printf("%.40s.%.40s", proto->domain, proto->op);
+  g_autofree char *op = op_of(proto);
   g_autofree const om_datum **ends =
       g_new0(const om_datum *, proto->n_inputs + proto->n_outputs + 1);
   om_node node = {proto, g_string_chunk_insert_const(r->texts, op), r->opset, ends,
                   ends + proto->n_inputs};
   const char *lost_at = NULL;
-  bool constant = om_shape_rule_for(&node) != NULL;
+  bool constant = om_shape_rule_for(&node) && !g_str_has_prefix(op, "Random");
   for (size_t i = 0; i < proto->n_inputs; i++)
     if (om_node_has_input(&node, i)) {
       node.inputs[i] = g_hash_table_lookup(r->data, proto->inputs[i]);
@@ -129,9 +182,9 @@ static void read_node(reader *r, const Onnx__Node *proto) {
   constant |= om_among(op, "Shape Size");
   define_outputs(r, node, constant, lost_at);
   if (constant)
-    om_harvest_remark(r->harvest, OM_LEFT_OUT, "node", "it computes only a constant or a shape");
+    om_harvest_remark(r->harvest, OM_IDLE, "node", "it computes only a constant or a shape");
   else if (moves_no_data(&node))
-    om_harvest_remark(r->harvest, OM_LEFT_OUT, op, "it moves no data");
+    om_harvest_remark(r->harvest, OM_IDLE, op, "it moves no data");
   else
     translate(r, &node, lost_at);
 }
@@ -148,15 +201,15 @@ static bool check_limits(const Onnx__Graph *graph, GError **error) {
                  "the nodes have more than a million inputs and outputs, which is the limit");
 }
 
-static bool read_graph(reader *r, Onnx__Graph *graph, om_symbols *symbols, GError **error) {
+static bool read_graph(reader *r, Onnx__Graph *graph, GError **error) {
   for (size_t i = 0; i < graph->n_weights; i++)
     define(r, graph->weights[i]->name, om_datum_of_tensor(graph->weights[i]),
            graph->weights[i]->name);
-  if (!om_symbols_apply(symbols, graph, r->data, r->harvest, error))
+  if (!om_symbols_apply(r->given, graph, r->data, r->harvest, error))
     return false;
   for (size_t i = 0; i < graph->n_inputs; i++)
     if (!g_hash_table_contains(r->data, graph->inputs[i]->name))
-      define(r, graph->inputs[i]->name, as_declared(graph->inputs[i]), graph->inputs[i]->name);
+      define(r, graph->inputs[i]->name, as_declared(r, graph->inputs[i]), graph->inputs[i]->name);
   for (size_t i = 0; i < graph->n_outputs + graph->n_others; i++) {
     Onnx__Declaration *d =
         i < graph->n_outputs ? graph->outputs[i] : graph->others[i - graph->n_outputs];
@@ -184,12 +237,13 @@ static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symb
   g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
-  reader r = {harvest, 1, data, declared, functions, all, texts};
+  g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
+  reader r = {harvest, 1, data, declared, functions, all, texts, symbols, sizes};
   for (size_t i = 0; i < model->n_functions; i++)
     g_hash_table_add(functions, model->functions[i]->name);
   for (size_t i = 0; i < model->n_opsets; i++)
     r.opset = is_standard(model->opsets[i]->domain) ? model->opsets[i]->version : r.opset;
-  return check_limits(model->graph, error) && read_graph(&r, model->graph, symbols, error);
+  return check_limits(model->graph, error) && read_graph(&r, model->graph, error);
 }
 
 bool om_onnx_read(om_harvest *harvest, const char *bytes, size_t size, om_symbols *symbols,

@@ -3,6 +3,8 @@
 #include "core/import/onnx_geometry.h"
 #include "core/import/words.h"
 
+#define ORT "com.microsoft."
+
 static const om_numbers NONE = {0};
 
 static om_numbers dims_of(const om_node *node, size_t place) {
@@ -383,7 +385,7 @@ static om_datum move_blocks(const om_node *node) {
 
 static om_datum recurrent(const om_node *node) {
   om_numbers x = dims_of(node, 0), weights = dims_of(node, 2);
-  double ways = om_number_at(weights, 0), hidden = om_number_at(weights, 2);
+  double ways = om_number_at(weights, 0), hidden = om_node_number(node, "hidden_size", om_number_at(weights, 2));
   double first = om_number_at(x, 0), second = om_number_at(x, 1);
   if (om_node_number(node, "layout", 0) != 0)
     return shaped(node, node->output ? OM_NUMBERS(first, ways, hidden)
@@ -406,6 +408,114 @@ static om_datum loss(const om_node *node) {
                 om_same(om_node_word(node, "reduction", "mean"), "none") ? dims_of(node, 1) : NONE);
 }
 
+static om_datum typed_like(const om_node *node) {
+  return om_datum_new(type_named(node, "dtype", om_node_input(node, 0)->type), dims_of(node, 0));
+}
+
+static om_datum drawn(const om_node *node) {
+  return om_datum_new(type_named(node, "dtype", OM_ONNX_FLOAT), om_node_list(node, "shape", NONE));
+}
+
+/* The values, and then their scale and zero point. */
+static om_datum quantize_dynamically(const om_node *node) {
+  return om_datum_new(node->output == 1 ? OM_ONNX_FLOAT : OM_ONNX_UINT8, node->output ? NONE : dims_of(node, 0));
+}
+
+/* An op on integers has the shape of its float twin, whose second operand may stand elsewhere. */
+static om_datum quantized(const om_node *node) {
+  static const struct {
+    const char *names, *twin;
+    size_t second;
+    int type; /* 0 for that of the first input */
+  } twins[] = {
+      {"MatMulInteger", "MatMul", 1, OM_ONNX_INT32},
+      {"ConvInteger", "Conv", 1, OM_ONNX_INT32},
+      {"QLinearMatMul", "MatMul", 3},
+      {"QLinearConv", "Conv", 3},
+      {ORT "DynamicQuantizeMatMul " ORT "MatMulIntegerToFloat", "MatMul", 1, OM_ONNX_FLOAT},
+      {ORT "QLinearAdd " ORT "QLinearMul", "Add", 3},
+      {ORT "QLinearGlobalAveragePool", "GlobalAveragePool"},
+      {ORT "QLinearAveragePool", "AveragePool"},
+  };
+  __auto_type row = OM_ROW_FOR(node->op, twins);
+  Onnx__Node proto = *node->proto;
+  proto.n_inputs = MIN(proto.n_inputs, 2);
+  om_node twin = {&proto, row->twin, node->opset,
+                  (const om_datum *[]){om_node_input(node, 0), om_node_input(node, row->second)}};
+  om_datum out = om_shape_rule_for(&twin)(&twin);
+  bool channels_last = om_node_number(node, "channels_last", 0) != 0;
+  return om_datum_new(row->type ? row->type : out.type, channels_last ? OM_UNKNOWN : out.dims);
+}
+
+static om_datum packed_matmul(const om_node *node) {
+  om_datum out = same(node);
+  out.dims.at[MAX(out.dims.count - 1, 0)] = om_node_number(node, "N", NAN);
+  return out;
+}
+
+/* The second and third outputs are statistics; the fourth is the sum that was normalised. */
+static om_datum skip_norm(const om_node *node) {
+  return node->output % 3 ? shaped(node, OM_UNKNOWN) : same(node);
+}
+
+static om_datum one_hot(const om_node *node) {
+  om_numbers x = dims_of(node, 0);
+  int axis = om_axis_of(om_node_number(node, "axis", -1), x.count + 1);
+  om_numbers head = om_numbers_part(x, 0, axis);
+  om_numbers_push(&head, axis < 0 ? NAN : trunc(om_number_at(om_node_input(node, 1)->contents, 0)));
+  return om_datum_new(om_node_input(node, 2)->type, om_numbers_join(head, om_numbers_from(x, axis)));
+}
+
+static om_datum grid_sample(const om_node *node) {
+  om_numbers grid = dims_of(node, 1);
+  return shaped(node, om_numbers_join(om_numbers_part(dims_of(node, 0), 0, 2), om_numbers_part(grid, 1, grid.count - 1)));
+}
+
+static om_datum roi_align(const om_node *node) {
+  return shaped(node, OM_NUMBERS(om_number_at(dims_of(node, 1), 0), om_number_at(dims_of(node, 0), 1),
+                                 om_node_number(node, "output_height", 1), om_node_number(node, "output_width", 1)));
+}
+
+static om_datum spectrogram(const om_node *node) {
+  om_numbers x = dims_of(node, 0);
+  double step = om_number_at(om_node_input(node, 1)->contents, 0);
+  double frame = om_number_at(om_node_has_input(node, 3) ? om_node_input(node, 3)->contents : dims_of(node, 2), 0);
+  return shaped(node, OM_NUMBERS(om_number_at(x, 0), floor((om_number_at(x, 1) - frame) / step) + 1,
+                                 om_node_number(node, "onesided", 1) != 0 ? floor(frame / 2) + 1 : frame, 2));
+}
+
+/* Only an equation that names its output's axes, and has no ellipsis. */
+static om_datum einsum(const om_node *node) {
+  const char *equation = om_node_word(node, "equation", ""), *arrow = strstr(equation, "->");
+  if (!arrow || strchr(equation, '.'))
+    return shaped(node, OM_UNKNOWN);
+  double sizes[UCHAR_MAX + 1] = {0};
+  int input = 0, axis = 0;
+  for (const char *at = equation; at < arrow; at++)
+    if (*at == ',')
+      input++, axis = 0;
+    else if (*at != ' ')
+      sizes[(guchar)*at] = fmax(sizes[(guchar)*at], om_number_at(dims_of(node, input), axis++));
+  om_numbers dims = {0};
+  for (const char *at = arrow + 2; *at; at++)
+    if (*at != ' ')
+      om_numbers_push(&dims, sizes[(guchar)*at]);
+  return shaped(node, dims);
+}
+
+static om_datum found_places(const om_node *node) {
+  return om_datum_new(OM_ONNX_INT64, om_same(node->op, "NonZero") ? OM_NUMBERS(MAX(dims_of(node, 0).count, 1), NAN) : OM_NUMBERS(NAN, 3));
+}
+
+/* Along an axis, or else of all the elements. */
+static om_datum selection(const om_node *node) {
+  om_datum out = same(node);
+  if (om_node_axis(node, NAN) < 0)
+    return shaped(node, OM_NUMBERS(NAN));
+  out.dims.at[om_node_axis(node, NAN)] = NAN;
+  return out;
+}
+
 static const struct {
   const char *names;
   om_shape_rule *rule;
@@ -420,8 +530,24 @@ static const struct {
      "RMSNormalization Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter "
      "ScatterElements "
      "ScatterND Selu Shrink Sigmoid Sign SimplifiedLayerNormalization Sin Sinh Softmax Softplus "
-     "Softsign Swish Tan Tanh ThresholdedRelu Trilu",
+     "Softsign Swish Tan Tanh TensorScatter ThresholdedRelu Trilu",
      same},
+    {ORT "BiasAdd " ORT "BiasGelu " ORT "BiasSoftmax " ORT "FastGelu " ORT "GroupNorm " ORT "QLinearLeakyRelu "
+     ORT "QLinearSigmoid " ORT "QLinearSoftmax " ORT "QuickGelu " ORT "RotaryEmbedding", same},
+    {ORT "SkipLayerNormalization " ORT "SkipSimplifiedLayerNormalization", skip_norm, 3},
+    {"Bernoulli EyeLike RandomNormalLike RandomUniformLike", typed_like},
+    {"RandomNormal RandomUniform", drawn},
+    {"DynamicQuantizeLinear", quantize_dynamically, 2},
+    {"MatMulInteger ConvInteger QLinearMatMul QLinearConv " ORT "DynamicQuantizeMatMul " ORT "MatMulIntegerToFloat "
+     ORT "QLinearAdd " ORT "QLinearMul " ORT "QLinearGlobalAveragePool " ORT "QLinearAveragePool", quantized},
+    {ORT "MatMulNBits " ORT "MatMulBnb4", packed_matmul},
+    {"OneHot", one_hot},
+    {"GridSample", grid_sample},
+    {"RoiAlign", roi_align},
+    {"STFT", spectrogram},
+    {"Einsum", einsum},
+    {"NonZero NonMaxSuppression", found_places},
+    {"Compress Unique", selection},
     {"Abs Add BitShift BitwiseAnd BitwiseOr BitwiseXor Ceil Div Floor Max Mean Min Mod Mul Neg Pow "
      "Sqrt "
      "Sub Sum Where",
@@ -457,7 +583,7 @@ static const struct {
     {"Tile", tile},
     {"Resize Upsample", resize},
     {"DepthToSpace SpaceToDepth", move_blocks},
-    {"RNN GRU LSTM", recurrent, 2},
+    {"RNN GRU LSTM " ORT "DynamicQuantizeLSTM", recurrent, 2},
     {"Attention", attention},
     {"SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss", loss},
 };
@@ -465,4 +591,12 @@ static const struct {
 om_shape_rule *om_shape_rule_for(const om_node *node) {
   __auto_type row = OM_ROW_FOR(node->op, RULES);
   return row && node->output <= row->more_outputs ? row->rule : NULL;
+}
+
+bool om_keeps_first_shape(const om_node *node) {
+  return om_shape_rule_for(node) == same && !om_node_input(node, 0)->lost_at;
+}
+
+bool om_has_open_length(const om_node *node) {
+  return om_among(node->op, "Compress NonMaxSuppression NonZero Range TopK Unique");
 }

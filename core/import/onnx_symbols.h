@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_symbols, om_symbols_free)
 bool om_symbols_apply(om_symbols *symbols, Onnx__Graph *graph, GHashTable *weights,
                       om_harvest *harvest, GError **error);
 
+/* The value of --with NAME=, which then counts as used; or NaN. */
+double om_symbols_given(om_symbols *symbols, const char *name);
+
 bool om_symbols_all_used(const om_symbols *symbols, GError **error);
 
 /* NULL if it declares no tensor, or none of a known rank. */

@@ -14,3 +14,21 @@ const void *om_row_for(const char *word, const void *rows, size_t count, size_t 
       return row;
   return NULL;
 }
+
+GStrv om_command_words(const char *text, const char *separators) {
+  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  g_autoptr(GString) word = g_string_new(NULL);
+  for (const char *at = text;; at++) {
+    bool ends = !*at || strchr("|;&<>", *at) || (*at == '#' && !word->len);
+    if (!ends && !strchr(separators, *at)) {
+      if (!strchr("\"'`\\", *at))
+        g_string_append_c(word, *at);
+      continue;
+    }
+    if (word->len && !(*at == '>' && om_same(word->str, "2")))
+      g_strv_builder_add(words, word->str);
+    g_string_truncate(word, 0);
+    if (ends)
+      return g_strv_builder_end(words);
+  }
+}

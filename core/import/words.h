@@ -20,3 +20,7 @@ typedef struct om_synonym {
 static inline const char *om_our_word(const om_synonym *row, const char *otherwise) {
   return row ? row->ours : otherwise;
 }
+
+/* The words of a command, less their quotes and backslashes, up to a pipe, a redirection or a
+ * comment. The caller frees them. */
+GStrv om_command_words(const char *text, const char *separators);

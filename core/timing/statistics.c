@@ -18,18 +18,16 @@ static int left_out(guint count, double chance) {
   return k;
 }
 
-/* Values are positive. The middle of two is geometric, so that a ratio's inverse has the inverse
- * median. */
 static om_estimate estimate(double *values, guint count, double comparisons) {
   qsort(values, count, sizeof *values, ascending);
   int k = left_out(count, 0.025 / comparisons);
-  om_estimate found = {sqrt(values[(count - 1) / 2] * values[count / 2]), values[MAX(k, 0)],
+  om_estimate found = {(values[(count - 1) / 2] + values[count / 2]) / 2, values[MAX(k, 0)],
                        values[count - 1 - MAX(k, 0)]};
   /* With too few rounds for so many comparisons, it reaches three times as far as their range. That
    * is about Student's interval for six rounds and a hundred comparisons. */
   if (k < 0 && comparisons > 1)
-    return (om_estimate){found.median, found.median * pow(found.low / found.median, 3),
-                         found.median * pow(found.high / found.median, 3)};
+    return (om_estimate){found.median, found.median + 3 * (found.low - found.median),
+                         found.median + 3 * (found.high - found.median)};
   return found;
 }
 
@@ -40,10 +38,12 @@ om_estimate om_estimate_of(const GArray *series) {
 
 om_estimate om_ratio_among(const GArray *a, const GArray *b, double comparisons) {
   guint count = MIN(a->len, b->len);
-  g_autofree double *ratios = g_new(double, count);
+  /* By their logarithms, so that the two orders give each other's inverse. */
+  g_autofree double *logs = g_new(double, count);
   for (guint i = 0; i < count; i++)
-    ratios[i] = g_array_index(a, double, i) / g_array_index(b, double, i);
-  return estimate(ratios, count, comparisons);
+    logs[i] = log(g_array_index(a, double, i) / g_array_index(b, double, i));
+  om_estimate found = estimate(logs, count, comparisons);
+  return (om_estimate){exp(found.median), exp(found.low), exp(found.high)};
 }
 
 om_estimate om_ratio_of(const GArray *a, const GArray *b) {

@@ -29,7 +29,7 @@ typedef struct om_dispatch_plan om_dispatch_plan;
 
 enum {
   OM_ON_DEVICE = 1,    /* the tensors are in a device's memory, not the host's */
-  OM_EVEN_IF_STALE = 2 /* accept a table from another machine or library version */
+  OM_EVEN_IF_STALE = 2 /* accept a table from another machine, library version or build */
 };
 
 typedef struct om_dispatch_settings {

@@ -1,5 +1,7 @@
 #include "plugins/cpu_ref/reference/norm.h"
 
+#include <float.h>
+
 #define FOR_EACH(x, values)                                                                        \
   for (int64_t run_ = 0; run_ < (values).runs; run_++)                                             \
     for (const double *(x) = (values).first + run_ * (values).step, *end_ = (x) + (values).length; \
@@ -25,6 +27,25 @@ static double error_of_centre(const evaluation *e, population values, const sum 
   return average(&m, all).error;
 }
 
+/* Values with few bits, or in a pattern, have few distinct squares, whose roundings can line up. This
+ * is how far one f32 accumulator really drifts on them, with or without fused multiplication. */
+static double drift_of_squares(const arithmetic *m, population values, double centre) {
+  float plain = 0, fused = 0;
+  double truth = 0, terms = 0, drift = 0;
+  FOR_EACH (x, values) {
+    double deviation = (float)(*x - (float)centre), square = deviation * deviation;
+    plain += (float)square;
+    fused = (float)(fused + square);
+    truth += square;
+    if (++terms >= m->chain) {
+      drift += fmax(fabs(plain - truth), fabs(fused - truth));
+      truth = terms = plain = fused = 0;
+    }
+  }
+  drift += fmax(fabs(plain - truth), fabs(fused - truth));
+  return isfinite(drift) ? drift : 0;
+}
+
 moments moments_of(const evaluation *e, population values, bool centred) {
   const arithmetic *m = &e->arithmetic;
   sum all = {0}, squares = {0};
@@ -38,6 +59,8 @@ moments moments_of(const evaluation *e, population values, bool centred) {
     accumulate(&squares, multiply(m, deviation, deviation));
   }
   found.squares = total(m, &squares);
+  if (m->accumulator.unit == FLT_EPSILON / 2 && isfinite(found.squares.value))
+    found.squares.error = fmax(found.squares.error, drift_of_squares(m, values, centre.value) / 2);
 
   /* The deviations sum to 0, so an error in their centre adds only its square to each of theirs. In
    * Welford's method that error differs from one to the next, and so adds a random walk too. */

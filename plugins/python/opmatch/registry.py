@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +25,7 @@ class Algorithm:
     name: str
     function: Callable[..., Any]
     arrays: Callable[[Tensor], Any] | None
-    dtypes: Sequence[str] | None
+    dtypes: Sequence[str]  # empty for all
     declares: str | Callable[[Case], str]
     refuses: Callable[[Case], str | None] | None
     last_resort: bool
@@ -96,8 +97,9 @@ def algorithm(
     if not 1 <= revision <= REVISION:
         raise TypeError(f"revision={revision}: this opmatch has revisions 1 to {REVISION}")
 
-    types = [dtypes] if isinstance(dtypes, str) else dtypes
-    if not all(isinstance(each, str) and each in TYPES for each in types or []):
+    named = [dtypes] if isinstance(dtypes, str) else dtypes or []
+    types = [re.sub(r"(?:loat|p)(\d+)$", r"\1", str(each).lower()) for each in named]
+    if not all(each in TYPES for each in types):
         raise TypeError('dtypes takes names, from "f64", "f32", "f16" and "bf16"')
 
     def register(function: Function) -> Function:

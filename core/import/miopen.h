@@ -1,0 +1,7 @@
+/* Reading a command line of MIOpenDriver, which MIOpen also logs for each of its calls. */
+#pragma once
+
+#include "core/import/harvest.h"
+
+/* Returns whether the line is one. */
+bool om_miopen_read(om_harvest *harvest, const char *line);
