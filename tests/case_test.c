@@ -217,11 +217,11 @@ TEST(types_have_their_usual_names_too) {
 
 TEST(other_libraries_names_get_a_suggestion) {
   const char *const names[][2] = {
-      {"conv2d x=1", "conv.fwd"},          {"matmul a=1", "gemm"},
-      {"softmax x=1", "softmax.fwd"},      {"layer_norm_backward x=1", "layernorm.bwd"},
-      {"MaxPool2d x=1", "maxpool.fwd"},    {"ReLU x=1", "act.fwd fn=relu"},
-      {"conv2d.wgrad x=1", "conv.wgrad"},  {CONV " padding=1", "pad"},
-      {"softmax.fwd x=4 dim=0", "axis"},   {"maxpool.fwd x=1x1x4 kernel_size=2", "kernel"}};
+      {"conv2d x=1", "conv.fwd"},         {"matmul a=1", "gemm"},
+      {"softmax x=1", "softmax.fwd"},     {"layer_norm_backward x=1", "layernorm.bwd"},
+      {"MaxPool2d x=1", "maxpool.fwd"},   {"ReLU x=1", "act.fwd fn=relu"},
+      {"conv2d.wgrad x=1", "conv.wgrad"}, {CONV " padding=1", "pad"},
+      {"softmax.fwd x=4 dim=0", "axis"},  {"maxpool.fwd x=1x1x4 kernel_size=2", "kernel"}};
   for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
     g_autofree char *hint = g_strdup_printf("did you mean %s?", names[i][1]);
     expect_error(names[i][0], hint);

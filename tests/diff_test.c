@@ -135,17 +135,22 @@ TEST(a_run_whose_threads_waited_for_a_core_accuses_no_one) {
 }
 
 /* Six rounds, in microseconds. */
-#define ROUNDS(backend, median, rounds, waited) backend " x 1 {'time_ns':{'median':" #median "e3,'low':" #median "e3,'high':" #median "e3,'rounds':[" rounds "],'waited':" #waited "}}\n"
+#define ROUNDS(backend, median, rounds, waited)                                                    \
+  backend " x 1 {'time_ns':{'median':" #median "e3,'low':" #median "e3,'high':" #median            \
+          "e3,'rounds':[" rounds "],'waited':" #waited "}}\n"
 #define STEADY ROUNDS("a", 10, "10e3,10e3,10e3,10e3,10e3,10e3", 0)
 
 TEST(noisy_times_of_one_run_accuse_only_when_they_are_far_apart) {
-  expect_in_one_run(ONE STEADY ROUNDS("b", 14, "14e3,14e3,14e3,14e3,14e3,14e3", 2), "", 0, "too noisy to tell");
+  expect_in_one_run(ONE STEADY ROUNDS("b", 14, "14e3,14e3,14e3,14e3,14e3,14e3", 2), "", 0,
+                    "too noisy to tell");
   expect_in_one_run(ONE STEADY ROUNDS("b", 90, "90e3,90e3,90e3,90e3,90e3,90e3", 2), "", 1, "9.00x");
 }
 
 TEST(six_rounds_that_are_all_slower_can_be_chance) {
-  expect_in_one_run(ONE STEADY ROUNDS("b", 12, "10.5e3,11e3,12e3,12e3,13e3,14e3", 0), "", 0, "perhaps slower");
-  expect_in_one_run(ONE STEADY ROUNDS("b", 20, "18e3,19e3,20e3,20e3,21e3,29e3", 0), "", 1, "== Slower");
+  expect_in_one_run(ONE STEADY ROUNDS("b", 12, "10.5e3,11e3,12e3,12e3,13e3,14e3", 0), "", 0,
+                    "perhaps slower");
+  expect_in_one_run(ONE STEADY ROUNDS("b", 20, "18e3,19e3,20e3,20e3,21e3,29e3", 0), "", 1,
+                    "== Slower");
 }
 
 TEST(the_times_shown_are_those_measured_in_either_direction) {

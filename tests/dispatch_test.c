@@ -278,7 +278,9 @@ TEST(a_table_does_not_hold_for_a_plugin_that_was_rebuilt) {
 
 TEST(a_backend_runs_with_the_threads_that_it_was_measured_with) {
   int own = omp_get_max_threads();
-  g_autofree char *bench = g_strdup_printf("-b onednn,top=1,env.OMP_NUM_THREADS=%d,env.MKL_NUM_THREADS=1 'gemm a=32x32 b=32x32'", own + 1);
+  g_autofree char *bench = g_strdup_printf(
+      "-b onednn,top=1,env.OMP_NUM_THREADS=%d,env.MKL_NUM_THREADS=1 'gemm a=32x32 b=32x32'",
+      own + 1);
   g_autoptr(om_dispatch_table) table = open_table(table_of(bench, ""), 0);
   g_autoptr(om_dispatch_plan) plan = prepare(table, "gemm a=32x32 b=32x32", 0);
   multiply_often(plan);

@@ -278,26 +278,40 @@ TEST(executions_that_share_a_line_all_count) {
 
 TEST(what_was_asked_for_and_never_ran_counts_once) {
 #define STEP(what) "onednn_verbose,v1,primitive," what
-#define SMALL(format, size, end) "cpu,convolution,jit,forward_training,src:f32::" format "::f0 wei:f32::any:any::f0 dst:f32::any:any::f0,,,mb" size "_ic1oc1_ih4oh4kh1sh1dh0ph0_iw4ow4kw1sw1dw0pw0," end "\n"
-#define DECLINED(size) STEP("create:dispatch,convolution,") SMALL("any:any", size, "unsupported isa,a.cpp:1")
+#define SMALL(format, size, end)                                                                   \
+  "cpu,convolution,jit,forward_training,src:f32::" format                                          \
+  "::f0 wei:f32::any:any::f0 dst:f32::any:any::f0,,,mb" size                                       \
+  "_ic1oc1_ih4oh4kh1sh1dh0ph0_iw4ow4kw1sw1dw0pw0," end "\n"
+#define DECLINED(size)                                                                             \
+  STEP("create:dispatch,convolution,") SMALL("any:any", size, "unsupported isa,a.cpp:1")
 #define CREATED(size) STEP("create:cache_miss,") SMALL("blocked:acdb", size, "0.5")
-  assert_imports(ONEDNN(DECLINED("9") DECLINED("1") CREATED("1") STEP("exec,") SMALL("blocked:abcd", "1", "0.5")
-                        DECLINED("2") CREATED("2") STEP("exec:trace,") SMALL("blocked:acdb", "2", "start_id:2")
-                        DECLINED("3") DECLINED("3") "Segmentation fault\n"), "",
-                 "conv.fwd x=1x1x4x4 w=1x1x1x1\nconv.fwd x=2x1x4x4 w=1x1x1x1 layout=nhwc\nconv.fwd x=3x1x4x4 w=1x1x1x1\n",
+  assert_imports(ONEDNN(DECLINED("9") DECLINED("1") CREATED("1") STEP("exec,")
+                            SMALL("blocked:abcd", "1", "0.5") DECLINED("2") CREATED("2")
+                                STEP("exec:trace,") SMALL("blocked:acdb", "2", "start_id:2")
+                                    DECLINED("3") DECLINED("3") "Segmentation fault\n"),
+                 "",
+                 "conv.fwd x=1x1x4x4 w=1x1x1x1\nconv.fwd x=2x1x4x4 w=1x1x1x1 layout=nhwc\nconv.fwd "
+                 "x=3x1x4x4 w=1x1x1x1\n",
                  "changed 2 x convolution: the log shows it asked for but not run");
 }
 
 TEST(fused_attention_of_the_graph_interface_is_a_case) {
-#define PARTITION(ops, tensors) "onednn_verbose,v1,graph,exec,gpu,1,sdp," ops ",," tensors ",fpm:strict,k,dnnl_backend,1\n"
+#define PARTITION(ops, tensors)                                                                    \
+  "onednn_verbose,v1,graph,exec,gpu,1,sdp," ops ",," tensors ",fpm:strict,k,dnnl_backend,1\n"
 #define DENSE(name, dims, strides) name "_f16:0:strided:undef:" dims ":" strides " "
   assert_imports(
-      ONEDNN(PARTITION("a;b;c;d", DENSE("in0", "1x2x6x4", "48s24s4s1") DENSE("in1", "1x2x4x5", "40s20s1s4")
-                       DENSE("in2", "1", "1") DENSE("in3", "1x2x5x4", "40s20s4s1") DENSE("out0", "1x2x6x4", "48s24s4s1"))
-             PARTITION("a;b;mask;c;d", DENSE("in0", "1x2x3x6x4", "144s72s24s4s1") DENSE("in1", "1x2x1x5x4", "40s20s20s4s1")
-                       DENSE("in2", "1x1x1x6x5", "30s30s30s5s1") DENSE("in3", "1x2x1x5x4", "40s20s20s4s1")
-                       DENSE("out0", "1x2x3x6x4", "144s72s24s4s1"))),
-      "", "attention.fwd q=1x2x6x4 k=1x2x5x4 dtype=f16\nattention.fwd q=1x6x6x4 k=1x2x5x4 dtype=f16\n",
+      ONEDNN(PARTITION("a;b;c;d",
+                       DENSE("in0", "1x2x6x4", "48s24s4s1") DENSE("in1", "1x2x4x5", "40s20s1s4")
+                           DENSE("in2", "1", "1") DENSE("in3", "1x2x5x4", "40s20s4s1")
+                               DENSE("out0", "1x2x6x4", "48s24s4s1"))
+                 PARTITION("a;b;mask;c;d",
+                           DENSE("in0", "1x2x3x6x4", "144s72s24s4s1")
+                               DENSE("in1", "1x2x1x5x4", "40s20s20s4s1")
+                                   DENSE("in2", "1x1x1x6x5", "30s30s30s5s1")
+                                       DENSE("in3", "1x2x1x5x4", "40s20s20s4s1")
+                                           DENSE("out0", "1x2x3x6x4", "144s72s24s4s1"))),
+      "",
+      "attention.fwd q=1x2x6x4 k=1x2x5x4 dtype=f16\nattention.fwd q=1x6x6x4 k=1x2x5x4 dtype=f16\n",
       ":2: changed 1 x sdp: its mask");
 }
 
@@ -305,14 +319,16 @@ TEST(fused_attention_of_the_graph_interface_is_a_case) {
 
 TEST(commands_of_benchdnn_become_their_cases) {
   assert_imports(
-      COMMANDS("$ ./benchdnn --matmul --mode=P --wtag=ba --attr-post-ops=sum 1x20:20x3 2>&1 | tee log\n"
-               "benchdnn --conv --dt=bf16 --dir=FWD_I,BWD_D --stag=axb --wtag=ohwi \\\r\n"
-               "  --dtag=nhwc --mb=4 ic3ih9oc8oh5kh3sh2n\"first\"\n"
-               "0:FAILED (errors:1) __REPRO: --conv --dir=BWD_WB g2mb1_ic4oc4_iw8kw3dw1pw2\n"
-               "--deconv --dir=FWD_D ic2id4oc3kd2sd2\n"
-               "benchdnn --ip --cfg=bf16bf16f32 --dir=FWD_D mb5ic6oc7 --reset mb1ic2oc3\n"
-               "benchdnn --matmul --strides=::9x1 --bia-dt=f32 2x3:3x4 --dt=u8:s8:u8 2x3:3x4 --batch=shapes\n"
-               "benchdnn --softmax 4x4\n"),
+      COMMANDS(
+          "$ ./benchdnn --matmul --mode=P --wtag=ba --attr-post-ops=sum 1x20:20x3 2>&1 | tee log\n"
+          "benchdnn --conv --dt=bf16 --dir=FWD_I,BWD_D --stag=axb --wtag=ohwi \\\r\n"
+          "  --dtag=nhwc --mb=4 ic3ih9oc8oh5kh3sh2n\"first\"\n"
+          "0:FAILED (errors:1) __REPRO: --conv --dir=BWD_WB g2mb1_ic4oc4_iw8kw3dw1pw2\n"
+          "--deconv --dir=FWD_D ic2id4oc3kd2sd2\n"
+          "benchdnn --ip --cfg=bf16bf16f32 --dir=FWD_D mb5ic6oc7 --reset mb1ic2oc3\n"
+          "benchdnn --matmul --strides=::9x1 --bia-dt=f32 2x3:3x4 --dt=u8:s8:u8 2x3:3x4 "
+          "--batch=shapes\n"
+          "benchdnn --softmax 4x4\n"),
       "",
       "gemm a=1x20 b=20x3 tb=1 beta=1\n"
       "conv.fwd x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc name=first\n"
@@ -322,14 +338,18 @@ TEST(commands_of_benchdnn_become_their_cases) {
       "gemm a=5x6 b=6x7 tb=1 dtype=bf16 c.dtype=f32\n"
       "gemm a=1x2 b=2x3 tb=1 bias=1\n"
       "gemm a=2x3 b=3x4 bias=1 c.strides=9,1\n",
-      ":7: left out 1 x matmul: opmatch has no type u8", "--batch: its file is not read", ":8: left out 1 x command of benchdnn's");
+      ":7: left out 1 x matmul: opmatch has no type u8", "--batch: its file is not read",
+      ":8: left out 1 x command of benchdnn's");
 }
 
 TEST(commands_of_miopen_become_their_cases) {
   assert_imports(
-      COMMANDS("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver convfp16 -n 2 -c 4 -H 9 -W 8 -k 6 -y 3 -x 1 "
-               "-p 1 -q 0 -u 2 -v 1 -l 1 -j 1 --in_layout NHWC --fil_layout NHWC --out_layout NHWC -m conv -g 2 -F 5 -t 1\n"
-               "['MIOpenDriver', 'conv', '-n', '1', '-m', 'trans', '-u', '2', '-v', '2', '-Y', '1', '-X', '1', '-F', '1']\n"
+      COMMANDS("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver convfp16 -n 2 -c 4 -H "
+               "9 -W 8 -k 6 -y 3 -x 1 "
+               "-p 1 -q 0 -u 2 -v 1 -l 1 -j 1 --in_layout NHWC --fil_layout NHWC --out_layout NHWC "
+               "-m conv -g 2 -F 5 -t 1\n"
+               "['MIOpenDriver', 'conv', '-n', '1', '-m', 'trans', '-u', '2', '-v', '2', '-Y', "
+               "'1', '-X', '1', '-F', '1']\n"
                "MIOpenDriver convbfp16 -n 1 --spatial_dim 3 --in_d 4 --pad_mode same -F 2\n"
                "MIOpenDriver gemm -m 2 -n 3 -k 4 --transB 1 -b 5 --alpha 2\n"
                "MIOpenDriver gemmfp16 -m 2 -n 3 -k 4 -u 1 -C 1\n"
@@ -341,7 +361,8 @@ TEST(commands_of_miopen_become_their_cases) {
       "conv.dgrad x=1x3x4x32x32 w=32x3x3x3x3 pad=1 dtype=bf16\n"
       "gemm a=5x2x4 b=5x4x3 tb=1 alpha=2\n"
       "gemm a=3x4 b=4x2 tb=1 dtype=f16\n",
-      ":6: left out 1 x bnorm: only convolutions", ":7: left out 1 x conv: its flag -c has no value");
+      ":6: left out 1 x bnorm: only convolutions",
+      ":7: left out 1 x conv: its flag -c has no value");
 }
 
 TEST(a_log_without_strides_says_so) {

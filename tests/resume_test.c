@@ -116,8 +116,10 @@ TEST(whether_algo_matched_anything_is_asked_of_the_whole_run) {
 /* Runs the command, makes the change, and resumes. $f is a scratch file. */
 static void expect_no_resume_after(const char *setup, const char *command, const char *change,
                                    const char *said) {
-  g_auto(ran) r = shell("f=%1$s; rm -f $f*; %2$s; chmod u+w $f*; run() { " OPMATCH " %3$s --resume -o $f.jsonl; }; "
-                        "run && run || exit 9; %4$s; run", scratch_path("stale"), setup, command, change);
+  g_auto(ran) r = shell("f=%1$s; rm -f $f*; %2$s; chmod u+w $f*; run() { " OPMATCH
+                        " %3$s --resume -o $f.jsonl; }; "
+                        "run && run || exit 9; %4$s; run",
+                        scratch_path("stale"), setup, command, change);
   assert_status(r, 2);
   assert_contains(r.err, said);
 }

@@ -57,7 +57,8 @@ TEST(what_a_plugin_prints_stays_out_of_the_table) {
 
 TEST(a_file_that_is_no_plugin_is_refused) {
   assert_refused("check -b tests/plugins/no_plugin.so " CASE, "no_plugin.so: it is no plugin");
-  assert_refused("check -b tests/vectors/gemm-000.safetensors " CASE, "a safetensors file, not a plugin");
+  assert_refused("check -b tests/vectors/gemm-000.safetensors " CASE,
+                 "a safetensors file, not a plugin");
   assert_refused("check -b ./missing.so " CASE, "-b ./missing.so: no such file");
   assert_refused("check -b onedn " CASE, "did you mean onednn?");
 }

@@ -15,7 +15,8 @@ G_LOCK_DEFINE_STATIC(inputs);
 static char *identity_of(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-             ? g_strdup_printf("%lu %lu %ld.%ld", status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)
+             ? g_strdup_printf("%lu %lu %ld.%ld", status.st_dev, status.st_ino,
+                               status.st_mtim.tv_sec, status.st_mtim.tv_nsec)
              : NULL;
 }
 

@@ -56,9 +56,12 @@ bool om_explain_wrong_kind(const char *path, om_file_kind wanted, GError **error
       continue;
     if (KINDS[i].kind == (int)wanted)
       return false;
+    /* A name can mislead, and the first complaint may then be the real one. */
+    g_autofree char *cause =
+        !KINDS[i].head && error && *error ? g_strconcat("\n", (*error)->message, NULL) : NULL;
     g_clear_error(error);
-    return om_fail(error, "%s: this is %s, not %s; %s", path, KINDS[i].name, WANTED[wanted],
-                   KINDS[i].use);
+    return om_fail(error, "%s: this is %s, not %s; %s%s", path, KINDS[i].name, WANTED[wanted],
+                   KINDS[i].use, cause ? cause : "");
   }
   return false;
 }

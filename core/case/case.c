@@ -227,7 +227,9 @@ double om_case_traffic(const om_case *c) {
     int passes = tensor->access == (OM_READ | OM_WRITE) ? 2 : 1;
     double elements = fmin((double)om_element_count(tensor), om_tensor_span(tensor));
     if (c->rules[i]->picked_by)
-      elements = fmin(elements, (double)om_element_count(&c->tensors[om_case_tensor(c, c->rules[i]->picked_by)]));
+      elements =
+          fmin(elements,
+               (double)om_element_count(&c->tensors[om_case_tensor(c, c->rules[i]->picked_by)]));
     bytes += passes * elements * om_format_of(tensor->dtype)->size;
   }
   return bytes;

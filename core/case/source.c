@@ -239,7 +239,7 @@ GStrv om_shipped_suites(void) {
 static bool read_input(reader *r, const char *input, GError **error) {
   bool is_folder = g_file_test(input, G_FILE_TEST_IS_DIR);
   if (om_same(input, "-") || (g_file_test(input, G_FILE_TEST_EXISTS) && !is_folder))
-    return read_file(r, input, NULL, error) || om_explain_wrong_kind(input, OM_SUITE_FILE, error);
+    return read_file(r, input, NULL, error);
 
   g_auto(GStrv) shipped = om_shipped_suites();
   g_autofree char *name = g_ascii_strdown(input, -1);

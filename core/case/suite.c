@@ -1,5 +1,6 @@
 #include "core/case/suite.h"
 
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/case/source.h"
 #include "core/ops/catalogue.h"
@@ -215,5 +216,8 @@ GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {
   g_autoptr(GHashTable) keys_of_op = g_hash_table_new(NULL, NULL);
   g_auto(om_suite) suite = om_suite_new();
   bool ok = load(&(loader){overrides, keys_of_op, &suite}, inputs, withs, error);
+  for (char **input = inputs; !ok && error && *input; input++)
+    if (g_str_has_prefix((*error)->message, *input) && (*error)->message[strlen(*input)] == ':')
+      om_explain_wrong_kind(*input, OM_SUITE_FILE, error);
   return ok ? g_steal_pointer(&suite.entries) : NULL;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "core/base/file_kind.h"
 #include "core/base/machine.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
@@ -50,7 +51,8 @@ bool om_failures_expect(om_failures *failures, GError **error) {
     return om_fail(error, "--expect %s: no such file", path);
   g_autofree char *lower = g_ascii_strdown(path, -1);
   return g_str_has_suffix(lower, ".jsonl") ? expect_as_before(failures->before, path, error)
-                                           : om_known_read(failures->known, path, error);
+                                           : om_known_read(failures->known, path, error) ||
+                                                 om_explain_wrong_kind(path, OM_SUITE_FILE, error);
 }
 
 void om_failures_clear(om_failures *failures) {

@@ -31,8 +31,9 @@ static void say_yield(const om_harvest *harvest) {
   say_remarks(harvest, OM_IDLE, "left out");
   say_remarks(harvest, OM_LEFT_OUT, "left out");
   say_remarks(harvest, OM_CHANGED, "changed");
-  om_console_say("%s: %u case%s, from %" PRId64 " op%s: %" PRId64 "%% of those that do work", harvest->file, entries->len,
-                 om_plural(entries->len), runs, om_plural((double)runs), 100 * runs / MAX(working, 1));
+  om_console_say("%s: %u case%s, from %" PRId64 " op%s: %" PRId64 "%% of those that do work",
+                 harvest->file, entries->len, om_plural(entries->len), runs,
+                 om_plural((double)runs), 100 * runs / MAX(working, 1));
 }
 
 static om_exit import(const om_options *options, GError **error) {
@@ -64,7 +65,8 @@ const om_command om_import_command = {
     "import",
     "FILE...",
     "print a suite, from an ONNX model, a library's log or its test commands",
-    "A FILE is a model, a log, some commands of benchdnn or MIOpenDriver, or - for standard input.\n"
+    "A FILE is a model, a log, some commands of benchdnn or MIOpenDriver, or - for standard "
+    "input.\n"
     "To make a log, run your program with\n"
     "ONEDNN_VERBOSE=1, or with CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=stdout.\n"
     "What is left out or changed is listed on standard error.",

@@ -37,9 +37,9 @@ static om_exit print_usage(GError **error) {
 }
 
 static om_exit print_version(GError **error) {
-  g_autofree char *text =
-      g_strdup_printf("opmatch: version %s, plugin interface %d, results format %d, dispatch table format %d\n",
-                      OM_VERSION, OM_REVISION, OM_RESULTS_FORMAT, OM_TABLE_FORMAT);
+  g_autofree char *text = g_strdup_printf(
+      "opmatch: version %s, plugin interface %d, results format %d, dispatch table format %d\n",
+      OM_VERSION, OM_REVISION, OM_RESULTS_FORMAT, OM_TABLE_FORMAT);
   return print(text, error);
 }
 

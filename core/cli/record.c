@@ -8,7 +8,8 @@
 #include "core/cli/console.h"
 #include "core/record/account_text.h"
 
-static const char SUITE[] = "cases.suite", RECORDING[] = "^step\\d+-\\d{5,}-[a-z_.]+\\.safetensors$";
+static const char SUITE[] = "cases.suite",
+                  RECORDING[] = "^step\\d+-\\d{5,}-[a-z_.]+\\.safetensors$";
 
 /* Leaves `steps` NULL with no text. */
 static bool read_steps(const char *text, GArray **steps, GError **error) {
@@ -33,7 +34,8 @@ static bool prepare_folder(const om_options *options, GError **error) {
   g_auto(GStrv) names = om_files_ending(folder, "");
   for (char **name = names; *name && !options->overwrite; name++)
     if (om_same(*name, SUITE) || g_regex_match_simple(RECORDING, *name, G_REGEX_RAW, 0))
-      return om_fail(error, "%s/%s exists already; name another folder, or add --overwrite", folder, *name);
+      return om_fail(error, "%s/%s exists already; name another folder, or add --overwrite", folder,
+                     *name);
   return true;
 }
 

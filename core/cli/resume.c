@@ -47,11 +47,11 @@ bool om_resumed_check_cases(const om_resumed *resumed, const char *path, GPtrArr
     const om_subject *stored = &case_at(resumed, i)->subject;
     const char *how = difference(stored, i < entries->len ? entries->pdata[i] : NULL, recorded);
     if (how)
-      return om_fail(
-          error,
-          "%s: its run had other inputs, so this one cannot continue it: its case %u is \"%s\"%s%s%s",
-          path, i + 1, stored->text, stored->file ? ", from " : "",
-          stored->file ? stored->file : "", how);
+      return om_fail(error,
+                     "%s: its run had other inputs, so this one cannot continue it: its case %u is "
+                     "\"%s\"%s%s%s",
+                     path, i + 1, stored->text, stored->file ? ", from " : "",
+                     stored->file ? stored->file : "", how);
   }
   return true;
 }

@@ -98,10 +98,11 @@ static const char *digest_when_loaded(const om_plugin *plugin, const char *path)
 static char *staleness(const om_loaded *loaded, const json_t *record, const char *digest) {
   g_autofree char *version = g_strndup(loaded->backend.version, sizeof loaded->backend.version);
   g_autofree char *hardware = g_strndup(loaded->backend.hardware, sizeof loaded->backend.hardware);
-  g_autoptr(json_t) now = json_pack("{so so so sO ss* so}", "plugin", om_json_string(loaded->plugin.name),
-                                    "version", om_json_string(version), "hardware",
-                                    om_json_string(hardware), "options", loaded->options, "digest", digest,
-                                    "library_digests", present_digests(json_object_get(record, "library_digests")));
+  g_autoptr(json_t) now =
+      json_pack("{so so so sO ss* so}", "plugin", om_json_string(loaded->plugin.name), "version",
+                om_json_string(version), "hardware", om_json_string(hardware), "options",
+                loaded->options, "digest", digest, "library_digests",
+                present_digests(json_object_get(record, "library_digests")));
   char *difference = om_library_difference(record, now);
   return difference ? difference : om_options_difference(record, now);
 }

@@ -27,8 +27,8 @@ void om_host_free(void *pointer) {
   om_host *host = pointer;
   stop(host);
   om_spec_free(host->spec);
-  char *strings[] = {host->path,    host->label,   host->name,
-                     host->summary, host->version, host->hardware, host->digest};
+  char *strings[] = {host->path,    host->label,    host->name,  host->summary,
+                     host->version, host->hardware, host->digest};
   for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
     g_free(strings[i]);
   g_strfreev(host->libraries);
@@ -131,8 +131,7 @@ bool om_host_load(om_host *host, om_outcome *outcome) {
   g_set_str(&host->name, a.strings[1]);
   g_set_str(&host->summary, a.strings[2]);
   g_set_str(&host->label, host->spec->label ? host->spec->label : host->name);
-  host->flags = number(a.strings[3]) |
-                (om_spec_option(host->spec, "libs") ? OM_NEEDS_WORKER : 0) |
+  host->flags = number(a.strings[3]) | (om_spec_option(host->spec, "libs") ? OM_NEEDS_WORKER : 0) |
                 (host->wrapper ? OM_NEVER_TIMED : 0);
   return true;
 }
@@ -195,7 +194,8 @@ static void clear_offered(void *offered) {
   g_free(((om_offered *)offered)->name);
 }
 
-GArray *om_host_list(om_host *host, const om_problem *problem, GStrvBuilder *declined, om_outcome *outcome) {
+GArray *om_host_list(om_host *host, const om_problem *problem, GStrvBuilder *declined,
+                     om_outcome *outcome) {
   g_auto(answer) a = {0};
   if (!revive(host, outcome) ||
       !ask(host, (om_request){OM_LIST, problem->size}, problem, &a, outcome))

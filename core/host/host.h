@@ -9,7 +9,7 @@
 typedef struct om_host {
   om_spec *spec;
   char *path, *label;
-  char **wrapper;       /* not owned: a command to run the worker under, or NULL */
+  char **wrapper;                /* not owned: a command to run the worker under, or NULL */
   char *name, *summary, *digest; /* these and the flags come from om_host_load */
   uint32_t flags;
   char *version, *hardware; /* these and the rest come from om_host_open */
@@ -50,7 +50,8 @@ typedef struct om_offered {
 
 /* All that the backend offers, as om_offered and at least one, or NULL. `declined`, unless it is
  * NULL, gets the name and then the reason of each Python function that declines. */
-GArray *om_host_list(om_host *host, const om_problem *problem, GStrvBuilder *declined, om_outcome *outcome);
+GArray *om_host_list(om_host *host, const om_problem *problem, GStrvBuilder *declined,
+                     om_outcome *outcome);
 
 /* Leaves those that the spec's algo= and top= keep. False if that is none. */
 bool om_host_choose(om_host *host, GArray *offered, om_outcome *outcome);

@@ -35,10 +35,10 @@ static bool start_sweeper(om_process *process, const char *token, GError **error
   g_autofree char *program = om_installed("lib/opmatch/sweeper"),
                   *group = g_strdup_printf("%d", process->pid),
                   *mark = g_strconcat(MARK, "=", token, NULL);
-  return g_spawn_async_with_pipes(
-      NULL, (char *[]){program, group, mark, NULL}, NULL,
-      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, leave_the_terminal, NULL,
-      &process->sweeper, &process->lifeline, NULL, NULL, error);
+  return g_spawn_async_with_pipes(NULL, (char *[]){program, group, mark, NULL}, NULL,
+                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+                                  leave_the_terminal, NULL, &process->sweeper, &process->lifeline,
+                                  NULL, NULL, error);
 }
 
 om_process *om_process_start(char **command, bool wrapped, char **environment, int arena_fd,

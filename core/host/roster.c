@@ -64,12 +64,15 @@ static bool check_named_ops(om_roster *roster, const om_host *host, GError **err
       continue;
     g_autofree char *meant = om_op_meant_by(*name);
     if (meant)
-      return om_fail(error, "it has a function for '%s', which is no op; did you mean %s?", *name, meant);
+      return om_fail(error, "it has a function for '%s', which is no op; did you mean %s?", *name,
+                     meant);
     g_string_append_printf(unknown, "%s%s", unknown->len ? ", " : "", *name);
   }
   if (unknown->len)
-    g_ptr_array_add(roster->warnings, g_strdup_printf("%s has functions that never run, since there is no such op: %s",
-                                                      host->label, unknown->str));
+    g_ptr_array_add(
+        roster->warnings,
+        g_strdup_printf("%s has functions that never run, since there is no such op: %s",
+                        host->label, unknown->str));
   return true;
 }
 
@@ -129,9 +132,12 @@ static void clear_absentee(void *absentee) {
 
 om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose, GError **error) {
   g_autoptr(om_roster) roster = g_new(om_roster, 1);
-  *roster = (om_roster){om_arena_new(error), g_ptr_array_new_with_free_func(om_host_free),
+  *roster = (om_roster){om_arena_new(error),
+                        g_ptr_array_new_with_free_func(om_host_free),
                         g_array_new(FALSE, FALSE, sizeof(om_absentee)),
-                        g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), wrapper};
+                        g_ptr_array_new_with_free_func(g_free),
+                        g_ptr_array_new_with_free_func(g_free),
+                        wrapper};
   g_array_set_clear_func(roster->absentees, clear_absentee);
   g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
   g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);

@@ -7,7 +7,19 @@
 enum { MOST_VARIANTS = 1000, MOST_AXES = 12, LONGEST_WORD = 1000 };
 
 /* Each may have a list of values, and a problem is then run with every combination of them. */
-enum { DIRECTION, TYPES, SRC_TAG, WEI_TAG, DST_TAG, STRIDES, BIAS_TYPE, BIAS_MASK, BATCH, POST_OPS, KNOBS };
+enum {
+  DIRECTION,
+  TYPES,
+  SRC_TAG,
+  WEI_TAG,
+  DST_TAG,
+  STRIDES,
+  BIAS_TYPE,
+  BIAS_MASK,
+  BATCH,
+  POST_OPS,
+  KNOBS
+};
 
 static const struct {
   const char *names, *usual;
@@ -35,7 +47,8 @@ typedef struct {
   const char *other; /* the last option that bears on the result, and that no case has */
 } settings;
 
-/* Of the source, the weights and the destination: f32, u8:s8:f32, or as --cfg has it, bf16bf16f32. */
+/* Of the source, the weights and the destination: f32, u8:s8:f32, or as --cfg has it, bf16bf16f32.
+ */
 static char *type_at(const char *types, int place) {
   g_autoptr(GRegex) type = g_regex_new("[a-z]+\\d+(?:_e\\dm\\d)?", G_REGEX_RAW, 0, NULL);
   g_autoptr(GMatchInfo) match = NULL;
@@ -54,13 +67,16 @@ static void append_tensor(GString *tensors, const char *const *knobs, int place,
   const char *strides = (int)g_strv_length(all_strides) > place ? all_strides[place] : "";
   const char *given = *strides ? "abx" : knobs[SRC_TAG + place];
   g_autofree char *type = type_at(knobs[TYPES], place), *tag = om_benchdnn_tag(given, rank);
-  const char *format = om_same(given, "any") ? "any" : strpbrk(given, G_CSET_DIGITS) ? "opaque" : "blocked";
+  const char *format = om_same(given, "any")           ? "any"
+                       : strpbrk(given, G_CSET_DIGITS) ? "opaque"
+                                                       : "blocked";
   g_string_append_printf(tensors, "%s:%s::%s:%s:%s:f0 ", names[place], type, format, tag, strides);
 }
 
 static void import_variant(om_harvest *harvest, const settings *s, const char *const *knobs,
                            const char *descriptor, const char *name) {
-  static const om_synonym passes[] = {{"BWD_D", "backward_data"}, {"BWD_W BWD_WB", "backward_weights"}};
+  static const om_synonym passes[] = {{"BWD_D", "backward_data"},
+                                      {"BWD_W BWD_WB", "backward_weights"}};
   bool is_matmul = om_same(s->primitive, "matmul");
   int rank = 1;
   for (const char *at = descriptor; is_matmul && *at && *at != ':'; at++)
@@ -80,8 +96,10 @@ static void import_variant(om_harvest *harvest, const settings *s, const char *c
   append_tensor(tensors, knobs, 2, om_same(s->primitive, "inner_product") ? 2 : rank);
   bool typed = !om_same(knobs[BIAS_TYPE], "undef");
   if (typed || (!is_matmul && om_among(direction, "FWD_B BWD_WB")))
-    g_string_append_printf(tensors, "bia:%s::any:any::f0_mask%s", typed ? knobs[BIAS_TYPE] : "f32", knobs[BIAS_MASK]);
-  g_autofree char *attributes = g_strdup_printf("attr-post-ops:%s %.*s", knobs[POST_OPS], (int)strcspn(s->other, "="), s->other);
+    g_string_append_printf(tensors, "bia:%s::any:any::f0_mask%s", typed ? knobs[BIAS_TYPE] : "f32",
+                           knobs[BIAS_MASK]);
+  g_autofree char *attributes = g_strdup_printf("attr-post-ops:%s %.*s", knobs[POST_OPS],
+                                                (int)strcspn(s->other, "="), s->other);
   char *columns[OM_ONEDNN_COLUMNS] = {
       [OM_ONEDNN_PRIMITIVE] = (char *)s->primitive,
       [OM_ONEDNN_PASS] = (char *)OM_OUR_WORD(direction, passes, "forward_training"),
@@ -107,7 +125,8 @@ static void import_problem(om_harvest *harvest, const settings *s, char *word, i
     variants *= MAX(g_strv_length(lists[k]), 1);
   }
   if (variants > *allowance)
-    om_harvest_remark(harvest, OM_LEFT_OUT, s->primitive, "a line may stand for at most 1,000 cases");
+    om_harvest_remark(harvest, OM_LEFT_OUT, s->primitive,
+                      "a line may stand for at most 1,000 cases");
   int count = variants > *allowance ? 0 : (int)variants;
   *allowance -= count;
   for (int variant = 0; variant < count; variant++) {
@@ -130,11 +149,14 @@ static void read_option(om_harvest *harvest, settings *s, const char *word) {
   if (knob && value)
     s->lists[knob - KNOB] = value;
   else if (om_same(option, "--batch"))
-    om_harvest_remark(harvest, OM_LEFT_OUT, "--batch", "its file is not read; put its problems on the command line");
-  else if (value && *value && (g_str_has_prefix(option, "--attr-") || om_among(option, "--encoding --grouped")))
+    om_harvest_remark(harvest, OM_LEFT_OUT, "--batch",
+                      "its file is not read; put its problems on the command line");
+  else if (value && *value &&
+           (g_str_has_prefix(option, "--attr-") || om_among(option, "--encoding --grouped")))
     s->other = om_same(option, "--attr-scratchpad") ? s->other : word + strlen("--");
   else if (!value && g_str_has_prefix(option, "--"))
-    *s = (settings){om_same(option, "--reset") ? s->primitive : OM_OUR_WORD(option, DRIVERS, NULL), .other = ""};
+    *s = (settings){om_same(option, "--reset") ? s->primitive : OM_OUR_WORD(option, DRIVERS, NULL),
+                    .other = ""};
 }
 
 bool om_benchdnn_read(om_harvest *harvest, const char *line) {
@@ -154,6 +176,7 @@ bool om_benchdnn_read(om_harvest *harvest, const char *line) {
     has_driver |= s.primitive != NULL;
   }
   if (!has_driver && mark && words[1] && g_str_has_prefix(words[1], "--"))
-    om_harvest_remark(harvest, OM_LEFT_OUT, "command of benchdnn's", "only --conv, --deconv, --ip and --matmul are read");
+    om_harvest_remark(harvest, OM_LEFT_OUT, "command of benchdnn's",
+                      "only --conv, --deconv, --ip and --matmul are read");
   return has_driver || (mark && words[1] && g_str_has_prefix(words[1], "--"));
 }

@@ -32,7 +32,8 @@ char *om_benchdnn_problem(const char *descriptor, bool transposed, double batch,
   GString *text = g_string_new(NULL);
   if (!isnan(groups))
     g_string_printf(text, "g%.0f", groups);
-  g_string_append_printf(text, "mb%.0f_ic%.0foc%.0f", batch > 0 ? batch : om_onednn_size(&r, "mb", 2), in, out);
+  g_string_append_printf(text, "mb%.0f_ic%.0foc%.0f",
+                         batch > 0 ? batch : om_onednn_size(&r, "mb", 2), in, out);
   *rank = 2;
   /* An axis that is left out is like the one before it. */
   for (const char *axis = "dhw"; *axis; axis++) {

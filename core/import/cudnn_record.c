@@ -67,9 +67,8 @@ void om_cudnn_record_add(om_cudnn_record *record, const char *line) {
   if (record->fields->len == 2) /* so this is its first */
     record->flat = depth < INDENT;
   int level = record->flat ? is_member(record, line + depth, type) : (int)depth;
-  add(record,
-      (om_logged){level + 1, plain_name(record, line + depth, strcspn(line + depth, ":")),
-                  type ? type : "", value ? value : word_after(record, line, " addr=")});
+  add(record, (om_logged){level + 1, plain_name(record, line + depth, strcspn(line + depth, ":")),
+                          type ? type : "", value ? value : word_after(record, line, " addr=")});
 }
 
 static void add_value(om_cudnn_record *record, int depth, const char *key, const json_t *value) {

@@ -11,7 +11,9 @@
 
 enum { BLOCK = 1 << 16 };
 
-#define FOREIGN "this is no ONNX model, and no log of cuDNN or oneDNN, and has no command of benchdnn or MIOpenDriver"
+#define FOREIGN                                                                                    \
+  "this is no ONNX model, and no log of cuDNN or oneDNN, and has no command of benchdnn or "       \
+  "MIOpenDriver"
 
 /* Replaces the block's bytes by the next. Returns false at the end. */
 static bool refill(GString *block, FILE *stream) {

@@ -1,4 +1,5 @@
-/* Cutting a log into lines, out of whatever frames them, and handing each to its library's reader. */
+/* Cutting a log into lines, out of whatever frames them, and handing each to its library's reader.
+ */
 #pragma once
 
 #include "core/import/harvest.h"

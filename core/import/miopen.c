@@ -21,8 +21,10 @@ static double number_of(flags given, const char *names, double usual) {
 }
 
 /* A setting's flags for the depth, the height and the width. */
-static om_numbers spatial(flags given, const char *depth, const char *height, const char *width, double usual) {
-  om_numbers all = OM_NUMBERS(number_of(given, depth, usual), number_of(given, height, usual), number_of(given, width, usual));
+static om_numbers spatial(flags given, const char *depth, const char *height, const char *width,
+                          double usual) {
+  om_numbers all = OM_NUMBERS(number_of(given, depth, usual), number_of(given, height, usual),
+                              number_of(given, width, usual));
   return om_numbers_from(all, number_of(given, "_ spatial_dim", 2) != 3);
 }
 
@@ -42,7 +44,8 @@ static om_operand stored(om_layer *layer, flags given, const char *layout_flag, 
 /* The driver heeds a padding mode only in an ordinary convolution with no gaps. */
 static void apply_pad_mode(flags given, om_numbers in, om_window *window) {
   const char *mode = word_of(given, "z pad_mode", "default");
-  if (!om_among(mode, "same valid") || (om_numbers_product(window->dilation) != 1 && om_numbers_product(window->kernel) != 1))
+  if (!om_among(mode, "same valid") ||
+      (om_numbers_product(window->dilation) != 1 && om_numbers_product(window->kernel) != 1))
     return;
   for (int axis = 0; axis < in.count; axis++) {
     double stride = window->stride.at[axis], rest = fmod(in.at[axis], stride);
@@ -56,23 +59,33 @@ enum { FORWARD = 1, DATA_GRADIENT = 2, WEIGHT_GRADIENT = 4 };
 static void convolution_pass(om_layer *layer, flags given, const char *type, int pass) {
   bool transposed = om_same(word_of(given, "m mode", "conv"), "trans");
   om_numbers in = spatial(given, "! in_d", "H in_h", "W in_w", 32), out = in;
-  om_numbers extra = spatial(given, "% trans_output_pad_d", "Y trans_output_pad_h", "X trans_output_pad_w", 0);
-  om_window window = {.kernel = spatial(given, "@ fil_d", "y fil_h", "x fil_w", 3),
-                      .stride = spatial(given, "# conv_stride_d", "u conv_stride_h", "v conv_stride_w", 1),
-                      .pad = spatial(given, "$ pad_d", "p pad_h", "q pad_w", 0),
-                      .dilation = spatial(given, "^ dilation_d", "l dilation_h", "j dilation_w", 1)};
+  om_numbers extra =
+      spatial(given, "% trans_output_pad_d", "Y trans_output_pad_h", "X trans_output_pad_w", 0);
+  om_window window = {
+      .kernel = spatial(given, "@ fil_d", "y fil_h", "x fil_w", 3),
+      .stride = spatial(given, "# conv_stride_d", "u conv_stride_h", "v conv_stride_w", 1),
+      .pad = spatial(given, "$ pad_d", "p pad_h", "q pad_w", 0),
+      .dilation = spatial(given, "^ dilation_d", "l dilation_h", "j dilation_w", 1)};
   if (!transposed)
     apply_pad_mode(given, in, &window);
   for (int axis = 0; axis < in.count; axis++) {
-    double reach = om_window_span(&window, axis) - 2 * window.pad.at[axis], stride = window.stride.at[axis];
-    out.at[axis] = transposed ? (in.at[axis] - 1) * stride + reach + extra.at[axis] : floor((in.at[axis] - reach) / stride) + 1;
+    double reach = om_window_span(&window, axis) - 2 * window.pad.at[axis],
+           stride = window.stride.at[axis];
+    out.at[axis] = transposed ? (in.at[axis] - 1) * stride + reach + extra.at[axis]
+                              : floor((in.at[axis] - reach) / stride) + 1;
   }
-  double batch = number_of(given, "n batchsize", 100), groups = fmax(number_of(given, "g group_count", 1), 1);
-  om_operand src = stored(layer, given, "I in_layout", type, OM_NUMBERS(batch, number_of(given, "c in_channels", 3)), in);
-  om_operand dst = stored(layer, given, "O out_layout", type, OM_NUMBERS(batch, number_of(given, "k out_channels", 32)), out);
+  double batch = number_of(given, "n batchsize", 100),
+         groups = fmax(number_of(given, "g group_count", 1), 1);
+  om_operand src = stored(layer, given, "I in_layout", type,
+                          OM_NUMBERS(batch, number_of(given, "c in_channels", 3)), in);
+  om_operand dst = stored(layer, given, "O out_layout", type,
+                          OM_NUMBERS(batch, number_of(given, "k out_channels", 32)), out);
   om_operand x = transposed ? dst : src, y = transposed ? src : dst;
-  om_operand w = stored(layer, given, "f fil_layout", type, OM_NUMBERS(y.dims.at[1], x.dims.at[1] / groups), window.kernel);
-  const om_op *op = pass == WEIGHT_GRADIENT ? &om_conv_wgrad : (pass == FORWARD) == transposed ? &om_conv_dgrad : &om_conv_fwd;
+  om_operand w = stored(layer, given, "f fil_layout", type,
+                        OM_NUMBERS(y.dims.at[1], x.dims.at[1] / groups), window.kernel);
+  const om_op *op = pass == WEIGHT_GRADIENT           ? &om_conv_wgrad
+                    : (pass == FORWARD) == transposed ? &om_conv_dgrad
+                                                      : &om_conv_fwd;
   om_import_conv(layer, op, x, w, y, window);
   if (pass == DATA_GRADIENT || number_of(given, "b bias", 0) == 0)
     return;
@@ -96,10 +109,12 @@ static void convolution(om_layer *layer, flags given, const char *type) {
     }
 }
 
-static om_operand matrices(const char *type, double batch, double rows, double columns, bool transposed) {
+static om_operand matrices(const char *type, double batch, double rows, double columns,
+                           bool transposed) {
   om_numbers dims = OM_NUMBERS(batch, rows, columns);
   om_numbers strides = transposed ? OM_NUMBERS(rows * columns, 1, rows) : om_dense_strides(dims);
-  return (om_operand){type, om_numbers_from(dims, batch == 1), om_numbers_from(strides, batch == 1)};
+  return (om_operand){type, om_numbers_from(dims, batch == 1),
+                      om_numbers_from(strides, batch == 1)};
 }
 
 /* In the same memory, a column-major a * b is a row-major b * a. */
@@ -128,11 +143,12 @@ bool om_miopen_read(om_harvest *harvest, const char *line) {
   om_layer layer = om_layer_begin(harvest, words[1], NULL);
   const char *type = OM_OUR_WORD(words[1], types, NULL);
   for (guint i = 2, count = g_strv_length(words); type && i < count; i += 2)
-    if (*words[i] == '-' && (i + 1 == count || (*words[i + 1] == '-' && !g_ascii_isdigit(words[i + 1][1]))))
+    if (*words[i] == '-' &&
+        (i + 1 == count || (*words[i + 1] == '-' && !g_ascii_isdigit(words[i + 1][1]))))
       om_layer_refuse(&layer, "its flag %.40s has no value", words[i]);
   if (!type)
     om_layer_refuse(&layer, "only convolutions and matrix products are read");
-  else
+  else if (!layer.refusal)
     (g_str_has_prefix(words[1], "conv") ? convolution : product)(&layer, words + 2, type);
   om_layer_end(&layer);
   return true;

@@ -152,7 +152,8 @@ void om_onednn_end(om_onednn_log *log) {
     log->harvest->line = apart->line = p->line;
     import(apart, p->is_graph, p->columns);
     if (om_harvest_supplement(log->harvest, apart))
-      om_harvest_remark(log->harvest, OM_CHANGED, p->is_graph ? "graph" : p->columns[OM_ONEDNN_PRIMITIVE],
+      om_harvest_remark(log->harvest, OM_CHANGED,
+                        p->is_graph ? "graph" : p->columns[OM_ONEDNN_PRIMITIVE],
                         "the log shows it asked for but not run, so it counts once");
   }
   g_hash_table_unref(log->by_key);

@@ -4,6 +4,13 @@
 #include "core/import/harvest.h"
 
 /* The columns that describe a partition in a line of the log. */
-enum { OM_GRAPH_ID, OM_GRAPH_KIND, OM_GRAPH_OPS, OM_GRAPH_FORMATS, OM_GRAPH_TENSORS, OM_GRAPH_COLUMNS };
+enum {
+  OM_GRAPH_ID,
+  OM_GRAPH_KIND,
+  OM_GRAPH_OPS,
+  OM_GRAPH_FORMATS,
+  OM_GRAPH_TENSORS,
+  OM_GRAPH_COLUMNS
+};
 
 void om_onednn_import_graph(om_harvest *harvest, char *const *columns);

@@ -23,7 +23,8 @@ typedef struct {
   GPtrArray *all;              /* owns the data */
   GStringChunk *texts;
   om_symbols *given;
-  GHashTable *sizes; /* for each symbol, an Onnx__Size that has it and whose value has been inferred */
+  GHashTable
+      *sizes; /* for each symbol, an Onnx__Size that has it and whose value has been inferred */
 } reader;
 
 static bool is_shape(om_numbers dims) {
@@ -54,7 +55,8 @@ static void learn_symbols(reader *r, const Onnx__Declaration *declaration, om_nu
   const Onnx__Shape *shape = declaration ? om_declared_shape(declaration) : NULL;
   for (int axis = 0; shape && shape->n_sizes == (size_t)dims.count && axis < dims.count; axis++) {
     Onnx__Size *size = shape->sizes[axis];
-    if (size->value < 0 && *size->symbol && !om_same(size->symbol, "?") && !g_hash_table_contains(r->sizes, size->symbol)) {
+    if (size->value < 0 && *size->symbol && !om_same(size->symbol, "?") &&
+        !g_hash_table_contains(r->sizes, size->symbol)) {
       size->value = (int64_t)dims.at[axis];
       g_hash_table_insert(r->sizes, size->symbol, size);
     }
@@ -108,7 +110,8 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
     om_layer_refuse(&layer, "its output's shape does not follow from its inputs'");
   else if (translator)
     translator(&layer, node);
-  if (om_node_attribute(node, "activation") || (om_same(node->op, "Conv") && om_node_has_input(node, 3)))
+  if (om_node_attribute(node, "activation") ||
+      (om_same(node->op, "Conv") && om_node_has_input(node, 3)))
     om_layer_drop(&layer, "fused sum or activation");
   if (translator && !layer.refusal)
     rely_on(r, om_node_output(node, 0));
@@ -132,7 +135,10 @@ static void define_outputs(reader *r, om_node node, bool constant, const char *l
       datum = as_declared(r, declaration);
     datum.declared_for = !inferred && is_shape(datum.dims) ? node.op : NULL;
     datum.constant = constant;
-    g_autofree char *hint = is_open ? g_strdup_printf("%1$s, whose length depends on the data; give it with --with %1$s=N", node.op) : NULL;
+    g_autofree char *hint =
+        is_open ? g_strdup_printf(
+                      "%1$s, whose length depends on the data; give it with --with %1$s=N", node.op)
+                : NULL;
     const char *origin = hint ? g_string_chunk_insert_const(r->texts, hint) : node.op;
     node.outputs[node.output] = define(r, name, datum, lost_at ? lost_at : origin);
   }
@@ -147,7 +153,8 @@ static bool moves_no_data(const om_node *node) {
   return om_among(node->op, "Flatten Identity Reshape Squeeze Unsqueeze");
 }
 
-/* ONNX Runtime's optimiser leaves ops of its own that are standard ones, or those and a little more. */
+/* ONNX Runtime's optimiser leaves ops of its own that are standard ones, or those and a little
+ * more. */
 static char *op_of(const Onnx__Node *proto) {
   static const om_synonym standard[] = {{"FusedConv", "Conv"},
                                         {"FusedGemm", "Gemm"},
@@ -156,7 +163,8 @@ static char *op_of(const Onnx__Node *proto) {
                                         {"QuantizeLinear", "QuantizeLinear"},
                                         {"DequantizeLinear", "DequantizeLinear"}};
   om_node node = {proto};
-  bool moves_batch = om_node_number(&node, "transBatchA", 0) + om_node_number(&node, "transBatchB", 0) != 0;
+  bool moves_batch =
+      om_node_number(&node, "transBatchA", 0) + om_node_number(&node, "transBatchB", 0) != 0;
   if (is_standard(proto->domain))
     return g_strdup_printf("%.60s", proto->op);
   if (om_same(proto->domain, "com.microsoft") && OM_ROW_FOR(proto->op, standard) && !moves_batch)

@@ -385,7 +385,8 @@ static om_datum move_blocks(const om_node *node) {
 
 static om_datum recurrent(const om_node *node) {
   om_numbers x = dims_of(node, 0), weights = dims_of(node, 2);
-  double ways = om_number_at(weights, 0), hidden = om_node_number(node, "hidden_size", om_number_at(weights, 2));
+  double ways = om_number_at(weights, 0),
+         hidden = om_node_number(node, "hidden_size", om_number_at(weights, 2));
   double first = om_number_at(x, 0), second = om_number_at(x, 1);
   if (om_node_number(node, "layout", 0) != 0)
     return shaped(node, node->output ? OM_NUMBERS(first, ways, hidden)
@@ -418,7 +419,8 @@ static om_datum drawn(const om_node *node) {
 
 /* The values, and then their scale and zero point. */
 static om_datum quantize_dynamically(const om_node *node) {
-  return om_datum_new(node->output == 1 ? OM_ONNX_FLOAT : OM_ONNX_UINT8, node->output ? NONE : dims_of(node, 0));
+  return om_datum_new(node->output == 1 ? OM_ONNX_FLOAT : OM_ONNX_UINT8,
+                      node->output ? NONE : dims_of(node, 0));
 }
 
 /* An op on integers has the shape of its float twin, whose second operand may stand elsewhere. */
@@ -463,25 +465,31 @@ static om_datum one_hot(const om_node *node) {
   int axis = om_axis_of(om_node_number(node, "axis", -1), x.count + 1);
   om_numbers head = om_numbers_part(x, 0, axis);
   om_numbers_push(&head, axis < 0 ? NAN : trunc(om_number_at(om_node_input(node, 1)->contents, 0)));
-  return om_datum_new(om_node_input(node, 2)->type, om_numbers_join(head, om_numbers_from(x, axis)));
+  return om_datum_new(om_node_input(node, 2)->type,
+                      om_numbers_join(head, om_numbers_from(x, axis)));
 }
 
 static om_datum grid_sample(const om_node *node) {
   om_numbers grid = dims_of(node, 1);
-  return shaped(node, om_numbers_join(om_numbers_part(dims_of(node, 0), 0, 2), om_numbers_part(grid, 1, grid.count - 1)));
+  return shaped(node, om_numbers_join(om_numbers_part(dims_of(node, 0), 0, 2),
+                                      om_numbers_part(grid, 1, grid.count - 1)));
 }
 
 static om_datum roi_align(const om_node *node) {
-  return shaped(node, OM_NUMBERS(om_number_at(dims_of(node, 1), 0), om_number_at(dims_of(node, 0), 1),
-                                 om_node_number(node, "output_height", 1), om_node_number(node, "output_width", 1)));
+  return shaped(node,
+                OM_NUMBERS(om_number_at(dims_of(node, 1), 0), om_number_at(dims_of(node, 0), 1),
+                           om_node_number(node, "output_height", 1),
+                           om_node_number(node, "output_width", 1)));
 }
 
 static om_datum spectrogram(const om_node *node) {
   om_numbers x = dims_of(node, 0);
   double step = om_number_at(om_node_input(node, 1)->contents, 0);
-  double frame = om_number_at(om_node_has_input(node, 3) ? om_node_input(node, 3)->contents : dims_of(node, 2), 0);
-  return shaped(node, OM_NUMBERS(om_number_at(x, 0), floor((om_number_at(x, 1) - frame) / step) + 1,
-                                 om_node_number(node, "onesided", 1) != 0 ? floor(frame / 2) + 1 : frame, 2));
+  double frame = om_number_at(
+      om_node_has_input(node, 3) ? om_node_input(node, 3)->contents : dims_of(node, 2), 0);
+  return shaped(
+      node, OM_NUMBERS(om_number_at(x, 0), floor((om_number_at(x, 1) - frame) / step) + 1,
+                       om_node_number(node, "onesided", 1) != 0 ? floor(frame / 2) + 1 : frame, 2));
 }
 
 /* Only an equation that names its output's axes, and has no ellipsis. */
@@ -504,7 +512,9 @@ static om_datum einsum(const om_node *node) {
 }
 
 static om_datum found_places(const om_node *node) {
-  return om_datum_new(OM_ONNX_INT64, om_same(node->op, "NonZero") ? OM_NUMBERS(MAX(dims_of(node, 0).count, 1), NAN) : OM_NUMBERS(NAN, 3));
+  return om_datum_new(OM_ONNX_INT64, om_same(node->op, "NonZero")
+                                         ? OM_NUMBERS(MAX(dims_of(node, 0).count, 1), NAN)
+                                         : OM_NUMBERS(NAN, 3));
 }
 
 /* Along an axis, or else of all the elements. */
@@ -532,14 +542,18 @@ static const struct {
      "ScatterND Selu Shrink Sigmoid Sign SimplifiedLayerNormalization Sin Sinh Softmax Softplus "
      "Softsign Swish Tan Tanh TensorScatter ThresholdedRelu Trilu",
      same},
-    {ORT "BiasAdd " ORT "BiasGelu " ORT "BiasSoftmax " ORT "FastGelu " ORT "GroupNorm " ORT "QLinearLeakyRelu "
-     ORT "QLinearSigmoid " ORT "QLinearSoftmax " ORT "QuickGelu " ORT "RotaryEmbedding", same},
+    {ORT "BiasAdd " ORT "BiasGelu " ORT "BiasSoftmax " ORT "FastGelu " ORT "GroupNorm " ORT
+         "QLinearLeakyRelu " ORT "QLinearSigmoid " ORT "QLinearSoftmax " ORT "QuickGelu " ORT
+         "RotaryEmbedding",
+     same},
     {ORT "SkipLayerNormalization " ORT "SkipSimplifiedLayerNormalization", skip_norm, 3},
     {"Bernoulli EyeLike RandomNormalLike RandomUniformLike", typed_like},
     {"RandomNormal RandomUniform", drawn},
     {"DynamicQuantizeLinear", quantize_dynamically, 2},
-    {"MatMulInteger ConvInteger QLinearMatMul QLinearConv " ORT "DynamicQuantizeMatMul " ORT "MatMulIntegerToFloat "
-     ORT "QLinearAdd " ORT "QLinearMul " ORT "QLinearGlobalAveragePool " ORT "QLinearAveragePool", quantized},
+    {"MatMulInteger ConvInteger QLinearMatMul QLinearConv " ORT "DynamicQuantizeMatMul " ORT
+     "MatMulIntegerToFloat " ORT "QLinearAdd " ORT "QLinearMul " ORT "QLinearGlobalAveragePool " ORT
+     "QLinearAveragePool",
+     quantized},
     {ORT "MatMulNBits " ORT "MatMulBnb4", packed_matmul},
     {"OneHot", one_hot},
     {"GridSample", grid_sample},

@@ -12,5 +12,6 @@ om_shape_rule *om_shape_rule_for(const om_node *node);
 /* Whether its rule needs only the first input's shape, and that is known. */
 bool om_keeps_first_shape(const om_node *node);
 
-/* Whether one length of its output may depend on the data, in which case its rule gives NaN there. */
+/* Whether one length of its output may depend on the data, in which case its rule gives NaN there.
+ */
 bool om_has_open_length(const om_node *node);

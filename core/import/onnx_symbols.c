@@ -61,7 +61,9 @@ void om_symbols_free(om_symbols *symbols) {
 double om_symbols_given(om_symbols *symbols, const char *name) {
   given *value = find(symbols, name);
   for (int i = 0; !value && i < symbols->count; i++)
-    value = g_ascii_strcasecmp(symbols->all[i].name, name) || symbols->all[i].means ? NULL : &symbols->all[i];
+    value = g_ascii_strcasecmp(symbols->all[i].name, name) || symbols->all[i].means
+                ? NULL
+                : &symbols->all[i];
   if (value)
     value->used = true;
   return value ? (double)value->size : NAN;
@@ -70,11 +72,11 @@ double om_symbols_given(om_symbols *symbols, const char *name) {
 bool om_symbols_all_used(const om_symbols *symbols, GError **error) {
   for (int i = 0; i < symbols->count; i++)
     if (!symbols->all[i].used)
-      return om_fail(
-          error,
-          "--with %s: no model's input has such a symbolic size, and no length that depends on data has that name. Fixed sizes stay as "
-          "they are",
-          symbols->all[i].name);
+      return om_fail(error,
+                     "--with %s: no model's input has such a symbolic size, and no length that "
+                     "depends on data has that name. Fixed sizes stay as "
+                     "they are",
+                     symbols->all[i].name);
   return true;
 }
 

@@ -198,7 +198,8 @@ const om_op om_conv_fwd = {
 
 const om_op om_conv_dgrad = {
     .name = "conv.dgrad",
-    .also_called = "conv.bwd convolution.bwd conv.bwd_data conv.bprop conv_transpose deconv deconvolution",
+    .also_called =
+        "conv.bwd convolution.bwd conv.bwd_data conv.bprop conv_transpose deconv deconvolution",
     .summary = "convolution's gradient for its input; also the transposed convolution",
     .example = "conv.dgrad x=8x64x56x56 w=128x64x3x3 stride=2 pad=1",
     .small_example = "conv.dgrad x=3x8x5x8 w=8x8x3x3 pad=1",

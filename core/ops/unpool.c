@@ -56,7 +56,8 @@ const om_op om_maxunpool_bwd = {
     .axes = {&om_batch, &om_channels, &windows},
     .free = {&om_batch, &om_channels},
     .keys = OM_KEYS(&x, &y),
-    .tensors = OM_TENSORS({"dy", OM_READ, LIKE_Y, .picked_by = "indices"}, PLACES, {"dx", OM_WRITE, "x"}),
+    .tensors =
+        OM_TENSORS({"dy", OM_READ, LIKE_Y, .picked_by = "indices"}, PLACES, {"dx", OM_WRITE, "x"}),
     .check = check,
     .work = work,
     .exact = true,

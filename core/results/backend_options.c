@@ -50,5 +50,7 @@ char *om_why_not_loadable(const json_t *record, char **environment) {
     if (om_needs_variable(key, text) && !om_same(g_environ_getenv(environment, name), text))
       g_string_append_printf(missing, " %s=%s", name, text);
   }
-  return missing->len ? g_strconcat("it loads only in a program that is started with", missing->str, NULL) : NULL;
+  return missing->len
+             ? g_strconcat("it loads only in a program that is started with", missing->str, NULL)
+             : NULL;
 }

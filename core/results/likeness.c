@@ -57,7 +57,8 @@ char *om_library_difference(const json_t *a, const json_t *b) {
       return g_strdup_printf("%s's %s is \"%s\" against \"%s\"", om_json_words(a, "label"), keys[i],
                              om_json_words(a, keys[i]), om_json_words(b, keys[i]));
   g_autofree char *file = om_rebuilt_file(a, b);
-  return file ? g_strdup_printf("%s's file %s has other content", om_json_words(a, "label"), file) : NULL;
+  return file ? g_strdup_printf("%s's file %s has other content", om_json_words(a, "label"), file)
+              : NULL;
 }
 
 char *om_options_difference(const json_t *a, const json_t *b) {

@@ -77,11 +77,11 @@ static json_t *backend_json(const om_backend_record *backend) {
                         om_json_string(backend->option_values[i]));
   return json_pack("{so so so ss* so so so sb sb so so}", "label", om_json_string(backend->label),
                    "plugin", om_json_string(backend->plugin), "path", om_json_string(backend->path),
-                   "digest", backend->digest,
-                   "options", options, "version", om_json_string(backend->version), "hardware",
-                   om_json_string(backend->hardware), "device", backend->on_device, "needs_worker",
-                   backend->needs_worker, "libraries", om_json_strings(backend->libraries),
-                   "library_digests", library_digests(backend));
+                   "digest", backend->digest, "options", options, "version",
+                   om_json_string(backend->version), "hardware", om_json_string(backend->hardware),
+                   "device", backend->on_device, "needs_worker", backend->needs_worker, "libraries",
+                   om_json_strings(backend->libraries), "library_digests",
+                   library_digests(backend));
 }
 
 static json_t *run_json(const om_run_record *run) {
@@ -92,10 +92,10 @@ static json_t *run_json(const om_run_record *run) {
   g_autofree char *started = g_date_time_format(now, "%FT%TZ");
   g_autofree char *digest = om_file_digest("/proc/self/exe");
   return json_pack("{ss si ss ss* ss ss sI sb sb ss* so so so}", "type", "run", "format",
-                   OM_RESULTS_FORMAT, "version", OM_VERSION, "digest", digest, "command", run->command, "started", started, "seed",
-                   (json_int_t)run->seed, "full", run->full, "cold", run->cold, "shard", run->shard,
-                   "machine", om_this_machine(), "backends", backends, "reference",
-                   backend_json(run->reference));
+                   OM_RESULTS_FORMAT, "version", OM_VERSION, "digest", digest, "command",
+                   run->command, "started", started, "seed", (json_int_t)run->seed, "full",
+                   run->full, "cold", run->cold, "shard", run->shard, "machine", om_this_machine(),
+                   "backends", backends, "reference", backend_json(run->reference));
 }
 
 om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record *run,
@@ -121,7 +121,8 @@ static char *difference(const json_t *then, const json_t *now) {
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     if (!om_json_agree(then, now, settings[i][0]))
       return g_strdup(settings[i][1]);
-  if (!om_json_agree(json_object_get(then, "reference"), json_object_get(now, "reference"), "digest"))
+  if (!om_json_agree(json_object_get(then, "reference"), json_object_get(now, "reference"),
+                     "digest"))
     return g_strdup("another build of opmatch");
   g_autofree char *moved =
       om_machine_difference(json_object_get(then, "machine"), json_object_get(now, "machine"));

@@ -56,7 +56,10 @@ static uint32_t handicaps_of(const om_candidate *candidate, const om_field *fiel
   enum { NEEDS_WORKER = OM_TOO_MUCH_WORKSPACE >> 1, IS_WRONG = NEEDS_WORKER >> 1 };
   const om_result *result = candidate->result;
   return om_objections(field, &result->declared, result->workspace) |
-         (candidate->plan.host->flags & OM_NEEDS_WORKER || om_spec_needs_variables(candidate->plan.host->spec) ? NEEDS_WORKER : 0) |
+         (candidate->plan.host->flags & OM_NEEDS_WORKER ||
+                  om_spec_needs_variables(candidate->plan.host->spec)
+              ? NEEDS_WORKER
+              : 0) |
          (result->right_if.flags ? IS_WRONG : 0);
 }
 

@@ -23,8 +23,8 @@ typedef enum {
   OM_EVALUATE, /* takes a problem */
 } om_verb;
 
-/* A flag of an interpreter's algorithm that will not run the case. Its reason stands in place of its
- * declarations. */
+/* A flag of an interpreter's algorithm that will not run the case. Its reason stands in place of
+ * its declarations. */
 enum { OM_DECLINES = 1 << 30 };
 
 /* Bytes of the arena, the memory that all workers share with the harness. */

@@ -317,7 +317,8 @@ void om_worker_attach(void) {
   }
 }
 
-void om_worker_serve(const om_plugin *plugin, const char *failure, const om_interpreter *interpreter) {
+void om_worker_serve(const om_plugin *plugin, const char *failure,
+                     const om_interpreter *interpreter) {
   worker w = {{sizeof(om_listing), add_algorithm},
               .interpreter = interpreter,
               .backend.size = sizeof(om_backend),

@@ -19,6 +19,7 @@ typedef struct om_interpreter {
 
 /* Returns when the harness hangs up. With no plugin, it tells the harness of the `failure`.
  * `interpreter` is NULL for a plugin in C. */
-void om_worker_serve(const om_plugin *plugin, const char *failure, const om_interpreter *interpreter);
+void om_worker_serve(const om_plugin *plugin, const char *failure,
+                     const om_interpreter *interpreter);
 
 #pragma GCC visibility pop

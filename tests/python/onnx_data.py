@@ -85,7 +85,7 @@ def nodes():
         shapes = {value.name: array.shape for value, array in zip(model.graph.output, outputs)}
         agreeing += count_agreeing(model, shapes)
     print("# outputs whose shapes are inferred, all rightly:", agreeing)
-    assert agreeing >= 1786
+    assert agreeing >= 1846
 
 
 def save(name, case, tensors):

@@ -177,8 +177,9 @@ TEST(kernels_that_sum_in_one_accumulator_are_not_accused) {
 }
 
 TEST(long_sums_of_few_distinct_squares_are_not_accused) {
-  g_auto(ran) r = judged("check --seed 7 -b tests/zoo/serial.so 'layernorm.fwd x=1x32769' "
-                         "'rmsnorm.fwd x=1x66416 dtype=bf16' 'batchnorm.fwd x=2x2x1x16384x1 eps=0.001 dtype=bf16'");
+  g_auto(ran) r = judged(
+      "check --seed 7 -b tests/zoo/serial.so 'layernorm.fwd x=1x32769' "
+      "'rmsnorm.fwd x=1x66416 dtype=bf16' 'batchnorm.fwd x=2x2x1x16384x1 eps=0.001 dtype=bf16'");
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 3);
 }
 

@@ -27,8 +27,9 @@ static double error_of_centre(const evaluation *e, population values, const sum 
   return average(&m, all).error;
 }
 
-/* Values with few bits, or in a pattern, have few distinct squares, whose roundings can line up. This
- * is how far one f32 accumulator really drifts on them, with or without fused multiplication. */
+/* Values with few bits, or in a pattern, have few distinct squares, whose roundings can line up.
+ * This is how far one f32 accumulator really drifts on them, with or without fused multiplication.
+ */
 static double drift_of_squares(const arithmetic *m, population values, double centre) {
   float plain = 0, fused = 0;
   double truth = 0, terms = 0, drift = 0;
