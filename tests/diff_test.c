@@ -140,10 +140,15 @@ TEST(a_run_whose_threads_waited_for_a_core_accuses_no_one) {
           "e3,'rounds':[" rounds "],'waited':" #waited "}}\n"
 #define STEADY ROUNDS("a", 10, "10e3,10e3,10e3,10e3,10e3,10e3", 0)
 
-TEST(noisy_times_of_one_run_accuse_only_when_they_are_far_apart) {
+TEST(noisy_times_of_one_run_accuse_no_one) {
   expect_in_one_run(ONE STEADY ROUNDS("b", 14, "14e3,14e3,14e3,14e3,14e3,14e3", 2), "", 0,
                     "too noisy to tell");
-  expect_in_one_run(ONE STEADY ROUNDS("b", 90, "90e3,90e3,90e3,90e3,90e3,90e3", 2), "", 1, "9.00x");
+  expect_in_one_run(ONE STEADY ROUNDS("b", 90, "90e3,90e3,90e3,90e3,90e3,90e3", 2), "", 0, "9.00x");
+}
+
+TEST(microseconds_between_threaded_calls_can_be_luck) {
+  expect_in_one_run(ONE STEADY "b x 1 {'time_ns':{'median':15e3,'low':15e3,'high':15e3,'rounds':[15e3],'threaded':true}}", "", 0, "perhaps slower");
+  expect_in_one_run(ONE STEADY "b x 1 {'time_ns':{'median':30e3,'low':30e3,'high':30e3,'rounds':[30e3],'threaded':true}}", "", 1, "== Slower");
 }
 
 TEST(six_rounds_that_are_all_slower_can_be_chance) {

@@ -185,7 +185,9 @@ om_core_time om_process_core_time(const om_process *process) {
     g_autofree char *path = g_build_filename(folder, thread, "schedstat", NULL), *text = NULL;
     char *rest;
     if (g_file_get_contents(path, &text, NULL, NULL)) {
-      sum.ran += g_ascii_strtod(text, &rest);
+      double ran = g_ascii_strtod(text, &rest);
+      sum.ran += ran;
+      sum.ran_in_helpers += g_ascii_strtoll(thread, NULL, 10) == process->pid ? 0 : ran;
       sum.waited += g_ascii_strtod(rest, NULL);
     }
   }

@@ -24,6 +24,7 @@ GStrv om_process_ask(om_process *process, const om_request *request, const void 
  */
 typedef struct om_core_time {
   double ran, waited;
+  double ran_in_helpers; /* the threads other than the first */
 } om_core_time;
 
 om_core_time om_process_core_time(const om_process *process);

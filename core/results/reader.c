@@ -56,7 +56,7 @@ static bool read_time(const json_t *line, om_time *time, GError **error) {
                     json_integer_value(json_object_get(line, "calls")),
                     om_same(om_json_text(line, "clock"), "device"),
                     om_same(om_json_text(line, "cache"), "cold"),
-                    om_json_number(line, "waited")};
+                    om_json_number(line, "waited"), om_json_flag(line, "threaded")};
   bool positive = is_a_time(time->median) && is_a_time(time->low) && is_a_time(time->high);
   size_t i;
   json_t *round;

@@ -50,6 +50,7 @@ typedef struct om_time {
   bool device_clock, cold;
   double waited; /* the time that the worker's threads spent waiting for a core, over that which
                     they ran */
+  bool threaded; /* more than one of them did the work */
   int run;       /* where several runs are pooled; only rounds of one run can be paired */
 } om_time;
 

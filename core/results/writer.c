@@ -155,11 +155,11 @@ static json_t *time_json(const om_time *time) {
   json_t *rounds = json_array();
   for (guint i = 0; i < time->rounds->len; i++)
     json_array_append_new(rounds, om_json_rounded(g_array_index(time->rounds, double, i)));
-  return json_pack("{so so so so sI ss ss so}", "median", om_json_rounded(time->median), "low",
+  return json_pack("{so so so so sI ss ss so sb}", "median", om_json_rounded(time->median), "low",
                    om_json_rounded(time->low), "high", om_json_rounded(time->high), "rounds",
                    rounds, "calls", (json_int_t)time->calls, "clock",
                    time->device_clock ? "device" : "host", "cache", time->cold ? "cold" : "hot",
-                   "waited", om_json_rounded(time->waited));
+                   "waited", om_json_rounded(time->waited), "threaded", time->threaded);
 }
 
 /* JSON has no numbers for these. */

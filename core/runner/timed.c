@@ -35,20 +35,18 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
                      result->outcome.reason);
 }
 
-/* Returns each one's om_time.waited. */
-static double *run_race(track *t, om_contender *contenders, int count, double budget) {
-  g_autofree om_core_time *before = g_new(om_core_time, count);
+/* Returns how each one's worker spent the race. */
+static om_core_time *run_race(track *t, om_contender *contenders, int count, double budget) {
+  om_core_time *spent = g_new(om_core_time, count);
   for (int i = 0; i < count; i++)
-    before[i] = om_process_core_time(t->candidates[i]->plan.host->process);
+    spent[i] = om_process_core_time(t->candidates[i]->plan.host->process);
   om_race(contenders, count, budget, t->trial->seed, take_turn, t);
-  double *waits = g_new(double, count);
   for (int i = 0; i < count; i++) {
     om_core_time after = om_process_core_time(t->candidates[i]->plan.host->process);
-    waits[i] = after.ran > before[i].ran
-                   ? MAX(after.waited - before[i].waited, 0) / (after.ran - before[i].ran)
-                   : 0;
+    spent[i] = (om_core_time){after.ran - spent[i].ran, MAX(after.waited - spent[i].waited, 0),
+                              after.ran_in_helpers - spent[i].ran_in_helpers};
   }
-  return waits;
+  return spent;
 }
 
 /* `pick` also wants the best that a user's program can load. */
@@ -63,16 +61,17 @@ static uint32_t handicaps_of(const om_candidate *candidate, const om_field *fiel
          (result->right_if.flags ? IS_WRONG : 0);
 }
 
-static om_time time_of(om_contender *contender, const om_host *host, bool cold, double waited) {
+static om_time time_of(om_contender *contender, const om_host *host, bool cold, om_core_time spent) {
   om_estimate estimate = om_estimate_of(contender->rounds);
-  return (om_time){g_array_ref(contender->rounds),
-                   estimate.median,
-                   estimate.low,
-                   estimate.high,
-                   contender->calls,
-                   host->on_device,
-                   cold,
-                   waited};
+  return (om_time){.rounds = g_array_ref(contender->rounds),
+                   .median = estimate.median,
+                   .low = estimate.low,
+                   .high = estimate.high,
+                   .calls = contender->calls,
+                   .device_clock = host->on_device,
+                   .cold = cold,
+                   .waited = spent.ran > 0 ? spent.waited / spent.ran : 0,
+                   .threaded = spent.ran > 0 && spent.ran_in_helpers > spent.ran / 10};
 }
 
 static void examine_afterwards(const track *t, const om_contender *contenders, int count) {
@@ -123,12 +122,12 @@ void om_trial_time(om_trial *trial, const om_run_options *options) {
     probe.narrow |= (unsigned)om_assumed(candidates[i]).inputs;
   if (!count || !om_trial_draw(trial, &probe, 0, trial->rounds++))
     return;
-  g_autofree double *waits = run_race(&t, contenders, count, options->budget);
+  g_autofree om_core_time *spent = run_race(&t, contenders, count, options->budget);
   examine_afterwards(&t, contenders, count);
   for (int i = 0; i < count; i++) {
     if (om_is_standing(candidates[i]))
       candidates[i]->result->time =
-          time_of(&contenders[i], candidates[i]->plan.host, cold, waits[i]);
+          time_of(&contenders[i], candidates[i]->plan.host, cold, spent[i]);
     g_clear_pointer(&contenders[i].rounds, g_array_unref);
   }
 }

@@ -6,6 +6,10 @@
 #include "core/results/likeness.h"
 #include "core/views/pairing.h"
 
+/* What a call's threads take to meet depends on the cores that they got, and two workers can differ
+ * by half of this for many cases on end. */
+#define THREADS_LUCK_NS 1e4
+
 static const om_field EVERYONE = {0, UINT64_MAX};
 
 /* One backend on one case. */
@@ -113,16 +117,18 @@ static void compare_declarations(const contest *c) {
 /* Of the new time to the old, with an interval that allows for all that can mislead. */
 static om_estimate slowdown_of(const contest *c, const om_time *old, const om_time *new) {
   double drift = c->diff->rules.drift;
-  bool noisy = om_is_unsteady(old) || om_is_unsteady(new);
-  /* Only one case's rounds take turns. */
-  if (c->old_case == c->new_case && old->run == new->run) {
-    om_estimate ratio = om_ratio_among(new->rounds, old->rounds, c->diff->comparisons);
-    /* On a busy machine, one worker can have the worse of it in every round. */
-    return noisy ? (om_estimate){ratio.median, ratio.low / OM_DRIFT, ratio.high * OM_DRIFT} : ratio;
-  }
-  c->diff->separate_runs = true;
-  return (om_estimate){new->median / old->median, noisy ? 0 : new->low / old->high / drift,
-                       noisy ? INFINITY : new->high / old->low * drift};
+  bool paired = c->old_case == c->new_case && old->run == new->run; /* their rounds took turns */
+  c->diff->separate_runs |= !paired;
+  om_estimate ratio = paired ? om_ratio_among(new->rounds, old->rounds, c->diff->comparisons)
+                             : (om_estimate){new->median / old->median, new->low / old->high / drift,
+                                             new->high / old->low * drift};
+  /* On a busy machine, one worker can be a thousand times slower than its twin in every round. */
+  if (om_is_unsteady(old) || om_is_unsteady(new))
+    return (om_estimate){ratio.median, 0, INFINITY};
+  if ((old->threaded || new->threaded) && !new->device_clock)
+    return (om_estimate){ratio.median, ratio.low / (1 + THREADS_LUCK_NS / old->median),
+                         ratio.high * (1 + THREADS_LUCK_NS / new->median)};
+  return ratio;
 }
 
 static void compare_times(const contest *c, const om_result *old, const om_result *new,
