@@ -1,5 +1,4 @@
 load("@cuda//:found.bzl", "CUDA_HOME", "HAS_CUDNN")
-load("//plugins/python:files.bzl", "PYTHON_FILES")
 load("//tools/bazel:rules.bzl", "staged")
 
 exports_files([
@@ -20,8 +19,8 @@ staged(
     files = {
         "bin/opmatch": "//core/cli:opmatch",
         "lib/libopmatch.so": "//core/dispatch:libopmatch.so",
-        "lib/opmatch/plugins/python.py": "//plugins/python:entries/any_module.py",
-        "lib/opmatch/plugins/torch.py": "//plugins/python:entries/pytorch.py",
+        "lib/opmatch/plugins/python.py": "//python:entries/any_module.py",
+        "lib/opmatch/plugins/torch.py": "//python:entries/pytorch.py",
         "lib/opmatch/python/worker.so": "//core/worker:worker.so",
         "lib/opmatch/sweeper": "//core/worker:sweeper",
         "lib/opmatch/worker": "//core/worker",
@@ -31,18 +30,9 @@ staged(
     } | {
         "share/opmatch/" + suite: suite
         for suite in glob(["suites/*.suite"])
-    } | {
-        "include/opmatch/%s.h" % name: "//core/include:opmatch/%s.h" % name
-        for name in [
-            "cuda",
-            "dispatch",
-            "elements",
-            "plugin",
-            "problem",
-            "reference",
-        ]
-    } | {
-        "lib/opmatch/python/" + path: "//plugins/python:" + path
-        for path in PYTHON_FILES + (["cuda_device.so"] if CUDA_HOME else [])
+    },
+    folders = {
+        "include": "//core/include:files",
+        "lib/opmatch/python": "//python:package",
     },
 )

@@ -147,8 +147,14 @@ TEST(noisy_times_of_one_run_accuse_no_one) {
 }
 
 TEST(microseconds_between_threaded_calls_can_be_luck) {
-  expect_in_one_run(ONE STEADY "b x 1 {'time_ns':{'median':15e3,'low':15e3,'high':15e3,'rounds':[15e3],'threaded':true}}", "", 0, "perhaps slower");
-  expect_in_one_run(ONE STEADY "b x 1 {'time_ns':{'median':30e3,'low':30e3,'high':30e3,'rounds':[30e3],'threaded':true}}", "", 1, "== Slower");
+  expect_in_one_run(
+      ONE STEADY
+      "b x 1 {'time_ns':{'median':15e3,'low':15e3,'high':15e3,'rounds':[15e3],'threaded':true}}",
+      "", 0, "perhaps slower");
+  expect_in_one_run(
+      ONE STEADY
+      "b x 1 {'time_ns':{'median':30e3,'low':30e3,'high':30e3,'rounds':[30e3],'threaded':true}}",
+      "", 1, "== Slower");
 }
 
 TEST(six_rounds_that_are_all_slower_can_be_chance) {

@@ -1,6 +1,4 @@
 /* Every backward reference agrees with finite differences of its forward reference. */
-#include <dlfcn.h>
-
 #include "core/case/case.h"
 #include "core/case/problem.h"
 #include "core/ops/catalogue.h"
@@ -10,12 +8,10 @@
 /* `named` maps tensors' names to dense doubles. Inputs that it lacks are drawn, and outputs added.
  */
 static void evaluate(const om_case *c, GHashTable *named, uint64_t seed) {
-  void *library = dlopen("lib/opmatch/plugins/cpu_ref.so", RTLD_NOW);
-  const om_plugin *plugin = ((const om_plugin *(*)(void))dlsym(library, "opmatch_plugin"))();
   om_probe probe = om_usual_probe(c, "");
   g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
-  const double *inputs[OM_MAX_TENSORS] = {NULL};
-  double *values[OM_MAX_TENSORS] = {NULL}, *errors[OM_MAX_TENSORS] = {NULL};
+  g_autofree om_problem *problem = om_problem_new(c, c->tensors);
+  om_evaluation request = {problem};
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
     if (tensor->access & OM_READ && !g_hash_table_contains(named, tensor->name)) {
@@ -25,19 +21,16 @@ static void evaluate(const om_case *c, GHashTable *named, uint64_t seed) {
       om_probe_draw(&probe, 0, c, seed, views);
       g_hash_table_insert(named, g_strdup(tensor->name), om_view_gather(tensor, &views[i]));
     }
-    inputs[i] = tensor->access & OM_READ ? g_hash_table_lookup(named, tensor->name) : NULL;
+    request.inputs[i] = tensor->access & OM_READ ? g_hash_table_lookup(named, tensor->name) : NULL;
     if (tensor->access & OM_WRITE) {
-      g_ptr_array_add(scratch, errors[i] = g_new0(double, om_element_count(tensor)));
-      values[i] = g_new0(double, om_element_count(tensor));
+      g_ptr_array_add(scratch, request.errors[i] = g_new0(double, om_element_count(tensor)));
+      request.values[i] = g_new0(double, om_element_count(tensor));
       /* The running statistics must stay as they were drawn. */
-      g_hash_table_insert(named, g_strconcat(inputs[i] ? "new " : "", tensor->name, NULL),
-                          values[i]);
+      g_hash_table_insert(named, g_strconcat(request.inputs[i] ? "new " : "", tensor->name, NULL),
+                          request.values[i]);
     }
   }
-  g_autofree om_problem *problem = om_problem_new(c, c->tensors);
-  om_evaluation request = {sizeof request, 0,      problem, &(om_declarations){0},
-                           inputs,         values, errors};
-  g_assert_cmpint(plugin->reference->evaluate(&request, &(om_message){""}), ==, OM_OK);
+  om_evaluate(&c->op->reference, &request, 1);
 }
 
 /* The sum of the losses, or of y weighted by dy. */
@@ -108,7 +101,6 @@ static om_case *parse(const char *op, const char *keys) {
 }
 
 TEST(gradients_match_finite_differences) {
-  g_setenv("OMP_NUM_THREADS", "1", TRUE);
   for (size_t p = 0; p < G_N_ELEMENTS(pairs); p++)
     for (uint64_t seed = 1; seed <= 3; seed++) {
       g_autoptr(om_case) forward = parse(pairs[p].forward, pairs[p].keys);

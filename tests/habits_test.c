@@ -1,7 +1,7 @@
 /* A habit gets the narrowest declarations that make it right, and a bug gets none. */
 #include <math.h>
 
-#include "core/results/declarations.h"
+#include "core/declarations/declarations.h"
 #include "tests/support/support.h"
 
 #define SMALL "gemm a=9x70 b=70x11"

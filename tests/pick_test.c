@@ -163,7 +163,7 @@ TEST(a_damaged_line_or_a_newer_format_is_named_by_every_reader) {
 TEST(a_table_replaces_a_table_but_never_the_results) {
   const char *results = made_up("mine.jsonl", LAYERS);
   g_auto(ran) r = shell("set -- " OPMATCH " pick %1$s -o; \"$@\" %1$s.json && \"$@\" %1$s.json || "
-                                          "exit 9; cp %1$s %1$s.2; \"$@\" %1$s.2",
+                        "exit 9; cp %1$s %1$s.2; \"$@\" %1$s.2",
                         results);
   assert_status(r, 2);
   assert_contains(r.err, "is no dispatch table");

@@ -120,9 +120,7 @@ TEST(libs_chooses_the_library_and_the_results_record_it) {
   assert_status(r, 0);
   json_t *run = json_array_get(r.lines, 0);
   g_autofree char *tested = json_dumps(json_object_get(run, "backends"), 0);
-  g_autofree char *reference = json_dumps(json_object_get(run, "reference"), 0);
   assert_contains(tested, "libs/libopenblas.so.0");
-  assert_lacks(reference, "libs/libopenblas.so.0");
 }
 
 TEST(a_named_backend_that_cannot_run_is_an_error) {

@@ -3,6 +3,7 @@ load("//tools/bazel:rules.bzl", "part")
 part(
     name = "base",
     users = [
+        "declarations",
         "ops",
         "results",
         "scaffold",

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/case/draft.h"
 #include "core/case/resize.h"
+#include "core/tensor/types.h"
 
 typedef struct {
   const om_case *c;
@@ -87,8 +88,9 @@ static void cross_tensor(const crossing *x, om_tensor tensor) {
 }
 
 static void cross_types(const crossing *x) {
-  for (int32_t dtype = OM_F64; dtype <= OM_BF16; dtype++)
-    add_with(x, om_draft_of(x->c), NULL, "dtype", om_format_of(dtype)->name, "each_type");
+  OM_FOR_EACH_TYPE (dtype)
+    if (om_is_float(dtype))
+      add_with(x, om_draft_of(x->c), NULL, "dtype", om_format_of(dtype)->name, "each_type");
 }
 
 /* Each list alone, with its first value or its last raised, and then all together. */

@@ -18,8 +18,6 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
                      .tensor_count = c->tensor_count,
                      .tensor_size = sizeof(om_tensor)};
   g_strlcpy(head.op, c->op->name, sizeof head.op);
-  for (int i = 0; i < c->tensor_count; i++)
-    head.wide_tensors |= (uint32_t)(c->rules[i]->type == OM_WIDE_TYPE) << i;
   GByteArray *block = g_byte_array_new();
   append(block, &head, sizeof head);
 

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/case/value.h"
+#include "core/tensor/types.h"
 
 const om_key_rule om_storage_keys[] = {
     {"dtype", .fallback = "f32", .help = "f64, f32, f16 or bf16"},
@@ -14,7 +15,6 @@ const om_key_rule om_storage_keys[] = {
 };
 
 static const char *const layout_names[] = {[OM_NCHW] = "nchw", [OM_NHWC] = "nhwc", NULL};
-static const char *const dtype_names[] = {"f64", "f32", "f16", "bf16", NULL};
 
 static om_dtype dtype_under(const om_tensor_rule *rule, om_dtype case_type) {
   if (om_holds_indices(rule))
@@ -62,20 +62,13 @@ static bool take_choice(om_line *line, const char *key, const char *const *names
 }
 
 static bool take_dtype(om_line *line, const char *key, int32_t *dtype, GError **error) {
-  static const char *const other_names[][5] = {{"float64", "fp64", "double"},
-                                               {"float32", "fp32", "float", "single"},
-                                               {"float16", "fp16", "half"},
-                                               {"bfloat16"}};
   const char *text = om_line_take(line, key);
-  for (int i = 0; text && dtype_names[i]; i++)
-    if (om_choice_parse(text, other_names[i], &(int){0}, NULL)) {
-      *dtype = OM_F64 + i;
-      return true;
-    }
-  int choice = *dtype - OM_F64;
-  bool ok = take_choice(line, key, dtype_names, &choice, error);
-  *dtype = OM_F64 + choice;
-  return ok;
+  if (!text)
+    return true;
+  *dtype = om_type_named(text);
+  g_auto(GStrv) names = om_is_float(*dtype) ? NULL : om_float_names();
+  return !names || om_choice_parse(text, (const char *const *)names, &(int){0}, error) ||
+         om_fail_at(error, "%s=%s: ", key, text);
 }
 
 static bool take_sizes(om_line *line, const char *key, int count, int64_t *sizes, GError **error) {

@@ -8,14 +8,15 @@ cc_binary(
     ]),
     visibility = ["//:__pkg__"],
     deps = [
+        "//core/analysis",
         "//core/case",
-        "//core/host",
+        "//core/driver",
         "//core/import",
         "//core/probe",
+        "//core/proxy",
         "//core/record",
         "//core/report",
         "//core/runner",
         "//core/scaffold",
-        "//core/views",
     ],
 )

@@ -1,7 +1,7 @@
 /* What a command is, and the options that commands draw on. */
 #pragma once
 
-#include "core/results/field.h"
+#include "core/results/constraints.h"
 
 typedef enum { OM_EXIT_OK = 0, OM_EXIT_FINDING = 1, OM_EXIT_UNUSABLE = 2 } om_exit;
 
@@ -14,7 +14,7 @@ enum {
   OM_TAKES_TIMES = 16,
   OM_TAKES_CASES = 32,
   OM_TAKES_SHARD = 64,
-  OM_TAKES_FIELD = 128,
+  OM_TAKES_CONSTRAINTS = 128,
   OM_TAKES_TABLE = 256,
   OM_TAKES_SIDES = 512,
   OM_TAKES_REPORT = 1024,
@@ -32,8 +32,8 @@ typedef struct om_options {
   gboolean overwrite, resume, require_support, quiet, full, cold, deterministic, cuda;
   gint64 seed, cases, shard_index, shard_count;
   uint64_t disk;
-  om_field field;
-  double timeout, budget, shrink, max_slowdown, drift;
+  om_constraints constraints;
+  double timeout, deadline, budget, shrink, max_slowdown, drift;
 } om_options;
 
 typedef struct om_command {

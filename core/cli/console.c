@@ -39,21 +39,26 @@ void om_console_say(const char *format, ...) {
   }
 }
 
-om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error) {
-  om_roster *roster = om_roster_new(options->backends, options->wrapper, purpose, error);
-  for (guint i = 0; roster && i < roster->absentees->len; i++) {
+void om_console_introduce(const om_roster *roster) {
+  for (guint i = 0; i < roster->absentees->len; i++) {
     const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
     om_console_say("%s cannot run here: %s", absentee->label, absentee->reason);
   }
-  for (guint i = 0; roster && i < roster->warnings->len; i++)
+  for (guint i = 0; i < roster->warnings->len; i++)
     om_console_say("%s", (char *)roster->warnings->pdata[i]);
+}
+
+om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error) {
+  om_roster *roster = om_roster_new(options->backends, options->wrapper, purpose, error);
+  if (roster)
+    om_console_introduce(roster);
   return roster;
 }
 
 int om_widest_label(const om_roster *roster) {
   int width = om_text_width("stored");
-  for (guint i = 0; i < roster->hosts->len; i++)
-    width = MAX(width, om_text_width(((om_host *)roster->hosts->pdata[i])->label));
+  for (guint i = 0; i < roster->proxies->len; i++)
+    width = MAX(width, om_text_width(((om_proxy *)roster->proxies->pdata[i])->label));
   return width;
 }
 

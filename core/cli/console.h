@@ -1,9 +1,9 @@
 /* Standard output for tables, and standard error for messages and the progress bar. */
 #pragma once
 
+#include "core/analysis/page.h"
 #include "core/cli/command.h"
-#include "core/host/roster.h"
-#include "core/views/page.h"
+#include "core/driver/driver.h"
 
 /* In colour if standard output is a terminal that wants it. */
 om_page om_console_page(void);
@@ -15,15 +15,11 @@ bool om_console_print(om_page *page, GError **error);
 
 void om_console_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Opens the backends, and says once which were left out and why. */
+/* Says which backends were left out, and why. The second opens them first. */
+void om_console_introduce(const om_roster *roster);
 om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error);
 int om_widest_label(const om_roster *roster);
 
-/* A bar on standard error, if that is a terminal. Weights say how long each case takes, roughly. */
-typedef struct om_progress {
-  int64_t cases, cases_done;
-  double weight, weight_done, started;
-} om_progress;
-
+/* A bar on standard error, if that is a terminal. */
 void om_progress_show(const om_progress *progress);
 void om_progress_hide(void);

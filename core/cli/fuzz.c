@@ -2,7 +2,7 @@
 #include "core/base/random.h"
 #include "core/case/invent.h"
 #include "core/case/suite.h"
-#include "core/cli/verdicts.h"
+#include "core/cli/run.h"
 #include "core/ops/catalogue.h"
 
 static bool choose_ops(char **names, GPtrArray *ops, GError **error) {
@@ -30,24 +30,29 @@ static GPtrArray *invent_entries(GPtrArray *ops, int64_t count, uint64_t seed) {
   return entries;
 }
 
-static GPtrArray *draw_cases(const om_options *options, GError **error) {
+static GPtrArray *draw_cases(const void *source, uint64_t seed, GError **error) {
+  const om_options *options = source;
   g_autoptr(GPtrArray) ops = g_ptr_array_new();
-  return choose_ops(options->arguments, ops, error)
-             ? invent_entries(ops, options->cases, options->seed)
-             : NULL;
+  return choose_ops(options->arguments, ops, error) ? invent_entries(ops, options->cases, seed)
+                                                    : NULL;
 }
 
 static om_exit fuzz(const om_options *given, GError **error) {
   om_options options = *given;
   options.quiet = TRUE;
-  return om_judge_entries(&options, om_fuzz_command.name, draw_cases, false, error);
+  return om_run_command(
+      &options,
+      (om_driver_options){.command = om_fuzz_command.name, .cases = draw_cases, .source = &options},
+      error);
 }
 
 const om_command om_fuzz_command = {
-    "fuzz",
-    "[OP...]",
-    "check random, awkward cases, and shrink those that fail",
-    "With no OP it takes them all in turn. It prints only the failures.",
-    "conv.wgrad -b onednn --seed 2 --cases 5000",
-    OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_CASES | OM_TAKES_SHARD,
-    fuzz};
+    .name = "fuzz",
+    .arguments = "[OP...]",
+    .summary = "check random, awkward cases, and shrink those that fail",
+    .details = "With no OP it takes them all in turn. It prints only the failures.",
+    .example = "conv.wgrad -b onednn --seed 2 --cases 5000",
+    .takes =
+        OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_CASES | OM_TAKES_SHARD,
+    .run = fuzz,
+};

@@ -6,33 +6,33 @@
 #include "core/cli/console.h"
 #include "core/import/import.h"
 
-static void say_remarks(const om_harvest *harvest, om_remark_kind kind, const char *verb) {
-  for (guint i = 0; i < harvest->remarks->len; i++) {
-    const om_remark *remark = harvest->remarks->pdata[i];
+static void say_remarks(const om_imported *imported, om_remark_kind kind, const char *verb) {
+  for (guint i = 0; i < imported->remarks->len; i++) {
+    const om_remark *remark = imported->remarks->pdata[i];
     if (remark->kind != kind)
       continue;
     g_autofree char *line = g_strdup_printf(":%" PRId64, remark->line);
     g_autofree char *text = om_printable(remark->text);
-    om_console_say("%s%s: %s %" PRId64 " x %s", harvest->file, remark->line ? line : "", verb,
+    om_console_say("%s%s: %s %" PRId64 " x %s", imported->file, remark->line ? line : "", verb,
                    remark->count, text);
   }
 }
 
-static void say_yield(const om_harvest *harvest) {
-  const GPtrArray *entries = harvest->suite.entries;
+static void say_yield(const om_imported *imported) {
+  const GPtrArray *entries = imported->suite.entries;
   int64_t runs = 0;
   for (guint i = 0; i < entries->len; i++)
     runs += ((const om_entry *)entries->pdata[i])->count;
   int64_t working = runs;
-  for (guint i = 0; i < harvest->remarks->len; i++) {
-    const om_remark *remark = harvest->remarks->pdata[i];
+  for (guint i = 0; i < imported->remarks->len; i++) {
+    const om_remark *remark = imported->remarks->pdata[i];
     working += remark->kind == OM_LEFT_OUT ? remark->count : 0;
   }
-  say_remarks(harvest, OM_IDLE, "left out");
-  say_remarks(harvest, OM_LEFT_OUT, "left out");
-  say_remarks(harvest, OM_CHANGED, "changed");
+  say_remarks(imported, OM_IDLE, "left out");
+  say_remarks(imported, OM_LEFT_OUT, "left out");
+  say_remarks(imported, OM_CHANGED, "changed");
   om_console_say("%s: %u case%s, from %" PRId64 " op%s: %" PRId64 "%% of those that do work",
-                 harvest->file, entries->len, om_plural(entries->len), runs,
+                 imported->file, entries->len, om_plural(entries->len), runs,
                  om_plural((double)runs), 100 * runs / MAX(working, 1));
 }
 
@@ -49,9 +49,9 @@ static om_exit import(const om_options *options, GError **error) {
   if (!om_console_print(&page, error))
     return OM_EXIT_UNUSABLE;
   bool explained = false;
-  for (guint i = 0; i < found->harvests->len; i++) {
-    say_yield(found->harvests->pdata[i]);
-    explained |= ((const om_harvest *)found->harvests->pdata[i])->remarks->len > 0;
+  for (guint i = 0; i < found->imports->len; i++) {
+    say_yield(found->imports->pdata[i]);
+    explained |= ((const om_imported *)found->imports->pdata[i])->remarks->len > 0;
   }
   if (found->suite.entries->len)
     return OM_EXIT_OK;
@@ -62,14 +62,16 @@ static om_exit import(const om_options *options, GError **error) {
 }
 
 const om_command om_import_command = {
-    "import",
-    "FILE...",
-    "print a suite, from an ONNX model, a library's log or its test commands",
-    "A FILE is a model, a log, some commands of benchdnn or MIOpenDriver, or - for standard "
-    "input.\n"
-    "To make a log, run your program with\n"
-    "ONEDNN_VERBOSE=1, or with CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=stdout.\n"
-    "What is left out or changed is listed on standard error.",
-    "model.onnx --with batch=8 >model.suite",
-    OM_TAKES_SIZES,
-    import};
+    .name = "import",
+    .arguments = "FILE...",
+    .summary = "print a suite, from an ONNX model, a library's log or its test commands",
+    .details =
+        "A FILE is a model, a log, some commands of benchdnn or MIOpenDriver, or - for standard "
+        "input.\n"
+        "To make a log, run your program with\n"
+        "ONEDNN_VERBOSE=1, or with CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=stdout.\n"
+        "What is left out or changed is listed on standard error.",
+    .example = "model.onnx --with batch=8 >model.suite",
+    .takes = OM_TAKES_SIZES,
+    .run = import,
+};

@@ -23,19 +23,19 @@ static void put_line(om_page *page, om_style style, const char *text) {
   om_page_end_line(page);
 }
 
-static void put_backend(om_page *page, const om_host *host) {
+static void put_backend(om_page *page, const om_proxy *proxy) {
   const struct {
     const char *name, *text;
   } facts[] = {
-      {"what", host->summary},
-      {"version", host->version},
-      {"runs on",
-       host->list_only ? "nothing here; `explain` can still list its algorithms" : host->hardware},
-      {"used", host->flags & OM_ONLY_WHEN_NAMED ? "only when -b names it" : ""},
-      {"timed", host->flags & OM_NEVER_TIMED ? "never" : ""},
-      {"path", host->path},
+      {"what", proxy->summary},
+      {"version", proxy->version},
+      {"runs on", proxy->list_only ? "nothing here; `explain` can still list its algorithms"
+                                   : proxy->hardware},
+      {"used", proxy->flags & OM_ONLY_WHEN_NAMED ? "only when -b names it" : ""},
+      {"timed", proxy->flags & OM_NEVER_TIMED ? "never" : ""},
+      {"path", proxy->path},
   };
-  put_line(page, OM_BOLD, host->label);
+  put_line(page, OM_BOLD, proxy->label);
   for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
     if (*facts[i].text)
       put_entry(page, facts[i].name, NULL, facts[i].text);
@@ -46,8 +46,8 @@ static om_exit backends(const om_options *options, GError **error) {
   if (!roster)
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
-  for (guint i = 0; i < roster->hosts->len; i++)
-    put_backend(&page, roster->hosts->pdata[i]);
+  for (guint i = 0; i < roster->proxies->len; i++)
+    put_backend(&page, roster->proxies->pdata[i]);
   for (guint i = 0; i < roster->absentees->len; i++) {
     const om_absentee *absentee = &g_array_index(roster->absentees, om_absentee, i);
     put_line(&page, OM_BOLD, absentee->label);
@@ -129,18 +129,22 @@ static om_exit ops(const om_options *options, GError **error) {
 }
 
 const om_command om_backends_command = {
-    "backends",
-    "",
-    "list the backends, and why any cannot run here",
-    "It looks in the folders on OPMATCH_PLUGIN_PATH, and then among the shipped plugins.",
-    "-b onednn,env.ONEDNN_MAX_CPU_ISA=SSE41",
-    OM_TAKES_BACKENDS,
-    backends};
+    .name = "backends",
+    .arguments = "",
+    .summary = "list the backends, and why any cannot run here",
+    .details =
+        "It looks in the folders on OPMATCH_PLUGIN_PATH, and then among the shipped plugins.",
+    .example = "-b onednn,env.ONEDNN_MAX_CPU_ISA=SSE41",
+    .takes = OM_TAKES_BACKENDS,
+    .run = backends,
+};
 
-const om_command om_ops_command = {"ops",
-                                   "[OP...]",
-                                   "list the ops, or the keys and tensors of some",
-                                   "A case is an op's name and then key=value pairs.",
-                                   "conv.fwd",
-                                   0,
-                                   ops};
+const om_command om_ops_command = {
+    .name = "ops",
+    .arguments = "[OP...]",
+    .summary = "list the ops, or the keys and tensors of some",
+    .details = "A case is an op's name and then key=value pairs.",
+    .example = "conv.fwd",
+    .takes = 0,
+    .run = ops,
+};

@@ -27,10 +27,11 @@ static om_exit new_plugin(const om_options *options, GError **error) {
 }
 
 const om_command om_new_plugin_command = {
-    "new-plugin",
-    "DIR",
-    "write a working backend to start from",
-    "The plugin is named for the folder, and needs only a compiler and make.",
-    "mine",
-    OM_TAKES_CUDA,
-    new_plugin};
+    .name = "new-plugin",
+    .arguments = "DIR",
+    .summary = "write a working backend to start from",
+    .details = "The plugin is named for the folder, and needs only a compiler and make.",
+    .example = "mine",
+    .takes = OM_TAKES_CUDA,
+    .run = new_plugin,
+};

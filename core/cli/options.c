@@ -1,10 +1,10 @@
 #include <math.h>
 
+#include "core/analysis/ranking.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/case/source.h"
 #include "core/cli/command.h"
-#include "core/views/standing.h"
 
 #define DEFAULT_SEED 1
 #define DEFAULT_BUDGET 0.25
@@ -20,7 +20,7 @@
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
 #define SWITCH G_OPTION_ARG_NONE
 #define REAL G_OPTION_ARG_DOUBLE
-#define AT(field) offsetof(om_options, field)
+#define AT(constraints) offsetof(om_options, constraints)
 #define BY_DEFAULT(value) " (default: " G_STRINGIFY(value) ")"
 
 static const struct {
@@ -34,71 +34,75 @@ static const struct {
     {OM_TAKES_BACKENDS, "backend", 'b', TEXTS, AT(backends), "SPEC",
      "[LABEL=]PLUGIN[,key=value...]; repeatable (default: all that can run)"},
     {OM_TAKES_WITH, "with", 0, TEXTS, AT(withs), "KEY=VALUE",
-     "Override a let, or set a key in every case that has it; repeatable"},
+     "Override a suite's variable, or set a key in every case that has it; repeatable"},
     {OM_TAKES_SIZES, "with", 0, TEXTS, AT(withs), "NAME=N",
      "Set a model's symbolic size, such as batch, or a length that depends on data; repeatable"},
     {OM_TAKES_CASES, "cases", 0, TEXT, AT(cases_text), "N",
-     "How many to draw" BY_DEFAULT(DEFAULT_CASES)},
+     "How many random cases to check" BY_DEFAULT(DEFAULT_CASES)},
     {OM_TAKES_SHARD, "shard", 0, TEXT, AT(shard), "I/N",
-     "Take only part I of N even parts, counted from 1"},
+     "Split the cases into N equal parts, and take part I, from 1 to N"},
     {OM_TAKES_TABLE, "output", 'o', TEXT, AT(output), "TABLE", "Write the dispatch table"},
     {OM_TAKES_REPORT, "output", 'o', TEXT, AT(output), "FILE",
      "Write it here, not to standard output"},
     {OM_TAKES_REPORT, "format", 0, TEXT, AT(format), "FORMAT",
      "html, csv or markdown (default: by -o's ending, else html)"},
     {OM_TAKES_TABLE | OM_TAKES_REPORT, "overwrite", 0, SWITCH, AT(overwrite), NULL,
-     "Let -o replace a file of another kind"},
-    {OM_TAKES_TABLE, "quiet", 'q', SWITCH, AT(quiet), NULL, "Print only the gains and prices"},
+     "Let -o replace a file that is not an earlier table or report"},
+    {OM_TAKES_TABLE, "quiet", 'q', SWITCH, AT(quiet), NULL,
+     "Print only the summary, and the cases that have no winner"},
     {OM_TAKES_SIDES, "old", 0, TEXT, AT(old_label), "LABEL", "The backend to compare against"},
     {OM_TAKES_SIDES, "new", 0, TEXT, AT(new_label), "LABEL", "The backend to compare with it"},
     {OM_TAKES_SIDES, "max-slowdown", 0, TEXT, AT(slowdown_text), "RATIO",
-     "Fail on a case that is surely slower, and by more than this: 1.25 or 25%" BY_DEFAULT(
+     "Fail if a case is clearly slower, and by more than this: 1.25 or 25%" BY_DEFAULT(
          DEFAULT_SLOWDOWN)},
     {OM_TAKES_SIDES, "drift", 0, TEXT, AT(drift_text), "RATIO",
-     "How far separate runs can differ on this machine" BY_DEFAULT(OM_DRIFT)},
+     "How much the times of two separate runs can differ by chance" BY_DEFAULT(OM_DRIFT)},
     {OM_TAKES_VERDICTS, "output", 'o', TEXT, AT(output), "FILE", "Write the results as JSON Lines"},
     {OM_TAKES_VERDICTS, "overwrite", 0, SWITCH, AT(overwrite), NULL,
-     "Let -o replace a file that holds something"},
+     "Let -o replace a file that is not empty"},
     {OM_TAKES_VERDICTS, "resume", 0, SWITCH, AT(resume), NULL, "Continue the run in -o's file"},
     {OM_TAKES_VERDICTS, "junit", 0, TEXT, AT(junit), "FILE", "Write JUnit XML for a CI server"},
     {OM_TAKES_VERDICTS, "expect", 0, TEXT, AT(expect), "FILE",
-     "Let the failures in this suite, or in these .jsonl results, pass"},
+     "Accept the known failures in this suite or .jsonl results file"},
     {OM_TAKES_VERDICTS, "quiet", 'q', SWITCH, AT(quiet), NULL,
      "Print only the failures and the summary"},
     {OM_TAKES_VERDICTS, "require-support", 0, SWITCH, AT(require_support), NULL,
      "Count unsupported as a failure"},
     {OM_TAKES_VERDICTS, "timeout", 0, REAL, AT(timeout), "SECONDS",
      "Limit each call to a backend (default: 30, and more for large cases)"},
+    {OM_TAKES_VERDICTS, "deadline", 0, REAL, AT(deadline), "SECONDS",
+     "Start no new case after this time; --resume continues the run"},
     {OM_TAKES_VERDICTS, "wrap", 0, TEXT, AT(wrap), "COMMAND",
      "Run -b's workers under gdb, valgrind, ncu or the like, with no time limit"},
     {OM_TAKES_PROGRAM, "output", 'o', TEXT, AT(output), "DIR",
      "Write the suite and the recordings here"},
     {OM_TAKES_PROGRAM, "overwrite", 0, SWITCH, AT(overwrite), NULL,
-     "Replace those of an earlier run"},
+     "Replace an earlier run's suite and recordings"},
     {OM_TAKES_PROGRAM, "steps", 0, TEXT, AT(steps), "N,...",
      "The steps to record (default: 1, 3, 10, 30, 100 and so on)"},
     {OM_TAKES_PROGRAM, "disk", 0, TEXT, AT(disk_text), "SIZE",
-     "The most that the recordings may take (default: " DEFAULT_DISK ")"},
+     "Disk space for the recordings (default: " DEFAULT_DISK ")"},
     {OM_TAKES_CUDA, "cuda", 0, SWITCH, AT(cuda), NULL, "Write a CUDA kernel"},
     {OM_TAKES_PROBES, "seed", 0, TEXT, AT(seed_text), "N",
-     "Draw otherwise" BY_DEFAULT(DEFAULT_SEED)},
+     "Seed for the random inputs" BY_DEFAULT(DEFAULT_SEED)},
     {OM_TAKES_PROBES, "full", 0, SWITCH, AT(full), NULL,
-     "Compute all of the reference, and probe more places; slow"},
+     "Check large cases without shortcuts, and try more inputs; slow"},
     {OM_TAKES_PROBES, "shrink", 0, REAL, AT(shrink), "SECONDS",
-     "Time to shrink a failure in; with 0, none is shrunk or saved" BY_DEFAULT(DEFAULT_SHRINK)},
+     "Time limit for shrinking each failure; 0 turns shrinking and saving off" BY_DEFAULT(
+         DEFAULT_SHRINK)},
     {OM_TAKES_PROBES, "save", 0, TEXT, AT(save), "FOLDER",
-     "Where shrunk failures go (default: " DEFAULT_SAVE ")"},
+     "Where to save the inputs of shrunk failures (default: " DEFAULT_SAVE ")"},
     {OM_TAKES_PROBES, "disk", 0, TEXT, AT(disk_text), "SIZE",
-     "The most that this folder's failures may take (default: " DEFAULT_SAVED_DISK ")"},
+     "Disk space for the saved failures (default: " DEFAULT_SAVED_DISK ")"},
     {OM_TAKES_TIMES, "budget", 0, REAL, AT(budget), "SECONDS",
-     "Time to spend on a case whose ranking is unclear" BY_DEFAULT(DEFAULT_BUDGET)},
+     "Time to spend timing a case whose fastest algorithm is unclear" BY_DEFAULT(DEFAULT_BUDGET)},
     {OM_TAKES_TIMES, "cold", 0, SWITCH, AT(cold), NULL, "Empty the caches before each timed call"},
-    {OM_TAKES_FIELD, "allow", 0, TEXTS, AT(allows), "KIND",
-     "Let a declaration that costs precision win, such as tf32, or all; repeatable"},
-    {OM_TAKES_FIELD, "deterministic", 0, SWITCH, AT(deterministic), NULL,
+    {OM_TAKES_CONSTRAINTS, "allow", 0, TEXTS, AT(allows), "KIND",
+     "Let algorithms win that lose precision in this way: tf32, say, or all; repeatable"},
+    {OM_TAKES_CONSTRAINTS, "deterministic", 0, SWITCH, AT(deterministic), NULL,
      "Let only deterministic algorithms win"},
-    {OM_TAKES_FIELD, "max-workspace", 0, TEXT, AT(max_workspace), "SIZE",
-     "Let none win that needs more: 0, 512K, 64M, 1.5G"},
+    {OM_TAKES_CONSTRAINTS, "max-workspace", 0, TEXT, AT(max_workspace), "SIZE",
+     "Exclude algorithms that need more workspace than this: 0, 512K, 64M, 1.5G"},
 };
 
 static void add_entry(GOptionContext *context, GOptionEntry entry) {
@@ -121,8 +125,6 @@ static bool read_shard(om_options *o, GError **error) {
                                 NULL) ||
       !g_ascii_string_to_signed(g_strstrip(parts[0]), 10, 1, o->shard_count, &o->shard_index, NULL))
     return om_fail(error, "--shard %s: expected I/N, with I from 1 to N, as in 1/4", o->shard);
-  g_free(o->shard);
-  o->shard = g_strdup_printf("%d/%d", (int)o->shard_index, (int)o->shard_count);
   return true;
 }
 
@@ -141,12 +143,13 @@ static bool read_wrapper(om_options *o, GError **error) {
   return true;
 }
 
-static bool read_field(om_options *o, GError **error) {
-  o->field.barred |= o->deterministic ? OM_NONDETERMINISTIC : 0;
+static bool read_constraints(om_options *o, GError **error) {
+  o->constraints.barred |= o->deterministic ? OM_NONDETERMINISTIC : 0;
   for (char **words = o->allows; words && *words; words++)
-    if (!om_field_allow(&o->field, *words, error))
+    if (!om_constraints_allow(&o->constraints, *words, error))
       return false;
-  return !o->max_workspace || om_field_limit_workspace(&o->field, o->max_workspace, error);
+  return !o->max_workspace ||
+         om_constraints_limit_workspace(&o->constraints, o->max_workspace, error);
 }
 
 /* 1.25, 1.25x or 25%. With no text it keeps its default. */
@@ -181,6 +184,8 @@ static bool check_options(const om_command *command, om_options *o, GError **err
     return om_fail(error, "--resume needs -o with the file to continue, and no --overwrite");
   if (o->junit && o->output && om_same_file(o->junit, o->output))
     return om_fail(error, "--junit and -o need a file each");
+  if (!(o->deadline > 0))
+    return om_fail(error, "--deadline must be a number of seconds above 0");
   if (!(o->shrink >= 0))
     return om_fail(error, "--shrink must be a number of seconds, or 0");
   o->save = o->save ? o->save : g_strdup(DEFAULT_SAVE);
@@ -192,18 +197,24 @@ static bool check_options(const om_command *command, om_options *o, GError **err
   const char *usual_disk = command->takes & OM_TAKES_PROGRAM ? DEFAULT_DISK : DEFAULT_SAVED_DISK;
   if (!om_read_bytes(o->disk_text ? o->disk_text : usual_disk, &o->disk, error))
     return om_fail_at(error, "--disk ");
-  return (!o->shard || read_shard(o, error)) && read_field(o, error) &&
+  return (!o->shard || read_shard(o, error)) && read_constraints(o, error) &&
          (!o->wrap || read_wrapper(o, error)) &&
          read_ratio("max-slowdown", o->slowdown_text, &o->max_slowdown, error) &&
          read_ratio("drift", o->drift_text, &o->drift, error);
 }
 
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error) {
-  *options = (om_options){options->program,        .seed = DEFAULT_SEED,
-                          .timeout = G_MAXDOUBLE,  .budget = DEFAULT_BUDGET,
-                          .cases = DEFAULT_CASES,  .shrink = DEFAULT_SHRINK,
-                          .shard_index = 1,        .shard_count = 1,
-                          .field = OM_USUAL_FIELD, .max_slowdown = DEFAULT_SLOWDOWN,
+  *options = (om_options){options->program,
+                          .seed = DEFAULT_SEED,
+                          .timeout = G_MAXDOUBLE,
+                          .deadline = INFINITY,
+                          .budget = DEFAULT_BUDGET,
+                          .cases = DEFAULT_CASES,
+                          .shrink = DEFAULT_SHRINK,
+                          .shard_index = 1,
+                          .shard_count = 1,
+                          .constraints = OM_USUAL_CONSTRAINTS,
+                          .max_slowdown = DEFAULT_SLOWDOWN,
                           .drift = OM_DRIFT};
   g_autofree char *name = g_strconcat("opmatch ", command->name, NULL);
   g_autofree char *summary = g_strdup_printf("%c%s.\n%s", g_ascii_toupper(*command->summary),

@@ -6,7 +6,7 @@
 #include "core/base/machine.h"
 #include "core/base/text.h"
 #include "core/cli/console.h"
-#include "core/record/account_text.h"
+#include "core/record/findings_text.h"
 
 static const char SUITE[] = "cases.suite",
                   RECORDING[] = "^step\\d+-\\d{5,}-[a-z_.]+\\.safetensors$";
@@ -39,36 +39,36 @@ static bool prepare_folder(const om_options *options, GError **error) {
   return true;
 }
 
-static bool replay_all(om_account *account, const char *folder, GError **error) {
+static bool replay_all(om_findings *findings, const char *folder, GError **error) {
   g_autoptr(om_roster) nobody = om_roster_new((char *[]){NULL}, NULL, OM_TO_RUN, error);
   g_autoptr(om_runner) runner =
-      nobody ? om_runner_new(nobody->hosts, nobody->arena, &(om_run_options){0}, error) : NULL;
-  size_t count = om_account_recordings(account);
+      nobody ? om_runner_new(nobody->proxies, nobody->arena, &(om_run_options){0}, error) : NULL;
+  size_t count = om_findings_recordings(findings);
   om_progress progress = {(int64_t)count, .weight = (double)count, .started = om_now()};
   bool ok = runner != NULL;
   for (size_t i = 0; ok && i < count; i++, progress.cases_done++, progress.weight_done++) {
     om_progress_show(&progress);
-    ok = om_account_judge(account, runner, folder, i, error);
+    ok = om_findings_judge(findings, runner, folder, i, error);
   }
   om_progress_hide();
   return ok;
 }
 
 static om_exit conclude(const om_ending *ending, const char *folder, GError **error) {
-  g_auto(om_account) account = om_account_new(ending->journal);
+  g_auto(om_findings) findings = om_findings_new(ending->journal);
   g_autofree char *path = g_build_filename(folder, SUITE, NULL);
-  g_autofree char *suite = om_account_take_cases(&account);
-  if (!om_write_file(path, suite, error) || !replay_all(&account, folder, error))
+  g_autofree char *suite = om_findings_take_cases(&findings);
+  if (!om_write_file(path, suite, error) || !replay_all(&findings, folder, error))
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
-  om_account_print(&account, ending, path, &page);
+  om_findings_print(&findings, ending, path, &page);
   if (!om_console_print(&page, error))
     return OM_EXIT_UNUSABLE;
   if (ending->failure)
     om_set_error(error, "the program %s", ending->failure);
-  else if (om_account_first_finding(&account))
+  else if (om_findings_first_finding(&findings))
     return OM_EXIT_FINDING;
-  else if (account.judged)
+  else if (findings.judged)
     return OM_EXIT_OK;
   else
     om_set_error(error, "nothing could be checked: no op was recorded; see --steps and --disk");
@@ -98,10 +98,11 @@ static om_exit record(const om_options *options, GError **error) {
 }
 
 const om_command om_record_command = {
-    "record",
-    "-- COMMAND...",
-    "run a PyTorch program, list its cases and judge its real results",
-    "It needs PyTorch 2.1 or later, and installs nothing. See docs/recording.md.",
-    "-o run -- python train.py",
-    OM_TAKES_PROGRAM,
-    record};
+    .name = "record",
+    .arguments = "-- COMMAND...",
+    .summary = "run a PyTorch program, list its cases and judge its real results",
+    .details = "It needs PyTorch 2.1 or later, and installs nothing. See docs/recording.md.",
+    .example = "-o run -- python train.py",
+    .takes = OM_TAKES_PROGRAM,
+    .run = record,
+};

@@ -6,7 +6,7 @@
 #include "core/base/digest.h"
 #include "core/base/text.h"
 #include "core/results/backend_options.h"
-#include "core/results/likeness.h"
+#include "core/results/compatibility.h"
 #include "core/worker/loading.h"
 
 /* Writers go first, or busy threads would keep a new plan waiting for ever. */
@@ -95,27 +95,27 @@ static const char *digest_when_loaded(const om_plugin *plugin, const char *path)
   return g_hash_table_lookup(digests, plugin);
 }
 
-static char *staleness(const om_loaded *loaded, const json_t *record, const char *digest) {
+static char *staleness(const om_loaded *loaded, const json_t *description, const char *digest) {
   g_autofree char *version = g_strndup(loaded->backend.version, sizeof loaded->backend.version);
   g_autofree char *hardware = g_strndup(loaded->backend.hardware, sizeof loaded->backend.hardware);
   g_autoptr(json_t) now =
       json_pack("{so so so sO ss* so}", "plugin", om_json_string(loaded->plugin.name), "version",
                 om_json_string(version), "hardware", om_json_string(hardware), "options",
                 loaded->options, "digest", digest, "library_digests",
-                present_digests(json_object_get(record, "library_digests")));
-  char *difference = om_library_difference(record, now);
-  return difference ? difference : om_options_difference(record, now);
+                present_digests(json_object_get(description, "library_digests")));
+  char *difference = om_library_difference(description, now);
+  return difference ? difference : om_options_difference(description, now);
 }
 
-om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settings,
+om_status om_loaded_new(const json_t *description, const om_dispatch_settings *settings,
                         om_loaded **loaded, om_message *why) {
-  g_autofree char *path = locate(om_json_words(record, "path"));
+  g_autofree char *path = locate(om_json_words(description, "path"));
   if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
     return om_say(why, OM_FAILED, "%s is gone; put the plugin's folder on OPMATCH_PLUGIN_PATH",
-                  om_json_words(record, "path"));
+                  om_json_words(description, "path"));
   g_autoptr(json_t) options = json_object();
-  g_autofree char *own = g_strconcat(om_json_words(record, "label"), ".", NULL);
-  json_object_update(options, json_object_get(record, "options"));
+  g_autofree char *own = g_strconcat(om_json_words(description, "label"), ".", NULL);
+  json_object_update(options, json_object_get(description, "options"));
   for (const om_option *option = settings->options;
        option < settings->options + settings->option_count; option++) {
     const char *key = g_str_has_prefix(option->key, own) ? option->key + strlen(own)
@@ -134,7 +134,7 @@ om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settin
   status = open_with_options(&it, why);
   if (status != OM_OK)
     return status;
-  it.stale = staleness(&it, record, digest_when_loaded(plugin, path));
+  it.stale = staleness(&it, description, digest_when_loaded(plugin, path));
   json_incref(options);
   *loaded = g_memdup2(&it, sizeof it);
   return OM_OK;

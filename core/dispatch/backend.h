@@ -13,10 +13,10 @@ typedef struct om_loaded {
   int threads;
   int (*get_threads)(void);
   void (*set_threads)(int threads);
-  char *stale; /* how it differs from its record, or NULL */
+  char *stale; /* how it differs from its description, or NULL */
 } om_loaded;
 
-om_status om_loaded_new(const json_t *record, const om_dispatch_settings *settings,
+om_status om_loaded_new(const json_t *description, const om_dispatch_settings *settings,
                         om_loaded **loaded, om_message *why);
 void om_loaded_free(void *pointer);
 

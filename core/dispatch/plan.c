@@ -69,7 +69,8 @@ static const om_algorithm *offered(const om_dispatch_table *table, GHashTable *a
   const om_algorithm *algorithm = g_hash_table_lookup(all->algorithms, entry->algorithm);
   om_declarations declared;
   if (algorithm && om_declarations_parse(algorithm->declares, &declared, NULL) &&
-      !(om_objections(&table->field, &declared, algorithm->workspace) & table->field.barred))
+      !(om_objections(&table->constraints, &declared, algorithm->workspace) &
+        table->constraints.barred))
     return algorithm;
   om_say(why, OM_UNSUPPORTED, "%s no longer offers %s for this case%s%.3000s", entry->label,
          entry->algorithm,

@@ -3,7 +3,7 @@
 #include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/results/backend_options.h"
-#include "core/results/likeness.h"
+#include "core/results/compatibility.h"
 
 static void entry_free(void *pointer) {
   om_table_entry *entry = pointer;
@@ -47,22 +47,22 @@ static om_status read_document(const char *path, json_t **document, om_message *
 
 static const json_t *record_of(const om_dispatch_table *table, const char *label) {
   size_t i;
-  json_t *record;
-  json_array_foreach (json_object_get(table->document, "backends"), i, record)
-    if (om_same(om_json_text(record, "label"), label))
-      return record;
+  json_t *description;
+  json_array_foreach (json_object_get(table->document, "backends"), i, description)
+    if (om_same(om_json_text(description, "label"), label))
+      return description;
   return NULL;
 }
 
 static om_status load_backend(om_dispatch_table *table, const char *label,
                               const om_dispatch_settings *settings, om_message *why) {
-  const json_t *record = record_of(table, label);
-  if (!record)
+  const json_t *description = record_of(table, label);
+  if (!description)
     return om_say(why, OM_FAILED, "the table chooses the backend %s, and does not describe it",
                   label);
   om_loaded *loaded = NULL;
   om_message cause = {""};
-  om_status status = om_loaded_new(record, settings, &loaded, &cause);
+  om_status status = om_loaded_new(description, settings, &loaded, &cause);
   if (status != OM_OK)
     return om_say(why, status, "the table's backend %s: %.3000s", label, cause.text);
   g_hash_table_insert(table->backends, (void *)label, loaded);
@@ -110,7 +110,7 @@ static om_status mind(const char *difference, const om_dispatch_settings *settin
 
 static om_status fill(om_dispatch_table *table, const om_dispatch_settings *settings,
                       om_message *why) {
-  table->field = om_field_from_json(json_object_get(table->document, "field"));
+  table->constraints = om_constraints_from_json(json_object_get(table->document, "field"));
   g_autoptr(json_t) here = om_this_machine();
   g_autofree char *moved = om_machine_difference(json_object_get(table->document, "machine"), here);
   om_status status = mind(moved, settings, why);

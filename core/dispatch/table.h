@@ -3,7 +3,7 @@
 
 #include "core/case/case.h"
 #include "core/dispatch/backend.h"
-#include "core/results/field.h"
+#include "core/results/constraints.h"
 
 typedef struct om_table_entry {
   const char *text;
@@ -15,7 +15,7 @@ typedef struct om_table_entry {
 
 struct om_dispatch_table {
   json_t *document; /* which holds the entries' strings */
-  om_field field;
+  om_constraints constraints;
   GHashTable *backends; /* om_loaded, by label */
   GPtrArray *entries;
   GHashTable *by_text;

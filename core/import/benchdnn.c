@@ -73,7 +73,7 @@ static void append_tensor(GString *tensors, const char *const *knobs, int place,
   g_string_append_printf(tensors, "%s:%s::%s:%s:%s:f0 ", names[place], type, format, tag, strides);
 }
 
-static void import_variant(om_harvest *harvest, const settings *s, const char *const *knobs,
+static void import_variant(om_imported *imported, const settings *s, const char *const *knobs,
                            const char *descriptor, const char *name) {
   static const om_synonym passes[] = {{"BWD_D", "backward_data"},
                                       {"BWD_W BWD_WB", "backward_weights"}};
@@ -87,7 +87,7 @@ static void import_variant(om_harvest *harvest, const settings *s, const char *c
                 : om_benchdnn_problem(descriptor, om_same(s->primitive, "deconvolution"),
                                       g_ascii_strtod(knobs[BATCH], NULL), &rank);
   if (!problem || rank > MOST_AXES) {
-    om_harvest_remark(harvest, OM_LEFT_OUT, s->primitive, "its descriptor cannot be read");
+    om_imported_remark(imported, OM_LEFT_OUT, s->primitive, "its descriptor cannot be read");
     return;
   }
   g_autoptr(GString) tensors = g_string_new(NULL);
@@ -107,11 +107,11 @@ static void import_variant(om_harvest *harvest, const settings *s, const char *c
       [OM_ONEDNN_ATTRIBUTES] = attributes,
       [OM_ONEDNN_DETAILS] = "",
       [OM_ONEDNN_PROBLEM] = problem};
-  om_onednn_import(harvest, columns, name);
+  om_onednn_import(imported, columns, name);
 }
 
 /* A descriptor may end with a name, after an n. `allowance` counts down the line's variants. */
-static void import_problem(om_harvest *harvest, const settings *s, char *word, int *allowance) {
+static void import_problem(om_imported *imported, const settings *s, char *word, int *allowance) {
   char *name = strchr(word, 'n');
   if (name)
     *name++ = '\0';
@@ -125,8 +125,8 @@ static void import_problem(om_harvest *harvest, const settings *s, char *word, i
     variants *= MAX(g_strv_length(lists[k]), 1);
   }
   if (variants > *allowance)
-    om_harvest_remark(harvest, OM_LEFT_OUT, s->primitive,
-                      "a line may stand for at most 1,000 cases");
+    om_imported_remark(imported, OM_LEFT_OUT, s->primitive,
+                       "a line may stand for at most 1,000 cases");
   int count = variants > *allowance ? 0 : (int)variants;
   *allowance -= count;
   for (int variant = 0; variant < count; variant++) {
@@ -136,21 +136,21 @@ static void import_problem(om_harvest *harvest, const settings *s, char *word, i
       knobs[k] = length && *lists[k][rest % length] ? lists[k][rest % length] : KNOB[k].usual;
       rest /= MAX(length, 1);
     }
-    import_variant(harvest, s, knobs, word, name);
+    import_variant(imported, s, knobs, word, name);
   }
   for (int k = 0; k < KNOBS; k++)
     g_strfreev(lists[k]);
 }
 
-static void read_option(om_harvest *harvest, settings *s, const char *word) {
+static void read_option(om_imported *imported, settings *s, const char *word) {
   g_autofree char *option = g_strndup(word, strcspn(word, "="));
   const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
   __auto_type knob = OM_ROW_FOR(option, KNOB);
   if (knob && value)
     s->lists[knob - KNOB] = value;
   else if (om_same(option, "--batch"))
-    om_harvest_remark(harvest, OM_LEFT_OUT, "--batch",
-                      "its file is not read; put its problems on the command line");
+    om_imported_remark(imported, OM_LEFT_OUT, "--batch",
+                       "its file is not read; put its problems on the command line");
   else if (value && *value &&
            (g_str_has_prefix(option, "--attr-") || om_among(option, "--encoding --grouped")))
     s->other = om_same(option, "--attr-scratchpad") ? s->other : word + strlen("--");
@@ -159,7 +159,7 @@ static void read_option(om_harvest *harvest, settings *s, const char *word) {
                     .other = ""};
 }
 
-bool om_benchdnn_read(om_harvest *harvest, const char *line) {
+bool om_benchdnn_read(om_imported *imported, const char *line) {
   const char *start = line + strspn(line, " \t");
   const char *mark = strstr(line, "__REPRO:") ? strstr(line, "__REPRO:") : strstr(line, "benchdnn");
   if (!mark && !g_str_has_prefix(start, "--"))
@@ -170,13 +170,13 @@ bool om_benchdnn_read(om_harvest *harvest, const char *line) {
   int allowance = MOST_VARIANTS;
   for (char **word = words + (mark != NULL); *word && strlen(*word) <= LONGEST_WORD; word++) {
     if (**word == '-' && (mark || has_driver || OM_ROW_FOR(*word, DRIVERS)))
-      read_option(harvest, &s, *word);
+      read_option(imported, &s, *word);
     else if (**word != '-' && s.primitive)
-      import_problem(harvest, &s, *word, &allowance);
+      import_problem(imported, &s, *word, &allowance);
     has_driver |= s.primitive != NULL;
   }
   if (!has_driver && mark && words[1] && g_str_has_prefix(words[1], "--"))
-    om_harvest_remark(harvest, OM_LEFT_OUT, "command of benchdnn's",
-                      "only --conv, --deconv, --ip and --matmul are read");
+    om_imported_remark(imported, OM_LEFT_OUT, "command of benchdnn's",
+                       "only --conv, --deconv, --ip and --matmul are read");
   return has_driver || (mark && words[1] && g_str_has_prefix(words[1], "--"));
 }

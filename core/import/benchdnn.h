@@ -2,7 +2,7 @@
  * case. Each problem becomes the line that oneDNN would log for it. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 /* Returns whether the line is one. */
-bool om_benchdnn_read(om_harvest *harvest, const char *line);
+bool om_benchdnn_read(om_imported *imported, const char *line);

@@ -1,13 +1,13 @@
 #include "core/import/benchdnn_problem.h"
 
-#include "core/import/onednn_record.h"
+#include "core/import/onednn_line.h"
 
 enum { IN, OUT, KERNEL, STRIDE, PAD, GAPS, SIZES };
 
 static const char LETTERS[SIZES + 1] = "iokspd";
 
 /* Returns whether the descriptor has this axis, which is d, h or w. */
-static bool read_axis(const om_onednn_record *r, char axis, bool transposed, double size[SIZES]) {
+static bool read_axis(const om_onednn_line *r, char axis, bool transposed, double size[SIZES]) {
   static const double usual[SIZES] = {NAN, NAN, NAN, 1, NAN, 0};
   for (int i = 0; i < SIZES; i++)
     size[i] = om_onednn_size(r, (char[]){LETTERS[i], axis, 0}, usual[i]);
@@ -24,7 +24,7 @@ static bool read_axis(const om_onednn_record *r, char axis, bool transposed, dou
 }
 
 char *om_benchdnn_problem(const char *descriptor, bool transposed, double batch, int *rank) {
-  const om_onednn_record r = {.problem = descriptor};
+  const om_onednn_line r = {.problem = descriptor};
   double groups = om_onednn_size(&r, "g", NAN), size[SIZES] = {0}, own[SIZES];
   double in = om_onednn_size(&r, "ic", NAN), out = om_onednn_size(&r, "oc", NAN);
   if (isnan(in + out))

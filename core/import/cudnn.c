@@ -3,13 +3,13 @@
 #include "core/import/cudnn_ops.h"
 #include "core/import/words.h"
 
-om_cudnn_log om_cudnn_begin(om_harvest *harvest) {
-  return (om_cudnn_log){harvest, om_harvest_new(harvest->file), om_cudnn_record_new()};
+om_cudnn_log om_cudnn_begin(om_imported *imported) {
+  return (om_cudnn_log){imported, om_imported_new(imported->file), om_cudnn_call_new()};
 }
 
 static void leave_out(om_cudnn_log *log, int64_t line, const char *what, const char *why) {
   log->ran->line = line;
-  om_harvest_remark(log->ran, OM_LEFT_OUT, what, why);
+  om_imported_remark(log->ran, OM_LEFT_OUT, what, why);
 }
 
 /* Whether a function's record can hold an op, going by the words that make up its name. */
@@ -80,7 +80,7 @@ static void distrust(om_cudnn_log *log, const char *why) {
 }
 
 static void end_record(om_cudnn_log *log) {
-  const om_logged *root = log->state == OM_GATHERING ? om_cudnn_record_root(&log->record) : NULL;
+  const om_logged *root = log->state == OM_GATHERING ? om_cudnn_call_root(&log->call) : NULL;
   if (root)
     read_record(log, root);
   else if (log->state == OM_GATHERING)
@@ -104,7 +104,7 @@ static void start_record(om_cudnn_log *log, const char *name, int64_t number) {
     distrust(log, MIXED);
   log->owes_end = inside;
   if (log->state == OM_GATHERING)
-    om_cudnn_record_start(&log->record, function);
+    om_cudnn_call_start(&log->call, function);
 }
 
 /* Never 0. It leaves out blanks and times, which differ between the lines of one writer. A time is
@@ -141,15 +141,15 @@ static void check_prefix(om_cudnn_log *log, const char *line, const char *end) {
 static void read_json(om_cudnn_log *log, const char *text, int64_t number) {
   bool may_repeat = log->awaits_json || strstr(text, "\"engine\":");
   log->awaits_json = false;
-  g_auto(om_cudnn_record) record = om_cudnn_record_new();
-  g_autoptr(om_harvest) apart = om_harvest_new(log->planned->file);
-  om_cudnn_record_start(&record, "");
+  g_auto(om_cudnn_call) call = om_cudnn_call_new();
+  g_autoptr(om_imported) apart = om_imported_new(log->planned->file);
+  om_cudnn_call_start(&call, "");
   log->planned->line = apart->line = number;
-  if (om_cudnn_record_add_json(&record, text) && om_cudnn_record_root(&record))
-    om_cudnn_import_graph(may_repeat ? apart : log->planned, om_cudnn_record_root(&record));
+  if (om_cudnn_call_add_json(&call, text) && om_cudnn_call_root(&call))
+    om_cudnn_import_graph(may_repeat ? apart : log->planned, om_cudnn_call_root(&call));
   else
     leave_out(log, number, "graph in JSON", "it is cut off, or of a form that opmatch cannot read");
-  om_harvest_supplement(log->planned, apart);
+  om_imported_supplement(log->planned, apart);
 }
 
 /* Only records of information hold arguments. Warnings and errors reuse a function's name. */
@@ -191,7 +191,7 @@ bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number) {
   } else if (field) {
     check_prefix(log, line, field);
     if (log->state == OM_GATHERING)
-      om_cudnn_record_add(&log->record, field);
+      om_cudnn_call_add(&log->call, field);
     if (log->state == OM_BETWEEN_RECORDS) {
       log->start = number;
       distrust(log, log->owes_end ? MIXED : "its start is cut off");
@@ -208,11 +208,11 @@ void om_cudnn_end(om_cudnn_log *log) {
     distrust(log, "it is cut off");
   give_up_on_bare(log);
   log->ran->line = 0;
-  for (int64_t added = om_harvest_supplement(log->ran, log->planned); added > 0; added--)
-    om_harvest_remark(log->ran, OM_CHANGED, "graph operation",
-                      "the log shows it planned but not run, so its plans are counted");
+  for (int64_t added = om_imported_supplement(log->ran, log->planned); added > 0; added--)
+    om_imported_remark(log->ran, OM_CHANGED, "graph operation",
+                       "the log shows it planned but not run, so its plans are counted");
   if (!log->ran->error)
     log->ran->error = g_steal_pointer(&log->planned->error);
-  om_harvest_free(log->planned);
-  om_cudnn_record_clear(&log->record);
+  om_imported_free(log->planned);
+  om_cudnn_call_clear(&log->call);
 }

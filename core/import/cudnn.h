@@ -1,11 +1,11 @@
 /* Reading cuDNN's API log, so that each execution counts once, however often it is logged. */
 #pragma once
 
-#include "core/import/cudnn_record.h"
+#include "core/import/cudnn_call.h"
 
 typedef struct om_cudnn_log {
-  om_harvest *ran, *planned;
-  om_cudnn_record record;
+  om_imported *ran, *planned;
+  om_cudnn_call call;
   enum { OM_BETWEEN_RECORDS, OM_SKIMMING, OM_GATHERING, OM_DISTRUSTING } state;
   int64_t start;     /* the line of the record at hand */
   bool described;    /* whether the last execution's own record said what it ran */
@@ -16,7 +16,7 @@ typedef struct om_cudnn_log {
   bool awaits_json;  /* whether the last plan came as a record, which its JSON repeats */
 } om_cudnn_log;
 
-om_cudnn_log om_cudnn_begin(om_harvest *harvest);
+om_cudnn_log om_cudnn_begin(om_imported *imported);
 
 /* Returns whether cuDNN wrote the line. */
 bool om_cudnn_read(om_cudnn_log *log, const char *line, int64_t number);

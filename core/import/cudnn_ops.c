@@ -80,7 +80,7 @@ static om_numbers window_list(call how, const char *names) {
 static void pooling(om_layer *layer, call c) {
   static const struct {
     const char *names; /* a record has a cudnnResampleMode_t as its number */
-    om_pooling kind;
+    om_mergeding kind;
   } kinds[] = {
       {"CUDNN_POOLING_MAX CUDNN_POOLING_MAX_DETERMINISTIC CUDNN_RESAMPLE_MAXPOOL 3", OM_MAXIMUM},
       {"CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING CUDNN_RESAMPLE_AVGPOOL "
@@ -348,8 +348,8 @@ static void list_missing(om_layer *layer, call c, const char *settings) {
                       fields[i].setting);
 }
 
-void om_cudnn_import(om_harvest *harvest, const char *what, const om_logged *arguments) {
-  om_layer layer = om_layer_begin(harvest, what, NULL);
+void om_cudnn_import(om_imported *imported, const char *what, const om_logged *arguments) {
+  om_layer layer = om_layer_begin(imported, what, NULL);
   __auto_type row = OM_ROW_FOR(what, CALLS);
   if (row) {
     om_layer_is(&layer, row->op);
@@ -361,7 +361,7 @@ void om_cudnn_import(om_harvest *harvest, const char *what, const om_logged *arg
   om_layer_end(&layer);
 }
 
-void om_cudnn_import_graph(om_harvest *harvest, const om_logged *graph) {
+void om_cudnn_import_graph(om_imported *imported, const om_logged *graph) {
   static const char head[] = "CUDNN_BACKEND_OPERATION_", tail[] = "_DESCRIPTOR";
   int count = 0;
   for (call c = NULL; (c = om_logged_next(graph, c));)
@@ -375,8 +375,8 @@ void om_cudnn_import_graph(om_harvest *harvest, const om_logged *graph) {
       what[strlen(what) - strlen(tail)] = '\0';
     const char *mode = om_logged_word(settings_of(c), "mode pointwisemode reduceop reductionop");
     if (count > 1 && om_among(what, "POINTWISE REDUCTION"))
-      om_harvest_remark(harvest, OM_LEFT_OUT, mode ? mode : what, "it is fused with other ops");
+      om_imported_remark(imported, OM_LEFT_OUT, mode ? mode : what, "it is fused with other ops");
     else
-      om_cudnn_import(harvest, what, c);
+      om_cudnn_import(imported, what, c);
   }
 }

@@ -48,7 +48,7 @@ void om_import_conv(om_layer *layer, const om_op *op, om_operand x, om_operand w
   om_layer_integer(layer, "groups", ceil(om_number_at(x.dims, 1) / om_number_at(w.dims, 1)));
 }
 
-void om_import_pool(om_layer *layer, om_pooling kind, bool backward, om_operand x, om_operand y,
+void om_import_pool(om_layer *layer, om_mergeding kind, bool backward, om_operand x, om_operand y,
                     om_window window) {
   static const om_op *const ops[2][2] = {{&om_avgpool_fwd, &om_avgpool_bwd},
                                          {&om_maxpool_fwd, &om_maxpool_bwd}};

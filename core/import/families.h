@@ -16,10 +16,10 @@ double om_window_span(const om_window *window, int axis);
 void om_import_conv(om_layer *layer, const om_op *op, om_operand x, om_operand w, om_operand y,
                     om_window window);
 
-typedef enum { OM_MAXIMUM, OM_MEAN_WITH_PADDING, OM_MEAN_WITHOUT_PADDING } om_pooling;
+typedef enum { OM_MAXIMUM, OM_MEAN_WITH_PADDING, OM_MEAN_WITHOUT_PADDING } om_mergeding;
 
 /* x and y stand for their gradients too, unless those have been described. */
-void om_import_pool(om_layer *layer, om_pooling kind, bool backward, om_operand x, om_operand y,
+void om_import_pool(om_layer *layer, om_mergeding kind, bool backward, om_operand x, om_operand y,
                     om_window window);
 
 /* Matrices with any number of batch axes, which broadcast. */

@@ -21,7 +21,7 @@ static bool refill(GString *block, FILE *stream) {
   return g_string_truncate(block, fread(block->str, 1, BLOCK, stream))->len > 0;
 }
 
-static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_symbols *symbols,
+static bool read_model(om_imported *imported, GString *block, FILE *stream, om_symbols *symbols,
                        GError **error) {
   struct stat status;
   bool fits = fstat(fileno(stream), &status) != 0 || status.st_size <= INT32_MAX;
@@ -31,11 +31,11 @@ static bool read_model(om_harvest *harvest, GString *block, FILE *stream, om_sym
   while (fits && refill(block, stream));
   if (!fits)
     return om_fail(error, "an ONNX file holds less than 2 GiB; larger weights go in external data");
-  return om_onnx_read(harvest, bytes->str, bytes->len, symbols, error);
+  return om_onnx_read(imported, bytes->str, bytes->len, symbols, error);
 }
 
-static bool read_log(om_harvest *harvest, GString *block, FILE *stream, GError **error) {
-  om_log *log = om_log_begin(harvest);
+static bool read_log(om_imported *imported, GString *block, FILE *stream, GError **error) {
+  om_log *log = om_log_begin(imported);
   while (om_log_add(log, block->str, block->len) && refill(block, stream))
     ;
   return om_log_end(log) || om_fail(error, FOREIGN);
@@ -64,39 +64,39 @@ static const char *complaint_about(const GString *block) {
   return block->len ? NULL : "the file is empty";
 }
 
-static bool read_stream(om_harvest *harvest, FILE *stream, om_symbols *symbols, GError **error) {
+static bool read_stream(om_imported *imported, FILE *stream, om_symbols *symbols, GError **error) {
   g_autoptr(GString) block = g_string_new(NULL);
   refill(block, stream);
   if (om_onnx_recognises(block->str, block->len))
-    return read_model(harvest, block, stream, symbols, error);
+    return read_model(imported, block, stream, symbols, error);
   const char *complaint = complaint_about(block);
-  return complaint ? om_fail(error, "%s", complaint) : read_log(harvest, block, stream, error);
+  return complaint ? om_fail(error, "%s", complaint) : read_log(imported, block, stream, error);
 }
 
 static bool read_file(om_import *import, const char *path, om_symbols *symbols, GError **error) {
   bool piped = om_same(path, "-");
-  om_harvest *harvest = om_harvest_new(piped ? "<stdin>" : path);
-  g_ptr_array_add(import->harvests, harvest);
+  om_imported *imported = om_imported_new(piped ? "<stdin>" : path);
+  g_ptr_array_add(import->imports, imported);
   FILE *stream = piped ? stdin : fopen(path, "re");
   if (!stream)
     return om_fail(error, "%s: %s", path, g_strerror(errno));
   g_autoptr(GError) cause = NULL;
-  bool ok = read_stream(harvest, stream, symbols, &cause);
+  bool ok = read_stream(imported, stream, symbols, &cause);
   int failure = ferror(stream) ? errno : 0;
   if (!piped)
     fclose(stream);
   if (failure)
-    return om_fail(error, "%s: %s", harvest->file, g_strerror(failure));
-  if (harvest->error)
-    return om_fail(error, "%s", harvest->error->message);
-  for (guint i = 0; ok && i < harvest->suite.entries->len; i++)
-    ok = om_suite_merge(&import->suite, harvest->suite.entries->pdata[i], &cause);
-  return ok || om_fail(error, "%s:1: %s", harvest->file, cause->message);
+    return om_fail(error, "%s: %s", imported->file, g_strerror(failure));
+  if (imported->error)
+    return om_fail(error, "%s", imported->error->message);
+  for (guint i = 0; ok && i < imported->suite.entries->len; i++)
+    ok = om_suite_merge(&import->suite, imported->suite.entries->pdata[i], &cause);
+  return ok || om_fail(error, "%s:1: %s", imported->file, cause->message);
 }
 
 om_import *om_import_files(char **files, char **withs, GError **error) {
   g_autoptr(om_import) import = g_new(om_import, 1);
-  *import = (om_import){om_suite_new(), g_ptr_array_new_with_free_func(om_harvest_free)};
+  *import = (om_import){om_suite_new(), g_ptr_array_new_with_free_func(om_imported_free)};
   g_autoptr(om_symbols) symbols = om_symbols_new(withs, error);
   if (!symbols)
     return NULL;
@@ -110,6 +110,6 @@ om_import *om_import_files(char **files, char **withs, GError **error) {
 
 void om_import_free(om_import *import) {
   om_suite_clear(&import->suite);
-  g_ptr_array_unref(import->harvests);
+  g_ptr_array_unref(import->imports);
   g_free(import);
 }

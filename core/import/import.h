@@ -1,11 +1,11 @@
 /* Making a suite from ONNX models and from the logs of cuDNN and oneDNN. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 typedef struct om_import {
-  om_suite suite;      /* of all the files; it may be empty */
-  GPtrArray *harvests; /* an om_harvest for each file */
+  om_suite suite;     /* of all the files; it may be empty */
+  GPtrArray *imports; /* an om_imported for each file */
 } om_import;
 
 /* `files`, in which "-" is standard input, and `withs`, which are NAME=SIZE, end with NULL. */

@@ -2,14 +2,15 @@
 
 #include "core/case/value.h"
 #include "core/import/words.h"
+#include "core/tensor/types.h"
 
 typedef struct {
   const char *names;
   om_operand operand;
 } described;
 
-om_layer om_layer_begin(om_harvest *harvest, const char *what, const char *name) {
-  return (om_layer){harvest,
+om_layer om_layer_begin(om_imported *imported, const char *what, const char *name) {
+  return (om_layer){imported,
                     what,
                     name,
                     om_line_new(NULL),
@@ -132,10 +133,8 @@ static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_ope
     om_layer_refuse(layer, "one of its tensors is empty");
   if (rule->shaped_by && !om_line_peek(layer->line, rule->shaped_by))
     set_numbers(layer, rule->shaped_by, t->dims, "x");
-  int dtype = OM_F64;
-  while (t->type && dtype <= OM_BF16 && !om_same(t->type, om_format_of(dtype)->name))
-    dtype++;
-  if (dtype > OM_BF16)
+  int32_t dtype = t->type ? om_type_named(t->type) : OM_F64;
+  if (!om_is_float(dtype))
     om_layer_refuse(layer, "opmatch has no type %s", t->type);
   if (t->type) {
     g_stpcpy(suffix, ".dtype");
@@ -147,7 +146,7 @@ static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_ope
     if (rule->access & OM_WRITE && t->strides.count == t->dims.count && interleaves(t))
       om_layer_refuse(layer, "the axes of its %s overlap or interleave", rule->name);
   }
-  if (t->offset != 0) {
+  if (dtype && t->offset != 0) {
     g_stpcpy(suffix, ".offset");
     om_layer_integer(layer, key, fmod(t->offset, (double)BOUNDARY / om_format_of(dtype)->size));
   }
@@ -201,14 +200,14 @@ static char *printable_name(om_layer *layer) {
 
 void om_layer_end(om_layer *layer) {
   g_autoptr(om_case) c = resolve(layer);
-  bool is_new = c && !g_hash_table_contains(layer->harvest->suite.by_text, c->text);
+  bool is_new = c && !g_hash_table_contains(layer->imported->suite.by_text, c->text);
   g_autofree char *name = is_new ? printable_name(layer) : NULL;
   if (c)
-    om_harvest_add(layer->harvest, &(om_entry){c->text, name, 1});
+    om_imported_add(layer->imported, &(om_entry){c->text, name, 1});
   else
-    om_harvest_remark(layer->harvest, OM_LEFT_OUT, layer->what, layer->refusal);
+    om_imported_remark(layer->imported, OM_LEFT_OUT, layer->what, layer->refusal);
   for (guint i = 0; c && i < layer->changes->len; i++)
-    om_harvest_remark(layer->harvest, OM_CHANGED, layer->what, layer->changes->pdata[i]);
+    om_imported_remark(layer->imported, OM_CHANGED, layer->what, layer->changes->pdata[i]);
   om_line_free(layer->line);
   g_array_unref(layer->tensors);
   g_ptr_array_unref(layer->changes);
@@ -217,5 +216,5 @@ void om_layer_end(om_layer *layer) {
 
 void om_layer_again(om_layer *layer) {
   om_layer_end(layer);
-  *layer = om_layer_begin(layer->harvest, layer->what, layer->name);
+  *layer = om_layer_begin(layer->imported, layer->what, layer->name);
 }

@@ -2,12 +2,12 @@
  * stop at one. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 #include "core/import/operand.h"
 #include "core/ops/catalogue.h"
 
 typedef struct om_layer {
-  om_harvest *harvest;
+  om_imported *imported;
   const char *what; /* the file's word for the op */
   const char *name; /* or NULL */
   om_line *line;    /* whose op is NULL until it is known */
@@ -18,9 +18,9 @@ typedef struct om_layer {
 
 #define OM_NO_SUCH_OP "opmatch has no such op"
 
-om_layer om_layer_begin(om_harvest *harvest, const char *what, const char *name);
+om_layer om_layer_begin(om_imported *imported, const char *what, const char *name);
 
-/* Gives the harvest the case and its changes, or else why there is none. */
+/* Adds the case and its changes, or else why there is none. */
 void om_layer_end(om_layer *layer);
 
 /* Ends it and begins it anew, for an op that makes several cases. */

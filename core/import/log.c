@@ -8,7 +8,7 @@
 enum { LONGEST_LINE = 1 << 20 };
 
 struct om_log {
-  om_harvest *harvest;
+  om_imported *imported;
   om_onednn_log *onednn;
   om_cudnn_log cudnn;
   GString *line; /* at most one byte past the limit */
@@ -17,15 +17,16 @@ struct om_log {
   bool recognised;
 };
 
-om_log *om_log_begin(om_harvest *harvest) {
-  om_log log = {harvest, om_onednn_begin(harvest), om_cudnn_begin(harvest), g_string_new(NULL), 1};
+om_log *om_log_begin(om_imported *imported) {
+  om_log log = {imported, om_onednn_begin(imported), om_cudnn_begin(imported), g_string_new(NULL),
+                1};
   return g_memdup2(&log, sizeof log);
 }
 
 static void read_line(om_log *log, const char *line) {
   log->recognised |= om_onednn_read(log->onednn, line) ||
                      om_cudnn_read(&log->cudnn, line, log->number) ||
-                     om_benchdnn_read(log->harvest, line) || om_miopen_read(log->harvest, line);
+                     om_benchdnn_read(log->imported, line) || om_miopen_read(log->imported, line);
 }
 
 /* A notebook, or a logger that writes JSON, holds the lines in strings. */
@@ -45,9 +46,9 @@ static bool is_continued_command(const om_log *log) {
 
 static void end_line(om_log *log) {
   GString *line = log->line;
-  log->harvest->line = log->number;
+  log->imported->line = log->number;
   if (line->len > LONGEST_LINE)
-    om_harvest_remark(log->harvest, OM_LEFT_OUT, "line", "it is past the limit of 1 MiB");
+    om_imported_remark(log->imported, OM_LEFT_OUT, "line", "it is past the limit of 1 MiB");
   else if (strstr(line->str, "\\n"))
     read_escaped_lines(log, line->str);
   else if (line->len)
@@ -75,7 +76,7 @@ bool om_log_add(om_log *log, const char *bytes, size_t size) {
       end_line(log);
     log->number += *at == '\n';
   }
-  return !log->harvest->error && !log->cudnn.planned->error;
+  return !log->imported->error && !log->cudnn.planned->error;
 }
 
 bool om_log_end(om_log *log) {

@@ -2,11 +2,11 @@
  */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 typedef struct om_log om_log;
 
-om_log *om_log_begin(om_harvest *harvest);
+om_log *om_log_begin(om_imported *imported);
 
 /* Takes the next bytes, which a zero follows. Returns false once no more are of use. */
 bool om_log_add(om_log *log, const char *bytes, size_t size);

@@ -130,7 +130,7 @@ static void product(om_layer *layer, flags given, const char *type) {
   om_layer_real(layer, "beta", number_of(given, "B beta", 0));
 }
 
-bool om_miopen_read(om_harvest *harvest, const char *line) {
+bool om_miopen_read(om_imported *imported, const char *line) {
   static const om_synonym types[] = {{"conv gemm", "f32"},
                                      {"convfp16 gemmfp16", "f16"},
                                      {"convbfp16 gemmbfp16", "bf16"},
@@ -140,7 +140,7 @@ bool om_miopen_read(om_harvest *harvest, const char *line) {
   g_auto(GStrv) words = start ? om_command_words(start, " \t=,[]") : NULL;
   if (!words || !words[1] || !words[2] || *words[2] != '-')
     return false;
-  om_layer layer = om_layer_begin(harvest, words[1], NULL);
+  om_layer layer = om_layer_begin(imported, words[1], NULL);
   const char *type = OM_OUR_WORD(words[1], types, NULL);
   for (guint i = 2, count = g_strv_length(words); type && i < count; i += 2)
     if (*words[i] == '-' &&

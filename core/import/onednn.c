@@ -20,7 +20,7 @@ typedef struct {
 } problem;
 
 struct om_onednn_log {
-  om_harvest *harvest;
+  om_imported *imported;
   GPtrArray *problems;
   GHashTable *by_key;
   int64_t last_execution; /* its line */
@@ -32,17 +32,17 @@ static void problem_free(void *pointer) {
   g_free(pointer);
 }
 
-om_onednn_log *om_onednn_begin(om_harvest *harvest) {
-  om_onednn_log log = {harvest, g_ptr_array_new_with_free_func(problem_free),
+om_onednn_log *om_onednn_begin(om_imported *imported) {
+  om_onednn_log log = {imported, g_ptr_array_new_with_free_func(problem_free),
                        g_hash_table_new(g_int64_hash, g_int64_equal)};
   return g_memdup2(&log, sizeof log);
 }
 
-static void import(om_harvest *harvest, bool is_graph, char **columns) {
+static void import(om_imported *imported, bool is_graph, char **columns) {
   if (is_graph)
-    om_onednn_import_graph(harvest, columns);
+    om_onednn_import_graph(imported, columns);
   else
-    om_onednn_import(harvest, columns, NULL);
+    om_onednn_import(imported, columns, NULL);
 }
 
 static uint64_t key_of(bool is_graph, char **columns) {
@@ -68,7 +68,7 @@ static void note_progress(om_onednn_log *log, bool is_graph, char **columns, pro
   if (!p || got < p->got)
     return;
   g_strfreev(p->columns);
-  *p = (problem){key, got, is_graph, got == RUN ? NULL : g_strdupv(columns), log->harvest->line};
+  *p = (problem){key, got, is_graph, got == RUN ? NULL : g_strdupv(columns), log->imported->line};
 }
 
 /* The columns of both kinds of line come after the engine, and before a time. */
@@ -79,14 +79,14 @@ static bool has_columns(bool is_graph, char **columns) {
 static void read_execution(om_onednn_log *log, bool is_graph, char **columns) {
   if (!has_columns(is_graph, columns) ||
       (!is_graph && !g_ascii_isdigit(*columns[OM_ONEDNN_COLUMNS]))) {
-    om_harvest_remark(log->harvest, OM_LEFT_OUT, "line of oneDNN's", "it is cut off or damaged");
+    om_imported_remark(log->imported, OM_LEFT_OUT, "line of oneDNN's", "it is cut off or damaged");
     return;
   }
   if (!is_graph || !log->after_sdpa)
-    import(log->harvest, is_graph, columns);
+    import(log->imported, is_graph, columns);
   note_progress(log, is_graph, columns, RUN);
   log->after_sdpa = !is_graph && om_same(columns[OM_ONEDNN_PRIMITIVE], "sdpa");
-  log->last_execution = log->harvest->line;
+  log->last_execution = log->imported->line;
 }
 
 static bool is_engine(const char *word) {
@@ -114,13 +114,13 @@ static void read_message(om_onednn_log *log, const char *message) {
   if (announces && is_known && strlen(message) <= LONGEST_ANNOUNCEMENT)
     read_announcement(log, is_graph, at);
   else if (g_str_has_prefix(*at, "exec:") && !om_same(*at, "exec:check"))
-    om_harvest_remark(log->harvest, OM_LEFT_OUT, *at, "only plain exec lines are read");
+    om_imported_remark(log->imported, OM_LEFT_OUT, *at, "only plain exec lines are read");
   else if (at[1] && !om_same(*at, "exec"))
     return;
   else if (is_known)
     read_execution(log, is_graph, at + 1 + (at[1] != NULL));
   else
-    om_harvest_remark(log->harvest, OM_LEFT_OUT, part, "only the lines of primitives are read");
+    om_imported_remark(log->imported, OM_LEFT_OUT, part, "only the lines of primitives are read");
 }
 
 static const char *next_message(const char *text) {
@@ -148,13 +148,13 @@ void om_onednn_end(om_onednn_log *log) {
     const problem *p = log->problems->pdata[i];
     if (p->got == RUN || (p->got == DECLINED && p->line < log->last_execution))
       continue;
-    g_autoptr(om_harvest) apart = om_harvest_new(log->harvest->file);
-    log->harvest->line = apart->line = p->line;
+    g_autoptr(om_imported) apart = om_imported_new(log->imported->file);
+    log->imported->line = apart->line = p->line;
     import(apart, p->is_graph, p->columns);
-    if (om_harvest_supplement(log->harvest, apart))
-      om_harvest_remark(log->harvest, OM_CHANGED,
-                        p->is_graph ? "graph" : p->columns[OM_ONEDNN_PRIMITIVE],
-                        "the log shows it asked for but not run, so it counts once");
+    if (om_imported_supplement(log->imported, apart))
+      om_imported_remark(log->imported, OM_CHANGED,
+                         p->is_graph ? "graph" : p->columns[OM_ONEDNN_PRIMITIVE],
+                         "the log shows it asked for but not run, so it counts once");
   }
   g_hash_table_unref(log->by_key);
   g_ptr_array_unref(log->problems);

@@ -2,11 +2,11 @@
  * leaves only the lines that lead up to one. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 typedef struct om_onednn_log om_onednn_log;
 
-om_onednn_log *om_onednn_begin(om_harvest *harvest);
+om_onednn_log *om_onednn_begin(om_imported *imported);
 
 /* Returns whether oneDNN wrote the line. */
 bool om_onednn_read(om_onednn_log *log, const char *line);

@@ -1,6 +1,6 @@
 #include "core/import/onednn_graph.h"
 
-#include "core/import/onednn_record.h"
+#include "core/import/onednn_line.h"
 #include "core/import/words.h"
 
 enum { MOST_TENSORS = 32, PLAIN_OPS = 4 /* two products, a scale and a softmax */ };
@@ -61,13 +61,13 @@ static void attention(om_layer *layer, char **tensors, const char *ops) {
   om_layer_change(layer, "its scale is not in the log, so the case has the default");
 }
 
-void om_onednn_import_graph(om_harvest *harvest, char *const *columns) {
+void om_onednn_import_graph(om_imported *imported, char *const *columns) {
   if (!om_among(columns[OM_GRAPH_KIND], "sdp quantized_sdp mha")) {
-    om_harvest_remark(harvest, OM_IDLE, "graph", "its primitives have lines of their own");
+    om_imported_remark(imported, OM_IDLE, "graph", "its primitives have lines of their own");
     return;
   }
   g_auto(GStrv) tensors = g_strsplit(columns[OM_GRAPH_TENSORS], " ", MOST_TENSORS);
-  om_layer layer = om_layer_begin(harvest, columns[OM_GRAPH_KIND], NULL);
+  om_layer layer = om_layer_begin(imported, columns[OM_GRAPH_KIND], NULL);
   attention(&layer, tensors, columns[OM_GRAPH_OPS]);
   om_layer_end(&layer);
 }

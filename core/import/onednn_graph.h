@@ -1,7 +1,7 @@
 /* The cases of the fused partitions that oneDNN's graph interface logs. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 /* The columns that describe a partition in a line of the log. */
 enum {
@@ -13,4 +13,4 @@ enum {
   OM_GRAPH_COLUMNS
 };
 
-void om_onednn_import_graph(om_harvest *harvest, char *const *columns);
+void om_onednn_import_graph(om_imported *imported, char *const *columns);

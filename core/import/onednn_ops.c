@@ -1,32 +1,32 @@
 #include "core/import/onednn_ops.h"
 
 #include "core/import/families.h"
-#include "core/import/onednn_record.h"
+#include "core/import/onednn_line.h"
 #include "core/import/words.h"
 
-typedef const om_onednn_record *record;
+typedef const om_onednn_line *logged;
 
-static bool is_backward(record r) {
+static bool is_backward(logged r) {
   return g_str_has_prefix(r->pass, "backward");
 }
 
-static om_operand operand(om_layer *layer, record r, const char *names, om_numbers dims) {
+static om_operand operand(om_layer *layer, logged r, const char *names, om_numbers dims) {
   return om_onednn_operand(layer, om_onednn_tensor(r, names, 0), dims);
 }
 
 /* Describes only the type of a small tensor. Returns whether the primitive has it. */
-static bool small_tensor(om_layer *layer, record r, const char *theirs, const char *ours) {
+static bool small_tensor(om_layer *layer, logged r, const char *theirs, const char *ours) {
   if (om_onednn_tensor(r, theirs, 0))
     om_layer_tensor(layer, ours, operand(layer, r, theirs, (om_numbers){0}));
   return om_onednn_tensor(r, theirs, 0) != NULL;
 }
 
-static om_numbers image(record r, const char *channels, char side) {
+static om_numbers image(logged r, const char *channels, char side) {
   return om_numbers_join(OM_NUMBERS(om_onednn_size(r, "mb", NAN), om_onednn_size(r, channels, NAN)),
                          om_onednn_spatial(r, side, NAN));
 }
 
-static om_window window_of(record r) {
+static om_window window_of(logged r) {
   om_window window = {om_onednn_spatial(r, 'k', NAN), om_onednn_spatial(r, 's', NAN),
                       om_onednn_spatial(r, 'p', NAN), .dilation = om_onednn_spatial(r, 'd', 0)};
   for (int axis = 0; axis < window.dilation.count; axis++)
@@ -35,7 +35,7 @@ static om_window window_of(record r) {
 }
 
 /* Both kinds hold their weights as [groups,] dst's channels, src's channels, kernel. */
-static void convolution(om_layer *layer, record r) {
+static void convolution(om_layer *layer, logged r) {
   bool transposed = om_same(r->primitive, "deconvolution");
   bool grouped = !isnan(om_onednn_size(r, "g", NAN));
   double groups = om_onednn_size(r, "g", 1);
@@ -61,7 +61,7 @@ static void convolution(om_layer *layer, record r) {
     om_layer_integer(layer, "bias", 1);
 }
 
-static void inner_product(om_layer *layer, record r) {
+static void inner_product(om_layer *layer, logged r) {
   om_numbers dims = image(r, "ic", 'i');
   om_operand src = om_layer_merge(layer, operand(layer, r, "src", dims), 1, dims.count);
   dims.at[0] = om_onednn_size(r, "oc", NAN);
@@ -81,7 +81,7 @@ static void inner_product(om_layer *layer, record r) {
   }
 }
 
-static void matmul(om_layer *layer, record r) {
+static void matmul(om_layer *layer, logged r) {
   om_numbers a = om_onednn_shape(r, 0), b = om_onednn_shape(r, 1);
   double k = om_onednn_size(r, "k", NAN), batch = om_onednn_size(r, "b", NAN);
   if (!isnan(k)) { /* the oldest form: b2m3n4k5 */
@@ -99,10 +99,10 @@ static void matmul(om_layer *layer, record r) {
     om_layer_integer(layer, "bias", small_tensor(layer, r, "bia", "bias"));
 }
 
-static void pooling(om_layer *layer, record r) {
+static void pooling(om_layer *layer, logged r) {
   static const struct {
     const char *names;
-    om_pooling kind;
+    om_mergeding kind;
   } kinds[] = {{"pooling_max", OM_MAXIMUM},
                {"pooling_avg_include_padding", OM_MEAN_WITH_PADDING},
                {"pooling_avg_exclude_padding pooling_avg", OM_MEAN_WITHOUT_PADDING}};
@@ -117,7 +117,7 @@ static void pooling(om_layer *layer, record r) {
 
 /* For primitives whose tensors all have one shape. Each of ours takes the nearest that is logged.
  */
-static void same_shapes(om_layer *layer, record r, om_numbers dims) {
+static void same_shapes(om_layer *layer, logged r, om_numbers dims) {
   om_layer_tensor(layer, "x", operand(layer, r, "src data", dims));
   om_layer_tensor(layer, "y", operand(layer, r, "dst data", dims));
   if (!is_backward(r))
@@ -126,7 +126,7 @@ static void same_shapes(om_layer *layer, record r, om_numbers dims) {
   om_layer_tensor(layer, "dx", operand(layer, r, "diff_src src diff", dims));
 }
 
-static void normalization(om_layer *layer, record r) {
+static void normalization(om_layer *layer, logged r) {
   const char *flags = om_onednn_detail(r, "flags");
   bool batch = om_same(r->primitive, "batch_normalization"), rms = strchr(flags, 'M');
   bool given_statistics = strchr(flags, 'G');
@@ -151,7 +151,7 @@ static void normalization(om_layer *layer, record r) {
     om_layer_change(layer, "the case has the gradients of scale and shift too");
 }
 
-static void softmax(om_layer *layer, record r) {
+static void softmax(om_layer *layer, logged r) {
   om_layer_is(layer, is_backward(r) ? &om_softmax_bwd : &om_softmax_fwd);
   same_shapes(layer, r, om_onednn_shape(r, 0));
   om_layer_list(layer, "axis", om_numbers_parse(om_onednn_detail(r, "axis"), ""));
@@ -160,7 +160,7 @@ static void softmax(om_layer *layer, record r) {
                        strstr(om_onednn_detail(r, "alg"), "log"));
 }
 
-static const char *function_of(om_layer *layer, record r) {
+static const char *function_of(om_layer *layer, logged r) {
   static const om_synonym functions[] = {
       {"eltwise_relu eltwise_relu_use_dst_for_bwd", "relu"},
       {"eltwise_logistic eltwise_logistic_use_dst_for_bwd", "sigmoid"},
@@ -181,7 +181,7 @@ static const char *function_of(om_layer *layer, record r) {
   return OM_OUR_WORD(algorithm, functions, NULL);
 }
 
-static void eltwise(om_layer *layer, record r) {
+static void eltwise(om_layer *layer, logged r) {
   const char *fn = function_of(layer, r);
   double alpha = g_ascii_strtod(om_onednn_detail(r, "alpha"), NULL);
   if (om_same(fn, "silu") && alpha != 1)
@@ -190,17 +190,17 @@ static void eltwise(om_layer *layer, record r) {
   same_shapes(layer, r, om_onednn_shape(r, 0));
 }
 
-static om_operand source(om_layer *layer, record r, int place, om_numbers dims) {
+static om_operand source(om_layer *layer, logged r, int place, om_numbers dims) {
   return om_onednn_operand(layer, om_onednn_tensor(r, "src", place), dims);
 }
 
-static void binary(om_layer *layer, record r) {
+static void binary(om_layer *layer, logged r) {
   om_numbers a = om_onednn_shape(r, 0), b = om_onednn_shape(r, 1);
   om_import_binary(layer, function_of(layer, r), source(layer, r, 0, a), source(layer, r, 1, b),
                    operand(layer, r, "dst", om_broadcast(a, b)));
 }
 
-static void sum(om_layer *layer, record r) {
+static void sum(om_layer *layer, logged r) {
   om_numbers dims = om_onednn_shape(r, 0);
   if (om_onednn_tensor(r, "src", 2) || !om_onednn_tensor(r, "src", 1))
     om_layer_refuse(layer, "opmatch adds only two tensors at a time");
@@ -209,12 +209,12 @@ static void sum(om_layer *layer, record r) {
   om_layer_change(layer, "its scales are not in the log, and are taken as 1");
 }
 
-static void reduction(om_layer *layer, record r) {
+static void reduction(om_layer *layer, logged r) {
   om_import_reduce(layer, function_of(layer, r), source(layer, r, 0, om_onednn_shape(r, 0)),
                    operand(layer, r, "dst", om_onednn_shape(r, 1)));
 }
 
-static void reorder(om_layer *layer, record r) {
+static void reorder(om_layer *layer, logged r) {
   om_numbers dims = om_onednn_shape(r, 0);
   om_operand x = source(layer, r, 0, dims), y = operand(layer, r, "dst", dims);
   if (!x.strides.count || !y.strides.count)
@@ -222,7 +222,7 @@ static void reorder(om_layer *layer, record r) {
   om_import_copy(layer, x, y);
 }
 
-static void concat(om_layer *layer, record r) {
+static void concat(om_layer *layer, logged r) {
   om_numbers whole = om_onednn_shape(r, 0);
   int axis =
       om_axis_of(om_number_at(om_numbers_parse(om_onednn_detail(r, "axis"), ""), 0), whole.count);
@@ -243,7 +243,7 @@ static void concat(om_layer *layer, record r) {
   }
 }
 
-static void attention(om_layer *layer, record r) {
+static void attention(om_layer *layer, logged r) {
   const char *mask = om_onednn_detail(r, "msk");
   om_numbers q = om_onednn_shape(r, 0);
   om_layer_is(layer, is_backward(r) ? NULL : &om_attention_fwd);
@@ -259,7 +259,7 @@ static void attention(om_layer *layer, record r) {
 
 static const struct {
   const char *names;
-  void (*translate)(om_layer *layer, record r);
+  void (*translate)(om_layer *layer, logged r);
 } PRIMITIVES[] = {
     {"convolution deconvolution", convolution},
     {"inner_product", inner_product},
@@ -291,7 +291,7 @@ static void post_ops(om_layer *layer, const char *list) {
   }
 }
 
-static void attributes(om_layer *layer, record r) {
+static void attributes(om_layer *layer, logged r) {
   for (char **word = r->attributes; *word; word++) {
     const char *list = strstr(*word, "ops:");
     if (list)
@@ -302,18 +302,18 @@ static void attributes(om_layer *layer, record r) {
   }
 }
 
-void om_onednn_import(om_harvest *harvest, char *const *columns, const char *name) {
+void om_onednn_import(om_imported *imported, char *const *columns, const char *name) {
   enum { MOST_WORDS = 1024 };
   g_auto(GStrv) tensors = g_strsplit(columns[OM_ONEDNN_TENSORS], " ", MOST_WORDS),
                 settings = g_strsplit(columns[OM_ONEDNN_ATTRIBUTES], " ", MOST_WORDS),
                 details = g_strsplit(columns[OM_ONEDNN_DETAILS], " ", MOST_WORDS);
-  om_onednn_record r = {.primitive = columns[OM_ONEDNN_PRIMITIVE],
-                        .pass = columns[OM_ONEDNN_PASS],
-                        .problem = columns[OM_ONEDNN_PROBLEM],
-                        .tensors = tensors,
-                        .attributes = settings,
-                        .details = details};
-  om_layer layer = om_layer_begin(harvest, r.primitive, name);
+  om_onednn_line r = {.primitive = columns[OM_ONEDNN_PRIMITIVE],
+                      .pass = columns[OM_ONEDNN_PASS],
+                      .problem = columns[OM_ONEDNN_PROBLEM],
+                      .tensors = tensors,
+                      .attributes = settings,
+                      .details = details};
+  om_layer layer = om_layer_begin(imported, r.primitive, name);
   __auto_type row = OM_ROW_FOR(r.primitive, PRIMITIVES);
   if (g_strv_length(tensors) == MOST_WORDS)
     om_layer_refuse(&layer, "it has more than %d tensors", MOST_WORDS - 2);

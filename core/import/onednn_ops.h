@@ -1,7 +1,7 @@
 /* The cases that oneDNN's primitives stand for. */
 #pragma once
 
-#include "core/import/harvest.h"
+#include "core/import/imported.h"
 
 /* The columns that describe a primitive in a line of the log. */
 enum {
@@ -16,4 +16,4 @@ enum {
 };
 
 /* `name` may be NULL. */
-void om_onednn_import(om_harvest *harvest, char *const *columns, const char *name);
+void om_onednn_import(om_imported *imported, char *const *columns, const char *name);

@@ -16,7 +16,7 @@ bool om_onnx_recognises(const char *bytes, size_t size) {
 }
 
 typedef struct {
-  om_harvest *harvest;
+  om_imported *imported;
   int64_t opset;
   GHashTable *data, *declared; /* each om_datum and Onnx__Declaration by its name */
   GHashTable *functions;       /* the names of those that the model defines */
@@ -89,15 +89,15 @@ static bool is_standard(const char *domain) {
 
 static void rely_on(reader *r, const om_datum *datum) {
   if (datum->declared_for)
-    om_harvest_remark(r->harvest, OM_CHANGED, datum->declared_for,
-                      "its output's shape is taken as the model declares it, which may be stale");
+    om_imported_remark(r->imported, OM_CHANGED, datum->declared_for,
+                       "its output's shape is taken as the model declares it, which may be stale");
 }
 
 static void translate(reader *r, const om_node *node, const char *lost_at) {
   om_translator *translator = om_translator_for(node->op);
   const char *output = om_node_has_output(node, 0) ? node->proto->outputs[0] : NULL;
   om_layer layer =
-      om_layer_begin(r->harvest, node->op, *node->proto->name ? node->proto->name : output);
+      om_layer_begin(r->imported, node->op, *node->proto->name ? node->proto->name : output);
   if (om_among(node->op, "If Loop Scan"))
     om_layer_refuse(&layer, "subgraphs are not read");
   else if (!translator && g_hash_table_contains(r->functions, node->proto->op))
@@ -190,9 +190,9 @@ static void read_node(reader *r, const Onnx__Node *proto) {
   constant |= om_among(op, "Shape Size");
   define_outputs(r, node, constant, lost_at);
   if (constant)
-    om_harvest_remark(r->harvest, OM_IDLE, "node", "it computes only a constant or a shape");
+    om_imported_remark(r->imported, OM_IDLE, "node", "it computes only a constant or a shape");
   else if (moves_no_data(&node))
-    om_harvest_remark(r->harvest, OM_IDLE, op, "it moves no data");
+    om_imported_remark(r->imported, OM_IDLE, op, "it moves no data");
   else
     translate(r, &node, lost_at);
 }
@@ -213,7 +213,7 @@ static bool read_graph(reader *r, Onnx__Graph *graph, GError **error) {
   for (size_t i = 0; i < graph->n_weights; i++)
     define(r, graph->weights[i]->name, om_datum_of_tensor(graph->weights[i]),
            graph->weights[i]->name);
-  if (!om_symbols_apply(r->given, graph, r->data, r->harvest, error))
+  if (!om_symbols_apply(r->given, graph, r->data, r->imported, error))
     return false;
   for (size_t i = 0; i < graph->n_inputs; i++)
     if (!g_hash_table_contains(r->data, graph->inputs[i]->name))
@@ -238,7 +238,7 @@ static void release(G_GNUC_UNUSED void *allowance, void *memory) {
   g_free(memory);
 }
 
-static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symbols,
+static bool read_model(om_imported *imported, Onnx__Model *model, om_symbols *symbols,
                        GError **error) {
   g_autoptr(GHashTable) data = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
@@ -246,7 +246,7 @@ static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symb
   g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
   g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
-  reader r = {harvest, 1, data, declared, functions, all, texts, symbols, sizes};
+  reader r = {imported, 1, data, declared, functions, all, texts, symbols, sizes};
   for (size_t i = 0; i < model->n_functions; i++)
     g_hash_table_add(functions, model->functions[i]->name);
   for (size_t i = 0; i < model->n_opsets; i++)
@@ -254,14 +254,14 @@ static bool read_model(om_harvest *harvest, Onnx__Model *model, om_symbols *symb
   return check_limits(model->graph, error) && read_graph(&r, model->graph, error);
 }
 
-bool om_onnx_read(om_harvest *harvest, const char *bytes, size_t size, om_symbols *symbols,
+bool om_onnx_read(om_imported *imported, const char *bytes, size_t size, om_symbols *symbols,
                   GError **error) {
   double allowance = 0x1p28 + 5 * (double)size;
   ProtobufCAllocator allocator = {allocate, release, &allowance};
   Onnx__Model *model = onnx__model__unpack(&allocator, size, (const uint8_t *)bytes);
   bool ok =
       model && model->graph && model->n_opsets
-          ? read_model(harvest, model, symbols, error)
+          ? read_model(imported, model, symbols, error)
           : om_fail(error, allowance < 0
                                ? "the model unpacks to more than 256 MiB and five times its size"
                                : "this starts as an ONNX model does, but is cut off or damaged");

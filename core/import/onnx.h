@@ -6,5 +6,5 @@
 /* Whether a file starts as a model does. */
 bool om_onnx_recognises(const char *bytes, size_t size);
 
-bool om_onnx_read(om_harvest *harvest, const char *bytes, size_t size, om_symbols *symbols,
+bool om_onnx_read(om_imported *imported, const char *bytes, size_t size, om_symbols *symbols,
                   GError **error);

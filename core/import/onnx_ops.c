@@ -134,9 +134,9 @@ static void softmax(om_layer *layer, const om_node *node) {
 }
 
 static void pool(om_layer *layer, const om_node *node) {
-  om_pooling kind = strstr(node->op, "Max")                             ? OM_MAXIMUM
-                    : om_node_number(node, "count_include_pad", 0) != 0 ? OM_MEAN_WITH_PADDING
-                                                                        : OM_MEAN_WITHOUT_PADDING;
+  om_mergeding kind = strstr(node->op, "Max")                             ? OM_MAXIMUM
+                      : om_node_number(node, "count_include_pad", 0) != 0 ? OM_MEAN_WITH_PADDING
+                                                                          : OM_MEAN_WITHOUT_PADDING;
   om_window window = window_of(layer, node);
   if (g_str_has_prefix(node->op, "Global"))
     window.stride = window.kernel;

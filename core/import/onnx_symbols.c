@@ -182,7 +182,7 @@ static void copy_values(Onnx__Declaration **declarations, size_t count, GHashTab
 }
 
 bool om_symbols_apply(om_symbols *symbols, Onnx__Graph *graph, GHashTable *weights,
-                      om_harvest *harvest, GError **error) {
+                      om_imported *imported, GError **error) {
   enum { LONGEST_HINT = 400 };
   g_autoptr(GArray) open = open_sizes(graph, weights);
   g_autoptr(GHashTable) batch = names_of_batch(open);
@@ -200,10 +200,10 @@ bool om_symbols_apply(om_symbols *symbols, Onnx__Graph *graph, GHashTable *weigh
     if (value) {
       value->used = true;
       if (!own && is_new && doubt_about(o, batch))
-        om_harvest_remark(harvest, OM_CHANGED, o->name, doubt_about(o, batch));
+        om_imported_remark(imported, OM_CHANGED, o->name, doubt_about(o, batch));
     } else if (is_batch) {
-      om_harvest_remark(harvest, OM_CHANGED, o->name,
-                        "this symbolic size is taken as 1; set it with --with batch=N");
+      om_imported_remark(imported, OM_CHANGED, o->name,
+                         "this symbolic size is taken as 1; set it with --with batch=N");
     } else if (is_new && hint->len < LONGEST_HINT) {
       g_autofree char *setting = g_strdup_printf("%.300s=N", o->name);
       g_autofree char *clean = om_printable(setting), *word = om_shell_word(clean);

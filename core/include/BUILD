@@ -12,5 +12,3 @@ filegroup(
     srcs = glob(["opmatch/*.h"]),
     visibility = ["//visibility:public"],
 )
-
-exports_files(glob(["opmatch/*.h"]))

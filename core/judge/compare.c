@@ -2,9 +2,9 @@
 
 #include <float.h>
 #include <glib.h>
-#include <opmatch/reference.h>
 
 #include "core/base/parallel.h"
+#include "core/reference/reference.h"
 
 static inline double half_ulp(const om_format *format, double got, double value) {
   double larger = fabs(got) > fabs(value) ? got : value;
@@ -42,14 +42,15 @@ static inline double strict_ratio(const om_standard *standard, const om_format *
 static double ratio_of(const om_standard *standard, const om_format *format, double got,
                        double value, double error) {
   double ratio = strict_ratio(standard, format, got, value, error);
-  double largest = ldexp(2 - ldexp(2, -format->precision), format->max_exponent);
+  double largest = om_largest(format);
   if (ratio > 1 && standard->saturates && got == copysign(largest, value) && fabs(value) > largest)
     return 0;
   for (unsigned type = OM_AS_F16; ratio > 1 && type <= OM_AS_BF16; type++) {
     om_standard narrow = *standard;
     narrow.dtype = type == OM_AS_F16 ? OM_F16 : OM_BF16;
     narrow.narrow = 0;
-    if (standard->narrow & type && format->size > 2 && om_round(narrow.dtype, got) == got)
+    if (standard->narrow & type && !om_is_narrow(standard->dtype) &&
+        om_round(narrow.dtype, got) == got)
       ratio = ratio_of(&narrow, om_format_of(narrow.dtype), got, value, error);
   }
   return ratio;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
+#include "core/reference/products.h"
 
 enum { BATCH, HEADS, LENGTH, DEPTH };
 
@@ -26,6 +27,85 @@ static om_value usual_scale(const om_case *c) {
   return (om_value){.real = 1 / sqrt((double)om_case_list(c, "q")[DEPTH])};
 }
 
+typedef struct {
+  const double *q, *k, *v; /* the query, and its head's keys and values */
+  int64_t seen, depth;
+  bounded *weights; /* room for each key */
+  sum *sums;        /* and for each element of the answer */
+} query;
+
+static bounded weigh_keys(const evaluation *e, const query *q) {
+  const arithmetic *m = &e->arithmetic;
+  bounded scale = key_named(e, "scale"), peak = exact(-INFINITY);
+  for (int64_t j = 0; j < q->seen; j++) {
+    sum s = {0};
+    add_products(&s, q->q, 1, q->k + j * q->depth, 1, q->depth);
+    q->weights[j] =
+        multiply(m, scale, total_of_products(e, &s, sum_roundings(m, &s) * sum_scale(&s)));
+    /* Whatever the peak's error, the quotient cancels it. */
+    peak = maximum(peak, exact(q->weights[j].value));
+  }
+  /* Every fast kernel rounds the weights to v's type before the second product. That may tell on
+   * the divisor too, so allow for it twice: half of one error scale. */
+  rounding stored =
+      m->worst_step ? m->storage : rounding_of(om_tensor_named(e->problem, "v")->dtype);
+  double rounded = stored.unit > m->accumulator.unit ? stored.unit / 2 : 0;
+  sum all = {0};
+  for (int64_t j = 0; j < q->seen; j++) {
+    bounded weight = exponential(m, subtract(m, q->weights[j], peak));
+    accumulate(&all, weight);
+    weight.error +=
+        weight.value * (m->accumulator.unit + rounded + (narrows_factors(e) ? TF32_UNIT : 0));
+    weight.error += rounded > 0 ? fmin(weight.value, stored.tiny) / 2 : 0;
+    q->weights[j] = weight;
+  }
+  return total(m, &all);
+}
+
+static void attend(const evaluation *e, const query *q, const output *y, int64_t start) {
+  bounded divisor = weigh_keys(e, q);
+  memset(q->sums, 0, q->depth * sizeof *q->sums);
+  for (int64_t j = 0; j < q->seen; j++)
+    for (int64_t d = 0; d < q->depth; d++) {
+      double value = q->v[j * q->depth + d];
+      accumulate(&q->sums[d],
+                 (bounded){q->weights[j].value * value, q->weights[j].error * fabs(value)});
+    }
+  for (int64_t d = 0; d < q->depth; d++)
+    put(y, start + d, divide(&e->arithmetic, total(&e->arithmetic, &q->sums[d]), divisor));
+}
+
+static void evaluate_attention_fwd(const evaluation *e) {
+  const int64_t *q_dims = om_tensor_at(e->problem, 0)->dims;
+  const int64_t *k_dims = om_tensor_at(e->problem, 1)->dims;
+  int64_t queries = q_dims[LENGTH], keys = k_dims[LENGTH], depth = q_dims[DEPTH],
+          sharing = q_dims[HEADS] / k_dims[HEADS];
+  output y = output_named(e, "y");
+  bool causal = om_integer(e->problem, "causal");
+  int64_t *finite_from =
+      zeroed(k_dims[BATCH] * k_dims[HEADS], sizeof *finite_from); /* in each key head */
+  for (int64_t key = 0; causal && key < k_dims[BATCH] * k_dims[HEADS] * keys; key++)
+    if (!all_finite(input_named(e, "k") + key * depth, depth) ||
+        !all_finite(input_named(e, "v") + key * depth, depth))
+      finite_from[key / keys] = key % keys + 1;
+  query q = {
+      .depth = depth, .weights = zeroed(keys, sizeof(bounded)), .sums = zeroed(depth, sizeof(sum))};
+  FOR_SHARE (e, row, q_dims[BATCH] * q_dims[HEADS] * queries) {
+    int64_t head_start = row / queries / sharing * keys * depth;
+    q.q = input_named(e, "q") + row * depth;
+    q.k = input_named(e, "k") + head_start;
+    q.v = input_named(e, "v") + head_start;
+    q.seen = causal && row % queries < keys ? row % queries + 1 : keys;
+    attend(e, &q, &y, row * depth);
+    /* A kernel may skip masked keys and values, or multiply their NaN by 0. */
+    for (int64_t d = 0; q.seen < finite_from[row / queries / sharing] && d < depth; d++)
+      y.errors[row * depth + d] = INFINITY;
+  }
+  g_free(q.weights);
+  g_free(q.sums);
+  g_free(finite_from);
+}
+
 /* The probes of its softmax make each score of one product. In these, all products count. */
 static const om_probe_rule probes[] = {
     {"peaked", {{"q", OM_NORMAL(0, 4)}}},
@@ -41,9 +121,9 @@ static const om_axis_rule key_heads = {"key heads"}, heads = {"heads"}, queries 
   .axes = {&om_batch, &key_heads, &om_times, &heads, &queries, last}, .ignores_layout = true
 #define OF_KEYS(last) .axes = {&om_batch, &key_heads, &keys, last}, .ignores_layout = true
 
-static const om_key_rule q = {"q", OM_SHAPE_KEY, NULL, "BxHxSxD", {4, 4}};
-static const om_key_rule k = {
-    "k", OM_SHAPE_KEY, NULL, "BxGxLxD; H/G neighbouring heads share a key head", {4, 4}};
+static const om_key_rule q = {"q", OM_SHAPE_KEY, NULL, "BxHxSxD", .range = {4, 4}};
+static const om_key_rule k = {"k", OM_SHAPE_KEY, NULL,
+                              "BxGxLxD; H/G neighbouring heads share a key head", .range = {4, 4}};
 static const om_key_rule causal = {"causal", OM_SWITCH_KEY, "0", "query i sees keys 0 to i"};
 static const om_key_rule scale = {"scale", OM_REAL_KEY, "1/sqrt(D)", "of the scores",
                                   .derive = usual_scale};
@@ -66,4 +146,5 @@ const om_op om_attention_fwd = {
     .check = check,
     .work = work,
     .probes = probes,
+    .reference = {evaluate_attention_fwd},
 };

@@ -54,7 +54,7 @@ typedef struct om_reduction_rule {
     const char *tensor;
     double value;
   } given;
-  bool rounds_terms; /* right kernels round each term to the case's type */
+  bool rounds_terms; /* right kernels round each term to the working type */
 } om_reduction_rule;
 
 #define OM_REDUCTIONS(...)                                                                         \

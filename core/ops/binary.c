@@ -1,7 +1,9 @@
 /* Element-wise arithmetic on two tensors, with broadcasting. */
+#include <float.h>
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
+#include "core/reference/evaluation.h"
 
 /* Of the axis so many from the end; 1 if the shape is too short to have it. */
 static int64_t size_from_end(om_shape shape, int back) {
@@ -31,8 +33,44 @@ static om_work work(const om_case *c) {
   return om_work_per_element(c, 1);
 }
 
+static bounded larger_of(const arithmetic *m, bounded a, bounded b) {
+  (void)m;
+  return maximum(a, b);
+}
+
+/* An input with y's shape, and a stride of 0 along each axis that it lacks. */
+static om_tensor broadcast(const evaluation *e, const char *name) {
+  om_tensor input = dense_tensor(e, name), wide = dense_tensor(e, "y");
+  for (int axis = 0; axis < wide.rank; axis++) {
+    int own = axis + input.rank - wide.rank;
+    wide.strides[axis] = own >= 0 && input.dims[own] > 1 ? input.strides[own] : 0;
+  }
+  return wide;
+}
+
+static void evaluate_binary(const evaluation *e) {
+  static const struct {
+    const char *name;
+    bounded (*apply)(const arithmetic *m, bounded a, bounded b);
+  } functions[] = {
+      {"add", add}, {"sub", subtract}, {"mul", multiply}, {"div", divide}, {"max", larger_of}};
+  int f = 0;
+  while (strcmp(functions[f].name, om_word(e->problem, "fn")) != 0)
+    f++;
+  const double *a = input_named(e, "a"), *b = input_named(e, "b");
+  om_tensor a_view = broadcast(e, "a"), b_view = broadcast(e, "b");
+  output y = output_named(e, "y");
+  int64_t count = om_element_count(y.tensor);
+  arithmetic one_step = e->arithmetic; /* which has no other order, so it overflows where y does */
+  one_step.step.largest = DBL_MAX;
+  FOR_SHARE (e, i, count)
+    put(&y, i,
+        functions[f].apply(&one_step, exact(a[om_element_offset(&a_view, i)]),
+                           exact(b[om_element_offset(&b_view, i)])));
+}
+
 static bool has_the_range_of_f32(const om_case *c) {
-  return c->tensors[0].dtype != OM_F16 && c->tensors[1].dtype != OM_F16;
+  return !om_has_short_range(c->tensors[0].dtype) && !om_has_short_range(c->tensors[1].dtype);
 }
 
 static const om_probe_rule probes[] = {
@@ -67,4 +105,5 @@ const om_op om_binary = {
     .free = {&om_elements},
     .broadcasts = true,
     .probes = probes,
+    .reference = {evaluate_binary},
 };

@@ -4,40 +4,9 @@
 #include "core/ops/resemblance.h"
 
 const om_op *const om_ops[] = {
-    &om_gemm,
-    &om_conv_fwd,
-    &om_conv_dgrad,
-    &om_conv_wgrad,
-    &om_batchnorm_fwd,
-    &om_batchnorm_infer,
-    &om_batchnorm_bwd,
-    &om_layernorm_fwd,
-    &om_layernorm_bwd,
-    &om_rmsnorm_fwd,
-    &om_rmsnorm_bwd,
-    &om_softmax_fwd,
-    &om_softmax_bwd,
-    &om_attention_fwd,
-    &om_maxpool_fwd,
-    &om_maxpool_bwd,
-    &om_avgpool_fwd,
-    &om_avgpool_bwd,
-    &om_maxunpool_fwd,
-    &om_maxunpool_bwd,
-    &om_act_fwd,
-    &om_act_bwd,
-    &om_binary,
-    &om_copy,
-    &om_reduce,
-    &om_topk,
-    &om_gather,
-    &om_scatter_add,
-    &om_ctc,
-    &om_bce,
-    &om_cross_entropy,
-    &om_sgd,
-    &om_rmsprop,
-    &om_adam,
+#define OM_OP(op) &(op),
+#include "core/ops/registered.h"
+#undef OM_OP
     NULL,
 };
 

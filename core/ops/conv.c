@@ -1,7 +1,10 @@
 /* Convolution, as cross-correlation over one to three spatial axes, in its three passes. */
 #include <inttypes.h>
 
+#include "core/base/text.h"
 #include "core/ops/catalogue.h"
+#include "core/reference/products.h"
+#include "core/reference/sliding.h"
 
 static int spatial_rank(const om_case *c) {
   return om_case_value(c, "x")->count - 2;
@@ -57,114 +60,239 @@ static om_shape bias_shape(const om_case *c) {
   return (om_shape){1, {om_case_list(c, "w")[0]}};
 }
 
+/* Each pass sums the same products of x, w and y, for another of the three. */
 typedef struct {
-  int64_t batch, in, out; /* channels are per group */
-  int64_t x_area, y_area, taps;
-  om_shape x, w, y;
-  const int64_t *stride, *pad, *dilation;
-  double flops;
+  int x, w, y;                    /* places among the tensors, of each or of its gradient */
+  int64_t batch, groups, in, out; /* channels are per group */
+  sliding s;
 } geometry;
 
-static om_shape shape_of(const om_case *c, const char *gradient) {
-  int index = om_case_tensor(c, gradient);
-  const om_tensor *tensor = &c->tensors[index >= 0 ? index : om_case_tensor(c, gradient + 1)];
-  om_shape shape = {tensor->rank};
-  memcpy(shape.dims, tensor->dims, sizeof shape.dims);
-  return shape;
+static int place_among(const om_tensor *tensors, const char *gradient) {
+  int place = 0;
+  while (!om_same(tensors[place].name, gradient) && !om_same(tensors[place].name, gradient + 1))
+    place++;
+  return place;
 }
 
-/* From the tensors and not the keys, so that it holds for a tile too. */
+/* From the tensors and not the keys that give their shapes, so that it holds for a tile too. */
+static geometry geometry_from(const om_tensor *tensors, const int64_t *stride, const int64_t *pad,
+                              const int64_t *dilation) {
+  geometry g = {place_among(tensors, "dx"), place_among(tensors, "dw"), place_among(tensors, "dy")};
+  const om_tensor *x = &tensors[g.x], *w = &tensors[g.w];
+  g.batch = x->dims[0];
+  g.in = w->dims[1];
+  g.groups = x->dims[1] / g.in;
+  g.out = w->dims[0] / g.groups;
+  g.s = sliding_over(x, &tensors[g.y], w->dims + 2, stride, pad, dilation);
+  return g;
+}
+
 static geometry geometry_of(const om_case *c) {
-  om_shape x = shape_of(c, "dx"), w = shape_of(c, "dw"), y = shape_of(c, "dy");
-  int64_t groups = x.dims[1] / w.dims[1];
-  return (geometry){.batch = x.dims[0],
-                    .in = w.dims[1],
-                    .out = w.dims[0] / groups,
-                    .x_area = om_shape_count(x, 2),
-                    .y_area = om_shape_count(y, 2),
-                    .taps = om_shape_count(w, 2),
-                    .x = x,
-                    .w = w,
-                    .y = y,
-                    .stride = om_case_list(c, "stride"),
-                    .pad = om_case_list(c, "pad"),
-                    .dilation = om_case_list(c, "dilation"),
-                    .flops = 2 * (double)om_shape_count(y, 0) * (double)om_shape_count(w, 1)};
+  return geometry_from(c->tensors, om_case_list(c, "stride"), om_case_list(c, "pad"),
+                       om_case_list(c, "dilation"));
 }
 
-static om_work fwd_work(const om_case *c) {
+static om_work work(const om_case *c) {
   geometry g = geometry_of(c);
-  return (om_work){g.flops, g.in * g.taps};
+  double flops = 2 * (double)om_element_count(&c->tensors[g.y]) * (double)(g.in * g.s.taps);
+  return (om_work){flops, c->op == &om_conv_fwd     ? g.in * g.s.taps
+                          : c->op == &om_conv_dgrad ? g.out * g.s.taps
+                                                    : g.batch * g.s.windows};
 }
 
-static om_work dgrad_work(const om_case *c) {
-  geometry g = geometry_of(c);
-  return (om_work){g.flops, g.out * g.taps};
+/* Where planes and filters start, by their channel within a group. */
+static int64_t x_plane(const geometry *g, int64_t n, int64_t group, int64_t in) {
+  return ((n * g->groups + group) * g->in + in) * g->s.places;
 }
 
-static om_work wgrad_work(const om_case *c) {
-  geometry g = geometry_of(c);
-  return (om_work){g.flops, g.batch * g.y_area};
+static int64_t y_plane(const geometry *g, int64_t n, int64_t group, int64_t out) {
+  return ((n * g->groups + group) * g->out + out) * g->s.windows;
 }
 
-/* The element of x that a tap meets at one position of y, or -1 in the padding. */
-static int64_t x_element(const geometry *g, int64_t n, int64_t k, int64_t channel, int64_t position,
-                         int64_t tap) {
-  int64_t element = (n * g->x.dims[1] + k / g->out * g->in + channel) * g->x_area, stride = 1;
-  for (int axis = g->x.rank - 1; axis >= 2; axis--) {
-    int64_t at = position % g->y.dims[axis] * g->stride[axis - 2] - g->pad[axis - 2] +
-                 tap % g->w.dims[axis] * g->dilation[axis - 2];
-    if (at < 0 || at >= g->x.dims[axis])
-      return -1;
-    element += at * stride;
-    stride *= g->x.dims[axis];
-    position /= g->y.dims[axis];
-    tap /= g->w.dims[axis];
-  }
-  return element;
+static int64_t filter(const geometry *g, int64_t group, int64_t out, int64_t in) {
+  return ((group * g->out + out) * g->in + in) * g->s.taps;
 }
 
 static void uses_of_weight(const om_case *c, int64_t weight, om_use_function *use, void *data) {
   geometry g = geometry_of(c);
-  int64_t tap = weight % g.taps, channel = weight / g.taps % g.in, k = weight / g.taps / g.in;
+  coordinates tap = COORDINATES(&g.s, kernel, weight % g.s.taps);
+  int64_t in = weight / g.s.taps % g.in, k = weight / g.s.taps / g.in;
   for (int64_t n = 0; n < g.batch; n++)
-    for (int64_t position = 0; position < g.y_area; position++) {
-      int64_t x = x_element(&g, n, k, channel, position, tap);
-      int64_t y = (n * g.y.dims[1] + k) * g.y_area + position;
-      if (x >= 0)
+    for (int64_t window = 0; window < g.s.windows; window++) {
+      int64_t place = place_under(&g.s, COORDINATES(&g.s, windows, window), tap);
+      int64_t x = x_plane(&g, n, k / g.out, in) + place, y = y_plane(&g, n, 0, k) + window;
+      if (place >= 0)
         c->op == &om_conv_fwd ? use(y, x, data) : use(x, y, data);
     }
 }
 
 static void uses_of_dy(const om_case *c, int64_t dy, om_use_function *use, void *data) {
   geometry g = geometry_of(c);
-  int64_t position = dy % g.y_area, k = dy / g.y_area % g.y.dims[1],
-          n = dy / g.y_area / g.y.dims[1];
-  for (int64_t channel = 0; channel < g.in; channel++)
-    for (int64_t tap = 0; tap < g.taps; tap++) {
-      int64_t x = x_element(&g, n, k, channel, position, tap);
-      if (x >= 0)
-        use((k * g.in + channel) * g.taps + tap, x, data);
+  coordinates window = COORDINATES(&g.s, windows, dy % g.s.windows);
+  int64_t plane = dy / g.s.windows, k = plane % (g.groups * g.out), n = plane / (g.groups * g.out);
+  for (int64_t in = 0; in < g.in; in++)
+    FOR_EACH_TAP (tap, &g.s) {
+      int64_t place = place_under(&g.s, window, tap);
+      if (place >= 0)
+        use(filter(&g, 0, k, in) + tap_number(&g.s, tap), x_plane(&g, n, k / g.out, in) + place,
+            data);
     }
+}
+
+typedef struct {
+  geometry g;
+  const double *x, *w, *y; /* or their gradients; NULL for the one being computed */
+  bool tainted;            /* the factor that faces the padding is not all finite */
+} operands;
+
+static operands operands_of(const evaluation *e) {
+  const om_problem *problem = e->problem;
+  geometry g = geometry_from(om_tensor_at(problem, 0), om_integers(problem, "stride"),
+                             om_integers(problem, "pad"), om_integers(problem, "dilation"));
+  const double *const *inputs = e->request->inputs;
+  int facing = om_is_op(problem, "conv.wgrad") ? g.y : g.w;
+  return (operands){
+      g, .x = inputs[g.x], .w = inputs[g.w], .y = inputs[g.y],
+      .tainted = !all_finite(inputs[facing], om_element_count(om_tensor_at(problem, facing)))};
+}
+
+/* A kernel may skip the padding or multiply by its zeros, which differ on NaN and Inf. So a sum
+ * that is short of its full `rows` of `length` terms is unspecified if those of one factor hold
+ * any. */
+static sum unless_tainted(const operands *o, sum s, const double *factor, int64_t rows,
+                          int64_t row_step, int64_t length) {
+  for (int64_t row = 0; o->tainted && s.count < (double)(rows * length) && row < rows; row++)
+    if (!all_finite(factor + row * row_step, length))
+      s.unspecified = true;
+  return s;
+}
+
+static void y_run(const void *data, int64_t index, int64_t count, sum *sums) {
+  const operands *o = data;
+  const geometry *g = &o->g;
+  const sliding *s = &g->s;
+  int64_t plane = index / s->windows, group = plane / g->out % g->groups;
+  const double *x = o->x + x_plane(g, plane / g->out / g->groups, group, 0);
+  const double *w = o->w + filter(g, group, plane % g->out, 0);
+  coordinates window = COORDINATES(s, windows, index % s->windows);
+  FOR_EACH_TAP (tap, s) {
+    int64_t row = row_under(s, window, tap), start = tap_place(&s->width, window.w, tap.w);
+    interval run = steps_within(start, s->width.stride, count, s->width.size);
+    if (row >= 0 && run.first < run.end)
+      add_products_to((neighbours){sums + run.first, run.end - run.first, 1, s->width.stride},
+                      x + row + start + run.first * s->width.stride, s->places,
+                      w + tap_number(s, tap), s->taps, g->in);
+  }
+  for (int64_t i = 0; i < count; i++)
+    sums[i] = unless_tainted(o, sums[i], w, g->in, s->taps, s->taps);
+}
+
+static void dx_run(const void *data, int64_t index, int64_t count, sum *sums) {
+  const operands *o = data;
+  const geometry *g = &o->g;
+  const sliding *s = &g->s;
+  int64_t plane = index / s->places, group = plane / g->in % g->groups;
+  const double *dy = o->y + y_plane(g, plane / g->in / g->groups, group, 0);
+  const double *w = o->w + filter(g, group, 0, plane % g->in);
+  coordinates place = COORDINATES(s, size, index % s->places);
+  FOR_EACH_TAP (tap, s) {
+    int64_t d = window_reaching(&s->depth, place.d, tap.d),
+            h = window_reaching(&s->height, place.h, tap.h);
+    int64_t start = tap_place(&s->width, 0, tap.w) - place.w;
+    interval run = steps_within(start, s->width.stride, s->width.windows, count);
+    if (d >= 0 && h >= 0 && run.first < run.end)
+      add_products_to((neighbours){sums + start + run.first * s->width.stride, run.end - run.first,
+                                   s->width.stride, 1},
+                      dy + (d * s->height.windows + h) * s->width.windows + run.first, s->windows,
+                      w + tap_number(s, tap), g->in * s->taps, g->out);
+  }
+  for (int64_t i = 0; i < count; i++)
+    sums[i] = unless_tainted(o, sums[i], w, g->out, g->in * s->taps, s->taps);
+}
+
+static sum dw_at(const operands *o, int64_t index) {
+  const geometry *g = &o->g;
+  const sliding *s = &g->s;
+  int64_t in = index / s->taps % g->in, k = index / s->taps / g->in;
+  coordinates tap = COORDINATES(s, kernel, index % s->taps);
+  interval depths = windows_in_x(&s->depth, tap.d), heights = windows_in_x(&s->height, tap.h),
+           run = windows_in_x(&s->width, tap.w);
+  sum all = {0};
+  for (int64_t n = 0; n < g->batch && run.first < run.end; n++)
+    for (int64_t d = depths.first; d < depths.end; d++)
+      for (int64_t h = heights.first; h < heights.end; h++)
+        add_products(&all,
+                     o->y + y_plane(g, n, 0, k) + (d * s->height.windows + h) * s->width.windows +
+                         run.first,
+                     1,
+                     o->x + x_plane(g, n, k / g->out, in) +
+                         place_under(s, (coordinates){d, h, run.first}, tap),
+                     s->width.stride, run.end - run.first);
+  return unless_tainted(o, all, o->y + y_plane(g, 0, 0, k), g->batch, y_plane(g, 1, 0, 0),
+                        s->windows);
+}
+
+static void dw_run(const void *data, int64_t index, int64_t count, sum *sums) {
+  for (int64_t i = 0; i < count; i++)
+    sums[i] = dw_at(data, index + i);
+}
+
+static void dbias_run(const void *data, int64_t channel, int64_t count, sum *sums) {
+  static const double one = 1;
+  const operands *o = data;
+  for (int64_t n = 0; n < o->g.batch; n++)
+    add_products_to((neighbours){sums, count, 1, o->g.s.windows},
+                    o->y + y_plane(&o->g, n, 0, channel), 1, &one, 0, o->g.s.windows);
+}
+
+static void sum_into(const evaluation *e, products p) {
+  operands o = operands_of(e);
+  p.alpha = 1;
+  p.operands = &o;
+  evaluate_products(e, &p);
+}
+
+static void evaluate_conv_fwd(const evaluation *e) {
+  sum_into(e, (products){"y", .channel_axis = 1, .bias = input_named(e, "bias"), .sum_run = y_run});
+}
+
+static void evaluate_conv_dgrad(const evaluation *e) {
+  sum_into(e, (products){"dx", .channel_axis = 1, .sum_run = dx_run});
+}
+
+static void evaluate_conv_wgrad(const evaluation *e) {
+  sum_into(e, (products){"dw", .sum_run = dw_run});
+  if (om_tensor_named(e->problem, "dbias"))
+    sum_into(e, (products){"dbias", .sum_run = dbias_run});
 }
 
 static bool has_taps(const om_case *c) {
   return om_shape_count(om_case_shape(c, "w"), 2) > 1;
 }
 
-static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes", {3, 5}};
-static const om_key_rule w = {"w", OM_SHAPE_KEY, NULL, "KxC/groups and the kernel's size", {3, 5}};
-static const om_key_rule stride = {"stride",          OM_LIST_KEY,    "1",
-                                   "between windows", {1, INT32_MAX}, spatial_rank};
-static const om_key_rule pad = {"pad",          OM_LIST_KEY, "0", "zeros before x",
-                                {0, INT32_MAX}, spatial_rank};
-static const om_key_rule pad_end = {"pad_end",       OM_LIST_KEY,    "pad",
-                                    "zeros after x", {0, INT32_MAX}, spatial_rank};
-static const om_key_rule dilation = {
-    "dilation",   OM_LIST_KEY,        "1", "between a window's taps", {1, INT32_MAX},
-    spatial_rank, .matters = has_taps};
-static const om_key_rule groups = {
-    "groups", OM_INTEGER_KEY, "1", "of channels, convolved apart", {1, INT32_MAX}};
+static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes",
+                              .range = {3, 5}};
+static const om_key_rule w = {"w", OM_SHAPE_KEY, NULL, "KxC/groups and the kernel's size",
+                              .range = {3, 5}};
+static const om_key_rule stride = {
+    "stride", OM_LIST_KEY, "1", "between windows", .range = {1, INT32_MAX}, .length = spatial_rank};
+static const om_key_rule pad = {
+    "pad", OM_LIST_KEY, "0", "zeros before x", .range = {0, INT32_MAX}, .length = spatial_rank};
+static const om_key_rule pad_end = {"pad_end",
+                                    OM_LIST_KEY,
+                                    "pad",
+                                    "zeros after x",
+                                    .range = {0, INT32_MAX},
+                                    .length = spatial_rank};
+static const om_key_rule dilation = {"dilation",
+                                     OM_LIST_KEY,
+                                     "1",
+                                     "between a window's taps",
+                                     .range = {1, INT32_MAX},
+                                     .length = spatial_rank,
+                                     .matters = has_taps};
+static const om_key_rule groups = {"groups", OM_INTEGER_KEY, "1", "of channels, convolved apart",
+                                   .range = {1, INT32_MAX}};
 
 static const om_key_rule *const keys[] = {&x,        &w,      &stride,      &pad,         &pad_end,
                                           &dilation, &groups, &om_bias_key, &om_beta_key, NULL};
@@ -192,8 +320,9 @@ const om_op om_conv_fwd = {
     .free = {&om_batch, &group, &out},
     .reductions = OM_REDUCTIONS({"w", OM_MULTIPLIED, {&in, &taps}}),
     .check = check,
-    .work = fwd_work,
+    .work = work,
     .uses = uses_of_weight,
+    .reference = {evaluate_conv_fwd},
 };
 
 const om_op om_conv_dgrad = {
@@ -210,8 +339,9 @@ const om_op om_conv_dgrad = {
     .free = {&om_batch, &group, &in},
     .reductions = OM_REDUCTIONS({"w", OM_MULTIPLIED, {&out, &taps}}),
     .check = check,
-    .work = dgrad_work,
+    .work = work,
     .uses = uses_of_weight,
+    .reference = {evaluate_conv_dgrad},
 };
 
 const om_op om_conv_wgrad = {
@@ -228,6 +358,7 @@ const om_op om_conv_wgrad = {
     .free = {&group, &out, &in},
     .reductions = OM_REDUCTIONS({"dy", OM_MULTIPLIED, {&om_batch, &windows}}),
     .check = check,
-    .work = wgrad_work,
+    .work = work,
     .uses = uses_of_dy,
+    .reference = {evaluate_conv_wgrad},
 };

@@ -1,8 +1,16 @@
 /* A change of layout or type, or one part of a concatenation. */
 #include "core/ops/catalogue.h"
+#include "core/reference/evaluation.h"
 
 static om_work work(const om_case *c) {
   return om_work_per_element(c, 1);
+}
+
+static void evaluate_copy(const evaluation *e) {
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y");
+  FOR_SHARE (e, i, om_element_count(y.tensor))
+    put(&y, i, exact(x[i]));
 }
 
 static const om_probe_rule probes[] = {
@@ -26,4 +34,5 @@ const om_op om_copy = {
     .free = {&om_elements},
     .exact = true,
     .probes = probes,
+    .reference = {evaluate_copy},
 };

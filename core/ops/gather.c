@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
+#include "core/reference/pointers.h"
 
 static const char *indexed_key(const om_case *c) {
   return c->op == &om_gather ? "x" : "y";
@@ -30,6 +31,34 @@ static om_work work(const om_case *c) {
 
 static om_index_rule along_axis(const om_case *c) {
   return (om_index_rule){om_case_list(c, indexed_key(c))[om_case_integer(c, "axis")]};
+}
+
+static pointers pointers_along(const evaluation *e, const char *name) {
+  int axis = (int)om_integer(e->problem, "axis");
+  return pointers_into(e, name, axis, axis);
+}
+
+static void evaluate_gather(const evaluation *e) {
+  pick(e, pointers_along(e, "x"), input_named(e, "x"), output_named(e, "y"));
+}
+
+static void evaluate_scatter_add(const evaluation *e) {
+  if (!works_alone(e))
+    return;
+  pointers p = pointers_along(e, "y");
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y");
+  int64_t count = om_element_count(y.tensor);
+  bool integers = all_integers(x, p.count) && all_integers(y.old, count);
+  sum *sums = zeroed(count, sizeof *sums);
+  for (int64_t i = 0; i < count; i++)
+    accumulate(&sums[i], exact(y.old[i]));
+  for (int64_t i = 0; i < p.count; i++)
+    accumulate(&sums[target_of(&p, i)], exact(x[i]));
+  for (int64_t i = 0; i < count; i++)
+    put(&y, i,
+        sums[i].count == 1 ? exact(y.old[i]) : total_of_exact(&e->arithmetic, &sums[i], integers));
+  g_free(sums);
 }
 
 static const om_probe_rule probes[] = {
@@ -64,6 +93,7 @@ const om_op om_gather = {
     .work = work,
     .exact = true,
     .probes = probes,
+    .reference = {evaluate_gather},
 };
 
 const om_op om_scatter_add = {
@@ -82,4 +112,5 @@ const om_op om_scatter_add = {
     .check = check,
     .work = work,
     .probes = probes,
+    .reference = {evaluate_scatter_add},
 };

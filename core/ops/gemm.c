@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
+#include "core/reference/products.h"
 
 typedef struct {
   int64_t a_batch, b_batch; /* 0 where the factor has no batch axis */
@@ -62,11 +63,37 @@ static void uses(const om_case *c, int64_t left, om_use_function *use, void *dat
       use((item * s.m + m) * s.n + n, ((s.b_batch ? item : 0) * s.k + k) * s.n + n, data);
 }
 
+typedef struct {
+  const double *a, *b;
+  sizes s;
+} factors;
+
+static void row_times_columns(const void *operands, int64_t index, int64_t count, sum *sums) {
+  const factors *f = operands;
+  const sizes *s = &f->s;
+  int64_t column = index % s->n, row = index / s->n % s->m, item = index / s->n / s->m;
+  const double *a = f->a + (s->a_batch ? item * s->m * s->k : 0);
+  const double *b = f->b + (s->b_batch ? item * s->k * s->n : 0);
+  add_products_to((neighbours){sums, count, 1, 1}, b + column, s->n, a + row * s->k, 1, s->k);
+}
+
+static void evaluate_gemm(const evaluation *e) {
+  const om_tensor *a = om_tensor_named(e->problem, "a"), *b = om_tensor_named(e->problem, "b");
+  factors f = {input_named(e, "a"), input_named(e, "b"),
+               sizes_from(a->rank, a->dims, b->rank, b->dims)};
+  evaluate_products(e, &(products){.output = "c",
+                                   .channel_axis = MAX(a->rank, b->rank) - 1,
+                                   .bias = input_named(e, "bias"),
+                                   .alpha = om_real(e->problem, "alpha"),
+                                   .sum_run = row_times_columns,
+                                   .operands = &f});
+}
+
 static const om_axis_rule matrices = {"matrices"}, rows = {"rows"}, columns = {"columns"},
                           terms = {"terms"};
 
-static const om_key_rule a = {"a", OM_SHAPE_KEY, NULL, "[Bx]MxK", {2, 3}};
-static const om_key_rule b = {"b", OM_SHAPE_KEY, NULL, "[Bx]KxN", {2, 3}};
+static const om_key_rule a = {"a", OM_SHAPE_KEY, NULL, "[Bx]MxK", .range = {2, 3}};
+static const om_key_rule b = {"b", OM_SHAPE_KEY, NULL, "[Bx]KxN", .range = {2, 3}};
 static const om_key_rule ta = {"ta", OM_SWITCH_KEY, "0", "a is stored transposed; its shape stays"};
 static const om_key_rule tb = {"tb", OM_SWITCH_KEY, "0", "b is stored transposed; its shape stays"};
 static const om_key_rule alpha = {"alpha", OM_REAL_KEY, "1", "scales the product"};
@@ -92,4 +119,5 @@ const om_op om_gemm = {
     .check = check,
     .work = work,
     .uses = uses,
+    .reference = {evaluate_gemm},
 };

@@ -3,8 +3,9 @@
 
 #include "core/base/error.h"
 #include "core/ops/axes.h"
+#include "core/reference/reference.h"
 
-enum { OM_MAX_KEYS = 12, OM_MAX_TENSORS = 12, OM_LONGEST_LIST = 1 << 20 };
+enum { OM_MAX_KEYS = 12, OM_LONGEST_LIST = 1 << 20 };
 
 typedef struct om_shape {
   int rank;
@@ -145,6 +146,7 @@ typedef struct om_op {
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
   bool (*check)(const om_case *c, GError **error);
   om_work (*work)(const om_case *c);
+  om_reference reference;
   om_axis_list axes; /* of each tensor that lists none of its own */
   /* Outputs at different places along a free axis are computed apart and alike, so a range of it is
    * a smaller case of the same op. An axis is not free in a case whose tensors disagree on its
@@ -165,7 +167,7 @@ typedef struct om_op {
 struct om_case {
   const om_op *op;
   om_value values[OM_MAX_KEYS]; /* in the order of the op's keys */
-  om_dtype dtype;
+  om_dtype dtype;               /* as it is spelt: that of most tensors */
   int tensor_count;
   om_tensor tensors[OM_MAX_TENSORS];
   const om_tensor_rule *rules[OM_MAX_TENSORS];
@@ -193,6 +195,10 @@ double om_case_number(const om_case *c, const char *key, double absent);
 int om_case_tensor(const om_case *c, const char *name);
 int om_case_role(const om_case *c, om_role role);
 int om_case_first_output(const om_case *c);
+
+static inline om_dtype om_case_working_type(const om_case *c) {
+  return om_working_type(c->tensors, c->tensor_count);
+}
 
 /* Whether some input's elements share memory. */
 bool om_case_broadcasts(const om_case *c);

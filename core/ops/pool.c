@@ -2,20 +2,21 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
-
-typedef struct {
-  int64_t size, kernel, stride, pad, dilation;
-} slide;
+#include "core/reference/evaluation.h"
+#include "core/reference/sliding.h"
 
 static int spatial_rank(const om_case *c) {
   return om_case_value(c, "x")->count - 2;
 }
 
+/* It lacks the number of windows. */
 static slide slide_of(const om_case *c, int axis) {
   bool dilates = om_op_key_index(c->op, "dilation") >= 0;
-  return (slide){om_case_list(c, "x")[2 + axis], om_case_list(c, "kernel")[axis],
-                 om_case_list(c, "stride")[axis], om_case_list(c, "pad")[axis],
-                 dilates ? om_case_list(c, "dilation")[axis] : 1};
+  return (slide){.size = om_case_list(c, "x")[2 + axis],
+                 .kernel = om_case_list(c, "kernel")[axis],
+                 .stride = om_case_list(c, "stride")[axis],
+                 .pad = om_case_list(c, "pad")[axis],
+                 .dilation = dilates ? om_case_list(c, "dilation")[axis] : 1};
 }
 
 static int64_t span_of(slide s) {
@@ -92,7 +93,7 @@ static int64_t select_in_windows(const om_selection *s) {
     int64_t place = (int64_t)s->indices[i], window = i;
     for (int axis = rank - 1; axis >= 0; axis--) {
       slide a = slides[axis];
-      int64_t distance = place % a.size - (window % y->dims[2 + axis] * a.stride - a.pad);
+      int64_t distance = place % a.size - tap_place(&a, window % y->dims[2 + axis], 0);
       if (distance < 0 || distance >= span_of(a) || distance % a.dilation)
         return i;
       place /= a.size;
@@ -103,15 +104,121 @@ static int64_t select_in_windows(const om_selection *s) {
   return -1;
 }
 
+static sliding sliding_of(const evaluation *e, const char *x, const char *y) {
+  const om_problem *p = e->problem;
+  return sliding_over(om_tensor_named(p, x), om_tensor_named(p, y), om_integers(p, "kernel"),
+                      om_integers(p, "stride"), om_integers(p, "pad"), om_integers(p, "dilation"));
+}
+
+/* Takes each place of the plane that a window covers. */
+#define FOR_EACH_PLACE(place, s, window)                                                           \
+  FOR_EACH_TAP (tap_, s)                                                                           \
+    for (int64_t place = place_under(s, window, tap_); (place) >= 0; (place) = -1)
+
+/* What hangs over the end of the padding never counts. */
+static int64_t counted_taps(const slide *s, int64_t window, bool count_pad) {
+  int64_t margin = count_pad ? s->pad : 0, start = tap_place(s, window, 0);
+  return MIN(start + s->kernel, s->size + margin) - MAX(start, -margin);
+}
+
+static bounded divisor_of(const sliding *s, coordinates window, bool count_pad) {
+  return exact((double)counted_taps(&s->depth, window.d, count_pad) *
+               (double)counted_taps(&s->height, window.h, count_pad) *
+               (double)counted_taps(&s->width, window.w, count_pad));
+}
+
+static void evaluate_maxpool_fwd(const evaluation *e) {
+  sliding s = sliding_of(e, "x", "y");
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y"), indices = output_named(e, "indices");
+  FOR_SHARE (e, i, om_element_count(y.tensor)) {
+    const double *plane = x + i / s.windows * s.places;
+    coordinates window = COORDINATES(&s, windows, i % s.windows);
+    int64_t best = -1; /* the first largest, or the last NaN */
+    FOR_EACH_PLACE (place, &s, window)
+      if (best < 0 || plane[place] > plane[best] || isnan(plane[place]))
+        best = place;
+    put(&y, i, exact(plane[best]));
+    if (indices.tensor)
+      put(&indices, i, exact((double)best));
+  }
+}
+
+static void evaluate_avgpool_fwd(const evaluation *e) {
+  const arithmetic *m = &e->arithmetic;
+  sliding s = sliding_of(e, "x", "y");
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y");
+  bool count_pad = om_integer(e->problem, "count_pad");
+  FOR_SHARE (e, i, om_element_count(y.tensor)) {
+    const double *plane = x + i / s.windows * s.places;
+    coordinates window = COORDINATES(&s, windows, i % s.windows);
+    sum all = {0};
+    FOR_EACH_PLACE (place, &s, window)
+      accumulate(&all, exact(plane[place]));
+    put(&y, i, divide(m, total(m, &all), divisor_of(&s, window, count_pad)));
+  }
+}
+
+/* Adds the gradients of one plane's windows to the sums of its places. */
+typedef void spread_function(const evaluation *e, const sliding *s, int64_t plane, sum *sums);
+
+static void spread_gradients(const evaluation *e, spread_function *spread) {
+  sliding s = sliding_of(e, "dx", "dy");
+  output dx = output_named(e, "dx");
+  FOR_SHARE (e, plane, dx.tensor->dims[0] * dx.tensor->dims[1]) {
+    g_autofree sum *sums = zeroed(s.places, sizeof *sums);
+    spread(e, &s, plane, sums);
+    for (int64_t i = 0; i < s.places; i++)
+      put(&dx, plane * s.places + i, total(&e->arithmetic, &sums[i]));
+  }
+}
+
+static void spread_to_maxima(const evaluation *e, const sliding *s, int64_t plane, sum *sums) {
+  const double *x = input_named(e, "x") + plane * s->places,
+               *dy = input_named(e, "dy") + plane * s->windows,
+               *indices = input_named(e, "indices") + plane * s->windows;
+  for (int64_t i = 0; i < s->windows; i++) {
+    coordinates window = COORDINATES(s, windows, i);
+    int64_t chosen = (int64_t)indices[i];
+    accumulate(&sums[chosen], exact(dy[i]));
+    /* A backend that finds the maximum again may give the gradient to its equal, or find no NaN.
+     * The padding is the equal of -Inf. */
+    FOR_EACH_PLACE (place, s, window)
+      if (!(x[chosen] > -INFINITY) || (place != chosen && x[place] == x[chosen]))
+        sums[place].unspecified = sums[chosen].unspecified = true;
+  }
+}
+
+static void spread_evenly(const evaluation *e, const sliding *s, int64_t plane, sum *sums) {
+  const double *dy = input_named(e, "dy") + plane * s->windows;
+  bool count_pad = om_integer(e->problem, "count_pad");
+  for (int64_t i = 0; i < s->windows; i++) {
+    coordinates window = COORDINATES(s, windows, i);
+    bounded share = divide(&e->arithmetic, exact(dy[i]), divisor_of(s, window, count_pad));
+    FOR_EACH_PLACE (place, s, window)
+      accumulate(&sums[place], share);
+  }
+}
+
+static void evaluate_maxpool_bwd(const evaluation *e) {
+  spread_gradients(e, spread_to_maxima);
+}
+
+static void evaluate_avgpool_bwd(const evaluation *e) {
+  spread_gradients(e, spread_evenly);
+}
+
 /* A backend may find the maximum again, and then break a tie in another way. */
 static const om_probe_rule untied_probes[] = {
     {OM_USUAL_INPUTS, {{"x", {OM_DRAW_DISTINCT}}}},
     {0},
 };
 
-#define SPATIAL(least) {least, INT32_MAX}, spatial_rank
+#define SPATIAL(least) .range = {least, INT32_MAX}, .length = spatial_rank
 
-static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes", {3, 5}};
+static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL, "NxC and 1 to 3 spatial axes",
+                              .range = {3, 5}};
 static const om_key_rule kernel = {"kernel", OM_LIST_KEY, NULL, "a window's size", SPATIAL(1)};
 static const om_key_rule stride = {"stride", OM_LIST_KEY, "kernel", "between windows", SPATIAL(1)};
 static const om_key_rule pad = {"pad", OM_LIST_KEY, "0", "on both sides; at most half the kernel",
@@ -148,6 +255,7 @@ const om_op om_maxpool_fwd = {
     .work = work,
     .reductions = OM_REDUCTIONS({"x", OM_MAXIMISED, {&om_positions}}),
     .exact = true,
+    .reference = {evaluate_maxpool_fwd},
 };
 
 const om_op om_maxpool_bwd = {
@@ -165,6 +273,7 @@ const om_op om_maxpool_bwd = {
     .reductions = sums_of_dy,
     .probes = untied_probes,
     .forward = &om_maxpool_fwd,
+    .reference = {evaluate_maxpool_bwd},
 };
 
 const om_op om_avgpool_fwd = {
@@ -179,6 +288,7 @@ const om_op om_avgpool_fwd = {
     .check = check,
     .work = work,
     .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&om_positions}}),
+    .reference = {evaluate_avgpool_fwd},
 };
 
 const om_op om_avgpool_bwd = {
@@ -192,4 +302,5 @@ const om_op om_avgpool_bwd = {
     .check = check,
     .work = work,
     .reductions = sums_of_dy,
+    .reference = {evaluate_avgpool_bwd},
 };

@@ -1,6 +1,7 @@
 /* Reductions over any set of axes. */
 #include "core/base/text.h"
 #include "core/ops/catalogue.h"
+#include "core/reference/evaluation.h"
 
 static om_value every_axis(const om_case *c) {
   om_value all = {om_case_value(c, "x")->count, g_new(int64_t, OM_MAX_RANK)};
@@ -18,6 +19,37 @@ static om_shape y_shape(const om_case *c) {
 
 static om_work work(const om_case *c) {
   return om_work_per_element(c, 1);
+}
+
+static void evaluate_reduce(const evaluation *e) {
+  const arithmetic *m = &e->arithmetic;
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y");
+  /* Two views of x: the first element of each result, and the way from there to the others. */
+  om_tensor kept = dense_tensor(e, "x"), reduced = kept;
+  bool integers = all_integers(x, om_element_count(&kept));
+  for (int axis = 0; axis < kept.rank; axis++) {
+    kept.dims[axis] = y.tensor->dims[axis];
+    reduced.dims[axis] /= kept.dims[axis];
+  }
+  const char *fn = om_word(e->problem, "fn");
+  bool sums = strcmp(fn, "sum") == 0, averages = strcmp(fn, "mean") == 0;
+  double sign = strcmp(fn, "min") == 0 ? -1 : 1;
+  int64_t results = om_element_count(&kept), terms = om_element_count(&reduced);
+  FOR_SHARE (e, i, results) {
+    const double *first = x + om_element_offset(&kept, i);
+    sum s = {0};
+    bounded peak = exact(-INFINITY);
+    for (int64_t j = 0; j < terms; j++) {
+      double value = first[om_element_offset(&reduced, j)];
+      accumulate(&s, exact(value));
+      peak = maximum(peak, exact(sign * value));
+    }
+    put(&y, i,
+        sums       ? total_of_exact(m, &s, integers)
+        : averages ? average(m, &s)
+                   : exact(sign * peak.value));
+  }
 }
 
 static bool takes_maximum(const om_case *c) {
@@ -52,4 +84,5 @@ const om_op om_reduce = {
     .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&om_elements}, sums},
                                 {"x", OM_MAXIMISED, {&om_elements}, takes_maximum},
                                 {"x", OM_MINIMISED, {&om_elements}, takes_minimum}),
+    .reference = {evaluate_reduce},
 };

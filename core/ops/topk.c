@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/ops/catalogue.h"
+#include "core/reference/evaluation.h"
 
 static int64_t axis_size(const om_case *c) {
   return om_case_list(c, "x")[om_case_integer(c, "axis")];
@@ -39,6 +40,39 @@ static int64_t select_distinct(const om_selection *s) {
   return -1;
 }
 
+typedef struct {
+  double value;
+  int64_t index;
+} entry;
+
+/* NaN is larger than everything. */
+static int ascending(const void *left, const void *right) {
+  const entry *a = left, *b = right;
+  int order = isnan(a->value) || isnan(b->value) ? !isnan(b->value) - !isnan(a->value)
+                                                 : (a->value > b->value) - (a->value < b->value);
+  return order ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+static void evaluate_topk(const evaluation *e) {
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y"), indices = output_named(e, "indices");
+  lines in = lines_along(e, "x", om_integer(e->problem, "axis")),
+        out = lines_along(e, "y", om_integer(e->problem, "axis"));
+  bool largest = om_integer(e->problem, "largest");
+  FOR_SHARE (e, line, in.count) {
+    entry *entries = zeroed(in.length, sizeof *entries);
+    for (int64_t i = 0; i < in.length; i++)
+      entries[i] = (entry){x[line_start(in, line) + i * in.step], i};
+    qsort(entries, in.length, sizeof *entries, ascending);
+    for (int64_t i = 0; i < out.length; i++) {
+      entry chosen = entries[largest ? in.length - 1 - i : i];
+      put(&y, line_start(out, line) + i * out.step, exact(chosen.value));
+      put(&indices, line_start(out, line) + i * out.step, exact((double)chosen.index));
+    }
+    g_free(entries);
+  }
+}
+
 static bool takes_largest(const om_case *c) {
   return om_case_integer(c, "largest");
 }
@@ -49,7 +83,7 @@ static bool takes_smallest(const om_case *c) {
 
 static const om_axis_rule values = {"values"}, ranks = {"ranks"};
 
-static const om_key_rule k = {"k", OM_INTEGER_KEY, NULL, "how many", {1, 0x1p48}};
+static const om_key_rule k = {"k", OM_INTEGER_KEY, NULL, "how many", .range = {1, 0x1p48}};
 static const om_key_rule axis = {"axis", OM_AXIS_KEY, "-1", "the one to choose along"};
 static const om_key_rule largest = {"largest", OM_SWITCH_KEY, "1",
                                     "or else the smallest; NaN counts as largest"};
@@ -72,4 +106,5 @@ const om_op om_topk = {
     .reductions = OM_REDUCTIONS({"x", OM_MAXIMISED, {&values}, takes_largest},
                                 {"x", OM_MINIMISED, {&values}, takes_smallest}),
     .exact = true,
+    .reference = {evaluate_topk},
 };

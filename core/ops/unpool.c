@@ -1,5 +1,6 @@
 /* Max unpooling, which puts each value back in its place and leaves zeros between. */
 #include "core/ops/catalogue.h"
+#include "core/reference/pointers.h"
 
 static om_index_rule distinct_places(const om_case *c) {
   return (om_index_rule){om_shape_count(om_case_shape(c, "y"), 2),
@@ -19,9 +20,33 @@ static om_work work(const om_case *c) {
   return om_work_per_element(c, 1);
 }
 
-static const om_key_rule x = {
-    "x", OM_SHAPE_KEY, NULL, "the pooled tensor: NxC and 1 to 3 spatial axes", {3, 5}};
-static const om_key_rule y = {"y", OM_SHAPE_KEY, NULL, "the unpooled one", {3, 5}};
+static pointers within_plane(const evaluation *e, const char *name) {
+  return pointers_into(e, name, 2, om_tensor_named(e->problem, name)->rank - 1);
+}
+
+static void evaluate_maxunpool_bwd(const evaluation *e) {
+  pick(e, within_plane(e, "dy"), input_named(e, "dy"), output_named(e, "dx"));
+}
+
+static void evaluate_maxunpool_fwd(const evaluation *e) {
+  if (!works_alone(e))
+    return;
+  pointers p = within_plane(e, "y");
+  const double *x = input_named(e, "x");
+  output y = output_named(e, "y");
+  for (int64_t i = 0, count = om_element_count(y.tensor); i < count; i++)
+    put(&y, i, exact(0));
+  /* Only a view of the indices that overlaps itself can name a place twice. */
+  for (int64_t i = 0; i < p.count; i++) {
+    int64_t target = target_of(&p, i);
+    put(&y, target,
+        y.values[target] == 0 && y.errors[target] == 0 ? exact(x[i]) : unspecified(x[i]));
+  }
+}
+
+static const om_key_rule x = {"x", OM_SHAPE_KEY, NULL,
+                              "the pooled tensor: NxC and 1 to 3 spatial axes", .range = {3, 5}};
+static const om_key_rule y = {"y", OM_SHAPE_KEY, NULL, "the unpooled one", .range = {3, 5}};
 
 static const om_axis_rule windows = {"positions", OM_SPATIAL_AXES};
 
@@ -46,6 +71,7 @@ const om_op om_maxunpool_fwd = {
     .check = check,
     .work = work,
     .exact = true,
+    .reference = {evaluate_maxunpool_fwd},
 };
 
 const om_op om_maxunpool_bwd = {
@@ -61,4 +87,5 @@ const om_op om_maxunpool_bwd = {
     .check = check,
     .work = work,
     .exact = true,
+    .reference = {evaluate_maxunpool_bwd},
 };

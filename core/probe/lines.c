@@ -245,7 +245,8 @@ static void add_census_of(const aim *a, int64_t lit, double budget, uint32_t onl
 /* Where steps are stored in a half type, or factors cut to TF32, one place shows only among a few.
  */
 static void add_census(const aim *a) {
-  int precision = om_format_of(a->c->dtype)->precision, half = om_format_of(OM_F16)->precision;
+  int precision = om_format_of(om_case_working_type(a->c))->precision,
+      half = om_format_of(OM_F16)->precision;
   int64_t lit = MIN(CENSUS_PLACES, a->length), few = precision < half ? 16 : 32;
   uint32_t blurring = precision <= half       ? OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES
                       : a->rule->rounds_terms ? OM_TF32

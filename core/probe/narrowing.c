@@ -1,7 +1,8 @@
 #include "core/probe/narrowing.h"
 
+#include "core/declarations/declarations.h"
+
 #include <glib.h>
-#include <opmatch/reference.h>
 
 #include "core/tensor/walk.h"
 
@@ -28,7 +29,7 @@ static void narrow_run(const om_run *run, const void *data) {
 }
 
 void om_narrow(const om_view *input, unsigned types) {
-  if (types && (input->dtype == OM_F32 || input->dtype == OM_F64))
+  if (types && om_is_float(input->dtype) && !om_is_narrow(input->dtype))
     om_walk_runs(&(om_walk){input,
                             {NULL},
                             narrow_run,

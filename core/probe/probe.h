@@ -1,8 +1,6 @@
 /* One set of inputs that a case is run on, and how strictly its outputs can be judged. */
 #pragma once
 
-#include <opmatch/reference.h>
-
 #include "core/probe/shaping.h"
 
 typedef enum {

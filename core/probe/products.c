@@ -42,7 +42,7 @@ static product product_of(const om_planning *plan) {
   p.overlapping =
       om_tensor_overlaps(&c->tensors[p.left]) || om_tensor_overlaps(&c->tensors[p.right]);
   for (int i = 0; i < c->tensor_count; i++)
-    p.holds_f16 |= c->tensors[i].dtype == OM_F16;
+    p.holds_f16 |= om_has_short_range(c->tensors[i].dtype);
   return p;
 }
 
@@ -56,7 +56,7 @@ static bool is_power_of_two(double value) {
 
 /* Whether so many steps of this unit are all normal numbers of the sum's type. */
 static bool in_range(const product *p, double unit, double steps) {
-  return unit >= ldexp(1, 1 - p->format->max_exponent) &&
+  return unit >= ldexp(1, p->format->min_exponent) &&
          unit * steps <= ldexp(1, p->format->max_exponent);
 }
 
@@ -222,8 +222,8 @@ static void add_range_probe(const product *p) {
   const int factors[] = {p->left, p->right};
   for (int f = 0; f < 2; f++) {
     om_axis_set own = p->c->axes_of[factors[f]].set;
-    bool meets_f16 =
-        p->c->tensors[factors[f]].dtype == OM_F16 || p->c->tensors[p->sum].dtype == OM_F16;
+    bool meets_f16 = om_has_short_range(p->c->tensors[factors[f]].dtype) ||
+                     om_has_short_range(p->c->tensors[p->sum].dtype);
     probe.shapings[factors[f]] =
         (om_shaping){OM_LEVELLED,        own & p->c->free, own & ~p->c->free,
                      G_N_ELEMENTS(wide), .lines = 1,       .levels = meets_f16 ? narrow : wide};

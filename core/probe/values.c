@@ -17,7 +17,7 @@ static const span SMALL = {"small", -14, -2}, WIDE = {"wide", -1, 7}, LARGE = {"
 static void draw_within(om_draw *draw, const span *s, const om_case *c, int index) {
   const om_format *format = om_format_of(c->tensors[index].dtype);
   om_domain domain = om_domain_of(c, index);
-  int least = MAX(s->least, 2 - format->max_exponent - format->precision);
+  int least = MAX(s->least, format->min_exponent + 1 - format->precision);
   int most = MIN(s->most, domain == OM_PROBABILITIES ? 0 : format->max_exponent + 1);
   if (most - least > 1) {
     *draw = (om_draw)OM_MAGNITUDES(least, most);

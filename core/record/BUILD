@@ -4,7 +4,7 @@ part(
     name = "record",
     users = ["cli"],
     deps = [
+        "//core/analysis",
         "//core/runner",
-        "//core/views",
     ],
 )

@@ -28,7 +28,7 @@ part(
     textual_hdrs = [name + ".inc" for name in PAGE],
     users = ["cli"],
     deps = [
+        "//core/analysis",
         "//core/case",
-        "//core/views",
     ],
 )

@@ -2,7 +2,7 @@
 #include "core/base/text.h"
 #include "core/report/report.h"
 #include "core/report/rows.h"
-#include "core/results/likeness.h"
+#include "core/results/compatibility.h"
 
 #define START "machine,cache,case,name,count,version"
 
@@ -24,8 +24,8 @@ static void append_cell(GString *out, json_t *cell) {
     om_json_append(out, json_incref(cell));
 }
 
-static void append_case(const om_setup *setup, const om_stored_case *c, const om_field *field,
-                        GString *out) {
+static void append_case(const om_setup *setup, const om_stored_case *c,
+                        const om_constraints *constraints, GString *out) {
   g_autofree char *machine = om_machine_describe(setup->machine);
   g_autoptr(GString) start = g_string_new(NULL);
   const char *texts[] = {machine, setup->cache, c->subject.text, c->subject.name};
@@ -34,7 +34,7 @@ static void append_case(const om_setup *setup, const om_stored_case *c, const om
     g_string_append_c(start, ',');
   }
   g_string_append_printf(start, "%" G_GINT64_FORMAT ",", c->subject.count);
-  g_autoptr(json_t) rows = om_rows_of(c, field);
+  g_autoptr(json_t) rows = om_rows_of(c, constraints);
   for (guint i = 0; i < c->results->len; i++) {
     const json_t *backend =
         json_object_get(setup->backends, ((om_result *)c->results->pdata[i])->backend);
@@ -48,13 +48,13 @@ static void append_case(const om_setup *setup, const om_stored_case *c, const om
   }
 }
 
-static void write_csv(const om_pool *pool, const om_field *field, GString *out) {
+static void write_csv(const om_merged *merged, const om_constraints *constraints, GString *out) {
   g_autofree char *names = g_strjoinv(",", (char **)om_columns);
   g_string_append_printf(out, START ",hardware,%s\r\n", names);
-  for (guint s = 0; s < pool->setups->len; s++) {
-    const om_setup *setup = pool->setups->pdata[s];
+  for (guint s = 0; s < merged->setups->len; s++) {
+    const om_setup *setup = merged->setups->pdata[s];
     for (guint i = 0; i < setup->cases->len; i++)
-      append_case(setup, setup->cases->pdata[i], field, out);
+      append_case(setup, setup->cases->pdata[i], constraints, out);
   }
 }
 

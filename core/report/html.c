@@ -3,7 +3,7 @@
 #include "core/ops/catalogue.h"
 #include "core/report/report.h"
 #include "core/report/rows.h"
-#include "core/results/likeness.h"
+#include "core/results/compatibility.h"
 
 static const unsigned char PAGE[] = {
 #include "core/report/page.html.inc"
@@ -43,24 +43,24 @@ static json_t *setup_json(const om_setup *setup) {
 }
 
 /* A line of JSON for the whole, and then one for each case. */
-static void append_data(const om_pool *pool, const om_field *field, GString *out) {
+static void append_data(const om_merged *merged, const om_constraints *constraints, GString *out) {
   json_t *setups = json_array(), *gaps = json_array();
-  for (guint i = 0; i < pool->setups->len; i++)
-    json_array_append_new(setups, setup_json(pool->setups->pdata[i]));
-  for (guint i = 0; i < pool->gaps->len; i++)
-    json_array_append_new(gaps, om_json_string(pool->gaps->pdata[i]));
-  g_autofree char *barred = om_objections_spell(field->barred);
+  for (guint i = 0; i < merged->setups->len; i++)
+    json_array_append_new(setups, setup_json(merged->setups->pdata[i]));
+  for (guint i = 0; i < merged->gaps->len; i++)
+    json_array_append_new(gaps, om_json_string(merged->gaps->pdata[i]));
+  g_autofree char *barred = om_objections_spell(constraints->barred);
   g_autoptr(GString) data = g_string_new(NULL);
   om_json_append(data, json_pack("{so so so so ss}", "columns",
                                  om_json_strings((char **)om_columns), "defaults", defaults_json(),
                                  "setups", setups, "gaps", gaps, "barred", barred));
-  for (guint s = 0; s < pool->setups->len; s++) {
-    GPtrArray *cases = ((om_setup *)pool->setups->pdata[s])->cases;
+  for (guint s = 0; s < merged->setups->len; s++) {
+    GPtrArray *cases = ((om_setup *)merged->setups->pdata[s])->cases;
     for (guint i = 0; i < cases->len; i++) {
       const om_stored_case *c = cases->pdata[i];
       om_json_append(g_string_append_c(data, '\n'),
                      json_pack("[i s s? I o]", (int)s, c->subject.text, c->subject.name,
-                               (json_int_t)c->subject.count, om_rows_of(c, field)));
+                               (json_int_t)c->subject.count, om_rows_of(c, constraints)));
     }
   }
   /* Nothing else can end a script element. */
@@ -68,10 +68,10 @@ static void append_data(const om_pool *pool, const om_field *field, GString *out
   g_string_append(out, data->str);
 }
 
-static void write_html(const om_pool *pool, const om_field *field, GString *out) {
+static void write_html(const om_merged *merged, const om_constraints *constraints, GString *out) {
   g_auto(GStrv) parts = g_strsplit((const char *)PAGE, "@@", -1);
   g_string_append_printf(out, "%s%s%s", parts[0], STYLE, parts[1]);
-  append_data(pool, field, out);
+  append_data(merged, constraints, out);
   g_string_append_printf(out, "%s%s%s", parts[2], SCRIPT, parts[3]);
 }
 

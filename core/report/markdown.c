@@ -1,10 +1,10 @@
 /* For a pull request: the failures, each backend's tally, and each case's winner. */
 #include <inttypes.h>
 
+#include "core/analysis/pick.h"
 #include "core/base/text.h"
 #include "core/report/report.h"
-#include "core/results/likeness.h"
-#include "core/views/pick.h"
+#include "core/results/compatibility.h"
 
 #define START "# opmatch report\n"
 
@@ -72,9 +72,9 @@ static void append_backends(const om_setup *setup, GString *out) {
   }
 }
 
-static void append_winners(const om_setup *setup, const om_field *field, bool on_device,
+static void append_winners(const om_setup *setup, const om_constraints *constraints, bool on_device,
                            GString *out) {
-  g_autoptr(om_picks) picks = om_pick(setup, field, on_device);
+  g_autoptr(om_picks) picks = om_pick(setup, constraints, on_device);
   if (!picks->won)
     return;
   g_autofree char *total = om_format_duration(picks->nanoseconds);
@@ -103,14 +103,15 @@ static void append_winners(const om_setup *setup, const om_field *field, bool on
   }
 }
 
-static void write_markdown(const om_pool *pool, const om_field *field, GString *out) {
+static void write_markdown(const om_merged *merged, const om_constraints *constraints,
+                           GString *out) {
   g_string_append(out, START);
-  for (guint i = 0; i < pool->gaps->len; i++) {
-    append_code(g_string_append(out, "\n**Incomplete:** "), pool->gaps->pdata[i], false);
+  for (guint i = 0; i < merged->gaps->len; i++) {
+    append_code(g_string_append(out, "\n**Incomplete:** "), merged->gaps->pdata[i], false);
     g_string_append_c(out, '\n');
   }
-  for (guint i = 0; i < pool->setups->len; i++) {
-    const om_setup *setup = pool->setups->pdata[i];
+  for (guint i = 0; i < merged->setups->len; i++) {
+    const om_setup *setup = merged->setups->pdata[i];
     g_autofree char *machine = om_machine_describe(setup->machine);
     append_code(g_string_append(out, "\n## "), machine, false);
     if (setup->unlike)
@@ -119,8 +120,8 @@ static void write_markdown(const om_pool *pool, const om_field *field, GString *
     g_string_append_c(out, '\n');
     append_failures(setup, out);
     append_backends(setup, out);
-    append_winners(setup, field, false, out);
-    append_winners(setup, field, true, out);
+    append_winners(setup, constraints, false, out);
+    append_winners(setup, constraints, true, out);
   }
 }
 

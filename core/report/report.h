@@ -1,13 +1,13 @@
 /* Results as a document. In each format, text from a plugin or a suite stays text. */
 #pragma once
 
-#include "core/results/field.h"
-#include "core/results/pool.h"
+#include "core/results/constraints.h"
+#include "core/results/merged.h"
 
 typedef struct om_report_format {
   const char *name, *ending;
   const char *start; /* of every such document */
-  void (*write)(const om_pool *pool, const om_field *field, GString *out);
+  void (*write)(const om_merged *merged, const om_constraints *constraints, GString *out);
 } om_report_format;
 
 extern const om_report_format om_html_report, om_csv_report, om_markdown_report;

@@ -6,12 +6,12 @@ part(
         "cli",
         "dispatch",
         "probe",
-        "host",
-        "views",
+        "proxy",
+        "analysis",
     ],
     deps = [
         "//core/base",
-        "//core/include",
+        "//core/declarations",
         "@toolchain//:jansson",
     ],
 )

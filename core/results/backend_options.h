@@ -1,5 +1,6 @@
 /* The options of -b that opmatch acts on itself, and what they mean for loading a backend into a
- * user's program. A record is a backend's, from a run's first line or from a dispatch table. */
+ * user's program. A description is a backend's, from a run's first line or from a dispatch table.
+ */
 #pragma once
 
 #include "core/results/json.h"
@@ -26,4 +27,4 @@ bool om_needs_variable(const char *key, const char *value);
 
 /* Why a program that has this environment cannot load the backend, or NULL if it can. The caller
  * frees it. `environment` may be NULL, for an empty one. */
-char *om_why_not_loadable(const json_t *record, char **environment);
+char *om_why_not_loadable(const json_t *description, char **environment);

@@ -49,14 +49,15 @@ static bool is_a_time(double nanoseconds) {
 }
 
 static bool read_time(const json_t *line, om_time *time, GError **error) {
-  *time = (om_time){g_array_new(FALSE, FALSE, sizeof(double)),
-                    om_json_number(line, "median"),
-                    om_json_number(line, "low"),
-                    om_json_number(line, "high"),
-                    json_integer_value(json_object_get(line, "calls")),
-                    om_same(om_json_text(line, "clock"), "device"),
-                    om_same(om_json_text(line, "cache"), "cold"),
-                    om_json_number(line, "waited"), om_json_flag(line, "threaded")};
+  *time = (om_time){.rounds = g_array_new(FALSE, FALSE, sizeof(double)),
+                    .median = om_json_number(line, "median"),
+                    .low = om_json_number(line, "low"),
+                    .high = om_json_number(line, "high"),
+                    .calls = json_integer_value(json_object_get(line, "calls")),
+                    .device_clock = om_same(om_json_text(line, "clock"), "device"),
+                    .cold = om_same(om_json_text(line, "cache"), "cold"),
+                    .waited = om_json_number(line, "waited"),
+                    .threaded = om_json_flag(line, "threaded")};
   bool positive = is_a_time(time->median) && is_a_time(time->low) && is_a_time(time->high);
   size_t i;
   json_t *round;
@@ -115,6 +116,7 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
   result->shrunk = g_strdup(om_json_text(line, "shrunk"));
   result->saved = g_strdup(om_json_text(line, "saved"));
   result->expected = json_is_true(json_object_get(line, "expected"));
+  result->unmatched = om_json_flag(line, "unmatched");
   result->workspace = whole_number(line, "workspace");
   result->prepare_ns = om_json_number(line, "prepare_ns");
   result->first_run_ns = om_json_number(line, "first_run_ns");
@@ -127,7 +129,7 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
     run->cache = om_same(om_json_text(time, "cache"), "cold") ? "cold" : "hot";
   }
   if (!json_object_get(run->backends,
-                       result->backend)) /* a recording's own outputs have no record */
+                       result->backend)) /* a recording's own outputs have no backend */
     json_object_set_new(run->backends, result->backend,
                         json_pack("{ss}", "label", result->backend));
   if (om_same(om_json_text(time, "clock"), "device"))

@@ -1,7 +1,9 @@
 /* What was learnt about one algorithm on one case. */
 #pragma once
 
-#include "core/results/declarations.h"
+#include <opmatch/plugin.h>
+
+#include "core/declarations/declarations.h"
 
 enum { OM_RESULTS_FORMAT = 1, OM_TABLE_FORMAT = 1 };
 
@@ -51,7 +53,7 @@ typedef struct om_time {
   double waited; /* the time that the worker's threads spent waiting for a core, over that which
                     they ran */
   bool threaded; /* more than one of them did the work */
-  int run;       /* where several runs are pooled; only rounds of one run can be paired */
+  int run;       /* where several runs are merged; only rounds of one run can be paired */
 } om_time;
 
 /* What all the results of a case share. It owns nothing. */
@@ -71,6 +73,7 @@ typedef struct om_result {
   char *repeat;         /* a command that shows a failure again */
   char *shrunk, *saved; /* a smallest case that fails too, and the path of its recording */
   bool expected;        /* --expect lists it */
+  bool unmatched;       /* the backend offered algorithms, and algo= matched none */
   om_declarations declared;
   om_declarations right_if; /* of a wrong one: what else it would have to declare, to pass */
   uint64_t workspace;

@@ -11,7 +11,7 @@
 #include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/results/likeness.h"
+#include "core/results/compatibility.h"
 
 struct om_writer {
   char *path;
@@ -58,7 +58,7 @@ static bool write_line(om_writer *writer, json_t *line, GError **error) {
 }
 
 /* The system's own libraries are left out, since they change with every update. */
-static json_t *library_digests(const om_backend_record *backend) {
+static json_t *library_digests(const om_backend_info *backend) {
   json_t *digests = json_object();
   for (char **path = backend->libraries; *path; path++) {
     if (g_str_has_prefix(*path, "/usr/lib") || g_str_has_prefix(*path, "/lib") ||
@@ -70,7 +70,7 @@ static json_t *library_digests(const om_backend_record *backend) {
   return digests;
 }
 
-static json_t *backend_json(const om_backend_record *backend) {
+static json_t *backend_json(const om_backend_info *backend) {
   json_t *options = json_object();
   for (int i = 0; backend->option_keys[i]; i++)
     json_object_set_new(options, backend->option_keys[i],
@@ -84,21 +84,21 @@ static json_t *backend_json(const om_backend_record *backend) {
                    library_digests(backend));
 }
 
-static json_t *run_json(const om_run_record *run) {
+static json_t *run_json(const om_run_header *run) {
   json_t *backends = json_array();
   for (size_t i = 0; i < run->backend_count; i++)
     json_array_append_new(backends, backend_json(&run->backends[i]));
   g_autoptr(GDateTime) now = g_date_time_new_now_utc();
   g_autofree char *started = g_date_time_format(now, "%FT%TZ");
   g_autofree char *digest = om_file_digest("/proc/self/exe");
-  return json_pack("{ss si ss ss* ss ss sI sb sb ss* so so so}", "type", "run", "format",
+  return json_pack("{ss si ss ss* ss ss sI sb sb ss* so so}", "type", "run", "format",
                    OM_RESULTS_FORMAT, "version", OM_VERSION, "digest", digest, "command",
                    run->command, "started", started, "seed", (json_int_t)run->seed, "full",
                    run->full, "cold", run->cold, "shard", run->shard, "machine", om_this_machine(),
-                   "backends", backends, "reference", backend_json(run->reference));
+                   "backends", backends);
 }
 
-om_writer *om_writer_open(const char *path, bool overwrite, const om_run_record *run,
+om_writer *om_writer_open(const char *path, bool overwrite, const om_run_header *run,
                           GError **error) {
   struct stat status;
   if (!overwrite && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
@@ -121,9 +121,6 @@ static char *difference(const json_t *then, const json_t *now) {
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     if (!om_json_agree(then, now, settings[i][0]))
       return g_strdup(settings[i][1]);
-  if (!om_json_agree(json_object_get(then, "reference"), json_object_get(now, "reference"),
-                     "digest"))
-    return g_strdup("another build of opmatch");
   g_autofree char *moved =
       om_machine_difference(json_object_get(then, "machine"), json_object_get(now, "machine"));
   if (moved && om_same(om_json_text(now, "command"), "bench"))
@@ -141,7 +138,7 @@ static char *difference(const json_t *then, const json_t *now) {
   return NULL;
 }
 
-om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_run_record *run,
+om_writer *om_writer_resume(const char *path, const om_stored *stored, const om_run_header *run,
                             GError **error) {
   g_autoptr(json_t) now = run_json(run);
   g_autofree char *unlike =
@@ -197,7 +194,8 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
                                          "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
-  json_object_update_new(line, json_pack("{ss*}", "file_digest", subject->file_digest));
+  json_object_update_new(line, json_pack("{ss* so*}", "file_digest", subject->file_digest,
+                                         "unmatched", result->unmatched ? json_true() : NULL));
   json_object_update_new(line, miss_json(&result->miss));
   if (result->algorithm || result->declared.flags)
     set_declarations(line, "declares", &result->declared);

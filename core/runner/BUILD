@@ -4,13 +4,14 @@ part(
     name = "runner",
     users = [
         "cli",
+        "driver",
         "record",
     ],
     deps = [
         "//core/case",
-        "//core/host",
         "//core/judge",
         "//core/probe",
+        "//core/proxy",
         "//core/timing",
     ],
 )

@@ -10,17 +10,13 @@ typedef struct {
   int index;
   om_standard standard;
   om_pattern *pattern;
-  om_outcome trouble; /* the reference's */
 } study;
 
-/* Returns how many of the tile's elements are wrong, or -1 if the reference fails. They go into the
+/* Returns how many of the tile's elements are wrong. They go into the
  * pattern unless the inputs are to be narrowed. */
 static int64_t count_wrong(study *s, const om_tile *tile, const om_narrowing *narrowing) {
   const om_case *c = s->is->c;
-  om_answer answer;
-  if (!om_oracle_ask_narrowed(s->is->oracle, tile, s->is->declared, narrowing, &answer,
-                              &s->trouble))
-    return -1;
+  om_answer answer = om_oracle_ask(s->is->oracle, tile, s->is->declared, narrowing);
   om_tile_gather(c, tile, s->index, &s->is->outputs[s->index], answer.spare);
   om_tensor tensor = om_tile_tensor(c, tile, s->index);
   const double *got = answer.spare, *values = answer.values[s->index],
@@ -38,12 +34,15 @@ static int64_t count_wrong(study *s, const om_tile *tile, const om_narrowing *na
   return wrong;
 }
 
-static bool survey(study *s, const om_tile *tile) {
-  if (om_oracle_takes(s->is->c, tile))
-    return count_wrong(s, tile, NULL) >= 0;
+static void survey(study *s, const om_tile *tile) {
+  if (om_oracle_takes(s->is->c, tile)) {
+    count_wrong(s, tile, NULL);
+    return;
+  }
   om_tile halves[2];
   om_tile_halve(s->is->c, tile, s->is->c->free, halves);
-  return survey(s, &halves[0]) && survey(s, &halves[1]);
+  survey(s, &halves[0]);
+  survey(s, &halves[1]);
 }
 
 /* Asks whether the tile would be right for inputs with fewer bits. */
@@ -115,12 +114,11 @@ char *om_diagnose(const om_inquiry *inquiry, double poison) {
   study s = {inquiry, evidence->wrong_tensor, evidence->broken_standard, pattern};
   om_tile all = om_tile_whole(c);
   bool whole = c->work.flops <= MOST_FLOPS && om_tile_elements(c, &all) <= MOST_FLOPS / 64;
-  bool seen = survey(&s, whole ? &all : &evidence->wrong_tile);
-  g_autofree char *place = seen && whole ? om_pattern_place(pattern) : NULL;
-  g_autofree char *look = seen ? suspect_narrowing(&s, &evidence->wrong_tile) : NULL;
-  if (seen && !look)
+  survey(&s, whole ? &all : &evidence->wrong_tile);
+  g_autofree char *place = whole ? om_pattern_place(pattern) : NULL;
+  g_autofree char *look = suspect_narrowing(&s, &evidence->wrong_tile);
+  if (!look)
     look = om_pattern_look(pattern);
-  om_outcome_clear(&s.trouble);
   GString *text = g_string_new(NULL);
   if (inquiry->probe->not_for & OM_LIMITED_RANGE) /* it is about the size of the inputs */
     append_sizes(text, inquiry);

@@ -2,15 +2,12 @@
 
 enum { LONGEST_TRANSFORMED_SUM = 512 * 3 * 3 };
 
-static bool is_half(int32_t dtype) {
-  return dtype == OM_F16 || dtype == OM_BF16;
-}
-
 static bool is_within(om_scope scope, const om_case *c) {
-  bool wide = false, half = is_half(c->dtype), multiplies = c->work.terms, softmaxes = false;
+  bool wide = false, half = om_is_narrow(om_case_working_type(c)), multiplies = c->work.terms,
+       softmaxes = false;
   int64_t longest = c->work.terms;
   for (int i = 0; i < c->tensor_count; i++)
-    wide |= !is_half(c->tensors[i].dtype) && !om_holds_indices(c->rules[i]) &&
+    wide |= !om_is_narrow(c->tensors[i].dtype) && !om_holds_indices(c->rules[i]) &&
             !(half && c->rules[i]->type == OM_WIDE_TYPE);
   om_reduction reductions[OM_MAX_REDUCTIONS];
   for (int i = 0, count = om_case_reductions(c, reductions); i < count; i++) {
@@ -21,7 +18,7 @@ static bool is_within(om_scope scope, const om_case *c) {
   const bool within[] = {
       [OM_ANY_CASE] = true,
       [OM_WIDE_TENSORS] =
-          wide && !(c->op->exact && is_half(c->tensors[om_case_first_output(c)].dtype)),
+          wide && !(c->op->exact && om_is_narrow(c->tensors[om_case_first_output(c)].dtype)),
       [OM_HALF_CASE] =
           half && !c->work.scratch, /* steps that feed each other have no useful bound */
       [OM_TENSOR_CORE_OPS] = multiplies,
@@ -35,17 +32,17 @@ static bool is_within(om_scope scope, const om_case *c) {
   return within[scope];
 }
 
-/* Other sums have a census that no length blurs. */
-static double most_long_sums(const om_case *c, bool recorded) {
+/* A census shows one missing term in a sum of any length. Recordings and norms have none. */
+static bool has_census(const om_case *c, bool recorded) {
   const om_op *op = c->op->forward ? c->op->forward : c->op;
-  return recorded || (op->reductions && op->reductions->kind == OM_NORMALISED) ? 0x1p19 : INFINITY;
+  return !recorded && !(op->reductions && op->reductions->kind == OM_NORMALISED);
 }
 
 /* A stored step leaves errors of about one rounding on ordinary inputs. Most bugs leave far smaller
  * ones there, or far larger. */
 static bool looks_like_rounding(const om_case *c, double excess) {
   enum { FEW_OUTPUTS = 64 }; /* which may all be right by luck */
-  double roundings = ldexp(excess, om_format_of(c->dtype)->precision);
+  double roundings = ldexp(excess, om_format_of(om_case_working_type(c))->precision);
   bool few = true;
   for (int i = 0; i < c->tensor_count; i++)
     few &= !(c->tensors[i].access & OM_WRITE) || om_element_count(&c->tensors[i]) < FEW_OUTPUTS;
@@ -56,7 +53,9 @@ om_search om_search_new(const om_case *c, double excess, bool recorded) {
   om_search search = {OM_TRYING_ALL};
   for (int h = 0; h < OM_HABITS; h++) {
     const om_habit *habit = &om_habits[h];
-    double most = habit->flag == OM_LONG_SUMS ? most_long_sums(c, recorded) : INFINITY;
+    double most = habit->most_without_census > 0 && !has_census(c, recorded)
+                      ? habit->most_without_census
+                      : INFINITY;
     if (is_within(habit->scope, c) &&
         (habit->scope != OM_HALF_CASE || looks_like_rounding(c, excess)))
       while (habit->ladder[search.rungs[h]] > 0 && habit->ladder[search.rungs[h]] <= most)
@@ -104,10 +103,10 @@ static bool take_next_habit(om_search *search) {
     else if (search->rungs[search->habit] > (search->phase == OM_LOWERING))
       return true;
   }
-  /* The first leaves no probe exact, and the second then hides a whole term. */
-  uint32_t both = OM_TRANSFORM | OM_TF32;
-  if ((om_search_guess(search).flags & both) == both)
-    *search = (om_search){OM_SEARCH_OVER};
+  uint32_t found = om_search_guess(search).flags;
+  for (const om_habit *habit = om_habits; habit < om_habits + OM_HABITS; habit++)
+    if (found & habit->flag && found & habit->never_with)
+      *search = (om_search){OM_SEARCH_OVER};
   return false;
 }
 

@@ -1,8 +1,8 @@
 /* The search for the narrowest declarations under which a failed algorithm passes. */
 #pragma once
 
+#include "core/declarations/declarations.h"
 #include "core/probe/probe.h"
-#include "core/results/declarations.h"
 
 typedef struct om_search {
   enum {

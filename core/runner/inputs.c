@@ -8,9 +8,9 @@ static om_view new_view(const om_tensor *tensor, GPtrArray *buffers) {
 }
 
 /* `part` is the case of the probe's period, and `inputs` are its. */
-static bool make_backward_inputs(om_oracle *oracle, const om_case *c, const om_case *part,
+static void make_backward_inputs(om_oracle *oracle, const om_case *c, const om_case *part,
                                  const om_probe *probe, int turn, uint64_t seed,
-                                 const om_view *inputs, om_outcome *outcome) {
+                                 const om_view *inputs) {
   g_autoptr(om_case) whole = om_case_forward(c);
   om_tile period = om_tile_carried(c, &probe->period, whole);
   om_case forward = om_tile_case(whole, &period);
@@ -36,11 +36,11 @@ static bool make_backward_inputs(om_oracle *oracle, const om_case *c, const om_c
   om_probe_draw(probe->on_forward ? &usual : probe, turn, part, seed, for_backward);
   om_probe_draw(probe->on_forward ? probe : &usual, turn, &forward, seed, for_forward);
   om_oracle_begin(oracle, &forward, reads, OM_RANDOM_INPUTS);
-  return om_oracle_store(oracle, writes, outcome);
+  om_oracle_store(oracle, writes);
 }
 
-bool om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, int turn,
-                    uint64_t seed, const om_view *inputs, om_outcome *outcome) {
+void om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, int turn,
+                    uint64_t seed, const om_view *inputs) {
   bool periodic = !om_tile_is_whole(c, &probe->period);
   om_case part = om_tile_case(c, &probe->period);
   g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
@@ -54,8 +54,8 @@ bool om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, 
   }
   if (!c->op->forward)
     om_probe_draw(probe, turn, &part, seed, drawn);
-  else if (!make_backward_inputs(oracle, c, &part, probe, turn, seed, drawn, outcome))
-    return false;
+  else
+    make_backward_inputs(oracle, c, &part, probe, turn, seed, drawn);
 
   for (int i = 0; periodic && i < c->tensor_count; i++)
     if (drawn[i].data) {
@@ -64,5 +64,4 @@ bool om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, 
       om_view_copy(&to, &from);
       om_view_repeat(&all, probe->period.count);
     }
-  return true;
 }

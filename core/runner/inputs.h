@@ -4,5 +4,5 @@
 #include "core/runner/oracle.h"
 
 /* Writes each of the case's inputs into its view. The oracle must then begin anew. */
-bool om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, int turn,
-                    uint64_t seed, const om_view *inputs, om_outcome *outcome);
+void om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, int turn,
+                    uint64_t seed, const om_view *inputs);

@@ -1,13 +1,13 @@
 #include "core/runner/oracle.h"
 
 #include "core/case/problem.h"
-#include "core/host/roster.h"
-
-G_STATIC_ASSERT((int)OM_MAX_TENSORS == (int)OM_JOB_TENSORS);
 
 /* A tile takes some tens of milliseconds. */
 #define TILE_FLOPS 0x1p25
 #define TILE_ELEMENTS 0x1p21
+
+/* Less work than this does not repay starting a thread. */
+#define THREAD_ELEMENTS 0x1p13
 
 enum { KEPT_BYTES = 128 << 20 };
 
@@ -23,41 +23,30 @@ static bool same_question(const question *a, const question *b) {
          a->narrowing == b->narrowing && om_declarations_equal(&a->declared, &b->declared);
 }
 
+/* Places are in the oracle's buffer. */
 typedef struct {
   question asked;
-  om_reference_job job;
+  size_t values_at[OM_MAX_TENSORS], errors_at[OM_MAX_TENSORS], end;
 } kept_answer;
 
 struct om_oracle {
-  om_arena *arena;
-  om_host *host;
   const om_case *c;
   const om_view *inputs;
   om_inputs kind;
   GArray *kept;
-  uint64_t kept_size; /* they lie at the start of the arena */
+  double *buffer;         /* fresh pages are slow, so it lasts from case to case */
+  size_t room, kept_size; /* the kept answers lie at its start */
 };
 
-om_oracle *om_oracle_new(GError **error) {
-  g_autoptr(om_arena) arena = om_arena_new(error);
-  om_host *host = arena ? om_open_reference(arena, error) : NULL;
-  if (!host)
-    return NULL;
-  host->time_limit = INFINITY;
-  om_oracle oracle = {g_steal_pointer(&arena), host,
-                      .kept = g_array_new(0, 0, sizeof(kept_answer))};
+om_oracle *om_oracle_new(void) {
+  om_oracle oracle = {.kept = g_array_new(FALSE, FALSE, sizeof(kept_answer))};
   return g_memdup2(&oracle, sizeof oracle);
 }
 
 void om_oracle_free(om_oracle *oracle) {
-  om_host_free(oracle->host);
-  om_arena_free(oracle->arena);
+  g_free(oracle->buffer);
   g_array_unref(oracle->kept);
   g_free(oracle);
-}
-
-const om_host *om_oracle_host(const om_oracle *oracle) {
-  return oracle->host;
 }
 
 bool om_oracle_takes(const om_case *c, const om_tile *tile) {
@@ -75,7 +64,10 @@ double om_oracle_footprint(const om_case *c) {
 }
 
 void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind) {
-  om_arena_trim(oracle->arena, (size_t)om_oracle_footprint(c));
+  if ((double)(oracle->room * sizeof(double)) > om_oracle_footprint(c) + KEPT_BYTES) {
+    g_clear_pointer(&oracle->buffer, g_free);
+    oracle->room = 0;
+  }
   oracle->c = c;
   oracle->inputs = inputs;
   oracle->kind = kind;
@@ -83,40 +75,42 @@ void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs,
   g_array_set_size(oracle->kept, 0);
 }
 
-static double *doubles_at(const om_oracle *oracle, uint64_t at) {
-  return (double *)(oracle->arena->base + at);
+static void reserve(om_oracle *oracle, size_t count) {
+  if (count >= oracle->room)
+    oracle->buffer = g_renew(double, oracle->buffer, oracle->room = count + 1);
 }
 
-static bool reserve(om_oracle *oracle, uint64_t size, om_outcome *outcome) {
-  g_autoptr(GError) error = NULL;
-  return om_arena_reserve(oracle->arena, size, &error) ||
-         om_conclude(outcome, OM_ERROR, "%s", error->message);
-}
-
-/* Puts the outputs after the kept answers, and the inputs after those. Returns where the outputs
- * end. */
-static uint64_t lay_out(const om_oracle *oracle, const om_tensor *tensors, om_reference_job *job) {
-  uint64_t at = oracle->kept_size;
-  for (int i = 0; i < oracle->c->tensor_count; i++) {
-    uint64_t size =
-        tensors[i].access & OM_WRITE ? om_element_count(&tensors[i]) * sizeof(double) : 0;
-    job->values_at[i] = at;
-    job->errors_at[i] = at + size;
+/* Puts the outputs after the kept answers, and the inputs after those. */
+static void lay_out(om_oracle *oracle, const om_tensor *tensors, kept_answer *new,
+                    om_evaluation *request, double **inputs) {
+  size_t at = oracle->kept_size, inputs_at[OM_MAX_TENSORS] = {0};
+  int count = oracle->c->tensor_count;
+  for (int i = 0; i < count; i++) {
+    size_t size = tensors[i].access & OM_WRITE ? om_element_count(&tensors[i]) : 0;
+    new->values_at[i] = at;
+    new->errors_at[i] = at + size;
     at += 2 * size;
   }
-  uint64_t outputs_end = at;
-  for (int i = 0; i < oracle->c->tensor_count; i++) {
-    job->inputs_at[i] = at;
-    at += tensors[i].access & OM_READ ? om_element_count(&tensors[i]) * sizeof(double) : 0;
+  new->end = at;
+  for (int i = 0; i < count; i++) {
+    inputs_at[i] = at;
+    at += tensors[i].access & OM_READ ? om_element_count(&tensors[i]) : 0;
   }
-  job->arena_size = at;
-  return outputs_end;
+  reserve(oracle, at);
+  for (int i = 0; i < count; i++) {
+    if (tensors[i].access & OM_READ)
+      request->inputs[i] = inputs[i] = oracle->buffer + inputs_at[i];
+    if (tensors[i].access & OM_WRITE) {
+      request->values[i] = oracle->buffer + new->values_at[i];
+      request->errors[i] = oracle->buffer + new->errors_at[i];
+    }
+  }
 }
 
 static void narrow(const om_narrowing *to, double *values, int64_t count) {
   static double (*const roundings[])(double) = {
       [OM_TIES_TO_EVEN] = rint, [OM_TIES_AWAY] = round, [OM_TOWARD_ZERO] = trunc};
-  const om_format format = {.precision = to->precision, .max_exponent = to->max_exponent};
+  const om_format format = {.precision = to->precision, .min_exponent = 1 - to->max_exponent};
   for (double *value = values; value < values + count; value++) {
     if (!isfinite(*value))
       continue;
@@ -126,40 +120,40 @@ static void narrow(const om_narrowing *to, double *values, int64_t count) {
   }
 }
 
-static bool compute(om_oracle *oracle, kept_answer *new, const om_fold *fold, om_outcome *outcome) {
+static int threads_for(const om_case *c, const om_tile *tile) {
+  double shares = (om_tile_flops(c, tile) / 16 + om_tile_elements(c, tile)) / THREAD_ELEMENTS;
+  return shares < 2 ? 1 : (int)fmin(shares, g_get_num_processors());
+}
+
+static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
   const om_case *c = oracle->c;
   om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
   om_tensor tensors[OM_MAX_TENSORS] = {0};
   for (int i = 0; i < c->tensor_count; i++)
     tensors[i] = om_tile_tensor(c, &tile, i);
-  new->job = (om_reference_job){.declared = new->asked.declared, .inputs = oracle->kind};
-  uint64_t outputs_end = lay_out(oracle, tensors, &new->job);
-  if (!reserve(oracle, new->job.arena_size, outcome))
-    return false;
+  g_autofree om_problem *problem = om_problem_new(c, tensors);
+  om_evaluation request = {problem, new->asked.declared, oracle->kind};
+  double *inputs[OM_MAX_TENSORS] = {NULL};
+  lay_out(oracle, tensors, new, &request, inputs);
 
   for (int i = 0; i < c->tensor_count; i++) {
-    double *dense = doubles_at(oracle, new->job.inputs_at[i]);
-    if (!(tensors[i].access & OM_READ))
+    if (!inputs[i])
       continue;
     if (fold)
-      om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, dense);
+      om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, inputs[i]);
     else
-      om_tile_gather(c, &tile, i, &oracle->inputs[i], dense);
+      om_tile_gather(c, &tile, i, &oracle->inputs[i], inputs[i]);
     if (new->asked.narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
-      narrow(new->asked.narrowing, dense, om_element_count(&tensors[i]));
+      narrow(new->asked.narrowing, inputs[i], om_element_count(&tensors[i]));
   }
-  g_autofree om_problem *problem = om_problem_new(c, tensors);
-  if (!om_host_evaluate(oracle->host, problem, &new->job, outcome))
-    return om_conclude(outcome, OM_ERROR, "the reference failed: %s", outcome->reason);
-  if (outputs_end <= KEPT_BYTES && oracle->kept->len < 4096) {
+  om_evaluate(&c->op->reference, &request, threads_for(c, &tile));
+  if (new->end * sizeof(double) <= KEPT_BYTES && oracle->kept->len < 4096) {
     g_array_append_val(oracle->kept, *new);
-    oracle->kept_size = outputs_end;
+    oracle->kept_size = new->end;
   }
-  return true;
 }
 
-static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answer *answer,
-                om_outcome *outcome) {
+static om_answer ask(om_oracle *oracle, question asked, const om_fold *fold) {
   kept_answer found = {asked};
   guint i = 0;
   while (i < oracle->kept->len &&
@@ -167,66 +161,52 @@ static bool ask(om_oracle *oracle, question asked, const om_fold *fold, om_answe
     i++;
   if (i < oracle->kept->len)
     found = g_array_index(oracle->kept, kept_answer, i);
-  else if (!compute(oracle, &found, fold, outcome))
-    return false;
+  else
+    compute(oracle, &found, fold);
 
-  uint64_t largest = 0, spare_at = MAX(oracle->kept_size, found.job.inputs_at[0]);
+  size_t largest = 0, spare_at = MAX(oracle->kept_size, found.end);
   for (int t = 0; t < oracle->c->tensor_count; t++)
-    largest = MAX(largest, found.job.errors_at[t] - found.job.values_at[t]);
-  if (!reserve(oracle, spare_at + largest, outcome))
-    return false;
-  answer->spare = doubles_at(oracle, spare_at);
+    largest = MAX(largest, found.errors_at[t] - found.values_at[t]);
+  reserve(oracle, spare_at + largest);
+  om_answer answer = {.spare = oracle->buffer + spare_at};
   for (int t = 0; t < oracle->c->tensor_count; t++) {
-    answer->values[t] = doubles_at(oracle, found.job.values_at[t]);
-    answer->errors[t] = doubles_at(oracle, found.job.errors_at[t]);
+    answer.values[t] = oracle->buffer + found.values_at[t];
+    answer.errors[t] = oracle->buffer + found.errors_at[t];
   }
-  return true;
+  return answer;
 }
 
-bool om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                   om_answer *answer, om_outcome *outcome) {
-  return om_oracle_ask_narrowed(oracle, tile, declared, NULL, answer, outcome);
+om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
+                        const om_narrowing *narrowing) {
+  return ask(oracle, (question){*tile, om_declarations_for_bound(declared), .narrowing = narrowing},
+             NULL);
 }
 
-bool om_oracle_ask_narrowed(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                            const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome) {
-  question asked = {*tile, *declared, .narrowing = narrowing};
-  /* These change no bound. */
-  asked.declared.flags &= ~(OM_DROPS_NAN | OM_SPREADS_NAN | OM_SATURATES | OM_NONDETERMINISTIC |
-                            OM_NARROW_INPUTS | OM_NARROW_OUTPUTS | OM_LIMITED_RANGE);
-  return ask(oracle, asked, NULL, answer, outcome);
+om_answer om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold) {
+  return ask(oracle, (question){fold->tile, .folded = true}, fold);
 }
 
-bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
-                          om_outcome *outcome) {
-  return ask(oracle, (question){fold->tile, .folded = true}, fold, answer, outcome);
-}
-
-/* Stores the tile's outputs in those of the views that have data. */
-static bool store_answers(om_oracle *oracle, const om_tile *tile, const om_view *outputs,
-                          om_outcome *outcome) {
+static void store_answers(om_oracle *oracle, const om_tile *tile, const om_view *outputs) {
   const om_case *c = oracle->c;
   if (!om_oracle_takes(c, tile)) {
     om_tile halves[2];
     om_tile_halve(c, tile, c->free, halves);
-    return store_answers(oracle, &halves[0], outputs, outcome) &&
-           store_answers(oracle, &halves[1], outputs, outcome);
+    store_answers(oracle, &halves[0], outputs);
+    store_answers(oracle, &halves[1], outputs);
+    return;
   }
-  om_answer answer = {0};
-  if (!om_oracle_ask(oracle, tile, &(om_declarations){0}, &answer, outcome))
-    return false;
+  om_answer answer = om_oracle_ask(oracle, tile, &(om_declarations){0}, NULL);
   for (int i = 0; i < c->tensor_count; i++)
     if (outputs[i].data) {
       om_view to = om_tile_within(c, tile, i, &outputs[i]);
       om_view from = om_tile_over(c, tile, i, answer.values[i]);
       om_view_copy(&to, &from);
     }
-  return true;
 }
 
-bool om_oracle_store(om_oracle *oracle, const om_view *outputs, om_outcome *outcome) {
+void om_oracle_store(om_oracle *oracle, const om_view *outputs) {
   om_tile whole = om_tile_whole(oracle->c);
-  return store_answers(oracle, &whole, outputs, outcome);
+  store_answers(oracle, &whole, outputs);
 }
 
 double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index) {

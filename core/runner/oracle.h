@@ -2,7 +2,6 @@
  * bounded, and kept for the next algorithm that asks. */
 #pragma once
 
-#include "core/host/host.h"
 #include "core/judge/fold.h"
 #include "core/probe/probe.h"
 
@@ -14,9 +13,8 @@ typedef struct om_answer {
   double *spare; /* room for any one of the outputs */
 } om_answer;
 
-om_oracle *om_oracle_new(GError **error);
+om_oracle *om_oracle_new(void);
 void om_oracle_free(om_oracle *oracle);
-const om_host *om_oracle_host(const om_oracle *oracle);
 
 /* Whether the reference takes this tile in one go. */
 bool om_oracle_takes(const om_case *c, const om_tile *tile);
@@ -27,26 +25,21 @@ double om_oracle_footprint(const om_case *c);
 /* Forgets all answers. The case and the views must last until the next call. */
 void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind);
 
-bool om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                   om_answer *answer, om_outcome *outcome);
-
 /* A format with fewer bits, to which a backend may have taken its inputs. */
 typedef struct om_narrowing {
   int precision, max_exponent;
   enum { OM_TIES_TO_EVEN, OM_TIES_AWAY, OM_TOWARD_ZERO } rounding;
 } om_narrowing;
 
-/* The answer for inputs that were narrowed first, unless that is NULL. It must outlive the inputs.
- */
-bool om_oracle_ask_narrowed(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                            const om_narrowing *narrowing, om_answer *answer, om_outcome *outcome);
+/* The inputs are narrowed first, unless `narrowing` is NULL. It must outlive them. */
+om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
+                        const om_narrowing *narrowing);
 
 /* Within one set of inputs, a tile must always be folded with the same weights. */
-bool om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold, om_answer *answer,
-                          om_outcome *outcome);
+om_answer om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold);
 
 /* Stores all of the case's answers in those of the views that have data. */
-bool om_oracle_store(om_oracle *oracle, const om_view *outputs, om_outcome *outcome);
+void om_oracle_store(om_oracle *oracle, const om_view *outputs);
 
 /* A tile of one input, as dense doubles, which the caller frees. */
 double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index);

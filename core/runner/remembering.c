@@ -35,7 +35,7 @@ static bool time_after_repeats(om_trial *trial, om_candidate *candidate, unsigne
 
 void om_trial_test_memory(om_trial *trial, om_candidate *candidate, double timed_ns) {
   /* A device's clock is not read while a run is examined. */
-  if (!candidate->plan.host->on_device && candidate->nudged_ns < MUCH_SLOWER * timed_ns)
+  if (!candidate->plan.proxy->on_device && candidate->nudged_ns < MUCH_SLOWER * timed_ns)
     return;
   unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
   g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(double)),

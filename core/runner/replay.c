@@ -13,7 +13,7 @@ static bool load(om_trial *trial, int round, om_probe *probe) {
 }
 
 static bool takes(om_candidate *candidate, const om_probe *probe) {
-  return om_is_standing(candidate) &&
+  return om_is_in_play(candidate) &&
          (om_probe_suits(probe, candidate->result->declared.flags) ||
           om_conclude(&candidate->result->outcome, OM_UNSUPPORTED_CASE,
                       "it declares drops_nan, and the recorded inputs are not all finite"));

@@ -44,7 +44,7 @@ static bool fails_as_at_first(const om_candidate *candidate) {
 }
 
 static void weigh(const om_trial *trial, om_candidate *candidate, appeal *a) {
-  bool passed = om_is_standing(candidate), hopeless = !passed && a->search.phase == OM_TRYING_ALL;
+  bool passed = om_is_in_play(candidate), hopeless = !passed && a->search.phase == OM_TRYING_ALL;
   a->evidence = passed ? candidate->evidence : a->evidence;
   if (a->search.phase == OM_TRYING_NONE)
     passed = !fails_as_at_first(candidate);
@@ -97,7 +97,7 @@ static void retry_failures(om_trial *trial, om_hearing *hear) {
 void om_trial_decide(om_trial *trial, om_hearing *hear) {
   hear(trial);
   for (om_candidate *each = trial->candidates; each < trial->candidates + trial->count; each++)
-    if (om_is_standing(each))
+    if (om_is_in_play(each))
       om_verify_power(trial->c, &each->evidence, !trial->task->recording, &each->result->outcome);
   retry_failures(trial, hear);
 }
@@ -106,7 +106,7 @@ void om_uphold_failure(om_candidate *candidate) {
   if (candidate->first_failure.outcome.verdict == OM_PASS)
     return;
   om_declarations habits = candidate->result->right_if;
-  bool stands = om_is_standing(candidate);
+  bool stands = om_is_in_play(candidate);
   settle(candidate, !stands);
   if (stands)
     candidate->result->right_if = habits;

@@ -9,6 +9,8 @@
 #include "core/runner/replay.h"
 #include "core/runner/retrial.h"
 
+G_STATIC_ASSERT((int)OM_MAX_TENSORS == (int)OM_JOB_TENSORS);
+
 /* The default time limit allows for a first call that compiles, and then for plain loops. */
 #define SECONDS_FOR_ANY_CALL 30
 #define SLOWEST_FLOPS 1e8
@@ -17,21 +19,24 @@
 #define MOST_DEVICE_WORKSPACE 0x1p40
 
 struct om_runner {
-  GPtrArray *hosts;
+  GPtrArray *proxies;
   om_arena *arena, *master;
   om_oracle *oracle;
   om_run_options options;
   double memory; /* free before the first case */
 };
 
-om_runner *om_runner_new(GPtrArray *hosts, om_arena *arena, const om_run_options *options,
+om_runner *om_runner_new(GPtrArray *proxies, om_arena *arena, const om_run_options *options,
                          GError **error) {
   g_autoptr(om_arena) master = om_arena_new(error);
-  om_oracle *oracle = master ? om_oracle_new(error) : NULL;
-  if (!oracle)
+  if (!master)
     return NULL;
-  om_runner runner = {hosts,  arena,    g_steal_pointer(&master),
-                      oracle, *options, om_available_memory()};
+  om_runner runner = {.proxies = proxies,
+                      .arena = arena,
+                      .master = g_steal_pointer(&master),
+                      .oracle = om_oracle_new(),
+                      .options = *options,
+                      .memory = om_available_memory()};
   return g_memdup2(&runner, sizeof runner);
 }
 
@@ -39,10 +44,6 @@ void om_runner_free(om_runner *runner) {
   om_oracle_free(runner->oracle);
   om_arena_free(runner->master);
   g_free(runner);
-}
-
-const om_host *om_runner_reference(const om_runner *runner) {
-  return om_oracle_host(runner->oracle);
 }
 
 static double footprint(const om_case *c) {
@@ -61,34 +62,35 @@ static bool is_wanted(const om_task *task, const char *backend, const char *algo
 }
 
 /* Adds a result for each of the backend's algorithms, and a candidate for each that can run. */
-static void enlist(const om_runner *runner, om_host *host, const om_task *task,
+static void enlist(const om_runner *runner, om_proxy *proxy, const om_task *task,
                    const om_problem *problem, GPtrArray *results, GArray *candidates) {
   const om_case *c = task->c;
-  host->time_limit =
+  proxy->time_limit =
       runner->options.time_limit > 0
           ? runner->options.time_limit
           : ceil(SECONDS_FOR_ANY_CALL + (c->work.flops + om_case_traffic(c)) / SLOWEST_FLOPS);
   g_auto(om_outcome) refusal = {0};
-  g_autoptr(GArray) offered = om_host_list(host, problem, NULL, &refusal);
-  if (!offered || !om_host_choose(host, offered, &refusal)) {
-    if (!is_wanted(task, host->label, NULL))
+  g_autoptr(GArray) offered = om_proxy_list(proxy, problem, NULL, &refusal);
+  if (!offered || !om_proxy_choose(proxy, offered, &refusal)) {
+    if (!is_wanted(task, proxy->label, NULL))
       return;
-    om_result *result = om_result_new(host->label, NULL);
+    om_result *result = om_result_new(proxy->label, NULL);
     result->outcome = (om_outcome){refusal.verdict, g_steal_pointer(&refusal.reason)};
+    result->unmatched = offered != NULL;
     g_ptr_array_add(results, result);
     return;
   }
-  double room = host->on_device ? MOST_DEVICE_WORKSPACE : runner->memory - footprint(c);
+  double room = proxy->on_device ? MOST_DEVICE_WORKSPACE : runner->memory - footprint(c);
   for (guint i = 0; i < offered->len; i++) {
     const om_offered *algorithm = &g_array_index(offered, om_offered, i);
-    if (!is_wanted(task, host->label, algorithm->name))
+    if (!is_wanted(task, proxy->label, algorithm->name))
       continue;
-    om_result *result = om_result_new(host->label, algorithm->name);
+    om_result *result = om_result_new(proxy->label, algorithm->name);
     result->declared = algorithm->declared;
     result->workspace = algorithm->workspace;
     g_ptr_array_add(results, result);
     if ((double)result->workspace <= room) {
-      g_array_append_vals(candidates, &(om_candidate){result, {host, problem, result->algorithm}},
+      g_array_append_vals(candidates, &(om_candidate){result, {proxy, problem, result->algorithm}},
                           1);
     } else {
       g_autofree char *wanted = om_format_bytes((double)result->workspace);
@@ -102,9 +104,12 @@ static void enlist(const om_runner *runner, om_host *host, const om_task *task,
 static void run_turn(om_trial *trial, const om_probe *probe, int turn, int round) {
   bool drawn = false;
   for (int i = 0; i < trial->count; i++)
-    if (om_takes_part(&trial->candidates[i], probe) &&
-        (drawn || (drawn = om_trial_draw(trial, probe, turn, round))))
+    if (om_takes_part(&trial->candidates[i], probe)) {
+      if (!drawn)
+        om_trial_draw(trial, probe, turn, round);
+      drawn = true;
       om_trial_examine(trial, &trial->candidates[i], probe, 0);
+    }
   if (drawn && probe->typical && !om_is_large(&(om_planning){.c = trial->c, .full = trial->full}))
     om_trial_nudge_each(trial, probe, "");
 }
@@ -123,7 +128,7 @@ static void run_probes(om_trial *trial) {
 static void dismiss(om_candidate *candidate) {
   om_result *result = candidate->result;
   om_outcome late = {0};
-  if (!om_plan_release(&candidate->plan, &late) && om_is_standing(candidate)) {
+  if (!om_plan_release(&candidate->plan, &late) && om_is_in_play(candidate)) {
     om_conclude(&result->outcome, late.verdict, "%s", late.reason);
     g_clear_pointer(&result->time.rounds, g_array_unref);
   }
@@ -142,8 +147,8 @@ GPtrArray *om_runner_run(om_runner *runner, const om_task *task, GError **error)
   g_autofree om_problem *problem = om_problem_new(c, c->tensors);
   g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(om_result_free);
   g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(om_candidate));
-  for (guint i = 0; i < runner->hosts->len; i++)
-    enlist(runner, runner->hosts->pdata[i], task, problem, results, candidates);
+  for (guint i = 0; i < runner->proxies->len; i++)
+    enlist(runner, runner->proxies->pdata[i], task, problem, results, candidates);
 
   om_trial trial = {c,
                     runner->oracle,

@@ -2,9 +2,9 @@
  * the workers and the judge. */
 #pragma once
 
-#include "core/host/host.h"
 #include "core/probe/recording.h"
-#include "core/results/field.h"
+#include "core/proxy/proxy.h"
+#include "core/results/constraints.h"
 
 typedef struct om_run_options {
   uint64_t seed;
@@ -12,18 +12,16 @@ typedef struct om_run_options {
   double budget;     /* seconds of timing for a case; 0 for none */
   double time_limit; /* seconds for one call; 0 for one that grows with the case */
   bool cold;         /* time each call with empty caches */
-  om_field field;    /* of the algorithms that may win */
+  om_constraints constraints; /* of the algorithms that may win */
 } om_run_options;
 
 typedef struct om_runner om_runner;
 
-/* The hosts share the arena. Both must outlive the runner. */
-om_runner *om_runner_new(GPtrArray *hosts, om_arena *arena, const om_run_options *options,
+/* The proxies share the arena. Both must outlive the runner. */
+om_runner *om_runner_new(GPtrArray *proxies, om_arena *arena, const om_run_options *options,
                          GError **error);
 void om_runner_free(om_runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_runner, om_runner_free)
-
-const om_host *om_runner_reference(const om_runner *runner);
 
 /* Fails if checking the case would take more than this many bytes. */
 bool om_case_fits(const om_case *c, double memory, GError **error);

@@ -7,7 +7,7 @@
 
 bool om_takes_part(const om_candidate *candidate, const om_probe *probe) {
   const om_result *result = candidate->result;
-  return om_is_standing(candidate) && (unsigned)om_assumed(candidate).inputs == probe->narrow &&
+  return om_is_in_play(candidate) && (unsigned)om_assumed(candidate).inputs == probe->narrow &&
          om_probe_suits(probe,
                         result->declared.flags | (result->right_if.flags & ~probe->no_excuse));
 }
@@ -20,23 +20,11 @@ void om_trial_begin(om_trial *trial, int round) {
     trial->inputs[i] = om_stage_input(&trial->stage, i);
 }
 
-void om_trial_abandon(om_trial *trial, const om_outcome *outcome) {
-  for (int i = 0; i < trial->count; i++)
-    if (om_is_standing(&trial->candidates[i]))
-      om_conclude(&trial->candidates[i].result->outcome, outcome->verdict, "%s", outcome->reason);
-}
-
-bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) {
-  g_auto(om_outcome) outcome = {0};
+void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) {
   om_trial_begin(trial, round);
   trial->narrow = probe->narrow;
-  if (!om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs,
-                      &outcome)) {
-    om_trial_abandon(trial, &outcome);
-    return false;
-  }
+  om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs);
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(probe));
-  return true;
 }
 
 /* Runs it, and holds it to its own memory. */
@@ -157,7 +145,7 @@ void om_trial_nudge_each(om_trial *trial, const om_probe *present, const char *w
     g_strlcat(probe.name, when, sizeof probe.name);
     for (int i = 0; i < trial->count; i++)
       if (present ? om_takes_part(&trial->candidates[i], present)
-                  : om_is_standing(&trial->candidates[i])) {
+                  : om_is_in_play(&trial->candidates[i])) {
         om_candidate *each = &trial->candidates[i];
         om_trial_examine(trial, each, &probe, 0);
         each->nudged_ns = fmax(trial->nudges > 1 ? each->nudged_ns : 0, each->last_ns);

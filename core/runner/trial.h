@@ -1,7 +1,7 @@
 /* One case on its stage, with every algorithm that is tried on it. */
 #pragma once
 
-#include "core/host/stage.h"
+#include "core/proxy/stage.h"
 #include "core/runner/runner.h"
 #include "core/runner/verify.h"
 
@@ -38,7 +38,7 @@ typedef struct om_trial {
   GError *error; /* from reading a recording, or saving one */
 } om_trial;
 
-static inline bool om_is_standing(const om_candidate *candidate) {
+static inline bool om_is_in_play(const om_candidate *candidate) {
   return candidate->result->outcome.verdict == OM_PASS && !candidate->rests;
 }
 
@@ -55,8 +55,8 @@ bool om_takes_part(const om_candidate *candidate, const om_probe *probe);
  * alone chooses their seed and poison, so a failure repeats whoever else takes part. */
 void om_trial_begin(om_trial *trial, int round);
 
-/* Begins, and draws the probe's inputs. If that fails, no candidate is left standing. */
-bool om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round);
+/* Begins, and draws the probe's inputs. */
+void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round);
 
 /* Judges outputs that the candidate has left, or with no job, that a recording holds. */
 bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
@@ -76,9 +76,6 @@ void om_trial_nudge_each(om_trial *trial, const om_probe *present, const char *w
 
 /* Runs the candidate on zeros and judges nothing, so that it has a past to be misled by. */
 bool om_trial_distract(om_trial *trial, om_candidate *candidate);
-
-/* Gives the verdict to every candidate that still stands. */
-void om_trial_abandon(om_trial *trial, const om_outcome *outcome);
 
 /* Times the candidates that still stand, and then examines them once more. */
 void om_trial_time(om_trial *trial, const om_run_options *options);

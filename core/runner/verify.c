@@ -43,7 +43,7 @@ static bool select_values(verifying *v, const om_tile *tile, int index, double *
   g_autofree double *x = om_oracle_input(v->is.oracle, tile, 0);
   int64_t stray = part.rules[index]->select(&(om_selection){&part, x, got});
   g_autofree char *charge =
-      stray < 0 ? NULL : g_strdup_printf("is %.0f, an index that cannot stand there", got[stray]);
+      stray < 0 ? NULL : g_strdup_printf("is %.0f, which is not a valid index there", got[stray]);
   return !charge ||
          accuse(v, tile, index, stray, (om_miss){.value = got[stray], .expected = NAN}, charge);
 }
@@ -87,14 +87,11 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
 }
 
 static bool judge_tile(verifying *v, const om_tile *tile) {
-  om_answer answer;
   v->tiles_judged++;
   om_tile original = *tile; /* whose inputs this one repeats */
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
-  if (!om_oracle_ask_narrowed(v->is.oracle, &original, v->is.declared, v->narrowing, &answer,
-                              v->outcome))
-    return false;
+  om_answer answer = om_oracle_ask(v->is.oracle, &original, v->is.declared, v->narrowing);
   for (int i = 0; i < v->is.c->tensor_count; i++)
     if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))
       return false;
@@ -109,17 +106,14 @@ static bool judge_whole(verifying *v, const om_tile *tile) {
   return judge_whole(v, &halves[0]) && judge_whole(v, &halves[1]);
 }
 
-/* Returns false if the reference fails. */
-static bool compare_folds(verifying *v, const om_fold *fold, bool *agrees) {
+static bool folds_agree(verifying *v, const om_fold *fold) {
   const om_probe *probe = v->is.probe;
-  om_answer answer;
-  if (!om_oracle_ask_folded(v->is.oracle, fold, &answer, v->outcome))
-    return false;
-  *agrees = true;
-  for (int i = 0; *agrees && i < v->is.c->tensor_count; i++)
-    if (v->is.outputs[i].data && probe->folded >> i & 1)
-      *agrees = om_fold_agrees(fold, v->is.c, i, &v->is.outputs[i],
-                               v->exact >> i & 1 ? 0 : probe->unit, answer.values[i]);
+  om_answer answer = om_oracle_ask_folded(v->is.oracle, fold);
+  for (int i = 0; i < v->is.c->tensor_count; i++)
+    if (v->is.outputs[i].data && probe->folded >> i & 1 &&
+        !om_fold_agrees(fold, v->is.c, i, &v->is.outputs[i], v->exact >> i & 1 ? 0 : probe->unit,
+                        answer.values[i]))
+      return false;
   return true;
 }
 
@@ -134,10 +128,7 @@ static bool judge_folded(verifying *v, const om_tile *tile) {
     om_tile_halve(c, tile, 1U << om_tile_longest(c, &folded, c->free), halves);
     return judge_folded(v, &halves[0]) && judge_folded(v, &halves[1]);
   }
-  bool agrees;
-  if (!compare_folds(v, &fold, &agrees))
-    return false;
-  if (agrees)
+  if (folds_agree(v, &fold))
     return true;
   om_tile_halve(c, tile, c->free, halves);
   int64_t before = v->tiles_judged;

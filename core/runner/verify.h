@@ -3,6 +3,7 @@
 
 #include "core/judge/compare.h"
 #include "core/probe/probe.h"
+#include "core/results/result.h"
 #include "core/runner/oracle.h"
 
 /* What an algorithm's runs have shown so far. Starts as zeros. */

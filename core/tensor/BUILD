@@ -3,7 +3,7 @@ load("//tools/bazel:rules.bzl", "part")
 part(
     name = "tensor",
     users = [
-        "host",
+        "proxy",
         "ops",
     ],
     deps = [

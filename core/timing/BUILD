@@ -4,7 +4,7 @@ part(
     name = "timing",
     users = [
         "runner",
-        "views",
+        "analysis",
     ],
     deps = ["//core/base"],
 )

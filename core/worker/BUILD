@@ -3,7 +3,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 cc_library(
     name = "protocol",
     hdrs = ["protocol.h"],
-    visibility = ["//core/host:__pkg__"],
+    visibility = ["//core/proxy:__pkg__"],
     deps = ["//core/include"],
 )
 

@@ -4,7 +4,7 @@
  * byte: first the plugin's message, then those listed below. */
 #pragma once
 
-#include <opmatch/reference.h>
+#include <opmatch/plugin.h>
 #include <stdbool.h>
 
 /* Descriptors that a worker inherits. Standard output is the plugin's to print on. */
@@ -20,7 +20,6 @@ typedef enum {
   OM_PREPARE,   /* takes a problem and an algorithm's name; gives the plan's number */
   OM_RUN,
   OM_RELEASE,
-  OM_EVALUATE, /* takes a problem */
 } om_verb;
 
 /* A flag of an interpreter's algorithm that will not run the case. Its reason stands in place of
@@ -63,21 +62,10 @@ typedef struct om_job {
   uint8_t poison;
 } om_job;
 
-/* Places in the arena of dense doubles, for each tensor that is read or written. */
-typedef struct om_reference_job {
-  uint64_t arena_size;
-  om_declarations declared;
-  om_inputs inputs;
-  uint64_t inputs_at[OM_JOB_TENSORS], values_at[OM_JOB_TENSORS], errors_at[OM_JOB_TENSORS];
-} om_reference_job;
-
 typedef struct om_request {
   om_verb verb;
   uint32_t size, plan;
-  union {
-    om_job job;
-    om_reference_job reference;
-  };
+  om_job job;
 } om_request;
 
 typedef struct om_reply {

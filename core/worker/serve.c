@@ -237,33 +237,10 @@ static om_status run(worker *w) {
   return status == OM_OK ? om_memory_leave(&w->memory, job, &w->message) : status;
 }
 
-static om_status evaluate(worker *w) {
-  const om_reference_job *job = &w->request.reference;
-  const om_problem *problem = (const om_problem *)w->payload;
-  if (!w->plugin.reference)
-    return om_say(&w->message, OM_FAILED, "%s has no reference table", w->plugin.name);
-  om_status status = om_memory_map(&w->memory, job->arena_size, &w->message);
-  if (status != OM_OK)
-    return status;
-  const double *inputs[OM_JOB_TENSORS] = {NULL};
-  double *values[OM_JOB_TENSORS] = {NULL}, *errors[OM_JOB_TENSORS] = {NULL};
-  for (uint32_t i = 0; i < problem->tensor_count; i++) {
-    if (om_tensor_at(problem, i)->access & OM_READ)
-      inputs[i] = (const double *)(w->memory.arena.bytes + job->inputs_at[i]);
-    if (om_tensor_at(problem, i)->access & OM_WRITE) {
-      values[i] = (double *)(w->memory.arena.bytes + job->values_at[i]);
-      errors[i] = (double *)(w->memory.arena.bytes + job->errors_at[i]);
-    }
-  }
-  om_evaluation evaluation = {
-      sizeof evaluation, job->inputs, problem, &job->declared, inputs, values, errors};
-  return w->plugin.reference->evaluate(&evaluation, &w->message);
-}
-
 static om_status (*const verbs[])(worker *w) = {
     [OM_DESCRIBE] = describe, [OM_OPEN] = open_backend, [OM_LIBRARIES] = name_libraries,
     [OM_LIST] = list,         [OM_PREPARE] = prepare,   [OM_RUN] = run,
-    [OM_RELEASE] = release,   [OM_EVALUATE] = evaluate,
+    [OM_RELEASE] = release,
 };
 
 /* A signal, such as the one that pauses an idle worker, can cut a transfer short. */

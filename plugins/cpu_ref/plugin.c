@@ -1,10 +1,9 @@
-/* cpu_ref: the reference that other backends are judged by, and f32 algorithms that compete. */
+/* cpu_ref: f32 algorithms on OpenBLAS, and the core's f64 reference as a last resort. */
 #include <cblas.h>
 #include <stdlib.h>
 
 #include "plugins/common/team.h"
 #include "plugins/cpu_ref/algorithm.h"
-#include "plugins/cpu_ref/reference/evaluation.h"
 #include "plugins/cpu_ref/widen.h"
 
 static const algorithm *const algorithms[] = {&f32_gemm,      &f32_conv,         &f32_batchnorm,
@@ -123,14 +122,13 @@ const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
       OM_PLUGIN_HEAD(2),
       .name = "cpu_ref",
-      .summary = "the fp64 reference, and f32 algorithms on OpenBLAS",
+      .summary = "f32 kernels on OpenBLAS, and a slow last resort for every op",
       .open = open_backend,
       .close = close_backend,
       .list = list,
       .prepare = prepare,
       .release = release,
       .run = run,
-      .reference = &reference_table,
   };
   return &plugin;
 }

@@ -1,7 +1,7 @@
 /* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. */
+#include "core/ops/catalogue.h"
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/convert.h"
-#include "plugins/cpu_ref/reference/evaluation.h"
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "reference";
@@ -10,43 +10,43 @@ static bool suits(const om_problem *problem, offer *o) {
     int copies = (tensor->access & OM_READ ? 1 : 0) + (tensor->access & OM_WRITE ? 2 : 0);
     o->workspace += copies * om_element_count(tensor) * sizeof(double);
   }
-  return problem->tensor_count <= MOST_TENSORS;
+  return om_op_named(problem->op, NULL) != NULL;
 }
 
 static om_tensor as_doubles(om_tensor tensor) {
   tensor.dtype = OM_F64;
-  return made_dense(tensor);
+  om_tensor_lay_out(&tensor, OM_NCHW);
+  return tensor;
 }
 
 static om_status run(const om_call *call, const offer *o, om_message *why) {
-  (void)o;
+  (void)why;
   const om_problem *problem = call->problem;
-  const double *inputs[MOST_TENSORS] = {NULL};
-  double *values[MOST_TENSORS] = {NULL}, *errors[MOST_TENSORS] = {NULL}, *next = call->workspace;
+  om_evaluation request = {problem};
+  double *next = call->workspace;
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(problem, i);
     int64_t count = om_element_count(tensor);
     if (tensor->access & OM_READ) {
       om_tensor doubles = as_doubles(*tensor);
       convert(&doubles, next, tensor, call->data[i]);
-      inputs[i] = next;
+      request.inputs[i] = next;
       next += count;
     }
     if (tensor->access & OM_WRITE) {
-      values[i] = next;
-      errors[i] = next + count;
+      request.values[i] = next;
+      request.errors[i] = next + count;
       next += 2 * count;
     }
   }
-  om_evaluation request = {sizeof request, 0,      problem, &(om_declarations){0},
-                           inputs,         values, errors};
-  om_status status = reference_table.evaluate(&request, why);
-  for (uint32_t i = 0; status == OM_OK && i < problem->tensor_count; i++)
-    if (values[i]) {
+  const om_op *op = om_op_named(problem->op, NULL);
+  om_evaluate(&op->reference, &request, o->threads);
+  for (uint32_t i = 0; i < problem->tensor_count; i++)
+    if (request.values[i]) {
       om_tensor doubles = as_doubles(*om_tensor_at(problem, i));
-      convert(om_tensor_at(problem, i), call->data[i], &doubles, values[i]);
+      convert(om_tensor_at(problem, i), call->data[i], &doubles, request.values[i]);
     }
-  return status;
+  return OM_OK;
 }
 
 const algorithm rounded_reference = {"", 1, suits, run};

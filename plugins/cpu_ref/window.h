@@ -49,16 +49,6 @@ static inline int64_t x_coordinate(const window *w, int axis, int64_t y, int64_t
   return y * w->stride.at[axis] + tap * w->dilation.at[axis] - w->pad.at[axis];
 }
 
-/* The place in x that a tap meets from a place in y. False in the padding. */
-static inline bool meets_x(const window *w, point y, point tap, point *x) {
-  for (int axis = 0; axis < 3; axis++) {
-    x->at[axis] = x_coordinate(w, axis, y.at[axis], tap.at[axis]);
-    if (x->at[axis] < 0 || x->at[axis] >= w->x.at[axis])
-      return false;
-  }
-  return true;
-}
-
 typedef struct {
   int64_t first, end;
 } interval;

@@ -12,7 +12,7 @@ cc_binary(
     testonly = True,
     srcs = ["figures.c"],
     deps = [
+        "//core/analysis",
         "//core/dispatch",
-        "//core/views",
     ],
 )

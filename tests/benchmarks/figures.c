@@ -3,9 +3,9 @@
 #include <opmatch/dispatch.h>
 #include <sys/resource.h>
 
+#include "core/analysis/pick.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
-#include "core/views/pick.h"
 
 static om_message why;
 
@@ -85,7 +85,7 @@ static void guesses(const om_setup *setup, const char *path) {
     const om_stored_case *c =
         g_hash_table_lookup(setup->by_text, om_json_text(json_array_get(choices, i), "case"));
     const om_result *guess = guess_without(table, i, c, scratch),
-                    *best = om_winner(c->results, &OM_USUAL_FIELD, false);
+                    *best = om_winner(c->results, &OM_USUAL_CONSTRAINTS, false);
     if (!guess)
       continue;
     double ratio = om_time_beside(guess, best) / best->time.median;
@@ -119,7 +119,7 @@ int main(int argc, char **argv) {
     return 0;
   }
   g_autoptr(GError) error = NULL;
-  g_autoptr(om_pool) pool = argc > 2 ? om_pool_read((char *[]){argv[2], NULL}, &error) : NULL;
+  g_autoptr(om_merged) pool = argc > 2 ? om_merged_read((char *[]){argv[2], NULL}, &error) : NULL;
   if (!pool)
     g_error("%s", error ? error->message
                         : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | guesses "

@@ -59,22 +59,18 @@ static unsigned compare(const om_case *c, const om_tensor *tensor, const double 
 
 static void evaluate(const om_case *c, const om_view *views, double **values) {
   g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
-  const double *inputs[OM_MAX_TENSORS] = {NULL};
-  double *errors[OM_MAX_TENSORS] = {NULL};
+  g_autofree om_problem *problem = om_problem_new(c, c->tensors);
+  om_evaluation request = {problem};
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
     if (tensor->access & OM_READ)
-      g_ptr_array_add(scratch, (void *)(inputs[i] = om_view_gather(tensor, &views[i])));
+      g_ptr_array_add(scratch, (void *)(request.inputs[i] = om_view_gather(tensor, &views[i])));
     if (tensor->access & OM_WRITE) {
-      values[i] = g_new0(double, om_element_count(tensor));
-      g_ptr_array_add(scratch, errors[i] = g_new0(double, om_element_count(tensor)));
+      request.values[i] = values[i] = g_new0(double, om_element_count(tensor));
+      g_ptr_array_add(scratch, request.errors[i] = g_new0(double, om_element_count(tensor)));
     }
   }
-  om_evaluation request = {
-      sizeof request, 0,     om_problem_new(c, c->tensors), &(om_declarations){0}, inputs,
-      values,         errors};
-  const om_reference *reference = load("lib/opmatch/plugins/cpu_ref.so")->reference;
-  g_assert_cmpint(reference->evaluate(&request, &(om_message){""}), ==, OM_OK);
+  om_evaluate(&c->op->reference, &request, (int)g_get_num_processors());
 }
 
 static void draw(const om_case *c, om_view *views) {

@@ -6,20 +6,52 @@
 
 #include "problem.h"
 
+typedef enum om_encoding {
+  OM_IEEE = 1,    /* floats whose top exponent holds the infinities and NaN */
+  OM_NO_INFINITY, /* floats in which only a magnitude of all ones is NaN */
+  OM_ALL_FINITE,  /* floats with neither */
+  OM_SIGNED,      /* integers in two's complement */
+  OM_UNSIGNED
+} om_encoding;
+
 typedef struct om_format {
   const char *name; /* as a case spells it */
-  int size;         /* bytes */
+  int size;         /* bytes; 0 for a type that is packed two to a byte */
   int precision;    /* significand bits, the hidden one included; 0 for integers */
-  int max_exponent; /* of the largest finite number; that of the smallest normal one is 1 - this */
+  int max_exponent; /* of the largest finite number */
+  int min_exponent; /* of the smallest normal one */
+  int bits;
+  om_encoding encoding;
+  const char *also_called; /* other libraries' names for it, with spaces between */
 } om_format;
 
-/* The name is NULL for a type that this header does not know. */
+/* The types are numbered from 1 with no gaps. The name is NULL for any other number. */
 static inline const om_format *om_format_of(int32_t dtype) {
   static const om_format formats[] = {
-      {NULL, 0, 0, 0},     {"f64", 8, 53, 1023}, {"f32", 4, 24, 127}, {"f16", 2, 11, 15},
-      {"bf16", 2, 8, 127}, {"i64", 8, 0, 0},     {"i32", 4, 0, 0},
+      /* name, size, precision, max_exponent, min_exponent, bits, encoding, also_called */
+      {NULL, 0, 0, 0, 0, 0, OM_IEEE, NULL},
+      {"f64", 8, 53, 1023, -1022, 64, OM_IEEE, "float64 fp64 double"},
+      {"f32", 4, 24, 127, -126, 32, OM_IEEE, "float32 fp32 float single"},
+      {"f16", 2, 11, 15, -14, 16, OM_IEEE, "float16 fp16 half"},
+      {"bf16", 2, 8, 127, -126, 16, OM_IEEE, "bfloat16"},
+      {"i64", 8, 0, 0, 0, 64, OM_SIGNED, "int64"},
+      {"i32", 4, 0, 0, 0, 32, OM_SIGNED, "int32"},
   };
-  return &formats[dtype >= OM_F64 && dtype <= OM_I32 ? dtype : 0];
+  return &formats[(uint32_t)dtype < sizeof formats / sizeof *formats ? dtype : 0];
+}
+
+static inline int om_is_float(int32_t dtype) {
+  return om_format_of(dtype)->precision > 0;
+}
+
+/* A float of fewer bits than f32, which kernels store but do not compute in. */
+static inline int om_is_narrow(int32_t dtype) {
+  return om_is_float(dtype) && om_format_of(dtype)->bits < 32;
+}
+
+/* A float that overflows on numbers of ordinary size, as f16 does. */
+static inline int om_has_short_range(int32_t dtype) {
+  return om_is_float(dtype) && om_format_of(dtype)->max_exponent < 127;
 }
 
 static inline double om_double_from_bits(uint64_t bits) {
@@ -37,31 +69,69 @@ static inline double om_power_of_two(int exponent) {
 static inline int om_exponent(const om_format *format, double value) {
   uint64_t bits;
   memcpy(&bits, &value, sizeof bits);
-  int exponent = (int)(bits >> 52 & 0x7ff) - 1023, least = 1 - format->max_exponent;
-  return exponent < least ? least : exponent;
+  int exponent = (int)(bits >> 52 & 0x7ff) - 1023;
+  return exponent < format->min_exponent ? format->min_exponent : exponent;
 }
 
+/* The largest finite number of a floating-point format. */
+static inline double om_largest(const om_format *format) {
+  int spare_codes = format->encoding == OM_NO_INFINITY ? 2 : 1;
+  return (2 - spare_codes * om_power_of_two(1 - format->precision)) *
+         om_power_of_two(format->max_exponent);
+}
+
+/* This and the next are for floats of 16 bits or fewer. */
 static inline double om_half_to_double(const om_format *format, uint16_t bits) {
-  int fraction_bits = format->precision - 1, field = (bits & 0x7fff) >> fraction_bits;
+  int fraction_bits = format->precision - 1, sign = 1 << (format->bits - 1);
   int hidden = 1 << fraction_bits, fraction = bits & (hidden - 1);
-  double magnitude = (field ? hidden + fraction : fraction) *
-                     om_power_of_two((field ? field : 1) - format->max_exponent - fraction_bits);
-  if (field > 2 * format->max_exponent)
+  int field = (bits & (sign - 1)) >> fraction_bits;
+  int exponent = (field ? field - 1 : 0) + format->min_exponent;
+  double magnitude =
+      (field ? hidden + fraction : fraction) * om_power_of_two(exponent - fraction_bits);
+  if (magnitude > om_largest(format))
     magnitude = fraction ? NAN : INFINITY;
-  return copysign(magnitude, bits & 0x8000 ? -1 : 1);
+  return copysign(magnitude, bits & sign ? -1 : 1);
 }
 
-/* Rounds once, to nearest even; going through float would round twice. It has no branches, so that
- * a loop over it can be vectorised. */
+/* Rounds once, to nearest even; going through float would round twice. What overflows becomes
+ * infinity, or else NaN, or else the largest number. It has no branches, so that a loop over it can
+ * be vectorised. */
 static inline uint16_t om_half_from_double(const om_format *format, double value) {
-  int fraction_bits = format->precision - 1, beyond = format->max_exponent + 1;
-  double limit = om_power_of_two(beyond), magnitude = fabs(value) < limit ? fabs(value) : limit;
+  int fraction_bits = format->precision - 1;
+  double limit = om_largest(format) + (format->encoding != OM_ALL_FINITE) *
+                                          om_power_of_two(format->max_exponent - fraction_bits);
+  double magnitude = fabs(value) < limit ? fabs(value) : limit;
   int exponent = om_exponent(format, magnitude);
-  /* A carry out of the fraction raises the exponent, and `limit` comes out as infinity. */
-  int bits = ((exponent + format->max_exponent - 1) << fraction_bits) +
+  /* A carry out of the fraction raises the exponent. */
+  int bits = ((exponent - format->min_exponent) << fraction_bits) +
              (int)rint(magnitude * om_power_of_two(fraction_bits - exponent));
   int quiet = isnan(value) ? 1 << (fraction_bits - 1) : 0;
-  return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? 0x8000 : 0));
+  return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? 1 << (format->bits - 1) : 0));
+}
+
+/* This and the next are for types of 16, 8 or 4 bits. Of two elements in a byte, the first is in
+ * the low bits. */
+static inline double om_load_small(const om_format *format, const void *data, int64_t offset) {
+  const uint8_t *bytes = (const uint8_t *)data;
+  int code = format->bits == 16  ? ((const uint16_t *)data)[offset]
+             : format->bits == 8 ? bytes[offset]
+                                 : bytes[offset / 2] >> offset % 2 * 4 & 15;
+  if (format->precision)
+    return om_half_to_double(format, (uint16_t)code);
+  return format->encoding == OM_SIGNED ? code - (code >> (format->bits - 1) << format->bits) : code;
+}
+
+static inline void om_store_small(const om_format *format, void *data, int64_t offset,
+                                  double value) {
+  uint8_t *bytes = (uint8_t *)data;
+  unsigned code = format->precision ? om_half_from_double(format, value) : (unsigned)(int)value;
+  if (format->bits == 16)
+    ((uint16_t *)data)[offset] = (uint16_t)code;
+  else if (format->bits == 8)
+    bytes[offset] = (uint8_t)code;
+  else
+    bytes[offset / 2] =
+        (uint8_t)((bytes[offset / 2] & 0xf0 >> offset % 2 * 4) | (code & 15) << offset % 2 * 4);
 }
 
 /* `offset` is in elements. */
@@ -71,15 +141,12 @@ static inline double om_load(int32_t dtype, const void *data, int64_t offset) {
     return ((const double *)data)[offset];
   case OM_F32:
     return ((const float *)data)[offset];
-  case OM_F16:
-  case OM_BF16:
-    return om_half_to_double(om_format_of(dtype), ((const uint16_t *)data)[offset]);
   case OM_I64:
     return (double)((const int64_t *)data)[offset];
   case OM_I32:
     return ((const int32_t *)data)[offset];
   default:
-    return NAN;
+    return om_format_of(dtype)->name ? om_load_small(om_format_of(dtype), data, offset) : NAN;
   }
 }
 
@@ -92,10 +159,6 @@ static inline void om_store(int32_t dtype, void *data, int64_t offset, double va
   case OM_F32:
     ((float *)data)[offset] = (float)value;
     break;
-  case OM_F16:
-  case OM_BF16:
-    ((uint16_t *)data)[offset] = om_half_from_double(om_format_of(dtype), value);
-    break;
   case OM_I64:
     ((int64_t *)data)[offset] = (int64_t)value;
     break;
@@ -103,13 +166,14 @@ static inline void om_store(int32_t dtype, void *data, int64_t offset, double va
     ((int32_t *)data)[offset] = (int32_t)value;
     break;
   default:
-    break;
+    if (om_format_of(dtype)->name)
+      om_store_small(om_format_of(dtype), data, offset, value);
   }
 }
 
 /* The nearest value that the type holds. */
 static inline double om_round(int32_t dtype, double value) {
-  if (dtype == OM_F16 || dtype == OM_BF16)
+  if (om_is_narrow(dtype))
     return om_half_to_double(om_format_of(dtype), om_half_from_double(om_format_of(dtype), value));
   return dtype == OM_F32 ? (float)value : value;
 }

@@ -172,8 +172,7 @@ typedef struct om_plugin {
    * the work is done when it returns; on a device it is only enqueued, on the call's stream. */
   om_status (*run)(const om_call *call, om_message *why);
 
-  /* Optional, and only for the backend that the others are judged by: see reference.h. */
-  const struct om_reference *reference;
+  const void *reserved; /* leave it NULL */
 } om_plugin;
 
 /* Give the number of the revision that the code was written for, not OM_REVISION: recompiling must

@@ -1,0 +1,153 @@
+#include "core/reference/products.h"
+
+#include "core/base/parallel.h"
+
+enum { LANES = 8, RUN = 128 };
+
+OM_VECTORIZED void add_products_to(neighbours sums, const double *a, int64_t a_step,
+                                   const double *b, int64_t b_step, int64_t count) {
+  for (int64_t first = 0; first < sums.count; first += LANES) {
+    double value[LANES], carried[LANES], squares[LANES], farthest[LANES];
+    int64_t at[LANES], lanes = MIN(LANES, sums.count - first);
+    for (int lane = 0; lane < LANES; lane++) {
+      int64_t which = first + MIN(lane, lanes - 1); /* spare lanes repeat the last */
+      const sum *s = sums.first + which * sums.step;
+      value[lane] = s->value, carried[lane] = s->carried;
+      squares[lane] = s->squares, farthest[lane] = s->farthest;
+      at[lane] = which * sums.apart;
+    }
+    for (int64_t i = 0; i < count; i++)
+#pragma omp simd
+      for (int lane = 0; lane < LANES; lane++) {
+        double product = a[i * a_step + at[lane]] * b[i * b_step];
+        value[lane] += product;
+        carried[lane] += fabs(product);
+        squares[lane] += product * product;
+        farthest[lane] = fabs(value[lane]) > farthest[lane] ? fabs(value[lane]) : farthest[lane];
+      }
+    for (int lane = 0; lane < lanes; lane++) {
+      sum *s = sums.first + (first + lane) * sums.step;
+      *s = (sum){.value = value[lane],
+                 .count = s->count + (double)count,
+                 .carried = carried[lane],
+                 .squares = squares[lane],
+                 .farthest = farthest[lane]};
+    }
+  }
+}
+
+bool narrows_factors(const evaluation *e) {
+  if (!(e->request->declared.flags & OM_TF32))
+    return false;
+  /* Each may have a type of its own. */
+  for (uint32_t i = 0; i < e->problem->tensor_count; i++) {
+    const om_tensor *tensor = om_tensor_at(e->problem, i);
+    if (tensor->access == OM_READ && om_is_float(tensor->dtype) && !om_is_narrow(tensor->dtype) &&
+        strcmp(tensor->name, "bias") != 0)
+      return true;
+  }
+  return e->arithmetic.storage.unit < TF32_UNIT;
+}
+
+bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
+  const arithmetic *m = &e->arithmetic;
+  if (s->unspecified)
+    return unspecified(s->value);
+  if (!isfinite(s->value))
+    return exact(s->value);
+  if (may_overflow(m, s))
+    return unspecified(s->value);
+  double magnitudes = s->carried;
+  double error = m->accumulator.unit * join(magnitudes, roundings) + m->accumulator.tiny;
+  if (narrows_factors(e))
+    error += TF32_UNIT * magnitudes;
+  return stored_sum(m, s->value, error + partials_error(m, s));
+}
+
+typedef struct {
+  const evaluation *e;
+  const products *p;
+  output out;
+  int64_t channels, inner; /* elements after the channel axis */
+  bounded alpha, beta;
+} summing;
+
+static void for_each_sum(const summing *job, void (*visit)(const summing *, int64_t, const sum *)) {
+  const om_tensor *shape = job->out.tensor;
+  int64_t count = om_element_count(shape), row = shape->dims[shape->rank - 1],
+          runs = (row + RUN - 1) / RUN;
+  FOR_SHARE (job->e, task, count ? count / row * runs : 0) {
+    int64_t start = task / runs * row, run = task % runs;
+    int64_t first = start + row * run / runs, end = start + row * (run + 1) / runs;
+    sum sums[RUN];
+    memset(sums, 0, (end - first) * sizeof *sums);
+    job->p->sum_run(job->p->operands, first, end - first, sums);
+    for (int64_t i = first; i < end; i++)
+      visit(job, i, &sums[i - first]);
+  }
+}
+
+static void note_roundings(const summing *job, int64_t i, const sum *s) {
+  job->out.errors[i] =
+      isfinite(s->value) ? sum_roundings(&job->e->arithmetic, s) * sum_scale(s) : 0;
+}
+
+/* A transform mixes a channel's outputs, so each can have the errors of the largest. Leaves each
+ * output's roundings in its `errors`. */
+static void spread_roundings(const summing *job) {
+  int64_t count = om_element_count(job->out.tensor), inner = job->inner;
+  double *errors = job->out.errors;
+  for_each_sum(job, note_roundings);
+  wait_for_team(job->e->me);
+  FOR_SHARE (job->e, channel, job->channels) {
+    double peak = 0;
+    for (int pass = 0; pass < 2; pass++)
+      for (int64_t row = channel * inner; row < count; row += job->channels * inner)
+        for (double *error = errors + row; error < errors + row + inner; error++)
+          if (pass == 0)
+            peak = fmax(peak, *error);
+          else
+            *error = job->e->request->declared.transform * peak;
+  }
+  wait_for_team(job->e->me);
+}
+
+static void finish(const summing *job, int64_t i, const sum *s) {
+  const evaluation *e = job->e;
+  const arithmetic *m = &e->arithmetic;
+  const output *out = &job->out;
+  bounded alpha = job->alpha, beta = job->beta;
+  double bias = job->p->bias ? job->p->bias[i / job->inner % job->channels] : 0;
+  /* A kernel may start its accumulator at the addends, and then rounds at their size too. */
+  double addends = fabs(bias) + (out->old ? fabs(beta.value * out->old[i]) : 0);
+  double start = alpha.value != 0 && isfinite(addends) ? addends / fabs(alpha.value) : 0;
+  double roundings = e->request->declared.flags & OM_TRANSFORM ? out->errors[i]
+                                                               : sum_roundings(m, s) * sum_scale(s);
+  bounded result = total_of_products(e, s, roundings + sum_roundings(m, s) * start);
+
+  if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
+    result = unspecified(0);
+  if (alpha.value != 1) { /* a sum that overflows only until it is scaled must still be right */
+    bounded stored = maybe_stored(e, out, result);
+    result = multiply(m, alpha, stored.error < INFINITY ? stored : result);
+  }
+  if (job->p->bias)
+    result = add(m, maybe_stored(e, out, result), exact(bias));
+  put(out, i, blend(e, out, i, beta, result));
+}
+
+void evaluate_products(const evaluation *e, const products *p) {
+  output out = output_named(e, p->output);
+  summing job = {.e = e,
+                 .p = p,
+                 .out = out,
+                 .channels = out.tensor->dims[p->channel_axis],
+                 .inner = 1,
+                 .alpha = constant(&e->arithmetic, p->alpha),
+                 .beta = key_named(e, "beta")};
+  for (int axis = p->channel_axis + 1; axis < out.tensor->rank; axis++)
+    job.inner *= out.tensor->dims[axis];
+  if (e->request->declared.flags & OM_TRANSFORM)
+    spread_roundings(&job);
+  for_each_sum(&job, finish);
+}

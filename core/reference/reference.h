@@ -1,0 +1,47 @@
+/* Running an op's reference, which gives each output's value in f64 and the scale of the error that
+ * a right backend may have there. */
+#pragma once
+
+#include <opmatch/plugin.h>
+
+#include "core/declarations/declarations.h"
+
+enum { OM_MAX_TENSORS = 12 };
+
+/* An output passes within half an ulp and this many of its error scales. */
+#define OM_ERROR_SCALES 4
+
+/* Rounding errors may line up on any but random inputs. */
+typedef enum om_inputs {
+  OM_RANDOM_INPUTS,
+  OM_PATTERNED_INPUTS, /* such as constants */
+  OM_UNKNOWN_INPUTS,   /* from a recording */
+  OM_EXTREME_INPUTS    /* so large that a step which is stored in a half type may overflow */
+} om_inputs;
+
+/* Each array has an entry for each of the problem's tensors, NULL where it does not apply. The
+ * doubles are dense and in logical order, whatever the problem's strides say. */
+typedef struct om_evaluation {
+  const om_problem *problem;
+  om_declarations declared;
+  om_inputs kind;
+  const double *inputs[OM_MAX_TENSORS];
+  double *values[OM_MAX_TENSORS];
+  /* Infinite where the value is unspecified. If one is not 0 beside a value that is not finite, NaN
+   * and both infinities are right. */
+  double *errors[OM_MAX_TENSORS];
+} om_evaluation;
+
+struct evaluation;
+
+typedef struct om_reference {
+  void (*function)(const struct evaluation *e); /* see evaluation.h */
+  bool regroups; /* right kernels group its steps otherwise, and so differ on Inf - Inf */
+} om_reference;
+
+/* The answers are the same on any number of threads. */
+void om_evaluate(const om_reference *reference, const om_evaluation *request, int threads);
+
+/* The type that a kernel is taken to store its steps in: that of its first input. It is f64 only if
+ * every input is. */
+om_dtype om_working_type(const om_tensor *tensors, int count);

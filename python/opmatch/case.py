@@ -1,0 +1,63 @@
+"""What a function is asked to compute."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import abi
+from .catalogue import TYPE_NAMES
+from .tensor import Tensor
+
+
+def value_of(key: abi.Key, problem: int) -> object:
+    address = problem + key.value_at
+    if key.type == abi.REAL:
+        return ctypes.c_double.from_address(address).value
+    if key.type == abi.WORD:
+        return ctypes.string_at(address).decode()
+    integers = tuple((ctypes.c_int64 * key.count).from_address(address))
+    return integers if key.is_list else integers[0]
+
+
+@dataclass(eq=False)
+class Case:
+    """Each of the op's keys is an attribute too, as in case.stride. Shapes are the tensors'.
+
+    `note` is shown beside the result. `cache` is the function's own, and is emptied whenever the
+    tensors move.
+    """
+
+    op: str
+    dtype: str
+    keys: dict[str, Any] = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    note: str = ""
+    cache: dict[str, Any] = field(default_factory=dict)
+    revision: int = 1  # the oldest that knows every key which it sets
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.keys:
+            return self.keys[name]
+        raise AttributeError(f"{self.op} has no key '{name}', only {', '.join(self.keys)}")
+
+
+def read_case(problem: int, device: tuple[int, int]) -> Case:
+    head = abi.Problem.from_address(problem)
+    case = Case(head.op.decode(), TYPE_NAMES[head.dtype], revision=head.revision)
+    for i in range(head.key_count):
+        key = abi.Key.from_address(problem + head.keys_at + i * head.key_size)
+        case.keys[key.name.decode()] = value_of(key, problem)
+    for i in range(head.tensor_count):
+        it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
+        case.tensors[it.name.decode()] = Tensor(
+            it.name.decode(),
+            TYPE_NAMES[it.dtype],
+            tuple(it.dims[: it.rank]),
+            tuple(it.strides[: it.rank]),
+            bool(it.access & abi.READ),
+            bool(it.access & abi.WRITE),
+            device,
+        )
+    return case

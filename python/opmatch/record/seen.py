@@ -1,0 +1,103 @@
+"""One op that a program ran, as a case with its real tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from .. import tensor as described
+from ..case import Case
+from ..catalogue import OPS, TYPES
+from ..registry import algorithms
+from ..tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
+
+DTYPES = {getattr(torch, it.library_name): name for name, it in TYPES.items()}
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether it is ordinary memory, which can be read without running anyone's code."""
+    return (
+        tensor.layout == torch.strided
+        and (tensor.is_cpu or tensor.is_cuda)
+        and not (tensor.is_nested or tensor.is_quantized or tensor._is_zerotensor())
+        and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+        and (tensor.untyped_storage().nbytes() > 0 or not tensor.numel())  # it can be freed
+    )
+
+
+def shaped(tensor: Tensor) -> Tensor:
+    """A case's tensors have at least one axis."""
+    return tensor if tensor.dim() else tensor.view(1)
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(spell, value))
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def storage_keys(name: str, tensor: Tensor, dtype: str) -> list[str]:
+    keys = [f"{name}.strides={spell(tensor.stride())}"] if tensor.numel() else []
+    if tensor.is_floating_point() and (DTYPES[tensor.dtype] != dtype or dtype.endswith("16")):
+        keys.append(f"{name}.dtype={DTYPES[tensor.dtype]}")
+    offset = int(tensor.storage_offset()) % (256 // tensor.element_size())
+    return keys + [f"{name}.offset={offset}"] * bool(offset)
+
+
+@dataclass
+class Seen:
+    """`judged` gives what to save in its place, where that costs more or says more than a suite
+    needs. A loss's gradient is not `counted`, since the loss's case includes it."""
+
+    op: str
+    keys: dict[str, Any]
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+    judged: Callable[[], Seen] | None = None
+    counted: bool = True
+    ran_on: str = ""
+    algorithm: str | None = None  # of the torch backend, if not its first
+    declares: list[str] = field(default_factory=list)  # beyond what that one does
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: shaped(it) for name, it in {**self.outputs, **self.inputs}.items()}
+
+    def case(self) -> Case:
+        tensors = self.tensors()
+        floating = [it for name, it in tensors.items() if not OPS[self.op][name].holds_indices]
+        if not all(it.dtype in DTYPES for it in tensors.values()) or not all(it.is_floating_point() for it in floating):
+            raise Unsupported("on other types")
+        if not all(it.numel() for it in floating):
+            raise Unsupported("on empty tensors")
+        first = next(it for it in self.inputs.values() if it.is_floating_point())
+        case = Case(self.op, DTYPES[first.dtype], self.keys)
+        device = DLPACK_CUDA if first.is_cuda else DLPACK_CPU, 0
+        for name, it in tensors.items():
+            access = name in self.inputs, name in self.outputs
+            case.tensors[name] = described.Tensor(
+                name, DTYPES[it.dtype], tuple(it.shape), it.stride(), *access, device
+            )
+        return case
+
+    def line(self) -> str:
+        """Not canonical: opmatch makes it so."""
+        dtype, tensors = self.case().dtype, self.tensors()
+        words = [self.op]
+        shapes = {OPS[self.op][name].shaped_by: it.shape for name, it in tensors.items()}
+        words += [f"{key}={'x'.join(map(str, shape))}" for key, shape in shapes.items() if key]
+        words += [f"{key}={spell(value)}" for key, value in self.keys.items()]
+        words.append(f"dtype={dtype}")
+        for name, tensor in tensors.items():
+            words += storage_keys(name, tensor, dtype)
+        return " ".join(words)
+
+    def declarations(self) -> str:
+        """Those of the torch backend, under the program's present settings."""
+        algorithm = next(
+            it for it in algorithms if self.op in it.ops and self.algorithm in (None, it.name)
+        )
+        words = algorithm.declarations(self.case())
+        return ",".join(word for word in [*words.split(","), *self.declares] if word)

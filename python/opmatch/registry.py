@@ -1,0 +1,128 @@
+"""The decorators, and what they collect."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Sequence, TypeVar
+
+from .case import Case
+from .catalogue import OPS, REVISION, TYPES, type_named
+from .tensor import Tensor, Unsupported
+
+__all__ = ["Algorithm", "Backend", "Unsupported", "algorithm", "algorithms", "on_open", "openers"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass
+class Algorithm:
+    ops: tuple[str, ...]
+    name: str
+    function: Callable[..., Any]
+    arrays: Callable[[Tensor], Any] | None
+    dtypes: Sequence[str]  # empty for all
+    declares: str | Callable[[Case], str]
+    refuses: Callable[[Case], str | None] | None
+    last_resort: bool
+    revision: int
+
+    def declarations(self, case: Case) -> str:
+        return self.declares if isinstance(self.declares, str) else self.declares(case)
+
+    def refusal(self, case: Case) -> str | None:
+        if case.revision > self.revision:
+            return f"the case sets a newer key, which a function gets with revision={case.revision}"
+        for name, tensor in case.tensors.items():
+            rule = OPS[case.op][name]
+            is_statistic = rule.is_wide and tensor.dtype == "f32" and case.dtype != "f64"
+            free = is_statistic or rule.holds_indices
+            if self.dtypes and not free and tensor.dtype not in self.dtypes:
+                return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
+        return self.refuses(case) if self.refuses else None
+
+
+@dataclass
+class Backend:
+    """What an on_open function is given. It must remove the `options` that it knows."""
+
+    options: dict[str, str]
+    gpu: int | None  # from device=
+    version: str = ""
+    settings: list[str] = field(default_factory=list)  # that bear on its times
+
+    def load(self, path: str | Path) -> None:
+        """Runs a file of decorated functions, which may import its neighbours."""
+        file = Path(path).resolve()
+        if not file.is_file():
+            raise Unsupported(f"{path}: no such file")
+        loaded.append(file)
+        sys.path.insert(0, str(file.parent))
+        run_file(file, file.stem if file.stem not in sys.modules else "opmatch_module")
+
+
+algorithms: list[Algorithm] = []
+loaded: list[Path] = []  # the user's files
+openers: list[Callable[[Backend], None]] = []
+
+
+def run_file(file: Path, name: str) -> None:
+    loader = importlib.machinery.SourceFileLoader(name, str(file))
+    spec = importlib.machinery.ModuleSpec(name, loader, origin=str(file))
+    spec.has_location = True
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+
+
+def algorithm(
+    *ops: str,
+    name: str | None = None,
+    arrays: Callable[[Tensor], Any] | None = None,
+    dtypes: Sequence[str] | None = None,
+    declares: str | Callable[[Case], str] = "",
+    refuses: Callable[[Case], str | None] | None = None,
+    last_resort: bool = False,
+    revision: int = 1,
+) -> Callable[[Function], Function]:
+    """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
+    if not ops or not all(isinstance(op, str) for op in ops):
+        raise TypeError('name the ops, as in @opmatch.algorithm("softmax.fwd")')
+
+    if any(op != op.strip() or not op.isprintable() or not op for op in ops):
+        raise TypeError(f"{ops}: an op's name is one word")
+
+    if not 1 <= revision <= REVISION:
+        raise TypeError(f"revision={revision}: this opmatch has revisions 1 to {REVISION}")
+
+    named = [dtypes] if isinstance(dtypes, str) else dtypes or []
+    types = [name for each in named if (name := type_named(str(each)))]
+    if len(types) < len(named):
+        floats = ", ".join(f'"{name}"' for name, it in TYPES.items() if it.kind == "f")
+        raise TypeError(f"dtypes takes names, from {floats}")
+
+    def register(function: Function) -> Function:
+        algorithms.append(
+            Algorithm(
+                tuple(op.lower() for op in ops),
+                name or function.__name__,
+                function,
+                arrays,
+                types,
+                declares,
+                refuses,
+                last_resort,
+                revision,
+            )
+        )
+        return function
+
+    return register
+
+
+def on_open(function: Callable[[Backend], None]) -> Callable[[Backend], None]:
+    """Has the function called once, before any case, to take options and report a version."""
+    openers.append(function)
+    return function
