@@ -77,7 +77,6 @@ cc_test(
             "//:tools/op-reference",
             "//tests/plugins:faulty.so",
         ] + glob(["vectors/*.safetensors"]),
-        linkopts = ["-ldl"],
         deps = [
             "//core/probe",
             "//tests/support",
@@ -138,15 +137,18 @@ cc_test(
         data = ["//:opmatch"],
         env = {
             "SETTINGS": "order=%s,sms=%d" % (order, multiprocessors),
-            "SHARE": share,
+            "STEP": step,
         },
         # The emulator checks each access itself, and is slow under the sanitizers.
         tags = ["unsanitized"] if order == "reverse" else [],
-        deps = ["//tests/support"],
+        deps = [
+            "//core/ops",
+            "//tests/support",
+        ],
     )
-    for order, multiprocessors, share in [
-        ("reverse", 2, "2/2"),
-        ("shuffle", 132, "1/1"),
+    for order, multiprocessors, step in [
+        ("reverse", 2, "13"),
+        ("shuffle", 132, "7"),
     ]
 ]
 
@@ -174,6 +176,8 @@ cc_test(
     size = "medium",
     srcs = ["frozen_test.c"],
     data = [
+        "stored/results-1.jsonl",
+        "vectors/gemm-000.safetensors",
         "//:opmatch",
         "//tests/frozen:commands.txt",
         "//tests/frozen:frozen.so",

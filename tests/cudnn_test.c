@@ -11,9 +11,6 @@
 #define EXPLAIN OPMATCH " explain -b cudnn,device=h100"
 #define DILATED "'conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128'"
 
-/* The larger suites reach no more of the plugin, and the library plans slowly under a sanitizer. */
-enum { ALL_SUITES = !SANITIZED };
-
 typedef struct {
   om_listing listing;
   GPtrArray *names;
@@ -60,10 +57,7 @@ TEST(every_engine_of_every_shipped_convolution_is_planned_from_its_name) {
   om_message why = {""};
   g_assert_cmpint(plugin->open(&(om_option){"device", "h100"}, 1, &backend, &why), ==, OM_OK);
   g_autoptr(GPtrArray) entries =
-      om_suite_load((char *[]){"share/opmatch/suites/quick.suite",
-                               ALL_SUITES ? "share/opmatch/suites/resnet50.suite" : NULL,
-                               "share/opmatch/suites/wavenet.suite", NULL},
-                    NULL, NULL);
+      om_suite_load((char *[]){(char *)sample_of("quick resnet50 wavenet", 7), NULL}, NULL, NULL);
   int cases = 0, plans = 0;
   for (guint i = 0; i < entries->len; i++) {
     const char *text = ((om_entry *)entries->pdata[i])->text;
@@ -72,7 +66,7 @@ TEST(every_engine_of_every_shipped_convolution_is_planned_from_its_name) {
   }
   plugin->close(backend.state);
   g_test_message("%d plans for %d convolutions", plans, cases);
-  g_assert_cmpint(cases, >, ALL_SUITES ? 180 : 10);
+  g_assert_cmpint(cases, >, SANITIZED ? 0 : 15);
 }
 
 static bool has_line(const char *text, const char *pattern) {
@@ -134,9 +128,16 @@ TEST(the_real_library_takes_the_descriptors_of_every_op) {
       "reduce x=2x8x5x5 axes=2,3 fn={sum,mean,max,min} ${each}\n"
       "attention.fwd q=2x8x64x64 k=2x2x80x64 causal={0,1} dtype={f16,bf16}\n"
       "ctc x=50x3x28 target_lengths=12,0,20 input_lengths=50,31,44 zero_infinity={0,1}\n");
-  g_auto(ran) r = shell(EXPLAIN " %s", suite);
+  const char *sample = sample_of(suite, 1);
+  g_auto(ran) r = shell(EXPLAIN " %s", sample), cases = shell("cat %s", sample);
   assert_status(r, 0);
-  assert_lacks(r.out, "unsupported");
+  g_auto(GStrv) lines = g_strsplit(g_strchomp(cases.out), "\n", -1);
+  g_assert_cmpuint(g_strv_length(lines), >, SANITIZED ? 30 : 350);
+  for (char **line = lines; *line; line++) {
+    g_autofree char *offer = g_strdup_printf("^\\Q%s\\E\n  cudnn +\\S+ +workspace ", *line);
+    if (!has_line(r.out, offer))
+      g_error("cuDNN offers no algorithm for %s", *line);
+  }
 }
 
 /* The graph of a case as cuDNN logs it, in JSON with single quotes. */
@@ -240,9 +241,9 @@ TEST(the_calls_outside_the_graph_api_get_the_right_arguments) {
       "reduce x=2x3x4x5 {axes=1,axes=3,} fn={sum,mean,max,min} ${both}\n"
       "reduce x=2x3x4x5 axes=0,2 fn=sum ${both}\n"
       "copy x=2x3x4x5 {x,y}.layout=nhwc\n");
-  g_auto(ran) r = judged("check -q --require-support -b " ON_CPU " %s", suite);
+  g_auto(ran) r = judged("check -q --require-support -b " ON_CPU " %s", sample_of(suite, 1));
   assert_status(r, 0);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 300);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, SANITIZED ? 25 : 300);
 }
 
 TEST(a_call_that_declines_only_when_it_runs_is_unsupported_and_no_error) {

@@ -153,7 +153,7 @@ TEST(microseconds_between_threaded_calls_can_be_luck) {
       "", 0, "perhaps slower");
   expect_in_one_run(
       ONE STEADY
-      "b x 1 {'time_ns':{'median':30e3,'low':30e3,'high':30e3,'rounds':[30e3],'threaded':true}}",
+      "b x 1 {'time_ns':{'median':50e3,'low':50e3,'high':50e3,'rounds':[50e3],'threaded':true}}",
       "", 1, "== Slower");
 }
 

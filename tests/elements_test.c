@@ -2,14 +2,20 @@
 #include "core/tensor/draw.h"
 #include "tests/support/support.h"
 
-TEST(every_half_value_survives_a_round_trip_and_ties_go_to_even) {
-  for (int32_t dtype = OM_F16; dtype <= OM_BF16; dtype++) {
-    const om_format *format = om_format_of(dtype);
-    for (int bits = 0; bits < 0xffff; bits++) {
+/* As the Open Compute Project defines them. No case can have them yet. */
+static const om_format e5m2 = {"e5m2", 1, 3, 15, -14, 8, OM_IEEE},
+                       e4m3 = {"e4m3", 1, 4, 8, -6, 8, OM_NO_INFINITY},
+                       e2m1 = {"e2m1", 0, 2, 2, 0, 4, OM_ALL_FINITE};
+
+TEST(every_narrow_value_survives_a_round_trip_and_ties_go_to_even) {
+  const om_format *formats[] = {om_format_of(OM_F16), om_format_of(OM_BF16), &e5m2, &e4m3, &e2m1};
+  for (size_t f = 0; f < G_N_ELEMENTS(formats); f++) {
+    const om_format *format = formats[f];
+    for (int bits = 0; bits < (1 << format->bits) - 1; bits++) {
       double value = om_half_to_double(format, bits), next = om_half_to_double(format, bits + 1);
       if (!isnan(value))
         g_assert_cmphex(om_half_from_double(format, value), ==, bits);
-      if (!isfinite(value) || !isfinite(next))
+      if (!isfinite(value) || !isfinite(next) || next == 0)
         continue;
       double tie = (value + next) / 2;
       g_assert_cmphex(om_half_from_double(format, tie), ==, bits + bits % 2);
@@ -27,6 +33,29 @@ TEST(half_types_have_their_standard_bits) {
   g_assert_cmpfloat(om_round(OM_F16, 65520), ==, INFINITY);
   g_assert_cmpfloat(om_round(OM_BF16, -1e300), ==, -INFINITY);
   g_assert_true(isnan(om_round(OM_BF16, NAN)));
+}
+
+TEST(what_overflows_becomes_what_the_format_has) {
+  g_assert_cmpfloat(om_largest(&e5m2), ==, 57344);
+  g_assert_cmpfloat(om_largest(&e4m3), ==, 448);
+  g_assert_cmpfloat(om_largest(&e2m1), ==, 6);
+  g_assert_cmphex(om_half_from_double(&e5m2, 1e6), ==, 0x7c);
+  g_assert_cmphex(om_half_from_double(&e4m3, 464), ==, 0x7e);
+  g_assert_true(isnan(om_half_to_double(&e4m3, om_half_from_double(&e4m3, 465))));
+  g_assert_cmphex(om_half_from_double(&e2m1, -INFINITY), ==, 0xf);
+  g_assert_cmpfloat(om_half_to_double(&e4m3, 1), ==, 0x1p-9);
+}
+
+TEST(small_integers_are_packed_with_the_first_in_the_low_bits) {
+  const om_format i4 = {.bits = 4, .encoding = OM_SIGNED},
+                  u8 = {.bits = 8, .encoding = OM_UNSIGNED};
+  uint8_t bytes[2] = {0, 0x55};
+  om_store_small(&i4, bytes, 1, -8);
+  om_store_small(&i4, bytes, 0, 7);
+  om_store_small(&i4, bytes, 2, -1);
+  g_assert_cmpmem(bytes, 2, "\x87\x5f", 2);
+  g_assert_cmpfloat(om_load_small(&i4, bytes, 1), ==, -8);
+  g_assert_cmpfloat(om_load_small(&u8, bytes, 0), ==, 135);
 }
 
 static om_tensor random_view(GRand *random, om_tensor tensor) {

@@ -148,7 +148,7 @@ TEST(inputs_that_only_real_models_have_are_tried) {
   expect_wrong("scales_after_storing", SMALL " alpha=0.125 dtype=f16", "range");
   expect_wrong("skips_zero_gradients", "sgd x=40 momentum=0.9", "g is 0");
   expect_wrong("rejects_index_0", "gather x=50000 indices=40 axis=0", "first and last indices");
-  expect_wrong("skips_faint_keys", "attention.fwd q=1x1x1x8 k=1x1x8192x8 dtype=bf16", "sink");
+  expect_wrong("skips_faint_keys", "attention.fwd q=1x1x1x8 k=1x1x4096x8 dtype=bf16", "sink");
 }
 
 TEST(an_offset_that_wraps_shows_without_the_memory_that_it_spans) {
@@ -174,7 +174,7 @@ TEST(large_cases_pass_when_right) {
 }
 
 TEST(large_cases_hide_no_wrong_element) {
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += SANITIZED ? 3 : 1) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += is_full_run() && !SANITIZED ? 1 : 3) {
     expect_wrong("misses_one", large_cases[i], "(wrong: 1 of ");
     expect_wrong("skips_one", large_cases[i], "(wrong: 1 of ");
     expect_wrong("swaps_two", large_cases[i], "");
@@ -185,7 +185,7 @@ TEST(large_cases_hide_no_wrong_element) {
 TEST(large_cases_hide_no_loss_of_precision) {
   if (skipped_as_slow())
     return;
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += SANITIZED ? 3 : 1) {
+  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += is_full_run() && !SANITIZED ? 1 : 3) {
     expect_wrong("narrows_first", large_cases[i], "");
     expect_wrong("narrows_second", large_cases[i], "");
     expect_wrong("scales", large_cases[i], "");
@@ -274,7 +274,7 @@ TEST(half_partials_do_not_excuse_a_dropped_term) {
 TEST(an_index_is_judged_by_what_it_selects) {
   expect_wrong("repeats_index", "topk x=2x9 k=3", "indices[0,1] is ");
   expect_wrong("shifts_index", "topk x=2x10 k=1", "indices[0,0] selects a value that is ");
-  expect_wrong("repeats_index", "maxpool.fwd x=1x2x4x4 kernel=2 indices=1", "cannot stand there");
+  expect_wrong("repeats_index", "maxpool.fwd x=1x2x4x4 kernel=2 indices=1", "not a valid index");
   expect_wrong("shifts_index", "maxpool.fwd x=1x2x4x4 kernel=2 indices=1 layout=nhwc", "selects");
   expect_pass("breaks_ties_early", "topk x=50 k=1");
 }

@@ -100,28 +100,32 @@ static om_case *parse(const char *op, const char *keys) {
   return om_case_parse(line, NULL);
 }
 
-TEST(gradients_match_finite_differences) {
-  for (size_t p = 0; p < G_N_ELEMENTS(pairs); p++)
-    for (uint64_t seed = 1; seed <= 3; seed++) {
-      g_autoptr(om_case) forward = parse(pairs[p].forward, pairs[p].keys);
-      g_autoptr(om_case) backward = parse(pairs[p].backward, pairs[p].keys);
-      g_autoptr(GHashTable) named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-      evaluate(forward, named, seed);
-      evaluate(backward, named, seed);
-      for (const om_tensor *tensor = backward->tensors;
-           tensor < backward->tensors + backward->tensor_count; tensor++)
-        if (tensor->access & OM_WRITE && tensor->name[0] == 'd')
-          expect_gradient(forward, named, tensor);
-    }
+static void expect_gradients(const char *forward_op, const char *backward_op, const char *keys) {
+  for (uint64_t seed = 1; seed <= 3; seed++) {
+    g_autoptr(om_case) forward = parse(forward_op, keys), backward = parse(backward_op, keys);
+    g_autoptr(GHashTable) named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    evaluate(forward, named, seed);
+    evaluate(backward, named, seed);
+    for (const om_tensor *tensor = backward->tensors;
+         tensor < backward->tensors + backward->tensor_count; tensor++)
+      if (tensor->access & OM_WRITE && tensor->name[0] == 'd')
+        expect_gradient(forward, named, tensor);
+  }
 }
 
-TEST(every_op_with_a_gradient_is_among_those) {
-  for (int i = 0; om_ops[i]; i++) {
-    bool has_gradient = false, covered = false;
-    for (const om_tensor_rule *tensor = om_ops[i]->tensors; tensor->name; tensor++)
+/* An op that is not among the pairs is tried on its small example. */
+TEST(gradients_match_finite_differences) {
+  for (const om_op *const *op = om_ops; *op; op++) {
+    bool has_gradient = false, listed = false;
+    for (const om_tensor_rule *tensor = (*op)->tensors; tensor->name; tensor++)
       has_gradient |= tensor->access & OM_WRITE && tensor->name[0] == 'd';
     for (size_t p = 0; p < G_N_ELEMENTS(pairs); p++)
-      covered |= g_str_equal(pairs[p].backward, om_ops[i]->name);
-    g_assert_cmpint(covered, ==, has_gradient);
+      if (g_str_equal(pairs[p].backward, (*op)->name)) {
+        listed = true;
+        expect_gradients(pairs[p].forward, pairs[p].backward, pairs[p].keys);
+      }
+    if (has_gradient && !listed)
+      expect_gradients(((*op)->forward ? (*op)->forward : *op)->name, (*op)->name,
+                       strchr((*op)->small_example, ' '));
   }
 }

@@ -173,3 +173,15 @@ TEST(the_docs_have_each_habit_as_the_table_does) {
     assert_contains(docs.out, row);
   }
 }
+
+static double width_of_bound(const char *line) {
+  g_auto(ran) r = judged("check -b cpu_ref,algo=reference,declares=half_partials=4 '%s'", line);
+  return json_real_value(json_object_get(result_with(&r, "verdict", "pass"), "bound_width"));
+}
+
+TEST(the_type_that_a_case_is_spelt_with_changes_no_bound) {
+  /* Most tensors are f16 in the first, and f32 in the second. */
+  double in_f16 = width_of_bound("gemm a=8x64 b=64x8 a.dtype=f16 b.dtype=f16");
+  double in_f32 = width_of_bound("gemm a=8x64 b=64x8 a.dtype=f16 bias=1");
+  g_assert_cmpfloat_with_epsilon(in_f32 / in_f16, 1, 0.3);
+}

@@ -58,30 +58,40 @@ TEST(every_layout_type_and_view_gives_the_dense_result) {
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 300);
 }
 
+/* Each must be wrong, and for a reason that matches the pattern. */
+static void expect_all_wrong(const char *algorithm, const char *suite, const char *options,
+                             const char *pattern) {
+  g_auto(ran) r = judged("check -q -b " FAULTY ",algo=%s %s %s", algorithm, options,
+                         write_text("a.suite", suite));
+  g_assert_cmpuint(json_array_size(r.results), >=, 34);
+  size_t i;
+  json_t *result;
+  json_array_foreach (r.results, i, result)
+    if (!g_str_equal(field(result, "verdict"), "wrong") || json_object_get(result, "right_if") ||
+        !g_regex_match_simple(pattern, field(result, "reason"), 0, 0))
+      g_error("%s on %s: %s, %s", algorithm, field(result, "case"), field(result, "verdict"),
+              field(result, "reason"));
+}
+
 TEST(one_wrong_element_or_an_overrun_shows_in_every_op) {
   g_auto(GStrv) cases = small_cases();
   g_autofree char *suite = g_strjoinv("\n", cases);
-  g_auto(ran) r = judged("check -q -b '" FAULTY ",algo=@(misses_one|overruns_far)' %s",
-                         write_text("a.suite", suite));
-  g_assert_cmpint(count_verdicts(&r, NULL, "wrong"), ==, 2 * g_strv_length(cases));
+  expect_all_wrong("misses_one", suite, "", "\\(wrong: 1 of ");
+  expect_all_wrong("overruns_far", suite, "", "it wrote (.*past the end of|in a gap) ");
 }
 
 TEST(a_tenth_of_a_percent_shows_in_every_op) {
   if (skipped_as_slow())
     return;
   g_autoptr(GString) suite = g_string_new(NULL);
-  int count = 0;
-  for (; om_ops[count]; count++)
-    g_string_append_printf(suite, "%s\n", om_ops[count]->example);
-  g_auto(ran) r =
-      judged("check -q -b " FAULTY ",algo=scales --with dtype=f32 --with y.dtype=f32 %s",
-             write_text("a.suite", suite->str));
-  g_assert_cmpint(count_verdicts(&r, NULL, "wrong"), ==, count);
+  for (const om_op *const *op = om_ops; *op; op++)
+    g_string_append_printf(suite, "%s\n", is_full_run() ? (*op)->example : (*op)->small_example);
+  expect_all_wrong("scales", suite->str, "--with dtype=f32 --with y.dtype=f32",
+                   " is .*, expected ");
 }
 
 TEST(edges_passes_on_cpu_ref_with_nothing_unsupported) {
-  g_auto(ran) r =
-      judged("check -q --require-support -b cpu_ref edges %s", SANITIZED ? "--shard=20/40" : "");
+  g_auto(ran) r = judged("check -q --require-support -b cpu_ref %s", sample_of("edges", 5));
   assert_status(r, 0);
 }
 
@@ -138,7 +148,8 @@ TEST(edges_has_each_kind_of_awkward_case_for_every_op) {
   }
 }
 
-TEST(the_op_reference_is_what_the_declarations_give) {
-  g_auto(ran) r = shell("tools/op-reference " OPMATCH " | diff docs/ops.md -");
+TEST(each_entry_of_the_page_of_ops_is_what_the_op_declares) {
+  g_auto(ran) r = shell("tools/op-reference " OPMATCH
+                        " $(sed -n 's/^## //p' docs/ops.md) | diff docs/ops.md -");
   assert_status(r, 0);
 }

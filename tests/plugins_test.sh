@@ -36,14 +36,11 @@ follow_the_docs() {
   grep 'probe "levels"' caught
 }
 
-test_new_plugins_from_an_archive() {
+test_new_plugins_from_an_archive_which_has_all_that_a_clone_has() {
   git -C "$root" archive --prefix=packed/ HEAD | tar x
-  follow_the_docs "$scratch/packed"
-}
-
-test_new_plugins_from_a_git_url() {
   git clone -q "file://$root" cloned
-  follow_the_docs "$scratch/cloned"
+  diff -r --exclude=.git packed cloned
+  follow_the_docs "$scratch/packed"
 }
 
 test_the_cuda_plugin_builds_and_nothing_is_overwritten() {
@@ -179,12 +176,10 @@ test_a_rebuilt_library_of_a_plugins_is_another_version() {
 }
 
 test_torch_has_only_its_known_faults() {
-  "$opmatch" check -q --timeout 10 --shrink=0 -b "torch,python=$python" quick edges \
+  "$opmatch" cases edges | sample 11 >edges.suite
+  "$opmatch" check -q --timeout 10 --shrink=0 -b "torch,python=$python" quick edges.suite \
     --expect "$root/tests/python/torch-faults.suite" -o torch.jsonl
-  local op
-  for op in $("$opmatch" ops | awk '/^$/ { exit } /^  [a-z]/ { print $1 }'); do
-    grep -q "\"case\":\"$op .*\"verdict\":\"pass\"" torch.jsonl
-  done
+  (($(sed -n 's/.*"case":"\([^ ]*\) .*"verdict":"pass".*/\1/p' torch.jsonl | sort -u | wc -l) >= 34))
 }
 
 test_torch_says_which_path_ran() {

@@ -43,11 +43,8 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   grep -E 'not be read|Sampled but not' said && exit 1
   mentions 'Adagrad.step (3)'
   mentions 'torch.compile was switched off'
-  local op
-  # On a CPU, PyTorch makes RMS norm of smaller ops.
-  for op in $("$opmatch" ops | awk '/^$/ { exit } /^  [a-z]/ && !/rmsnorm/ { print $1 }'); do
-    grep -E "^  $op +[0-9.]+ +[1-9][0-9]* +0" said
-  done
+  # On a CPU, PyTorch makes RMS norm's two ops of smaller ones.
+  (($(grep -cE '^  [a-z_.]+ +[0-9.]+ +[1-9][0-9]* +0' said) >= 32))
   has_case 'conv.fwd x=2x4x8x8 w=6x4x3x3 pad=1 bias=1 layout=nhwc x.layout=nchw name=Conv2d'
   has_case 'conv.dgrad x=2x6x16x16 w=4x3x3x3 stride=2 pad=1 groups=2 name=ConvTranspose2d'
   has_case 'conv.fwd x=1x7x5x5 w=2x7x1x1'
@@ -148,6 +145,13 @@ test_a_module_with_no_weights_is_recorded_unless_a_model_follows() {
   # A run that records nothing leaves the last one's files.
   record 2 -- false
   ls run/cases.suite run/step1-00001-gemm.safetensors
+}
+
+test_an_op_before_the_model_starts_no_step_of_its_own() {
+  record 0 -- "$python" -c 'import torch
+model = torch.nn.Linear(2, 3)
+for _ in range(2): model(torch.randn(4, 2) * 2).sum().backward()'
+  mentions 'ran 2 steps'
 }
 
 test_a_program_that_dies_is_judged_as_far_as_it_got() {

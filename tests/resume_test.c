@@ -30,7 +30,7 @@ TEST(a_signal_leaves_whole_lines_and_no_worker) {
               path, scratch_path("workers"), i ? "INT" : "KILL");
     g_assert_cmpint(r.status, !=, 0);
     g_auto(ran) left =
-        shell("[ $(wc -w <%1$s) = 2 ] && for p in $(cat %1$s); do "
+        shell("[ $(wc -w <%1$s) = 1 ] && for p in $(cat %1$s); do "
               "timeout 20 sh -c \"while [ -e /proc/$p/exe ]; do sleep 0.01; done\" || exit; done",
               scratch_path("workers"));
     assert_status(left, 0);
@@ -136,4 +136,24 @@ TEST(nothing_that_has_changed_keeps_its_old_verdict) {
                          "another build of opmatch");
   expect_no_resume_after("cp tests/vectors/gemm-000.safetensors $f", "replay -b cpu_ref $f",
                          "truncate -s -2 $f; printf xx >>$f", "which has changed since");
+}
+
+TEST(a_deadline_leaves_a_run_that_can_be_finished) {
+  const char *run = OPMATCH " check --resume -b '" FAULTY ",algo=right' 'copy x={1,2,3}'";
+  g_auto(ran) cut = shell("%s --deadline 1e-6 -o %s", run, scratch_path("late.jsonl"));
+  assert_status(cut, 2);
+  assert_contains(cut.err, "the deadline passed with 3 of 3 cases left; --resume continues");
+  g_auto(ran) rest = shell("%s --deadline 600 -o %s", run, scratch_path("late.jsonl"));
+  assert_status(rest, 0);
+  assert_contains(rest.out, "3 cases: 3 pass");
+  assert_refused("check --deadline 0 'copy x=1'", "--deadline must be");
+}
+
+TEST(a_failure_from_before_the_deadline_still_counts) {
+  const char *run = OPMATCH " check --shrink=0 --resume -b " FAULTY ",algo=scales";
+  g_auto(ran) first = shell("%s 'copy x=1' -o %s", run, scratch_path("failed.jsonl"));
+  g_auto(ran) cut =
+      shell("%s 'copy x={1,2}' --deadline 1e-6 -o %s", run, scratch_path("failed.jsonl"));
+  assert_status(cut, 1);
+  assert_contains(cut.err, "1 of 2 cases left");
 }

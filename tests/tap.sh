@@ -12,9 +12,15 @@ skip() {
   exit "$SKIPPED"
 }
 
+# sample STEP: keeps every STEPth line, as sample_of does in support/support.h.
+sample() {
+  if [[ -v OPMATCH_TEST_FULL ]]; then cat; else sed -n "$((1 + ${OPMATCH_TEST_SEED:-0} % $1))~$1p"; fi
+}
+
 run_tests() {
   local failed=0 test
   for test in $(compgen -A function "test_${ONLY:-}"); do
+    SECONDS=0
     (
       set -e
       "$test"
@@ -24,6 +30,7 @@ run_tests() {
     "$SKIPPED") echo "ok ${test#test_} # SKIP $(<"$scratch/reason")" ;;
     *) echo "not ok ${test#test_}" && failed=1 ;;
     esac
+    ((SECONDS < 2)) || echo "# slow test /${test#test_} executed in $SECONDS secs"
   done
   exit $failed
 }

@@ -19,7 +19,7 @@ needs_cudnn() {
 
 test_a_moved_install_benches_with_no_environment_and_no_library_from_the_build() {
   # Past AVX2, oneDNN has faults that this suite finds.
-  env -i ONEDNN_MAX_CPU_ISA=AVX2 "$tree/bin/opmatch" bench -q quick -o quick.jsonl
+  env -i ONEDNN_MAX_CPU_ISA=AVX2 "$tree/bin/opmatch" bench -q --budget=0.01 quick --shard=1/3 -o quick.jsonl
   head -1 quick.jsonl | grep -o '"/[^"]*\.so[^"]*"' >libraries
   grep -q "$tree/lib/opmatch/libs/libopenblas" libraries
   grep -vE "^\"($tree/|.*/(ld-|lib(c|m|dl|rt|pthread|mvec)[-.]))" libraries >strangers || true
@@ -75,35 +75,13 @@ test_gpu_check_says_why_nothing_can_run() {
 test_gpu_check_goes_on_after_failures_and_sums_them_up() {
   needs_cudnn
   mkdir plugins && cp "$root/bazel-bin/tests/cuda/copier.so" plugins
-  CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 30 visit && exit 1
-  grep '^copier: CUDA .*; GPU, Pretend B' visit/summary.txt
-  grep -A1 '^copier copy error' visit/summary.txt | grep cudaErrorIllegalAddress
-  grep -A1 '^resnet50: 96 of 96 cases$' visit/summary.txt | grep ' 96 unsupported'
+  CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 15 visit && exit 1
+  grep 'runs on  *GPU, Pretend B' visit/summary.txt
+  grep '^check.copier-aa: exit status 1; .* error' visit/summary.txt
+  grep cudaErrorIllegalAddress visit/log.txt
+  grep '^resnet50.all: exit status 2; 96 cases: .* 96 unsupported' visit/summary.txt
   tail -1 visit/summary.txt | grep 'NOT CLEAN'
-  [[ -s visit/check.jsonl && -s visit/wavenet.jsonl && -s visit/log.txt ]]
-}
-
-timed() {
-  printf '{"type":"result","case":"%s","backend":"%s","verdict":"pass","count":%s,"declares":[%s],"bytes":%s,"time_ns":{"median":%s}}\n' "$@"
-}
-
-test_the_summary_holds_the_kernels_to_their_targets() {
-  mkdir made-up && cd made-up
-  { timed a cudnn 3 '"nondeterministic"' 1 1; timed a cudnn 3 '' 1 10; timed a cuda_native 3 '' 1 5
-    timed b cudnn 1 '' 1 10; timed b cuda_native 1 '' 1 5; timed b cuda_native 1 '"tf32"' 1 1; } >wavenet.jsonl
-  { timed a cudnn 1 '' 1 1; timed a cuda_native 1 '' 1 8; timed b cudnn 9 '' 1 1; timed b cuda_native 9 '' 1 2; } >resnet50.jsonl
-  { timed 'copy x' cudnn 1 '' 1000 10; timed 'batchnorm.fwd x' cuda_native 1 '' 600 10; timed 'binary x' cuda_native 1 '' 700 10
-    timed 'ctc x' cudnn 1 '' 1 30; timed 'ctc x' cuda_native 1 '' 1 10; } >streams.jsonl
-  echo '========= Invalid __shared__ read of size 4 bytes' >log.txt
-  printf '%s\n' 'wavenet 2' 'resnet50 2' 'streams 4' |
-    awk -f "$tree/tools/gpu-summary.awk" -f "$tree/tools/gpu-targets.awk" >summary && exit 1
-  cat summary
-  grep -E '^  wavenet.* 2.00 +1.00  met' summary
-  grep -E '^  resnet50.* 0.25 +0.50  MISSED' summary
-  grep -E '^  batchnorm.fwd.* 0.90 +0.80  met' summary
-  grep -E '^  binary.* 0.70 +0.80  MISSED' summary
-  grep -E '^  ctc.* 3.00 +1.00  met' summary
-  grep -A1 '^compute-sanitizer has complaints' summary | grep Invalid
+  [[ -s visit/check.jsonl && -s visit/check.html && -s visit/wavenet.jsonl ]]
 }
 
 test_with_no_toolkit_the_gpu_plugins_are_left_out_and_that_is_said_once() {

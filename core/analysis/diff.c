@@ -146,6 +146,11 @@ static void compare_times(const contest *c, const om_result *old, const om_resul
     c->twins->old_nanoseconds[role] += roles >> role & 1 ? count * old->time.median : 0;
     c->twins->new_nanoseconds[role] += roles >> role & 1 ? count * new->time.median : 0;
   }
+  if (roles & OM_AS_WINNER) {
+    c->twins->sum_of_logs += log(ratio.median);
+    c->twins->worst_ratio = fmax(c->twins->worst_ratio, ratio.median);
+    c->twins->ratios++;
+  }
   bool too_slow = ratio.median > rules->max_slowdown, sure = om_differs(ratio);
   bool regression = too_slow && ratio.low > fmin(OM_SMALLEST_DIFFERENCE, rules->max_slowdown);
   c->diff->too_noisy += !sure && (om_is_unsteady(&old->time) || om_is_unsteady(&new->time));

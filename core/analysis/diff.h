@@ -40,12 +40,15 @@ typedef struct om_diff_rules {
   double max_slowdown, drift;
 } om_diff_rules;
 
-/* A backend's records; one is NULL if only the other side has it. */
+/* A backend's descriptions; one is NULL if only the other side has it. */
 typedef struct om_twins {
   const json_t *old, *new;
   char *unlike; /* why their times cannot be compared, or NULL */
   /* Of the winners and of the first choices, over the cases where both sides have a time. */
   double old_nanoseconds[2], new_nanoseconds[2];
+  /* Of the winners' ratios, case by case. */
+  double sum_of_logs, worst_ratio;
+  int64_t ratios;
 } om_twins;
 
 typedef struct om_diff {

@@ -68,6 +68,10 @@ static void put_twins(const om_twins *twins, om_page *page) {
       om_page_line(page, INDENT, OM_PLAIN, "%-9s %s -> %s (%.2fx), with its %s", "total", from, to,
                    after / before, role ? "first choices" : "winners");
   }
+  if (twins->ratios > 1)
+    om_page_line(page, INDENT, OM_PLAIN,
+                 "%-9s %.2fx as a geometric mean, and %.2fx at worst, with its winners", "by case",
+                 exp(twins->sum_of_logs / (double)twins->ratios), twins->worst_ratio);
 }
 
 static void append_algorithms(GString *text, const om_change *change) {

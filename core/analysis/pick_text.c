@@ -25,7 +25,7 @@ static const char *why_no_winner(const om_picks *picks, const om_choice *choice)
     if (om_is_on_device(picks->setup, result->backend) != picks->on_device)
       continue;
     if (result->outcome.verdict == OM_PASS && result->time.rounds)
-      return "the constraints bar all that passed";
+      return "the constraints exclude every algorithm that passed";
     passed |= result->outcome.verdict == OM_PASS;
     why = om_is_failure(result->outcome.verdict) ? "nothing passed" : why;
   }

@@ -92,11 +92,16 @@ static void take_part(member me, const void *data) {
     add_stored_steps(&e, reference);
 }
 
-void om_evaluate(const om_reference *reference, const om_evaluation *request, int threads) {
+void om_evaluate(const om_reference *reference, const om_evaluation *request, int most_threads) {
+  enum { ELEMENTS_FOR_A_THREAD = 1 << 13 }; /* fewer do not repay starting one */
+  int64_t elements = 0;
+  for (uint32_t t = 0; t < request->problem->tensor_count; t++)
+    elements += om_element_count(om_tensor_at(request->problem, t));
   evaluation e = {.request = request,
                   .problem = request->problem,
                   .arithmetic = arithmetic_of(request),
                   .margin = working_type_of(request) == OM_F64 ? 2 : 1,
                   .loose = reference->regroups && has_infinities(request)};
-  run_team(threads, take_part, &(job){reference, e});
+  run_team((int)CLAMP(elements / ELEMENTS_FOR_A_THREAD, 1, most_threads), take_part,
+           &(job){reference, e});
 }

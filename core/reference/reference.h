@@ -40,7 +40,7 @@ typedef struct om_reference {
 } om_reference;
 
 /* The answers are the same on any number of threads. */
-void om_evaluate(const om_reference *reference, const om_evaluation *request, int threads);
+void om_evaluate(const om_reference *reference, const om_evaluation *request, int most_threads);
 
 /* The type that a kernel is taken to store its steps in: that of its first input. It is f64 only if
  * every input is. */

@@ -6,9 +6,6 @@
 #define TILE_FLOPS 0x1p25
 #define TILE_ELEMENTS 0x1p21
 
-/* Less work than this does not repay starting a thread. */
-#define THREAD_ELEMENTS 0x1p13
-
 enum { KEPT_BYTES = 128 << 20 };
 
 typedef struct {
@@ -120,11 +117,6 @@ static void narrow(const om_narrowing *to, double *values, int64_t count) {
   }
 }
 
-static int threads_for(const om_case *c, const om_tile *tile) {
-  double shares = (om_tile_flops(c, tile) / 16 + om_tile_elements(c, tile)) / THREAD_ELEMENTS;
-  return shares < 2 ? 1 : (int)fmin(shares, g_get_num_processors());
-}
-
 static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
   const om_case *c = oracle->c;
   om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
@@ -146,7 +138,7 @@ static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
     if (new->asked.narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
       narrow(new->asked.narrowing, inputs[i], om_element_count(&tensors[i]));
   }
-  om_evaluate(&c->op->reference, &request, threads_for(c, &tile));
+  om_evaluate(&c->op->reference, &request, (int)g_get_num_processors());
   if (new->end * sizeof(double) <= KEPT_BYTES && oracle->kept->len < 4096) {
     g_array_append_val(oracle->kept, *new);
     oracle->kept_size = new->end;

@@ -109,20 +109,36 @@ static void run_turn(om_trial *trial, const om_probe *probe, int turn, int round
         om_trial_draw(trial, probe, turn, round);
       drawn = true;
       om_trial_examine(trial, &trial->candidates[i], probe, 0);
+      if (!om_is_in_play(&trial->candidates[i]))
+        trial->candidates[i].failed_round = round + 1;
     }
   if (drawn && probe->typical && !om_is_large(&(om_planning){.c = trial->c, .full = trial->full}))
     om_trial_nudge_each(trial, probe, "");
 }
 
-static void run_probes(om_trial *trial) {
-  g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
+static bool failed_in(const om_trial *trial, int round) {
+  for (int i = 0; i < trial->count; i++)
+    if (om_is_in_play(&trial->candidates[i]) && trial->candidates[i].failed_round == round + 1)
+      return true;
+  return false;
+}
+
+static void run_rounds(om_trial *trial, GArray *probes, bool those_that_failed) {
   trial->rounds = 0;
   for (guint p = 0; p < probes->len; p++) {
     om_probe *probe = &g_array_index(probes, om_probe, p);
     for (int turn = 0; turn < probe->turns; turn++, trial->rounds++)
-      for (probe->narrow = 0; probe->narrow <= (OM_AS_F16 | OM_AS_BF16); probe->narrow++)
-        run_turn(trial, probe, turn, trial->rounds);
+      if (!those_that_failed || failed_in(trial, trial->rounds))
+        for (probe->narrow = 0; probe->narrow <= (OM_AS_F16 | OM_AS_BF16); probe->narrow++)
+          run_turn(trial, probe, turn, trial->rounds);
   }
+}
+
+/* When a failure is tried under a habit that is not its cause, it most likely fails as before. */
+static void run_probes(om_trial *trial) {
+  g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
+  run_rounds(trial, probes, true);
+  run_rounds(trial, probes, false);
 }
 
 static void dismiss(om_candidate *candidate) {

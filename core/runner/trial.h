@@ -17,6 +17,7 @@ typedef struct om_candidate {
   double last_ns, nudged_ns; /* its last examined run, and the slowest of the last nudges */
   bool explicable;           /* it failed in a way that a habit could cause */
   om_failure first_failure;  /* while it is judged under habits that it does not declare */
+  int failed_round;          /* 1 + the last in which it failed; else 0 */
   bool rests;                /* while others are tried again */
 } om_candidate;
 

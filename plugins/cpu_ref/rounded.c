@@ -1,4 +1,6 @@
 /* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. */
+#include <omp.h>
+
 #include "core/ops/catalogue.h"
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/convert.h"
@@ -21,6 +23,8 @@ static om_tensor as_doubles(om_tensor tensor) {
 
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
+  /* The reference has threads of its own, and OpenMP's would spin on their cores. */
+  omp_set_num_threads(1);
   const om_problem *problem = call->problem;
   om_evaluation request = {problem};
   double *next = call->workspace;

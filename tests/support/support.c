@@ -41,6 +41,20 @@ bool skipped_as_slow(void) {
   return SANITIZED;
 }
 
+bool is_full_run(void) {
+  return g_getenv("OPMATCH_TEST_FULL");
+}
+
+const char *sample_of(const char *inputs, int step) {
+  const char *seed = g_getenv("OPMATCH_TEST_SEED"), *path = scratch_path("sample.suite");
+  step = (is_full_run() ? 1 : step) * (SANITIZED ? 11 : 1);
+  g_auto(ran) r =
+      shell(OPMATCH " cases %s | sed -n '%d~%dp' >%s", inputs,
+            1 + (int)(g_ascii_strtoull(seed ? seed : "0", NULL, 10) % step), step, path);
+  assert_status(r, 0);
+  return path;
+}
+
 bool skipped_without(const char *path) {
   bool missing = !g_file_test(path, G_FILE_TEST_EXISTS);
   if (missing)

@@ -16,6 +16,13 @@ enum { SANITIZED = false };
 /* Skips the test, and is true, under the sanitizers. */
 bool skipped_as_slow(void);
 
+/* With `tools/test --full`. */
+bool is_full_run(void);
+
+/* The path of a suite with every `step`th case of these inputs, from a start that the seed chooses.
+ * It has fewer under the sanitizers, and all in a full run. */
+const char *sample_of(const char *inputs, int step);
+
 void add_test(const char *name, void (*function)(void));
 
 #define TEST(name)                                                                                 \

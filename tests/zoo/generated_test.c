@@ -50,8 +50,9 @@ static void visit(const char *dtype, size_t quick_sizes) {
   score all[KINDS] = {0};
   for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : quick_sizes); size++) {
     g_auto(ran) lines = shell("grep name=%s tests/zoo/generated.suite", sizes[size]);
-    g_auto(ran) r = judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
-                           write_text("sized.suite", lines.out));
+    g_auto(ran) r =
+        judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
+               sample_of(write_text("sized.suite", lines.out), size && !g_test_slow() ? 4 : 1));
     score scores[KINDS] = {0};
     for (size_t i = 0; i < json_array_size(r.results); i++)
       count(scores, json_array_get(r.results, i));

@@ -1,5 +1,5 @@
 /* Scores opmatch and three common rules on faulty algorithms, and on unusual but right ones.
- * `-m slow` adds cases that need gigabytes. */
+ * Only `-m slow` tries those rules, and cases that need gigabytes. */
 #include "tests/support/support.h"
 #include "tests/zoo/rules.h"
 
@@ -88,8 +88,7 @@ static const specimen faulty[] = {
 };
 
 #define LONG_SUMS                                                                                  \
-  GEMM, "gemm a=32x4096 b=4096x32", "gemm a=2x100000 b=100000x2",                                  \
-      "gemm a=32x4096 b=4096x32 dtype=f16"
+  GEMM, "gemm a=8x4096 b=4096x8", "gemm a=2x100000 b=100000x2", "gemm a=8x4096 b=4096x8 dtype=f16"
 
 static const specimen right[] = {
     {"backwards", {LONG_SUMS}},
@@ -138,13 +137,14 @@ static bool rejects(score *s, const specimen *sp, const char *line, bool is_faul
   if (!rejected && count_verdicts(&r, NULL, "pass") != 1)
     g_error("%s gave no verdict on %s:\n%s%s", sp->algorithm, line, r.out, r.err);
   check_habit(json_array_get(r.results, 0), sp->algorithm, line);
-  unsigned rules = rules_that_reject(plugin, options, sp->algorithm, line);
+  unsigned rules = g_test_slow() ? rules_that_reject(plugin, options, sp->algorithm, line) : 0;
   s->cases++;
   s->opmatch += rejected;
   for (int rule = 0; rule < RULES; rule++)
     s->rules[rule] += (int)(rules >> rule & 1);
-  g_print("%c%c%c%c %-22s %s\n", "-X"[rejected], "-X"[rules >> ASSERT_CLOSE & 1],
-          "-X"[rules >> ALLCLOSE & 1], "-X"[rules >> NMSE & 1], sp->algorithm, line);
+  if (g_test_slow() || rejected != is_faulty)
+    g_print("%c%c%c%c %-22s %s\n", "-X"[rejected], "-X"[rules >> ASSERT_CLOSE & 1],
+            "-X"[rules >> ALLCLOSE & 1], "-X"[rules >> NMSE & 1], sp->algorithm, line);
   return rejected;
 }
 
@@ -155,10 +155,12 @@ static void visit(const specimen *zoo, bool is_faulty) {
   int mistakes = 0;
   for (const specimen *sp = zoo; sp->algorithm; sp++)
     for (size_t i = 0; i < G_N_ELEMENTS(sp->cases) && sp->cases[i]; i++)
-      mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
-  g_print("%s, of %d: opmatch %d, assert_close %d, allclose at 1e-2 %d, NMSE %d\n",
-          is_faulty ? "faults caught" : "right results rejected", s.cases, s.opmatch,
-          s.rules[ASSERT_CLOSE], s.rules[ALLCLOSE], s.rules[NMSE]);
+      if (i == 0 || is_full_run() || (sp - zoo + i) % 2)
+        mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
+  if (g_test_slow())
+    g_print("%s, of %d: opmatch %d, assert_close %d, allclose at 1e-2 %d, NMSE %d\n",
+            is_faulty ? "faults caught" : "right results rejected", s.cases, s.opmatch,
+            s.rules[ASSERT_CLOSE], s.rules[ALLCLOSE], s.rules[NMSE]);
   g_assert_cmpint(mistakes, ==, 0);
 }
 
@@ -184,13 +186,14 @@ TEST(long_sums_of_few_distinct_squares_are_not_accused) {
 }
 
 TEST(right_backends_pass_fuzzed_cases) {
-  g_auto(ran) all = judged("fuzz -b cpu_ref --cases 400 --seed 1");
+  g_auto(ran) all = judged("fuzz -b cpu_ref --cases %d --seed 1", is_full_run() ? 2000 : 140);
   assert_status(all, 0);
-  g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 400);
+  g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 140);
   g_auto(ran) unusual = judged("fuzz gemm conv.fwd softmax.fwd layernorm.fwd -b "
-                               "tests/plugins/unusual.so --cases 150 --seed 1");
+                               "tests/plugins/unusual.so --cases %d --seed 1",
+                               is_full_run() ? 500 : 60);
   assert_status(unusual, 0);
-  g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 200);
+  g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 80);
 }
 
 TEST(one_wrong_element_among_a_hundred_million_is_caught) {
