@@ -113,7 +113,7 @@ test_a_child_that_trains_takes_over_and_an_error_in_a_step_blinds_nothing() {
 test_a_fused_step_under_a_gradient_scaler_is_judged_unless_it_is_skipped() {
   local recipe
   for recipe in clip plain; do
-    record 0 -- "$python" "$root/tests/python/mixed_precision.py" fused $recipe
+    record 0 -- "$python" "$root/tests/python/mixed_precision.py" fused "$recipe"
     grep -E '^  adam +[0-9.]+ +[1-9][0-9]* +0' said
   done
 }

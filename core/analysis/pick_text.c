@@ -142,10 +142,10 @@ static void put_obstacle(const om_picks *picks, const char *label, om_page *page
 
 void om_print_gains(const om_picks *picks, om_page *page) {
   g_autofree char *time = om_format_duration(picks->nanoseconds);
-  om_page_line(page, 0, OM_BOLD,
-               "On the %s, %" PRId64 " of %u case%s a winner: %s in all, with each case's count",
+  g_autofree char *total = g_strdup_printf(": %s in all, with each case's count", time);
+  om_page_line(page, 0, OM_BOLD, "On the %s, %" PRId64 " of %u case%s a winner%s",
                picks->on_device ? "device" : "host", picks->won, picks->choices->len,
-               picks->choices->len == 1 ? " has" : "s have", time);
+               picks->choices->len == 1 ? " has" : "s have", picks->won ? total : "");
   put_gains(picks, picks->over_best, " alone", page);
   put_gains(picks, picks->over_first, "'s first choice", page);
   for (int k = 0; k < OM_CONSTRAINTS; k++)

@@ -107,7 +107,8 @@ static void lay_out(om_oracle *oracle, const om_tensor *tensors, kept_answer *ne
 static void narrow(const om_narrowing *to, double *values, int64_t count) {
   static double (*const roundings[])(double) = {
       [OM_TIES_TO_EVEN] = rint, [OM_TIES_AWAY] = round, [OM_TOWARD_ZERO] = trunc};
-  const om_format format = {.precision = to->precision, .min_exponent = 1 - to->max_exponent};
+  const om_format format = {
+      .precision = to->precision, .min_exponent = 1 - to->max_exponent, .encoding = OM_IEEE};
   for (double *value = values; value < values + count; value++) {
     if (!isfinite(*value))
       continue;

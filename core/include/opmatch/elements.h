@@ -82,9 +82,9 @@ static inline double om_largest(const om_format *format) {
 
 /* This and the next are for floats of 16 bits or fewer. */
 static inline double om_half_to_double(const om_format *format, uint16_t bits) {
-  int fraction_bits = format->precision - 1, sign = 1 << (format->bits - 1);
-  int hidden = 1 << fraction_bits, fraction = bits & (hidden - 1);
-  int field = (bits & (sign - 1)) >> fraction_bits;
+  int fraction_bits = format->precision - 1, sign = (1 << format->bits) / 2;
+  int hidden = (1 << format->precision) / 2, fraction = bits & (hidden - 1);
+  int field = (bits & (sign - 1)) * 2 >> format->precision;
   int exponent = (field ? field - 1 : 0) + format->min_exponent;
   double magnitude =
       (field ? hidden + fraction : fraction) * om_power_of_two(exponent - fraction_bits);
@@ -97,16 +97,16 @@ static inline double om_half_to_double(const om_format *format, uint16_t bits) {
  * infinity, or else NaN, or else the largest number. It has no branches, so that a loop over it can
  * be vectorised. */
 static inline uint16_t om_half_from_double(const om_format *format, double value) {
-  int fraction_bits = format->precision - 1;
+  int fraction_bits = format->precision - 1, hidden = (1 << format->precision) / 2;
   double limit = om_largest(format) + (format->encoding != OM_ALL_FINITE) *
                                           om_power_of_two(format->max_exponent - fraction_bits);
   double magnitude = fabs(value) < limit ? fabs(value) : limit;
   int exponent = om_exponent(format, magnitude);
   /* A carry out of the fraction raises the exponent. */
-  int bits = ((exponent - format->min_exponent) << fraction_bits) +
+  int bits = (exponent - format->min_exponent) * hidden +
              (int)rint(magnitude * om_power_of_two(fraction_bits - exponent));
-  int quiet = isnan(value) ? 1 << (fraction_bits - 1) : 0;
-  return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? 1 << (format->bits - 1) : 0));
+  int quiet = isnan(value) ? hidden / 2 : 0;
+  return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? (1 << format->bits) / 2 : 0));
 }
 
 /* This and the next are for types of 16, 8 or 4 bits. Of two elements in a byte, the first is in
@@ -115,8 +115,8 @@ static inline double om_load_small(const om_format *format, const void *data, in
   const uint8_t *bytes = (const uint8_t *)data;
   int code = format->bits == 16  ? ((const uint16_t *)data)[offset]
              : format->bits == 8 ? bytes[offset]
-                                 : bytes[offset / 2] >> offset % 2 * 4 & 15;
-  if (format->precision)
+                                 : bytes[offset / 2] >> (offset & 1) * 4 & 15;
+  if (format->precision > 0)
     return om_half_to_double(format, (uint16_t)code);
   return format->encoding == OM_SIGNED ? code - (code >> (format->bits - 1) << format->bits) : code;
 }
@@ -124,14 +124,14 @@ static inline double om_load_small(const om_format *format, const void *data, in
 static inline void om_store_small(const om_format *format, void *data, int64_t offset,
                                   double value) {
   uint8_t *bytes = (uint8_t *)data;
-  unsigned code = format->precision ? om_half_from_double(format, value) : (unsigned)(int)value;
+  unsigned code = format->precision > 0 ? om_half_from_double(format, value) : (unsigned)(int)value;
   if (format->bits == 16)
     ((uint16_t *)data)[offset] = (uint16_t)code;
   else if (format->bits == 8)
     bytes[offset] = (uint8_t)code;
   else
-    bytes[offset / 2] =
-        (uint8_t)((bytes[offset / 2] & 0xf0 >> offset % 2 * 4) | (code & 15) << offset % 2 * 4);
+    bytes[offset / 2] = (uint8_t)(offset & 1 ? (bytes[offset / 2] & 15) | code << 4
+                                             : (bytes[offset / 2] & 0xf0) | (code & 15));
 }
 
 /* `offset` is in elements. */

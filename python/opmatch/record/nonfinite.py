@@ -107,7 +107,7 @@ class Tracer:
         self.suspect = None
 
     def blame_for_stall(self, what: str, detail: str) -> None:
-        """A program that skips each step with a bad gradient spares its weights, and never learns."""
+        """A program that skips each step with a bad gradient stays finite, and never learns."""
         origin = self.in_gradient
         if origin and not self.done:
             self.done = True

@@ -68,7 +68,9 @@ class Seen:
     def case(self) -> Case:
         tensors = self.tensors()
         floating = [it for name, it in tensors.items() if not OPS[self.op][name].holds_indices]
-        if not all(it.dtype in DTYPES for it in tensors.values()) or not all(it.is_floating_point() for it in floating):
+        if not all(it.dtype in DTYPES for it in tensors.values()) or not all(
+            it.is_floating_point() for it in floating
+        ):
             raise Unsupported("on other types")
         if not all(it.numel() for it in floating):
             raise Unsupported("on empty tensors")
