@@ -41,6 +41,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "faults",
         "files",
         "import",
+        "large",
         "pick",
         "replay",
         "report",

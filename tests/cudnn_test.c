@@ -129,12 +129,13 @@ TEST(the_real_library_takes_the_descriptors_of_every_op) {
       "attention.fwd q=2x8x64x64 k=2x2x80x64 causal={0,1} dtype={f16,bf16}\n"
       "ctc x=50x3x28 target_lengths=12,0,20 input_lengths=50,31,44 zero_infinity={0,1}\n");
   const char *sample = sample_of(suite, 1);
-  g_auto(ran) r = shell(EXPLAIN " %s", sample), cases = shell("cat %s", sample);
+  g_auto(ran) r = shell(EXPLAIN " %s", sample), cases = shell("sed 's/ count=.*//' %s", sample);
   assert_status(r, 0);
   g_auto(GStrv) lines = g_strsplit(g_strchomp(cases.out), "\n", -1);
   g_assert_cmpuint(g_strv_length(lines), >, SANITIZED ? 30 : 350);
   for (char **line = lines; *line; line++) {
-    g_autofree char *offer = g_strdup_printf("^\\Q%s\\E\n  cudnn +\\S+ +workspace ", *line);
+    g_autofree char *offer =
+        g_strdup_printf("^\\Q%s\\E( +\\d+ times)?\n  cudnn +\\S+\\s+workspace ", *line);
     if (!has_line(r.out, offer))
       g_error("cuDNN offers no algorithm for %s", *line);
   }

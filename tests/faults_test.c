@@ -1,33 +1,8 @@
 /* Each kind of fault gets its verdict, and each harmless oddity passes. */
-#include "tests/support/support.h"
+#include "tests/support/expect.h"
 
 #define SMALL "gemm a=9x70 b=70x11"
 #define NORM "batchnorm.fwd x=64x8"
-
-/* Too large for the whole reference, so that folding and sampling do the work. */
-static const char *const large_cases[] = {
-    "gemm a=300x400 b=400x300",
-    "gemm a=3x200x300 b=300x200 alpha=0.3 tb=1",
-    "gemm a=300x400 b=400x300 alpha=-0.5 beta=2 bias=1 c.strides=310,1",
-    "conv.fwd x=8x32x24x24 w=48x16x3x3 pad=1 groups=2 bias=1 layout=nhwc",
-    "conv.dgrad x=8x32x31x31 w=96x16x3x3 stride=2 groups=2 beta=1",
-    "conv.wgrad x=4x48x900 w=96x24x3 dilation=4 groups=2 bias=1",
-};
-
-static void expect(const char *options, const char *line, const char *verdict, const char *reason) {
-  g_auto(ran) r = judged("check -b '" FAULTY ",algo=%s' '%s'", options, line);
-  g_assert_cmpuint(json_array_size(r.results), ==, 1);
-  assert_status(r, g_str_equal(verdict, "pass") ? 0 : 1);
-  assert_contains(field(result_with(&r, "verdict", verdict), "reason"), reason);
-}
-
-static void expect_wrong(const char *options, const char *line, const char *reason) {
-  expect(options, line, "wrong", reason);
-}
-
-static void expect_pass(const char *options, const char *line) {
-  expect(options, line, "pass", "");
-}
 
 TEST(a_wrong_value_is_named_with_its_probe_and_what_was_allowed) {
   expect_wrong("misses_one", SMALL, "probe \"every term\": c[4,1] is ");
@@ -96,6 +71,8 @@ TEST(half_types_must_accumulate_widely_and_round_to_nearest) {
 }
 
 TEST(either_order_of_adding_a_bias_is_right) {
+  if (skipped_as_slow())
+    return;
   for (int i = 0; i < 3; i++) {
     g_autofree char *line = g_strdup_printf("gemm a=8x2000 b=2000x24 bias=1 dtype=%s",
                                             (const char *[]){"f32", "f16", "bf16"}[i]);
@@ -119,21 +96,6 @@ TEST(mistakes_in_the_variance_show) {
   expect_wrong("eps_outside", NORM, "rstd[");
 }
 
-TEST(one_pass_variance_shows_in_long_norms) {
-  if (skipped_as_slow())
-    return;
-  expect_wrong("one_pass_variance", "batchnorm.fwd x=32x4x56x56", "large mean");
-  expect_wrong("one_pass_variance,declares=long_sums=1e6", "batchnorm.fwd x=32x2x112x112",
-               "large mean");
-}
-
-TEST(a_narrow_accumulator_shows_in_any_one_tile) {
-  if (skipped_as_slow())
-    return;
-  expect_wrong("sums_one_tile_narrowly", "gemm a=500x256 b=256x700 dtype=bf16", "c[");
-  expect_wrong("sums_one_tile_narrowly", "gemm a=700x64 b=64x500 dtype=f16", "c[");
-}
-
 TEST(values_fill_the_range_of_their_type) {
   expect_wrong("narrows_range", "act.fwd x=64 fn=relu dtype=bf16", "");
   expect_wrong("narrows_range", "softmax.fwd x=8x64 dtype=bf16", "range");
@@ -148,7 +110,7 @@ TEST(inputs_that_only_real_models_have_are_tried) {
   expect_wrong("scales_after_storing", SMALL " alpha=0.125 dtype=f16", "range");
   expect_wrong("skips_zero_gradients", "sgd x=40 momentum=0.9", "g is 0");
   expect_wrong("rejects_index_0", "gather x=50000 indices=40 axis=0", "first and last indices");
-  expect_wrong("skips_faint_keys", "attention.fwd q=1x1x1x8 k=1x1x4096x8 dtype=bf16", "sink");
+  expect_wrong("skips_faint_keys", "attention.fwd q=1x1x1x8 k=1x1x1024x8 dtype=bf16", "sink");
 }
 
 TEST(an_offset_that_wraps_shows_without_the_memory_that_it_spans) {
@@ -168,51 +130,8 @@ TEST(a_pass_records_how_wide_its_bound_was) {
   g_assert_cmpfloat(bound_width("", SMALL " dtype=bf16"), >, 0x1p-10);
 }
 
-TEST(large_cases_pass_when_right) {
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i++)
-    expect_pass("right", large_cases[i]);
-}
-
-TEST(large_cases_hide_no_wrong_element) {
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += is_full_run() && !SANITIZED ? 1 : 3) {
-    expect_wrong("misses_one", large_cases[i], "(wrong: 1 of ");
-    expect_wrong("skips_one", large_cases[i], "(wrong: 1 of ");
-    expect_wrong("swaps_two", large_cases[i], "");
-    expect_wrong("drops_term", large_cases[i], "");
-  }
-}
-
-TEST(large_cases_hide_no_loss_of_precision) {
-  if (skipped_as_slow())
-    return;
-  for (size_t i = 0; i < G_N_ELEMENTS(large_cases); i += is_full_run() && !SANITIZED ? 1 : 3) {
-    expect_wrong("narrows_first", large_cases[i], "");
-    expect_wrong("narrows_second", large_cases[i], "");
-    expect_wrong("scales", large_cases[i], "");
-    expect_wrong("loses_nan", large_cases[i], "NaN");
-  }
-}
-
-TEST(a_wrong_element_is_placed_rightly_among_groups_and_tiles) {
-  expect_wrong("misses_one", large_cases[3], "y[3,30,13,2] is ");
-  expect_wrong("misses_one", "batchnorm.infer x=2x77x128x128", "y[0,70,0,0] is ");
-}
-
-TEST(a_large_case_of_a_narrow_type_hides_no_wrong_element) {
-  const char *line = "gemm a=96x3000 b=3000x96 dtype=bf16 beta=1";
-  expect_wrong("misses_one", line, "every output");
-  expect_pass("right", line);
-}
-
-TEST(a_declared_transform_may_be_inexact_but_not_wrong) {
-  expect_wrong("blurs", large_cases[0], "every term");
-  expect_pass("blurs,declares=transform=2", large_cases[0]);
-  expect_pass("blurs,declares=transform=2", "conv.fwd x=2x4x9x9 w=4x4x3x3 pad=3");
-  expect_wrong("blurs_and_misses_one,declares=transform=2", large_cases[0], "(wrong: 1 of ");
-}
-
 TEST(a_bound_that_would_pass_zeros_is_an_error) {
-  expect("right,declares=transform=1e9", SMALL, "error", "zeros would pass");
+  expect_verdict("right,declares=transform=1e9", SMALL, "error", "zeros would pass");
 }
 
 /* As in `softmax(x).sum().backward()`. */
@@ -251,19 +170,6 @@ TEST(going_through_f16_loses_range_that_no_declaration_gives_up) {
 
 TEST(wrong_rounding_shows_under_a_small_alpha) {
   expect_wrong("rounds_to_zero", SMALL " dtype=f16 alpha=0.0625", "every bit");
-}
-
-TEST(a_large_case_gets_infinities_too) {
-  expect_wrong("clamps_infinity", large_cases[0], "inf");
-}
-
-TEST(a_term_dropped_from_one_row_shows_in_a_large_case_of_a_narrow_type) {
-  if (skipped_as_slow())
-    return;
-  for (int terms = 3000; terms < 3004; terms++) {
-    g_autofree char *line = g_strdup_printf("gemm a=256x%d b=%dx32 dtype=bf16", terms, terms);
-    expect_wrong("drops_term", line, "probe \"every ");
-  }
 }
 
 TEST(half_partials_do_not_excuse_a_dropped_term) {

@@ -58,16 +58,18 @@ TEST(every_layout_type_and_view_gives_the_dense_result) {
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), >, 300);
 }
 
-/* Each must be wrong, and for a reason that matches the pattern. */
+/* Each must be wrong, and for a reason that matches the pattern. Only a small error could be
+ * what TF32 or an approximate function does. */
 static void expect_all_wrong(const char *algorithm, const char *suite, const char *options,
-                             const char *pattern) {
+                             const char *pattern, bool is_small) {
   g_auto(ran) r = judged("check -q -b " FAULTY ",algo=%s %s %s", algorithm, options,
                          write_text("a.suite", suite));
   g_assert_cmpuint(json_array_size(r.results), >=, 34);
   size_t i;
   json_t *result;
   json_array_foreach (r.results, i, result)
-    if (!g_str_equal(field(result, "verdict"), "wrong") || json_object_get(result, "right_if") ||
+    if (!g_str_equal(field(result, "verdict"), "wrong") ||
+        (!is_small && json_object_get(result, "right_if")) ||
         !g_regex_match_simple(pattern, field(result, "reason"), 0, 0))
       g_error("%s on %s: %s, %s", algorithm, field(result, "case"), field(result, "verdict"),
               field(result, "reason"));
@@ -76,8 +78,8 @@ static void expect_all_wrong(const char *algorithm, const char *suite, const cha
 TEST(one_wrong_element_or_an_overrun_shows_in_every_op) {
   g_auto(GStrv) cases = small_cases();
   g_autofree char *suite = g_strjoinv("\n", cases);
-  expect_all_wrong("misses_one", suite, "", "\\(wrong: 1 of ");
-  expect_all_wrong("overruns_far", suite, "", "it wrote (.*past the end of|in a gap) ");
+  expect_all_wrong("misses_one", suite, "", "\\(wrong: 1 of ", false);
+  expect_all_wrong("overruns_far", suite, "", "it wrote (.*past the end of|in a gap) ", false);
 }
 
 TEST(a_tenth_of_a_percent_shows_in_every_op) {
@@ -86,8 +88,8 @@ TEST(a_tenth_of_a_percent_shows_in_every_op) {
   g_autoptr(GString) suite = g_string_new(NULL);
   for (const om_op *const *op = om_ops; *op; op++)
     g_string_append_printf(suite, "%s\n", is_full_run() ? (*op)->example : (*op)->small_example);
-  expect_all_wrong("scales", suite->str, "--with dtype=f32 --with y.dtype=f32",
-                   " is .*, expected ");
+  expect_all_wrong("scales", suite->str, "--with dtype=f32 --with y.dtype=f32", " is .*, expected ",
+                   true);
 }
 
 TEST(edges_passes_on_cpu_ref_with_nothing_unsupported) {

@@ -98,7 +98,7 @@ def algorithm(
         raise TypeError(f"revision={revision}: this opmatch has revisions 1 to {REVISION}")
 
     named = [dtypes] if isinstance(dtypes, str) else dtypes or []
-    types = [name for each in named if (name := type_named(str(each)))]
+    types = [known for each in named if (known := type_named(str(each)))]
     if len(types) < len(named):
         floats = ", ".join(f'"{name}"' for name, it in TYPES.items() if it.kind == "f")
         raise TypeError(f"dtypes takes names, from {floats}")
