@@ -96,6 +96,12 @@ om_status load_libraries(om_message *why) {
   for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
     if (checks[i]() != CUDNN_STATUS_SUCCESS)
       return om_say(why, OM_UNSUPPORTED, "cuDNN's parts are missing, or of different versions");
+
+  /* cuDNN loads and unloads its compiler for each engine, which is slow and leaks. So hold on to
+   * it. Without it there are only fewer engines. */
+  char compiler_file[32];
+  snprintf(compiler_file, sizeof compiler_file, "libnvrtc.so.%d", CUDART_VERSION / 1000);
+  open_library(compiler_file, why);
   *why->text = '\0';
   return OM_OK;
 }
