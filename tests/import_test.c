@@ -352,7 +352,7 @@ TEST(commands_of_miopen_become_their_cases) {
                "'1', '-X', '1', '-F', '1']\n"
                "MIOpenDriver convbfp16 -n 1 --spatial_dim 3 --in_d 4 --pad_mode same -F 2\n"
                "MIOpenDriver gemm -m 2 -n 3 -k 4 --transB 1 -b 5 --alpha 2\n"
-               "MIOpenDriver gemmfp16 -m 2 -n 3 -k 4 -u 1 -C 1\n"
+               "MIOpenDriver\u00a0gemmfp16 -m\u00a02 -n 3 -k 4 -u 1 -C 1\n"
                "MIOpenDriver bnorm -n 1\nMIOpenDriver conv -n 1 -c\n"),
       "",
       "conv.fwd x=2x4x9x8 w=6x2x3x1 stride=2,1 pad=1,0 groups=2 dtype=f16 layout=nhwc\n"

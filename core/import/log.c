@@ -23,7 +23,9 @@ om_log *om_log_begin(om_imported *imported) {
   return g_memdup2(&log, sizeof log);
 }
 
-static void read_line(om_log *log, const char *line) {
+static void read_line(om_log *log, const char *pasted) {
+  g_auto(GStrv) pieces = g_strsplit(pasted, "\u00a0", -1); /* a web page's no-break spaces */
+  g_autofree char *line = g_strjoinv(" ", pieces);
   log->recognised |= om_onednn_read(log->onednn, line) ||
                      om_cudnn_read(&log->cudnn, line, log->number) ||
                      om_benchdnn_read(log->imported, line) || om_miopen_read(log->imported, line);
