@@ -89,10 +89,12 @@ TEST(the_vectors_pass) {
   g_auto(ran) narrowed =
       judged("check -q -b cuda_emulated --with dtype=f32 %s", write_text("rest.suite", rest->str));
   assert_status(narrowed, 0);
-  size_t count = json_array_size(narrowed.results);
-  for (i = 0; i < count; i++) /* a new op need not have a kernel */
-    if (g_str_equal(field(result = json_array_get(narrowed.results, i), "verdict"), "unsupported"))
-      assert_contains(field(result, "reason"), "there is no kernel for");
+  json_array_foreach (narrowed.results, i, result)
+    if (g_str_equal(field(result, "verdict"), "unsupported")) { /* a new op need have no kernel */
+      g_auto(GStrv) words = g_strsplit(field(result, "case"), " ", 2);
+      g_autofree char *lack = g_strconcat("there is no kernel for ", words[0], NULL);
+      assert_contains(field(result, "reason"), lack);
+    }
   g_assert_cmpint(count_verdicts(&narrowed, NULL, "pass"), >, 100);
 }
 

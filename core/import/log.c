@@ -23,19 +23,16 @@ om_log *om_log_begin(om_imported *imported) {
   return g_memdup2(&log, sizeof log);
 }
 
-static void read_line(om_log *log, const char *pasted) {
-  g_auto(GStrv) pieces = g_strsplit(pasted, "\u00a0", -1); /* a web page's no-break spaces */
-  g_autofree char *line = g_strjoinv(" ", pieces);
+static void read_line(om_log *log, const char *line) {
   log->recognised |= om_onednn_read(log->onednn, line) ||
                      om_cudnn_read(&log->cudnn, line, log->number) ||
                      om_benchdnn_read(log->imported, line) || om_miopen_read(log->imported, line);
 }
 
 /* A notebook, or a logger that writes JSON, holds the lines in strings. */
-static void read_escaped_lines(om_log *log, const char *text) {
-  g_auto(GStrv) pieces = g_strsplit(text, "\\\"", -1);
-  g_autofree char *plain = g_strjoinv("\"", pieces);
-  g_auto(GStrv) lines = g_strsplit(plain, "\\n", -1);
+static void read_escaped_lines(om_log *log, GString *text) {
+  g_string_replace(text, "\\\"", "\"", 0);
+  g_auto(GStrv) lines = g_strsplit(text->str, "\\n", -1);
   for (char **line = lines; *line; line++)
     read_line(log, *line);
 }
@@ -49,10 +46,12 @@ static bool is_continued_command(const om_log *log) {
 static void end_line(om_log *log) {
   GString *line = log->line;
   log->imported->line = log->number;
-  if (line->len > LONGEST_LINE)
+  bool too_long = line->len > LONGEST_LINE;
+  g_string_replace(line, "\u00a0", " ", 0); /* a web page's no-break spaces */
+  if (too_long)
     om_imported_remark(log->imported, OM_LEFT_OUT, "line", "it is past the limit of 1 MiB");
   else if (strstr(line->str, "\\n"))
-    read_escaped_lines(log, line->str);
+    read_escaped_lines(log, line);
   else if (line->len)
     read_line(log, line->str + (g_str_has_prefix(line->str, "\xef\xbb\xbf") ? 3 : 0));
   g_string_truncate(line, 0);

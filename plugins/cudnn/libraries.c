@@ -97,8 +97,8 @@ om_status load_libraries(om_message *why) {
     if (checks[i]() != CUDNN_STATUS_SUCCESS)
       return om_say(why, OM_UNSUPPORTED, "cuDNN's parts are missing, or of different versions");
 
-  /* cuDNN loads and unloads its compiler for each engine, which is slow and leaks. So hold on to
-   * it. Without it there are only fewer engines. */
+  /* cuDNN loads and unloads its compiler for each engine, and leaks each time. So hold on to it.
+   * Without it there are only fewer engines. */
   char compiler_file[32];
   snprintf(compiler_file, sizeof compiler_file, "libnvrtc.so.%d", CUDART_VERSION / 1000);
   open_library(compiler_file, why);
