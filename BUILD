@@ -27,7 +27,9 @@ staged(
     } | {
         "lib/opmatch/plugins/%s.so" % name: "//plugins/%s:%s.so" % (name, name)
         for name in PLUGINS
-    } | {
+    } | ({
+        "lib/opmatch/examiner.so": "//core/examiner:examiner.so",
+    } if CUDA_HOME else {}) | {
         "share/opmatch/" + suite: suite
         for suite in glob(["suites/*.suite"])
     },

@@ -7,6 +7,7 @@ typedef struct om_arena {
   int fd;
   char *base; /* moves when it grows */
   size_t size;
+  uint64_t edition; /* the last that was given to anything in it */
 } om_arena;
 
 om_arena *om_arena_new(GError **error);

@@ -52,9 +52,15 @@ static bool ask(om_proxy *proxy, om_request request, const void *payload, answer
     const char *name;
     guint strings;
   } verbs[] = {
-      [OM_DESCRIBE] = {"loading", 3}, [OM_OPEN] = {"open", 5},       [OM_LIBRARIES] = {"open"},
-      [OM_LIST] = {"list"},           [OM_PREPARE] = {"prepare", 1}, [OM_RUN] = {"run"},
+      [OM_DESCRIBE] = {"loading", 3},
+      [OM_OPEN] = {"open", 5},
+      [OM_LIBRARIES] = {"open"},
+      [OM_LIST] = {"list"},
+      [OM_PREPARE] = {"prepare", 1},
+      [OM_RUN] = {"run"},
       [OM_RELEASE] = {"release"},
+      [OM_FETCH] = {"download"},
+      [OM_EXAMINE] = {"opmatch's examiner"},
   };
   const char *verb = verbs[request.verb].name;
   double seconds =
@@ -118,7 +124,9 @@ static GStrv worker_command(const om_proxy *proxy, om_outcome *outcome) {
 
 bool om_proxy_load(om_proxy *proxy, om_outcome *outcome) {
   g_auto(GStrv) command = worker_command(proxy, outcome);
-  g_auto(GStrv) environment = om_spec_environment(proxy->spec);
+  g_autofree char *examiner = om_installed("lib/opmatch/examiner.so");
+  g_auto(GStrv) environment =
+      g_environ_setenv(om_spec_environment(proxy->spec), OM_EXAMINER_VARIABLE, examiner, FALSE);
   g_auto(answer) a = {0};
   proxy->generation++;
   g_free(proxy->digest);
@@ -273,13 +281,11 @@ bool om_plan_prepare(om_plan *plan, om_outcome *outcome) {
 }
 
 bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outcome *outcome) {
-  /* A new worker's device holds nothing yet. */
-  bool fresh = job->fresh || plan->generation != plan->proxy->generation;
   g_auto(answer) a = {0};
+  plan->changed_at = plan->outputs_stay = false;
   if (!om_plan_prepare(plan, outcome))
     return false;
   om_request request = {OM_RUN, 0, plan->number, .job = *job};
-  request.job.fresh = fresh;
   request.job.first = !plan->has_run;
   plan->has_run = true;
   /* On a device, the worker does this. */
@@ -290,6 +296,23 @@ bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outco
     g_set_str(&plan->note, a.strings[0]);
   *nanoseconds = a.reply.timed_ns;
   plan->first_run_ns = plan->first_run_ns > 0 ? plan->first_run_ns : a.reply.busy_ns;
+  plan->changed_at = a.reply.changed_at;
+  plan->outputs_stay = ok && a.reply.outputs_stay;
+  return ok;
+}
+
+bool om_plan_fetch(om_plan *plan, const om_job *job, om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  plan->outputs_stay = false;
+  return ask(plan->proxy, (om_request){OM_FETCH, .job = *job}, NULL, &a, outcome);
+}
+
+bool om_plan_examine(om_plan *plan, const om_job *job, const om_placed_errand *errand,
+                     om_outcome *outcome) {
+  g_auto(answer) a = {0};
+  bool ok =
+      ask(plan->proxy, (om_request){OM_EXAMINE, sizeof *errand, .job = *job}, errand, &a, outcome);
+  plan->outputs_stay = plan->proxy->process;
   return ok;
 }
 

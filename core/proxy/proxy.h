@@ -63,8 +63,16 @@ typedef struct om_plan {
   double prepare_ns, first_run_ns;
   unsigned generation, number;
   bool has_run; /* in this generation */
+  /* From its last run, as in om_reply. */
+  uint64_t changed_at;
+  bool outputs_stay;
 } om_plan;
 
 bool om_plan_prepare(om_plan *plan, om_outcome *outcome);
 bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outcome *outcome);
 bool om_plan_release(om_plan *plan, om_outcome *outcome);
+
+/* These two are for a plan whose outputs stay on its device. */
+bool om_plan_fetch(om_plan *plan, const om_job *job, om_outcome *outcome);
+bool om_plan_examine(om_plan *plan, const om_job *job, const om_placed_errand *errand,
+                     om_outcome *outcome);

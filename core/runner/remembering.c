@@ -10,8 +10,10 @@
  * It then fakes this result less than once in ten million, however strong it is. */
 enum { PAIRS = 32, PAIRS_TO_AN_EXCEPTION = 16, REPEATS = 3 };
 
-static bool run_unexamined(om_candidate *candidate, om_job job, int64_t calls,
+static bool run_unexamined(om_trial *trial, om_candidate *candidate, int64_t calls,
                            double *nanoseconds) {
+  om_stage_touch(&trial->stage); /* so that as much is moved whether or not the inputs are new */
+  om_job job = om_stage_arm(&trial->stage, &candidate->plan, candidate->result->workspace, false);
   job.poisons = job.examined = false;
   job.calls = calls;
   return om_plan_run(&candidate->plan, &job, nanoseconds, &candidate->result->outcome);
@@ -20,14 +22,13 @@ static bool run_unexamined(om_candidate *candidate, om_job job, int64_t calls,
 /* Times one call after several. In between, one element of each of these inputs changes. */
 static bool time_after_repeats(om_trial *trial, om_candidate *candidate, unsigned inputs,
                                GArray *times) {
-  uint64_t workspace = candidate->result->workspace;
-  om_job job = om_stage_arm(&trial->stage, workspace, false);
+  double nanoseconds;
+  if (!run_unexamined(trial, candidate, REPEATS, &nanoseconds))
+    return false;
   for (int i = 0; i < trial->c->tensor_count; i++)
     if (inputs >> i & 1)
       om_trial_nudge(trial, i);
-  double nanoseconds;
-  if (!run_unexamined(candidate, job, REPEATS, &nanoseconds) ||
-      !run_unexamined(candidate, om_stage_arm(&trial->stage, workspace, false), 1, &nanoseconds))
+  if (!run_unexamined(trial, candidate, 1, &nanoseconds))
     return false;
   g_array_append_vals(times, &(double){fmax(nanoseconds, 1)}, 1);
   return true;

@@ -17,20 +17,21 @@ static bool take_turn(int i, int64_t calls, bool warm_up, double *nanoseconds, v
   track *t = data;
   om_result *result = t->candidates[i]->result;
   om_job *job = &t->jobs[i];
-  bool first = !job->calls;
-  if (first)
-    *job = om_stage_arm(&t->trial->stage, result->workspace, false);
+  om_plan *plan = &t->candidates[i]->plan;
   /* Left alone, an output that accumulates would drift to infinity or to slow subnormals. */
-  om_stage_rewind(&t->trial->stage);
-  job->fresh = first || t->in_place;
+  if (job->calls)
+    om_stage_rewind(&t->trial->stage, job);
+  else
+    *job = om_stage_arm(&t->trial->stage, plan, result->workspace, false);
   job->poisons = false;
   job->examined = false;
   job->calls = calls;
   job->warm_up = warm_up;
   job->cold = t->cold;
-  if (om_plan_run(&t->candidates[i]->plan, job, nanoseconds, &result->outcome))
+  if (om_plan_run(plan, job, nanoseconds, &result->outcome))
     return true;
-  memset(t->jobs, 0, t->trial->count * sizeof *t->jobs); /* it may have spoilt the inputs */
+  om_stage_touch(&t->trial->stage); /* it may have spoilt its worker's inputs */
+  memset(t->jobs, 0, t->trial->count * sizeof *t->jobs);
   return om_conclude(&result->outcome, result->outcome.verdict, "while it was timed: %s",
                      result->outcome.reason);
 }

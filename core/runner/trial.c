@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "core/probe/nudge.h"
+#include "core/proxy/inspection.h"
 #include "core/runner/diagnose.h"
 #include "core/runner/inputs.h"
 
@@ -31,11 +32,17 @@ void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) 
 static bool run(om_trial *trial, om_candidate *candidate, const om_job *job) {
   om_outcome *outcome = &candidate->result->outcome;
   bool ran = om_plan_run(&candidate->plan, job, &candidate->last_ns, outcome);
-  g_autofree char *damage = om_stage_inspect(&trial->stage, job);
+  g_autofree char *damage = om_stage_inspect(&trial->stage, &candidate->plan, job);
   /* A long overrun ends at an inaccessible page, and the overrun is the news. */
   if (damage && outcome->verdict == OM_CRASH)
     return om_conclude(outcome, OM_WRONG, "%s; then, %s", damage, outcome->reason);
   return ran && (!damage || om_conclude(outcome, OM_WRONG, "%s", damage));
+}
+
+/* Brings the outputs to the host, if they are not there. */
+static bool fetch(om_trial *trial, om_candidate *candidate) {
+  return !candidate->plan.outputs_stay ||
+         om_plan_fetch(&candidate->plan, &trial->stage.job, &candidate->result->outcome);
 }
 
 static void view_outputs(const om_trial *trial, om_view *outputs) {
@@ -76,32 +83,58 @@ static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *prob
                   const om_job *job) {
   om_view outputs[OM_MAX_TENSORS] = {0};
   view_outputs(trial, outputs);
-  return om_trial_judge(trial, candidate, probe, outputs, job);
+  return fetch(trial, candidate) && om_trial_judge(trial, candidate, probe, outputs, job);
+}
+
+static om_job arm(om_trial *trial, const om_candidate *candidate, bool repeat) {
+  return om_stage_arm(&trial->stage, &candidate->plan, candidate->result->workspace, repeat);
+}
+
+/* Only digests are kept, so it takes more runs to find an element that changes. */
+static char *find_change(om_trial *trial, om_candidate *candidate) {
+  enum { TRIES = 8 };
+  char *change = NULL;
+  om_stage_keep_outputs(&trial->stage);
+  for (int i = 0; !change && i < TRIES; i++) {
+    om_job job = arm(trial, candidate, i % 2);
+    if (!run(trial, candidate, &job) || !fetch(trial, candidate))
+      return NULL;
+    change = om_stage_compare_outputs(&trial->stage);
+  }
+  return change ? change : g_strdup("further runs all agreed with the second");
 }
 
 static bool repeat(om_trial *trial, om_candidate *candidate, const om_probe *probe) {
-  om_result *result = candidate->result;
+  om_outcome *outcome = &candidate->result->outcome;
   bool bitwise = !(om_assumed(candidate).flags & OM_NONDETERMINISTIC);
-  if (bitwise)
-    om_stage_keep_outputs(&trial->stage);
-  om_job job = om_stage_arm(&trial->stage, result->workspace, true);
+  uint32_t first, second;
+  if (bitwise && !om_stage_digest(&trial->stage, &candidate->plan, &first, outcome))
+    return false;
+  om_job job = arm(trial, candidate, true);
   if (!run(trial, candidate, &job))
     return false;
   if (!bitwise)
     return judge(trial, candidate, probe, &job);
-  g_autofree char *change = om_stage_compare_outputs(&trial->stage);
+  for (bool on_device = true; on_device;) { /* the host has the last word */
+    on_device = candidate->plan.outputs_stay;
+    if (!om_stage_digest(&trial->stage, &candidate->plan, &second, outcome))
+      return false;
+    if (first == second)
+      return true;
+    if (!fetch(trial, candidate))
+      return false;
+  }
+  g_autofree char *change = find_change(trial, candidate);
   candidate->explicable = change;
-  return !change || om_conclude(&result->outcome, OM_WRONG,
-                                "a second run on the same inputs gave other bits, and it does not "
-                                "declare nondeterministic: %s",
-                                change);
+  return change && om_conclude(outcome, OM_WRONG,
+                               "a second run on the same inputs gave other bits, and it does not "
+                               "declare nondeterministic: %s",
+                               change);
 }
 
 bool om_trial_distract(om_trial *trial, om_candidate *candidate) {
-  om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
-  om_stage_zero_inputs(&trial->stage);
-  job.examined = false;
-  return om_plan_run(&candidate->plan, &job, &(double){0}, &candidate->result->outcome);
+  return om_stage_run_on_zeros(&trial->stage, &candidate->plan, candidate->result->workspace,
+                               &candidate->result->outcome);
 }
 
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
@@ -110,7 +143,7 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   if (!om_plan_prepare(&candidate->plan, outcome))
     return;
   bool ok = !calls || om_trial_distract(trial, candidate);
-  om_job job = om_stage_arm(&trial->stage, candidate->result->workspace, false);
+  om_job job = arm(trial, candidate, false);
   job.calls = MAX(calls, 1);
   job.poisons = !calls;
   ok = ok && run(trial, candidate, &job) && judge(trial, candidate, probe, &job) &&
@@ -120,7 +153,7 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
   om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
   g_strlcpy(candidate->result->miss.probe, probe->name, sizeof candidate->result->miss.probe);
   om_view outputs[OM_MAX_TENSORS] = {0};
-  if (outcome->verdict == OM_WRONG)
+  if (outcome->verdict == OM_WRONG && trial->task->save_to && fetch(trial, candidate))
     view_outputs(trial, outputs);
   if (trial->task->save_to && !trial->error)
     om_recording_save(trial->task->save_to, trial->c, probe, trial->inputs, outputs,

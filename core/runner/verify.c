@@ -159,6 +159,17 @@ static bool have_same_bits(const verifying *v, const om_tile *a, const om_tile *
   return true;
 }
 
+static bool has_repeating_bits(const verifying *v, const om_tile *tile, int axis) {
+  for (int i = 0; i < v->is.c->tensor_count; i++) {
+    if (!v->is.outputs[i].data)
+      continue;
+    om_view view = om_tile_within(v->is.c, tile, i, &v->is.outputs[i]);
+    if (!om_view_repeats(&view, axis, v->is.probe->period.count[axis]))
+      return false;
+  }
+  return true;
+}
+
 /* Most kernels give the same bits in every period, and then those after the first are right too. */
 static bool judge_repeats(verifying *v, const om_tile *tile) {
   int axis = repeating_axis(v, tile);
@@ -166,6 +177,9 @@ static bool judge_repeats(verifying *v, const om_tile *tile) {
     return judge_whole(v, tile);
   int64_t period = v->is.probe->period.count[axis];
   om_tile first = *tile, next = *tile;
+  first.count[axis] = period;
+  if (has_repeating_bits(v, tile, axis))
+    return judge_repeats(v, &first);
   for (next.first[axis] = 0; next.first[axis] < tile->count[axis]; next.first[axis] += period) {
     first.count[axis] = next.count[axis] = MIN(period, tile->count[axis] - next.first[axis]);
     if (!(next.first[axis] && have_same_bits(v, &first, &next)) && !judge_repeats(v, &next))

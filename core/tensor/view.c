@@ -1,5 +1,6 @@
 #include "core/tensor/view.h"
 
+#include "core/base/bytes.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/tensor/walk.h"
@@ -108,7 +109,15 @@ typedef struct {
   double grid;
   int byte;
   int *differ;
+  bool streams;
 } pass;
+
+static bool is_beyond_caches(const om_view *view) {
+  double bytes = om_format_of(view->dtype)->size;
+  for (int axis = 0; axis < view->rank; axis++)
+    bytes *= (double)view->dims[axis];
+  return bytes >= OM_BEYOND_CACHES;
+}
 
 static void copy_run(const om_run *run, const void *data) {
   const pass *copy = data;
@@ -130,15 +139,20 @@ static void copy_bits_of_run(const om_run *run, const void *data) {
   const pass *copy = data;
   size_t size = adjacent(run) * om_format_of(copy->to->dtype)->size;
   for (int64_t i = 0; i < run->count; i += adjacent(run))
-    memcpy(element_of(copy->to, run, 0, i), element_of(copy->from, run, 1, i), size);
+    if (copy->streams)
+      om_stream_copy(element_of(copy->to, run, 0, i), element_of(copy->from, run, 1, i), size);
+    else
+      memcpy(element_of(copy->to, run, 0, i), element_of(copy->from, run, 1, i), size);
 }
 
 void om_view_copy(const om_view *to, const om_view *from) {
+  bool alike = to->dtype == from->dtype;
   om_walk_runs(&(om_walk){to,
                           {from->strides},
-                          to->dtype == from->dtype ? copy_bits_of_run : copy_run,
-                          &(pass){to, from},
-                          .parallel = true});
+                          alike ? copy_bits_of_run : copy_run,
+                          &(pass){to, from, .streams = is_beyond_caches(to)},
+                          .parallel = true,
+                          .long_runs = alike});
 }
 
 static void compare_bits_of_run(const om_run *run, const void *data) {
@@ -151,12 +165,40 @@ static void compare_bits_of_run(const om_run *run, const void *data) {
 
 bool om_view_same_bits(const om_view *a, const om_view *b) {
   int differ = 0;
-  om_walk_runs(&(om_walk){
-      a, {b->strides}, compare_bits_of_run, &(pass){a, b, .differ = &differ}, .parallel = true});
+  om_walk_runs(&(om_walk){a,
+                          {b->strides},
+                          compare_bits_of_run,
+                          &(pass){a, b, .differ = &differ},
+                          .parallel = true,
+                          .long_runs = true});
   return !differ;
 }
 
+/* Cuts what follows the view's first period along an axis into the whole periods and the rest. Each
+ * is paired with the part of the first period that it repeats. */
+static void pair_repeats(const om_view *view, int axis, int64_t period, om_view later[2],
+                         om_view first[2]) {
+  int64_t times = view->dims[axis] / period, rest = view->dims[axis] % period;
+  later[0] = om_view_narrow(*view, axis, period, period);
+  first[0] = om_view_narrow(*view, axis, 0, period);
+  later[0].rank = first[0].rank = view->rank + 1;
+  later[0].dims[view->rank] = first[0].dims[view->rank] = times - 1;
+  later[0].strides[view->rank] = period * view->strides[axis];
+  first[0].strides[view->rank] = 0;
+  later[1] = om_view_narrow(*view, axis, rest ? times * period : 0, rest);
+  first[1] = om_view_narrow(*view, axis, 0, rest);
+}
+
+bool om_view_repeats(const om_view *view, int axis, int64_t period) {
+  if (period >= view->dims[axis])
+    return true;
+  om_view later[2], first[2];
+  pair_repeats(view, axis, period, later, first);
+  return om_view_same_bits(&later[0], &first[0]) && om_view_same_bits(&later[1], &first[1]);
+}
+
 void om_view_repeat(const om_view *view, const int64_t *period) {
+  enum { LONG_RUN = 1024 };
   om_view done = *view;
   for (int axis = 0; axis < view->rank; axis++)
     done.dims[axis] = view->strides[axis] ? MIN(period[axis], view->dims[axis]) : 1;
@@ -169,11 +211,13 @@ void om_view_repeat(const om_view *view, const int64_t *period) {
         axis = i;
     if (axis < 0)
       return;
-    int64_t more = MIN(done.dims[axis], view->dims[axis] - done.dims[axis]);
-    om_view from = om_view_narrow(done, axis, 0, more),
-            to = om_view_narrow(done, axis, done.dims[axis], more);
-    om_view_copy(&to, &from);
-    done.dims[axis] += more;
+    int64_t length = done.dims[axis];
+    bool is_short = length * view->strides[axis] < LONG_RUN;
+    done.dims[axis] = is_short ? MIN(2 * length, view->dims[axis]) : view->dims[axis];
+    om_view later[2], first[2];
+    pair_repeats(&done, axis, length, later, first);
+    om_view_copy(&later[0], &first[0]);
+    om_view_copy(&later[1], &first[1]);
   }
 }
 
@@ -189,12 +233,19 @@ static void set_run(const om_run *run, const void *data) {
   size_t size = om_format_of(set->to->dtype)->size;
   int64_t together = run->steps[0] == 1 ? run->count : 1;
   for (int64_t i = 0; i < run->count; i += together)
-    memset(set->to->data + (run->offsets[0] + i * run->steps[0]) * size, set->byte,
-           together * size);
+    if (set->streams)
+      om_stream_set(element_of(set->to, run, 0, i), set->byte, together * size);
+    else
+      memset(element_of(set->to, run, 0, i), set->byte, together * size);
 }
 
 void om_view_set_bytes(const om_view *view, int byte) {
-  om_walk_runs(&(om_walk){view, {0}, set_run, &(pass){view, .byte = byte}, .parallel = true});
+  om_walk_runs(&(om_walk){view,
+                          {0},
+                          set_run,
+                          &(pass){view, .byte = byte, .streams = is_beyond_caches(view)},
+                          .parallel = true,
+                          .long_runs = true});
 }
 
 enum { FROM, TO, ROW, COLUMN };

@@ -52,6 +52,9 @@ void om_view_copy(const om_view *to, const om_view *from);
 /* For views of one shape and type. */
 bool om_view_same_bits(const om_view *a, const om_view *b);
 
+/* Whether all places along the axis have the bits of those a period before them. */
+bool om_view_repeats(const om_view *view, int axis, int64_t period);
+
 /* Fills the view with repeats of its first `period[axis]` places along each axis. */
 void om_view_repeat(const om_view *view, const int64_t *period);
 

@@ -69,7 +69,8 @@ static void follow(int64_t first, int64_t end, void *data) {
   memcpy(run.steps, plan->axes[0].strides, sizeof run.steps);
   move(plan, position, &run, first);
   for (; first < end; first += run.count) {
-    run.count = MIN(MIN(plan->axes[0].size - position[0], end - first), OM_RUN_LENGTH);
+    run.count = MIN(plan->axes[0].size - position[0], end - first);
+    run.count = plan->walk->long_runs ? run.count : MIN(run.count, OM_RUN_LENGTH);
     plan->walk->visit(&run, plan->walk->data);
     move(plan, position, &run, run.count);
   }

@@ -7,7 +7,7 @@ enum { OM_WALK_SETS = 4, OM_RUN_LENGTH = 1024 };
 
 /* Offsets and steps are in elements, one for each set of strides. */
 typedef struct om_run {
-  int64_t count; /* at most OM_RUN_LENGTH */
+  int64_t count; /* at most OM_RUN_LENGTH, as a rule */
   int64_t offsets[OM_WALK_SETS], steps[OM_WALK_SETS];
 } om_run;
 
@@ -17,6 +17,7 @@ typedef struct om_walk {
   void (*visit)(const om_run *run, const void *data);
   const void *data;
   bool parallel;
+  bool long_runs; /* they may be of any length */
 } om_walk;
 
 void om_walk_runs(const om_walk *walk);

@@ -4,7 +4,7 @@ cc_library(
     name = "protocol",
     hdrs = ["protocol.h"],
     visibility = ["//core/proxy:__pkg__"],
-    deps = ["//core/include"],
+    deps = ["//core/examiner:errand"],
 )
 
 cc_library(
@@ -20,9 +20,15 @@ cc_library(
 cc_library(
     name = "serve",
     srcs = [
+        "examiner.c",
+        "examiner.h",
         "memory.c",
         "memory.h",
+        "mirror.c",
+        "mirror.h",
         "serve.c",
+        "shield.c",
+        "shield.h",
     ],
     hdrs = ["serve.h"],
     deps = [

@@ -4,11 +4,15 @@
  * byte: first the plugin's message, then those listed below. */
 #pragma once
 
-#include <opmatch/plugin.h>
 #include <stdbool.h>
+
+#include "core/examiner/errand.h"
 
 /* Descriptors that a worker inherits. Standard output is the plugin's to print on. */
 enum { OM_SOCKET_FD = 3, OM_ARENA_FD = 4 };
+
+/* The examiner's path. The harness sets it, unless the user has. */
+#define OM_EXAMINER_VARIABLE "OPMATCH_EXAMINER"
 
 enum { OM_JOB_TENSORS = 12, OM_PAGE = 4096, OM_GUARD = 4096 };
 
@@ -20,6 +24,9 @@ typedef enum {
   OM_PREPARE,   /* takes a problem and an algorithm's name; gives the plan's number */
   OM_RUN,
   OM_RELEASE,
+  /* These two are for outputs that a run has left on its device. */
+  OM_FETCH,
+  OM_EXAMINE, /* takes an om_placed_errand */
 } om_verb;
 
 /* A flag of an interpreter's algorithm that will not run the case. Its reason stands in place of
@@ -36,6 +43,7 @@ typedef struct om_span {
 typedef struct om_regions {
   uint64_t count; /* of tensors */
   om_span tensors[OM_JOB_TENSORS], workspace;
+  uint64_t access[OM_JOB_TENSORS]; /* 0 for an input whose place an output has taken */
   /* A tensor whose slices are very far apart lies in pieces, each a slice with its guard zones, and
    * the memory between them is never touched. Any other is one piece, its whole region. */
   struct {
@@ -48,19 +56,38 @@ static inline om_span om_piece(const om_regions *regions, uint64_t tensor, uint6
                    regions->pieces[tensor].size};
 }
 
+/* The tray follows the regions. It holds an errand's weights, and then its result. */
+enum { OM_TRAY = OM_MOST_CELLS * sizeof(uint64_t) };
+
+static inline uint64_t om_tray_at(const om_regions *regions) {
+  return regions->workspace.at + regions->workspace.size + OM_PAGE;
+}
+
+/* Each rises when the harness wants those tensors set anew, and is never 0. */
+typedef struct om_editions {
+  uint64_t inputs, outputs;
+} om_editions;
+
 typedef struct om_job {
   om_regions regions;
   uint64_t data_at[OM_JOB_TENSORS];
+  uint64_t solid[OM_JOB_TENSORS]; /* the bytes of each tensor that has no gaps, or else 0 */
   om_span workspace; /* within its region, which it leaves only the trailing guard of */
+  om_editions editions;
   int64_t calls;
-  bool first;    /* of its plan */
-  bool warm_up;  /* one more call comes first, off the clock */
-  bool cold;     /* each call starts with empty caches, and is timed alone */
-  bool fresh;    /* the tensors have changed: upload them */
-  bool poisons;  /* the workspace and its guards, first */
-  bool examined; /* the harness will look: download the tensors and the workspace's guards */
-  uint8_t poison;
+  bool first;            /* of its plan */
+  bool warm_up;          /* one more call comes first, off the clock */
+  bool cold;             /* each call starts with empty caches, and is timed alone */
+  bool poisons;          /* the workspace and its guards, first */
+  bool examined;         /* the harness will look at what it leaves */
+  bool may_stay;         /* the case suits an examiner */
+  uint8_t poison, guard; /* of the outputs */
 } om_job;
+
+typedef struct om_placed_errand {
+  om_errand errand;
+  uint64_t at; /* its tensor's first element */
+} om_placed_errand;
 
 typedef struct om_request {
   om_verb verb;
@@ -73,6 +100,9 @@ typedef struct om_reply {
   uint32_t size;
   double timed_ns; /* of the job's calls together, on the backend's clock */
   double busy_ns;  /* inside `prepare` and `run`, on the host's */
+  /* Of an examined run. */
+  uint64_t changed_at; /* where it first changed an input's region, or 0 */
+  bool outputs_stay;   /* on the device. The arena has only their guards */
 } om_reply;
 
 static inline om_span om_front_guard(const om_job *job) {
@@ -82,4 +112,9 @@ static inline om_span om_front_guard(const om_job *job) {
 static inline om_span om_back_guard(const om_job *job) {
   uint64_t at = job->workspace.at + job->workspace.size;
   return (om_span){at, job->regions.workspace.at + job->regions.workspace.size - at};
+}
+
+static inline om_span om_guarded_workspace(const om_job *job) {
+  om_span front = om_front_guard(job), back = om_back_guard(job);
+  return (om_span){front.at, back.at + back.size - front.at};
 }

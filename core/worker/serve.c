@@ -213,13 +213,10 @@ static om_status deliver_outputs(worker *w, const om_call *call) {
 static om_status run(worker *w) {
   const om_job *job = &w->request.job;
   const plan *p = &w->plans[w->request.plan];
-  char *base, *workspace;
-  om_status status = om_memory_enter(&w->memory, job, &base, &workspace, &w->message);
+  void *data[OM_JOB_TENSORS], *workspace;
+  om_status status = om_memory_enter(&w->memory, job, data, &workspace, &w->message);
   if (status != OM_OK)
     return status;
-  void *data[OM_JOB_TENSORS];
-  for (uint64_t i = 0; i < job->regions.count; i++)
-    data[i] = base + job->data_at[i];
   om_call call = {sizeof call,
                   w->backend.state,
                   (const om_problem *)p->request,
@@ -234,13 +231,26 @@ static om_status run(worker *w) {
     status = job->cold ? time_cold_calls(w, &call, job) : time_calls(w, &call, job->calls);
   if (status == OM_OK)
     status = deliver_outputs(w, &call);
-  return status == OM_OK ? om_memory_leave(&w->memory, job, &w->message) : status;
+  return status == OM_OK && job->examined ? om_memory_leave(&w->memory, job, &w->reply, &w->message)
+                                          : status;
+}
+
+static om_status fetch(worker *w) {
+  return om_mirror_fetch(&w->memory.mirror, &w->request.job, w->memory.arena.bytes, &w->message);
+}
+
+static om_status examine(worker *w) {
+  const om_placed_errand *placed = (const om_placed_errand *)w->payload;
+  om_mirror *mirror = &w->memory.mirror;
+  return om_examiner_reduce(&mirror->examiner, &placed->errand, mirror->tensors.bytes + placed->at,
+                            w->memory.arena.bytes + om_tray_at(&w->request.job.regions),
+                            &w->message);
 }
 
 static om_status (*const verbs[])(worker *w) = {
     [OM_DESCRIBE] = describe, [OM_OPEN] = open_backend, [OM_LIBRARIES] = name_libraries,
     [OM_LIST] = list,         [OM_PREPARE] = prepare,   [OM_RUN] = run,
-    [OM_RELEASE] = release,
+    [OM_RELEASE] = release,   [OM_FETCH] = fetch,       [OM_EXAMINE] = examine,
 };
 
 /* A signal, such as the one that pauses an idle worker, can cut a transfer short. */
@@ -299,7 +309,7 @@ void om_worker_serve(const om_plugin *plugin, const char *failure,
   worker w = {{sizeof(om_listing), add_algorithm},
               .interpreter = interpreter,
               .backend.size = sizeof(om_backend),
-              .memory.backend = &w.backend};
+              .memory.mirror.examiner.backend = &w.backend};
   om_message flaw;
   if (plugin)
     failure = om_plugin_adopt(plugin, &w.plugin, &flaw) == OM_OK ? NULL : flaw.text;
@@ -310,7 +320,7 @@ void om_worker_serve(const om_plugin *plugin, const char *failure,
   }
   for (uint32_t i = 0; i < w.plan_count; i++)
     release_plan(&w, &w.plans[i]);
-  om_memory_free(&w.memory);
+  om_mirror_free(&w.memory.mirror);
   if (w.options && w.plugin.close)
     w.plugin.close(w.backend.state);
   free(w.plans);

@@ -2,6 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/bazel:rules.bzl", "plugin")
 
 package(default_visibility = [
+    "//core/examiner:__pkg__",
     "//plugins/cuda_native:__pkg__",
     "//tests:__subpackages__",
 ])

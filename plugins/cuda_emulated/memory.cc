@@ -182,6 +182,13 @@ __attribute__((noinline)) void examine(const char *address, size_t bytes, Access
 
 } // namespace
 
+void admit_too(const char *name, const void *start, size_t size, bool writable) {
+  Cell *cells = writable && SEES_ALL_ACCESSES ? new_cells(size) : nullptr;
+  /* An output that takes an input's place must be found first. */
+  tensors.insert(writable ? tensors.begin() : tensors.end(),
+                 {name, (const char *)start, size, cells, false});
+}
+
 void admit(const om_call *call, size_t workspace) {
   for (const Region &region : tensors)
     if (region.cells)
@@ -192,18 +199,12 @@ void admit(const om_call *call, size_t workspace) {
     memset(warp_ordered, 0, sizeof warp_ordered);
     now = block_ordered = 1;
   }
-  auto add = [](const char *name, const void *start, size_t size, bool writable) {
-    Cell *cells = writable && SEES_ALL_ACCESSES ? new_cells(size) : nullptr;
-    /* An output that takes an input's place must be found first. */
-    tensors.insert(writable ? tensors.begin() : tensors.end(),
-                   {name, (const char *)start, size, cells, false});
-  };
   for (uint32_t i = 0; call && i < call->problem->tensor_count; i++)
     if (const om_tensor *tensor = om_tensor_at(call->problem, i); om_element_count(tensor))
-      add(tensor->name, call->data[i], span_of(tensor) * om_format_of(tensor->dtype)->size,
-          tensor->access & OM_WRITE);
+      admit_too(tensor->name, call->data[i], span_of(tensor) * om_format_of(tensor->dtype)->size,
+                tensor->access & OM_WRITE);
   if (call)
-    add("the workspace", call->workspace, workspace, true);
+    admit_too("the workspace", call->workspace, workspace, true);
 }
 
 void set_shared_limit(size_t bytes) {

@@ -12,6 +12,7 @@ namespace emulator {
 
 /* Says which tensors, and how much workspace, the launches that follow may use. */
 void admit(const om_call *call, size_t workspace);
+void admit_too(const char *name, const void *start, size_t size, bool writable);
 
 void set_shared_limit(size_t bytes);
 size_t shared_limit();

@@ -64,8 +64,14 @@ inline unsigned __shfl_xor_sync(unsigned, unsigned value, int distance,
 }
 
 /* Threads take turns, so nothing can come between. */
-__attribute__((no_sanitize("thread"))) inline void atomicAdd(float *to, float value) {
+template <class Number>
+__attribute__((no_sanitize("thread"))) void atomicAdd(Number *to, Number value) {
   *to += value;
+}
+
+__attribute__((no_sanitize("thread"))) inline void atomicMax(unsigned long long *to,
+                                                             unsigned long long value) {
+  *to = value > *to ? value : *to;
 }
 
 inline unsigned __float_as_uint(float value) {

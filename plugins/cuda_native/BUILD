@@ -7,6 +7,11 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files(
+    ["gpu/platform.cuh"],
+    visibility = ["//core/examiner:__pkg__"],
+)
+
 KERNELS = glob(["*.cu"])
 
 cc_library(
