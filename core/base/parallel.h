@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Compiles a loop twice, and chooses by the processor that it runs on. */
-#define OM_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define OM_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 
 typedef void om_range_function(int64_t first, int64_t end, void *data);
 

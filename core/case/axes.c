@@ -109,6 +109,12 @@ void om_resolve_axes(om_case *c) {
   for (int i = 0; i < c->tensor_count; i++)
     disputed |= place_axes(c, i, names[i]);
   c->free = om_axes_named(c, c->op->free) & ~disputed;
+  c->placed = om_axes_named(c, c->op->placed);
+  om_axis_set summed = om_axes_named(c, c->op->summed) & ~c->free;
+  double elements = 0; /* at one place of the free axes */
+  for (int i = 0; i < c->tensor_count; i++)
+    elements += (double)om_axes_size(c, c->axes_of[i].set & ~c->free);
+  c->summed = elements > OM_TILE_ELEMENTS ? summed : 0;
 }
 
 om_axis_set om_axes_named(const om_case *c, const om_axis_list names) {

@@ -3,7 +3,10 @@
 
 #include "core/ops/op.h"
 
-/* Fills in the case's axes, each tensor's, and those that are free. */
+/* The reference takes about this many elements in one go. */
+#define OM_TILE_ELEMENTS 0x1p21
+
+/* Fills in the case's axes, each tensor's, and those that can be cut. */
 void om_resolve_axes(om_case *c);
 
 om_axis_set om_axes_named(const om_case *c, const om_axis_list names);

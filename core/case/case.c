@@ -214,7 +214,7 @@ om_case *om_case_forward(const om_case *c) {
   }
   for (int axis = 0; axis < forward->axis_count; axis++) {
     int twin = om_axis_like(c, &forward->axes[axis]);
-    if (twin < 0 || !(c->free >> twin & 1))
+    if (twin < 0 || !((c->free | c->summed) >> twin & 1))
       forward->free &= ~(1U << axis);
   }
   return forward;

@@ -1,5 +1,8 @@
 #include "core/case/tile.h"
 
+/* A small tile takes some tens of milliseconds. */
+#define TILE_FLOPS 0x1p25
+
 om_tile om_tile_whole(const om_case *c) {
   om_tile tile = {0};
   for (int axis = 0; axis < c->axis_count; axis++)
@@ -15,7 +18,7 @@ bool om_tile_is_whole(const om_case *c, const om_tile *tile) {
 int om_tile_longest(const om_case *c, const om_tile *tile, om_axis_set among) {
   int longest = -1;
   for (int axis = 0; axis < c->axis_count; axis++)
-    if ((among & c->free) >> axis & 1 &&
+    if ((among & om_cut_axes(c)) >> axis & 1 &&
         tile->count[axis] > (longest < 0 ? 1 : tile->count[longest]))
       longest = axis;
   return longest;
@@ -27,6 +30,67 @@ void om_tile_halve(const om_case *c, const om_tile *tile, om_axis_set among, om_
   halves[0].count[axis] /= 2;
   halves[1].first[axis] += halves[0].count[axis];
   halves[1].count[axis] -= halves[0].count[axis];
+}
+
+void om_tile_thin(const om_case *c, const om_tile *tile, om_axis_set among, om_tile halves[2]) {
+  /* The one that is shared by the most elements. Of equals, the longest. */
+  double most = 0;
+  om_axis_set best = 0;
+  for (int axis = 0; axis < c->axis_count; axis++) {
+    double elements = 0;
+    for (int i = 0; om_tile_longest(c, tile, among & 1U << axis) >= 0 && i < c->tensor_count; i++) {
+      om_tensor tensor = om_tile_tensor(c, tile, i);
+      elements += c->axes_of[i].set >> axis & 1 ? (double)om_element_count(&tensor) : 0;
+    }
+    best = elements > most ? 1U << axis : best | (elements == most ? 1U << axis : 0);
+    most = fmax(most, elements);
+  }
+  om_tile_halve(c, tile, best & among, halves);
+}
+
+om_tile om_tile_least(const om_case *c, const om_tile *tile, om_axis_set among) {
+  om_tile least = *tile;
+  for (int axis = 0; axis < c->axis_count; axis++)
+    least.count[axis] = among >> axis & 1 ? 1 : least.count[axis];
+  return least;
+}
+
+/* What every part of it needs, such as a head's keys, is not gathered anew for each few flops. */
+static double shared_elements(const om_case *c, const om_tile *tile, om_axis_set among) {
+  om_tile least = om_tile_least(c, tile, among);
+  return om_tile_elements(c, &least);
+}
+
+static bool has_few_elements(const om_case *c, const om_tile *tile, om_axis_set among) {
+  return om_tile_elements(c, tile) <=
+         fmax(OM_TILE_ELEMENTS, 1.25 * shared_elements(c, tile, among));
+}
+
+bool om_tile_is_small(const om_case *c, const om_tile *tile, om_axis_set among) {
+  return om_tile_longest(c, tile, among) < 0 ||
+         (has_few_elements(c, tile, among) &&
+          om_tile_flops(c, tile) <= fmax(TILE_FLOPS, 16 * shared_elements(c, tile, among)));
+}
+
+bool om_for_small_tiles(const om_case *c, const om_tile *tile, om_axis_set among,
+                        om_tile_function *visit, void *data) {
+  if (om_tile_is_small(c, tile, among))
+    return visit(tile, data);
+  om_tile halves[2];
+  (has_few_elements(c, tile, among) ? om_tile_halve : om_tile_thin)(c, tile, among, halves);
+  return om_for_small_tiles(c, &halves[0], among, visit, data) &&
+         om_for_small_tiles(c, &halves[1], among, visit, data);
+}
+
+unsigned om_summing_outputs(const om_case *c) {
+  unsigned outputs = 0;
+  for (int i = 0; c->summed && i < c->tensor_count; i++)
+    outputs |= c->tensors[i].access & OM_WRITE && !(c->axes_of[i].set & c->summed) ? 1U << i : 0;
+  return outputs;
+}
+
+om_axis_set om_axes_to_cut_for(const om_case *c, int index) {
+  return om_summing_outputs(c) >> index & 1 ? c->free : om_cut_axes(c);
 }
 
 om_tile om_tile_carried(const om_case *from, const om_tile *tile, const om_case *to) {
@@ -44,7 +108,8 @@ om_tile om_tile_carried(const om_case *from, const om_tile *tile, const om_case 
 double om_tile_flops(const om_case *c, const om_tile *tile) {
   double flops = c->work.flops;
   for (int axis = 0; axis < c->axis_count; axis++)
-    flops *= c->free >> axis & 1 ? (double)tile->count[axis] / (double)c->axes[axis].extent : 1;
+    flops *=
+        om_cut_axes(c) >> axis & 1 ? (double)tile->count[axis] / (double)c->axes[axis].extent : 1;
   return flops;
 }
 

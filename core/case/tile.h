@@ -1,9 +1,9 @@
-/* A range of each of a case's free axes, which is a smaller case of the same op. */
+/* A range of each of a case's axes that can be cut, which is a smaller case of the same op. */
 #pragma once
 
 #include "core/case/axes.h"
 
-/* It has all of each axis that is not free. */
+/* It has all of each other axis. */
 typedef struct om_tile {
   int64_t first[OM_MAX_AXES], count[OM_MAX_AXES];
 } om_tile;
@@ -11,11 +11,32 @@ typedef struct om_tile {
 om_tile om_tile_whole(const om_case *c);
 bool om_tile_is_whole(const om_case *c, const om_tile *tile);
 
-/* The one of these axes along which it is longest, or -1 if all have length 1 or are not free. */
+/* The one of these axes along which it is longest, or -1 if all have length 1 or cannot be cut. */
 int om_tile_longest(const om_case *c, const om_tile *tile, om_axis_set among);
 
 /* Cuts it in two along that axis, which it must have. */
 void om_tile_halve(const om_case *c, const om_tile *tile, om_axis_set among, om_tile halves[2]);
+
+/* The same, but along the axis that leaves the halves with the fewest elements. */
+void om_tile_thin(const om_case *c, const om_tile *tile, om_axis_set among, om_tile halves[2]);
+
+/* One place long along each of these axes. */
+om_tile om_tile_least(const om_case *c, const om_tile *tile, om_axis_set among);
+
+/* Whether the reference takes it in one go, or else it is no use to cut it along these axes. */
+bool om_tile_is_small(const om_case *c, const om_tile *tile, om_axis_set among);
+
+/* Cuts it into small tiles and visits each, until one gives false. */
+typedef bool om_tile_function(const om_tile *tile, void *data);
+bool om_for_small_tiles(const om_case *c, const om_tile *tile, om_axis_set among,
+                        om_tile_function *visit, void *data);
+
+/* A bit for each output that sums over the case's summed axes. Only a tile that has all of those
+ * axes holds these outputs, and only one that has not holds the others. */
+unsigned om_summing_outputs(const om_case *c);
+
+/* Those along which to cut a tile that is to hold this output. */
+om_axis_set om_axes_to_cut_for(const om_case *c, int index);
 
 /* The same ranges in a case that shares axes with this one, as a forward op does with its backward
  * op. */

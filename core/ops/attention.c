@@ -5,6 +5,7 @@
 #include "core/reference/products.h"
 
 enum { BATCH, HEADS, LENGTH, DEPTH };
+enum { KEYS_AT_ONCE = 32 }; /* which stay in the cache */
 
 static bool check(const om_case *c, GError **error) {
   const int64_t *q = om_case_list(c, "q"), *k = om_case_list(c, "k");
@@ -30,18 +31,25 @@ static om_value usual_scale(const om_case *c) {
 typedef struct {
   const double *q, *k, *v; /* the query, and its head's keys and values */
   int64_t seen, depth;
-  bounded *weights; /* room for each key */
-  sum *sums;        /* and for each element of the answer */
+  bounded *weights; /* room for each key, */
+  bounded *factors; /* for each element of the query, */
+  sum *sums;        /* and for each of the answer */
 } query;
 
 static bounded weigh_keys(const evaluation *e, const query *q) {
   const arithmetic *m = &e->arithmetic;
   bounded scale = key_named(e, "scale"), peak = exact(-INFINITY);
+  for (int64_t d = 0; d < q->depth; d++) /* as total_of_products wants them */
+    q->factors[d] = (bounded){q->q[d], fabs(q->q[d])};
+  sum scores[KEYS_AT_ONCE];
   for (int64_t j = 0; j < q->seen; j++) {
-    sum s = {0};
-    add_products(&s, q->q, 1, q->k + j * q->depth, 1, q->depth);
-    q->weights[j] =
-        multiply(m, scale, total_of_products(e, &s, sum_roundings(m, &s) * sum_scale(&s)));
+    if (j % KEYS_AT_ONCE == 0) {
+      memset(scores, 0, sizeof scores);
+      add_weighted_to((neighbours){scores, MIN(KEYS_AT_ONCE, q->seen - j), 1, q->depth},
+                      q->k + j * q->depth, 1, q->factors, q->depth);
+    }
+    const sum *s = &scores[j % KEYS_AT_ONCE];
+    q->weights[j] = multiply(m, scale, total_of_products(e, s, sum_roundings(m, s) * sum_scale(s)));
     /* Whatever the peak's error, the quotient cancels it. */
     peak = maximum(peak, exact(q->weights[j].value));
   }
@@ -65,12 +73,9 @@ static bounded weigh_keys(const evaluation *e, const query *q) {
 static void attend(const evaluation *e, const query *q, const output *y, int64_t start) {
   bounded divisor = weigh_keys(e, q);
   memset(q->sums, 0, q->depth * sizeof *q->sums);
-  for (int64_t j = 0; j < q->seen; j++)
-    for (int64_t d = 0; d < q->depth; d++) {
-      double value = q->v[j * q->depth + d];
-      accumulate(&q->sums[d],
-                 (bounded){q->weights[j].value * value, q->weights[j].error * fabs(value)});
-    }
+  for (int64_t j = 0; j < q->seen; j += KEYS_AT_ONCE)
+    add_weighted_to((neighbours){q->sums, q->depth, 1, 1}, q->v + j * q->depth, q->depth,
+                    q->weights + j, MIN(KEYS_AT_ONCE, q->seen - j));
   for (int64_t d = 0; d < q->depth; d++)
     put(y, start + d, divide(&e->arithmetic, total(&e->arithmetic, &q->sums[d]), divisor));
 }
@@ -88,20 +93,24 @@ static void evaluate_attention_fwd(const evaluation *e) {
     if (!all_finite(input_named(e, "k") + key * depth, depth) ||
         !all_finite(input_named(e, "v") + key * depth, depth))
       finite_from[key / keys] = key % keys + 1;
-  query q = {
-      .depth = depth, .weights = zeroed(keys, sizeof(bounded)), .sums = zeroed(depth, sizeof(sum))};
+  query q = {.depth = depth,
+             .weights = zeroed(keys, sizeof(bounded)),
+             .factors = zeroed(depth, sizeof(bounded)),
+             .sums = zeroed(depth, sizeof(sum))};
+  int64_t first_query = origin_of(e, "q", LENGTH);
   FOR_SHARE (e, row, q_dims[BATCH] * q_dims[HEADS] * queries) {
     int64_t head_start = row / queries / sharing * keys * depth;
     q.q = input_named(e, "q") + row * depth;
     q.k = input_named(e, "k") + head_start;
     q.v = input_named(e, "v") + head_start;
-    q.seen = causal && row % queries < keys ? row % queries + 1 : keys;
+    q.seen = causal ? MIN(first_query + row % queries + 1, keys) : keys;
     attend(e, &q, &y, row * depth);
     /* A kernel may skip masked keys and values, or multiply their NaN by 0. */
     for (int64_t d = 0; q.seen < finite_from[row / queries / sharing] && d < depth; d++)
       y.errors[row * depth + d] = INFINITY;
   }
   g_free(q.weights);
+  g_free(q.factors);
   g_free(q.sums);
   g_free(finite_from);
 }
@@ -140,6 +149,7 @@ const om_op om_attention_fwd = {
                           {"v", OM_READ, "k", OF_KEYS(&width), .finite = true},
                           {"y", OM_WRITE, "q", OF_QUERIES(&width)}),
     .free = {&om_batch, &key_heads, &heads},
+    .placed = {&queries},
     .reductions = OM_REDUCTIONS({"q", OM_MULTIPLIED, {&depth}},
                                 {"k", OM_SOFTMAXED, {&keys}, .through = "q", .rounds_terms = true},
                                 {"v", OM_SUMMED, {&keys}, .given = {"q", 0}, .rounds_terms = true}),

@@ -182,15 +182,16 @@ static void evaluate_item(const evaluation *e, item *it, int64_t index, int64_t 
 static void evaluate_ctc(const evaluation *e) {
   const int64_t *dims = om_tensor_at(e->problem, 0)->dims; /* x's */
   const int64_t *lengths = om_integers(e->problem, "target_lengths");
-  int64_t batch = dims[BATCH], *starts = zeroed(batch, sizeof *starts);
-  for (int64_t n = 1; n < batch; n++)
+  int64_t first = origin_of(e, "x", BATCH), batch = dims[BATCH];
+  int64_t *starts = zeroed(first + batch, sizeof *starts);
+  for (int64_t n = 1; n < first + batch; n++)
     starts[n] = starts[n - 1] + lengths[n - 1];
   FOR_SHARE (e, n, batch) {
     item it = {.m = &e->arithmetic,
                .x = input_named(e, "x") + n * dims[CLASSES],
-               .labels = input_named(e, "targets") + starts[n],
-               .frames = om_integers(e->problem, "input_lengths")[n],
-               .states = 2 * lengths[n] + 1,
+               .labels = input_named(e, "targets") + starts[first + n],
+               .frames = om_integers(e->problem, "input_lengths")[first + n],
+               .states = 2 * lengths[first + n] + 1,
                .classes = dims[CLASSES],
                .frame_step = batch * dims[CLASSES],
                .blank = om_integer(e->problem, "blank")};
@@ -261,6 +262,7 @@ const om_op om_ctc = {
     .check = check,
     .work = work,
     .axes = {&frames, &om_batch, &classes},
+    .placed = {&om_batch},
     .reductions = OM_REDUCTIONS({"x", OM_SOFTMAXED, {&classes}}),
     .probes = probes,
     .reference = {evaluate_ctc},

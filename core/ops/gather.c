@@ -55,9 +55,10 @@ static void evaluate_scatter_add(const evaluation *e) {
     accumulate(&sums[i], exact(y.old[i]));
   for (int64_t i = 0; i < p.count; i++)
     accumulate(&sums[target_of(&p, i)], exact(x[i]));
-  for (int64_t i = 0; i < count; i++)
-    put(&y, i,
-        sums[i].count == 1 ? exact(y.old[i]) : total_of_exact(&e->arithmetic, &sums[i], integers));
+  for (int64_t i = 0; i < count; i++) {
+    sums[i].has_fractions = !integers;
+    put(&y, i, sums[i].count == 1 ? exact(y.old[i]) : total_of_exact(&e->arithmetic, &sums[i]));
+  }
   g_free(sums);
 }
 

@@ -86,7 +86,7 @@ static void evaluate_layernorm_bwd(const evaluation *e) {
   output dx = output_named(e, "dx"), dscale = output_named(e, "dscale"),
          dshift = output_named(e, "dshift");
   int64_t rows = count_of(e, "rstd");
-  FOR_SHARE (e, row, rows) {
+  FOR_SHARE (e, row, dx.values ? rows : 0) {
     sum plain = {0}, weighted = {0};
     for (int64_t i = 0; i < g.length; i++) {
       accumulate(&plain, scaled_dy(&g, row, i));
@@ -100,16 +100,21 @@ static void evaluate_layernorm_bwd(const evaluation *e) {
       put(&dx, row * g.length + i, multiply(m, exact(g.rstd[row]), rest));
     }
   }
-  FOR_SHARE (e, i, g.length) {
-    sum plain = {0}, weighted = {0};
-    for (int64_t row = 0; row < rows; row++) {
-      bounded dy = exact(g.dy[row * g.length + i]);
-      accumulate(&plain, dy);
-      accumulate(&weighted, multiply(m, dy, normalized(&g, row, i)));
+  enum { BLOCK = 64 }; /* of columns, so that rows are read in order */
+  FOR_SHARE (e, block, dscale.values ? (g.length + BLOCK - 1) / BLOCK : 0) {
+    int64_t first = block * BLOCK, count = MIN(BLOCK, g.length - first);
+    sum plain[BLOCK] = {0}, weighted[BLOCK] = {0};
+    for (int64_t row = 0; row < rows; row++)
+      for (int64_t i = 0; i < count; i++) {
+        bounded dy = exact(g.dy[row * g.length + first + i]);
+        accumulate(&plain[i], dy);
+        accumulate(&weighted[i], multiply(m, dy, normalized(&g, row, first + i)));
+      }
+    for (int64_t i = 0; i < count; i++) {
+      put(&dscale, first + i, total(m, carried_on(&dscale, first + i, &weighted[i])));
+      if (dshift.tensor)
+        put(&dshift, first + i, total(m, carried_on(&dshift, first + i, &plain[i])));
     }
-    put(&dscale, i, total(m, &weighted));
-    if (dshift.tensor)
-      put(&dshift, i, total(m, &plain));
   }
 }
 
@@ -127,7 +132,6 @@ static const om_axis_rule features = {"features", OM_RUN_OF_AXES};
 
 static const om_reduction_rule forward_reductions[] = {{"x", OM_NORMALISED, {&features}}, {0}};
 
-/* The parameters' gradients sum over the rows, so the backward passes have no free axis. */
 static const om_reduction_rule backward_reductions[] = {
     {"dy", OM_SUMMED, {&features}}, {"dy", OM_SUMMED, {&om_outer}}, {0}};
 
@@ -169,6 +173,7 @@ const om_op om_layernorm_bwd = {
                           {"dshift", OM_WRITE, PARAMETER}),
     .work = backward_work,
     .axes = {&om_outer, &features},
+    .summed = {&om_outer},
     .reductions = backward_reductions,
     .forward = &om_layernorm_fwd,
     .reference = {evaluate_layernorm_bwd, .regroups = true},
@@ -200,6 +205,7 @@ const om_op om_rmsnorm_bwd = {
                           {"dscale", OM_WRITE, PARAMETER}),
     .work = backward_work,
     .axes = {&om_outer, &features},
+    .summed = {&om_outer},
     .reductions = backward_reductions,
     .forward = &om_rmsnorm_fwd,
     .reference = {evaluate_layernorm_bwd, .regroups = true},

@@ -38,16 +38,17 @@ static cost cost_of_logit(const arithmetic *m, bounded x, bounded target) {
 
 /* Leaves out those whose target is `ignored`. */
 static void put_mean(const evaluation *e, const bounded *losses, int64_t count, double ignored) {
+  output loss = output_named(e, "loss");
   wait_for_team(e->me);
-  if (!works_alone(e))
+  if (!works_alone(e) || !loss.values)
     return;
   const double *target = input_named(e, "target");
   sum s = {0};
   for (int64_t i = 0; i < count; i++)
     if (target[i] != ignored)
       accumulate(&s, losses[i]);
-  output loss = output_named(e, "loss");
-  put(&loss, 0, s.count > 0 ? average(&e->arithmetic, &s) : exact(NAN));
+  const sum *all = carried_on(&loss, 0, &s);
+  put(&loss, 0, all->count > 0 ? average(&e->arithmetic, all) : exact(NAN));
 }
 
 static void evaluate_bce(const evaluation *e) {
@@ -56,11 +57,13 @@ static void evaluate_bce(const evaluation *e) {
   output dx = output_named(e, "dx");
   int64_t count = om_element_count(dx.tensor);
   bool logits = om_integer(e->problem, "logits");
+  bounded terms = exact(fmax((double)count, e->request->terms));
   bounded *losses = team_zeroed(e->me, count, sizeof *losses);
   FOR_SHARE (e, i, count) {
     cost c = (logits ? cost_of_logit : cost_of_probability)(m, exact(x[i]), exact(target[i]));
     losses[i] = c.loss;
-    put(&dx, i, divide(m, c.slope, exact((double)count)));
+    if (dx.values)
+      put(&dx, i, divide(m, c.slope, terms));
   }
   put_mean(e, losses, count, NAN);
   team_free(e->me, losses);
@@ -74,17 +77,23 @@ static void evaluate_cross_entropy(const evaluation *e) {
   double ignored = (double)om_integer(e->problem, "ignore_index");
   for (int64_t row = 0; row < rows; row++)
     counted += target[row] != ignored;
+  bounded terms = exact(fmax((double)counted, e->request->terms));
   bounded *losses = team_zeroed(e->me, rows, sizeof *losses);
+  const double *last = NULL; /* the logits of `p` */
+  partition p = {0};
   FOR_SHARE (e, row, rows) {
     const double *logits = x + row * classes;
-    partition p = partition_of(m, logits, classes, 1);
+    if (!dx.values && target[row] == ignored)
+      continue;
+    if (!last || memcmp(last, logits, classes * sizeof *logits) != 0)
+      p = partition_of(m, last = logits, classes, 1);
     /* A kernel may skip an ignored row, or multiply its NaN by 0. */
-    bounded nothing = isnan(p.total.value) ? unspecified(0) : exact(0);
-    for (int64_t i = 0; i < classes; i++) {
-      bounded slope =
-          subtract(m, probability_by_logarithm(m, &p, logits[i]), exact((double)i == target[row]));
-      put(&dx, row * classes + i,
-          target[row] == ignored ? nothing : divide(m, slope, exact((double)counted)));
+    bounded slope = isnan(p.total.value) ? unspecified(0) : exact(0);
+    for (int64_t i = 0; dx.values && i < classes; i++) {
+      bool hit = (double)i == target[row], after_hit = (double)(i - 1) == target[row];
+      if (target[row] != ignored && (is_new_logit(logits, i, 1) || hit || after_hit))
+        slope = divide(m, subtract(m, probability_by_logarithm(m, &p, logits[i]), exact(hit)), terms);
+      put(&dx, row * classes + i, slope);
     }
     if (target[row] != ignored)
       losses[row] = negate(log_probability(m, &p, logits[(int64_t)target[row]]));
@@ -138,6 +147,7 @@ const om_op om_bce = {
                           {"dx", OM_WRITE, "x"}),
     .work = work,
     .axes = {&om_elements},
+    .summed = {&om_elements},
     .reductions =
         OM_REDUCTIONS({"target", OM_SUMMED, {&om_elements}, takes_probabilities, .given = {"x", 0}},
                       {"target", OM_SUMMED, {&om_elements}, takes_logits, .given = {"x", -1000}}),
@@ -158,6 +168,7 @@ const om_op om_cross_entropy = {
                           LOSS, {"dx", OM_WRITE, "x"}),
     .work = work,
     .axes = {&each_row, &each_class},
+    .summed = {&each_row},
     .reductions =
         OM_REDUCTIONS({"x", OM_SOFTMAXED, {&each_class}}, {"target", OM_SUMMED, {&each_row}}),
     .reference = {evaluate_cross_entropy},

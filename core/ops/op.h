@@ -152,6 +152,11 @@ typedef struct om_op {
    * a smaller case of the same op. An axis is not free in a case whose tensors disagree on its
    * size, except where the op `broadcasts` one of size 1. */
   om_axis_list free;
+  /* As `free`, but some outputs lack the axis and sum over it. The reference gives their sums to
+   * carried_on, and skips any output that has no `values`. */
+  om_axis_list summed;
+  /* Outputs along it are computed apart, but not alike. The reference asks origin_of. */
+  om_axis_list placed;
   bool broadcasts;
   const om_reduction_rule *reductions;
   bool exact; /* it only moves values, so each output is the reference, rounded once */
@@ -174,7 +179,8 @@ struct om_case {
   om_work work;
   int axis_count;
   om_axis axes[OM_MAX_AXES];
-  om_axis_set free;
+  om_axis_set free, placed;
+  om_axis_set summed; /* none, if the reference can take all of them in one go */
   om_tensor_axes axes_of[OM_MAX_TENSORS];
   char *text; /* the canonical spelling */
 };
@@ -198,6 +204,11 @@ int om_case_first_output(const om_case *c);
 
 static inline om_dtype om_case_working_type(const om_case *c) {
   return om_working_type(c->tensors, c->tensor_count);
+}
+
+/* Those along which a tile may be shorter than the case. */
+static inline om_axis_set om_cut_axes(const om_case *c) {
+  return c->free | c->summed | c->placed;
 }
 
 /* Whether some input's elements share memory. */

@@ -21,6 +21,24 @@ static om_work work(const om_case *c) {
   return om_work_per_element(c, 1);
 }
 
+/* Takes out the last axis that is longer than 1, and gives it as a run. */
+static lines split_off_run(om_tensor *tensor) {
+  int axis = tensor->rank - 1;
+  while (axis > 0 && tensor->dims[axis] == 1)
+    axis--;
+  lines runs = {om_element_count(tensor) / tensor->dims[axis], tensor->dims[axis],
+                tensor->strides[axis]};
+  tensor->dims[axis] = 1;
+  return runs;
+}
+
+/* As carried_on does for a sum. */
+static bounded peak_so_far(const output *y, int64_t index, bounded peak) {
+  sum *kept = y->running ? &y->running[index] : &(sum){0};
+  *kept = (sum){kept->count > 0 ? maximum(exact(kept->value), peak).value : peak.value, 1};
+  return exact(kept->value);
+}
+
 static void evaluate_reduce(const evaluation *e) {
   const arithmetic *m = &e->arithmetic;
   const double *x = input_named(e, "x");
@@ -35,20 +53,21 @@ static void evaluate_reduce(const evaluation *e) {
   const char *fn = om_word(e->problem, "fn");
   bool sums = strcmp(fn, "sum") == 0, averages = strcmp(fn, "mean") == 0;
   double sign = strcmp(fn, "min") == 0 ? -1 : 1;
-  int64_t results = om_element_count(&kept), terms = om_element_count(&reduced);
-  FOR_SHARE (e, i, results) {
-    const double *first = x + om_element_offset(&kept, i);
-    sum s = {0};
+  lines runs = split_off_run(&reduced);
+  FOR_SHARE (e, i, om_element_count(&kept)) {
+    sum s = {.has_fractions = !integers};
     bounded peak = exact(-INFINITY);
-    for (int64_t j = 0; j < terms; j++) {
-      double value = first[om_element_offset(&reduced, j)];
-      accumulate(&s, exact(value));
-      peak = maximum(peak, exact(sign * value));
+    for (int64_t run = 0; run < runs.count; run++) {
+      const double *first = x + om_element_offset(&kept, i) + om_element_offset(&reduced, run);
+      for (int64_t j = 0; j < runs.length; j++) {
+        accumulate(&s, exact(first[j * runs.step]));
+        peak = maximum(peak, exact(sign * first[j * runs.step]));
+      }
     }
     put(&y, i,
-        sums       ? total_of_exact(m, &s, integers)
-        : averages ? average(m, &s)
-                   : exact(sign * peak.value));
+        sums       ? total_of_exact(m, carried_on(&y, i, &s))
+        : averages ? average(m, carried_on(&y, i, &s))
+                   : exact(sign * peak_so_far(&y, i, peak).value));
   }
 }
 
@@ -81,6 +100,7 @@ const om_op om_reduce = {
     .work = work,
     .axes = {&om_elements},
     .free = {&om_elements}, /* those that y has too */
+    .summed = {&om_elements},
     .reductions = OM_REDUCTIONS({"x", OM_SUMMED, {&om_elements}, sums},
                                 {"x", OM_MAXIMISED, {&om_elements}, takes_maximum},
                                 {"x", OM_MINIMISED, {&om_elements}, takes_minimum}),

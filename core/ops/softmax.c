@@ -13,10 +13,14 @@ static void evaluate_softmax_fwd(const evaluation *e) {
   lines l = lines_along(e, "y", om_integer(e->problem, "axis"));
   bool logs = om_integer(e->problem, "log");
   FOR_SHARE (e, line, l.count) {
-    int64_t start = line_start(l, line), end = start + l.length * l.step;
+    int64_t start = line_start(l, line);
     partition p = partition_of(m, x + start, l.length, l.step);
-    for (int64_t i = start; i < end; i += l.step)
-      put(&y, i, logs ? log_probability(m, &p, x[i]) : probability(m, &p, x[i]));
+    bounded result = {0};
+    for (int64_t i = 0, at = start; i < l.length; i++, at += l.step) {
+      if (is_new_logit(x + start, i, l.step))
+        result = logs ? log_probability(m, &p, x[at]) : probability(m, &p, x[at]);
+      put(&y, at, result);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include "core/case/case.h"
 #include "core/probe/lines.h"
 #include "core/probe/products.h"
+#include "core/probe/samples.h"
 #include "core/probe/specials.h"
 #include "core/probe/values.h"
 
@@ -55,17 +56,35 @@ static void add_backward_probes(om_planning plan) {
   }
 }
 
+/* Where the reference cannot afford all of a case, one probe judges every element and another tells
+ * the lines apart. In a sum of products, the exact probes mostly do that. */
+static void add_random_probes(const om_planning *plan) {
+  const om_case *c = plan->c;
+  om_probe random = om_usual_probe(c, "random"), distinct = om_usual_probe(c, "distinct lines");
+  distinct.sampled = om_cut_axes(c);
+  distinct.redraws_samples = true;
+  distinct.backdrop = om_periodic_probe(plan, "").period;
+  random.typical = true;
+  bool samples = om_samples(c, &distinct, 0, (om_tile[OM_SAMPLES]){0});
+  if (c->work.terms && om_is_large(plan))
+    random.period = distinct.backdrop;
+  else if (samples)
+    random.period = om_long_period(plan);
+  om_add_probe(plan, &random);
+  if (om_tile_is_whole(c, &random.period) || (c->work.terms && om_exact_probes_have_addends(plan)))
+    return;
+  if (!samples)
+    distinct = om_usual_probe(c, distinct.name);
+  om_add_probe(plan, &distinct);
+}
+
 GArray *om_probes_for(const om_case *c, bool full, uint64_t seed) {
   om_planning plan = {
       g_array_new(FALSE, FALSE, sizeof(om_probe)), c,           om_inputs_of(c), .full = full,
       .repeats = !full && om_can_repeat(c),        .seed = seed};
   if (c->work.terms)
     om_add_exact_probes(&plan);
-  /* Only the exact probes tell the rows of a large sum of products apart. */
-  om_probe probe = c->work.terms && om_is_large(&plan) ? om_periodic_probe(&plan, "random")
-                                                       : om_usual_probe(c, "random");
-  probe.typical = true;
-  om_add_probe(&plan, &probe);
+  add_random_probes(&plan);
   if (c->op->forward)
     add_backward_probes(plan);
   else

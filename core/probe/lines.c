@@ -10,6 +10,9 @@
 #define COMPLETE_BUDGET 0x1p28
 #define FULL_FACTOR 64
 
+/* The most that either may cost if it cannot reach every place anyway. */
+#define PARTIAL_BUDGET 0x1p26
+
 /* The places that are lit together. The bound of a census can still tell one of them missing. */
 enum { CENSUS_PLACES = 1024, SPOTLIT_TERMS = 8 };
 
@@ -24,7 +27,7 @@ typedef struct {
   const char *name;
   unsigned kinds; /* of reduction, a bit each */
   int count;
-  om_level levels[7];
+  om_level levels[OM_MOST_LEVELS];
   bool ramped, independent; /* the second: its rounding errors do not line up */
 } levelling;
 
@@ -84,13 +87,32 @@ static int64_t lines_in(const aim *a, const om_tile *period) {
 }
 
 /* Each line of the other factor then picks one line of the tensor, and passes it on as it is. */
-static void select_lines(om_probe *probe, const aim *a) {
+static void select_lines(om_probe *probe, const aim *a, int64_t wanted) {
   double scale = om_case_number(a->c, "scale", 1);
   om_axis_set own = a->c->axes_of[a->through].set, theirs = a->c->axes_of[a->tensor].set;
   probe->draws[a->through] =
       (om_draw)OM_CONSTANT(copysign(CLAMP(1 / fabs(scale), 0x1p-10, 0x1p10), scale));
   probe->shapings[a->through] =
       (om_shaping){OM_SELECTING, own & ~theirs, own & theirs & ~a->c->free};
+  om_case part = om_tile_case(a->c, &probe->period);
+  int64_t lines = MIN(wanted, om_axes_size(&part, own & theirs & ~a->c->free));
+  probe->last_sample = (lines - 1) / om_axes_size(&part, own & ~theirs & a->c->free) + 1;
+}
+
+/* A shaping that goes by places cannot repeat along its lines. The other inputs are
+ * constant along them. */
+static void stretch_period(om_probe *probe, const aim *a) {
+  if (!(a->along & a->c->summed))
+    return;
+  probe->foreground = 1U << a->tensor;
+  probe->backdrop = probe->period;
+  probe->correlated |= a->c->op->forward != NULL; /* its terms then share a factor */
+  probe->sampled |= a->along & a->c->summed;
+  for (int axis = 0; axis < a->c->axis_count; axis++)
+    if (a->along >> axis & 1) {
+      probe->backdrop.count[axis] = a->plan->repeats ? 1 : a->c->axes[axis].extent;
+      probe->period.count[axis] = a->c->axes[axis].extent;
+    }
 }
 
 /* Adds the probe, with enough turns to give so many lines the shaping. */
@@ -103,7 +125,9 @@ static void add_shaped(const aim *a, om_probe *probe, om_shaping shaping, int64_
   probe->shapings[a->tensor] = shaping;
   probe->turns = (int)((wanted + lines - 1) / lines);
   if (a->through >= 0)
-    select_lines(probe, a);
+    select_lines(probe, a, wanted);
+  if (shaping.kind != OM_LEVELLED)
+    stretch_period(probe, a);
   om_add_probe(a->plan, probe);
 }
 
@@ -172,7 +196,7 @@ static om_level light(const aim *a, om_probe *probe, int64_t lit) {
   switch (a->rule->kind) {
   case OM_SOFTMAXED:
     *loud = (om_draw)OM_NORMAL(0, 0.25);
-    return (om_level){FAR_BELOW, 1};
+    return (om_level){FAR_BELOW};
   case OM_MAXIMISED:
     *loud = (om_draw)OM_UNIFORM(1, 2);
     return (om_level){-2, 1};
@@ -204,10 +228,13 @@ static double affordable_lines(const aim *a, double budget) {
 /* Lights `lit` places of each line. It gets through the first `needed` of the places whatever that
  * costs, and through the first `wanted` if it can. */
 static void add_lit(const aim *a, om_probe probe, int64_t lit, int64_t needed, int64_t wanted) {
-  double groups = ceil((double)wanted / (double)lit);
-  int64_t lines =
-      (int64_t)fmin(groups, fmax(ceil((double)needed / (double)lit), affordable_lines(a, BUDGET)));
+  om_tile whole = om_tile_whole(a->c);
+  double groups = ceil((double)wanted / (double)lit), affordable = affordable_lines(a, BUDGET);
+  if (affordable < groups && !a->plan->full)
+    affordable = fmin(affordable, ceil(PARTIAL_BUDGET / om_tile_cost(a->c, &whole) * (double)lines_in(a, &whole)));
+  int64_t lines = (int64_t)fmin(groups, fmax(ceil((double)needed / (double)lit), affordable));
   probe.ignores_none = true;
+  probe.sampled &= ~a->across;
   for (om_tile next = probe.period;
        a->plan->repeats && om_shorten_period(a->c, &next, 1) && lines_in(a, &next) >= lines;)
     probe.period = next;

@@ -1,15 +1,17 @@
 #include "core/probe/planning.h"
 
 #define CHEAP_PERIOD 0x1p17
+#define LONG_PERIOD 0x1p22
 #define COSTLY_PERIOD 0x1p23
 #define LARGE_CASE 0x1p21
 
 enum { FLOPS_TO_AN_ELEMENT = 16, SEVERAL_LINES = 3, BULKY_SHARE = 16 };
 
 void om_add_probe(const om_planning *plan, const om_probe *probe) {
-  g_array_append_vals(plan->probes, probe, 1);
-  g_array_index(plan->probes, om_probe, plan->probes->len - 1).not_for |=
-      probe->nonfinite ? OM_DROPS_NAN : 0;
+  om_probe added = *probe;
+  added.not_for |= probe->nonfinite ? OM_DROPS_NAN : 0;
+  added.sampled = plan->full || probe->typical ? 0 : probe->sampled;
+  g_array_append_vals(plan->probes, &added, 1);
 }
 
 unsigned om_inputs_of(const om_case *c) {
@@ -48,7 +50,7 @@ bool om_can_repeat(const om_case *c) {
 }
 
 bool om_shorten_period(const om_case *c, om_tile *period, int64_t fewest) {
-  int axis = om_tile_longest(c, period, c->free);
+  int axis = om_tile_longest(c, period, c->free | c->summed);
   if (axis < 0 ||
       om_tile_cost(c, period) <= (period->count[axis] > fewest ? CHEAP_PERIOD : COSTLY_PERIOD))
     return false;
@@ -59,6 +61,14 @@ bool om_shorten_period(const om_case *c, om_tile *period, int64_t fewest) {
 om_tile om_period_of(const om_planning *plan, int64_t fewest) {
   om_tile period = om_tile_whole(plan->c);
   while (plan->repeats && om_shorten_period(plan->c, &period, fewest))
+    ;
+  return period;
+}
+
+om_tile om_long_period(const om_planning *plan) {
+  om_tile period = om_tile_whole(plan->c);
+  while (plan->repeats && om_tile_cost(plan->c, &period) > LONG_PERIOD &&
+         om_shorten_period(plan->c, &period, SEVERAL_LINES))
     ;
   return period;
 }

@@ -39,5 +39,8 @@ bool om_shorten_period(const om_case *c, om_tile *period, int64_t fewest);
 /* A period that is cheap enough. */
 om_tile om_period_of(const om_planning *plan, int64_t fewest);
 
+/* One that a single probe can afford. */
+om_tile om_long_period(const om_planning *plan);
+
 /* The usual inputs, with a period that has several lines along each free axis. */
 om_probe om_periodic_probe(const om_planning *plan, const char *name);

@@ -20,7 +20,10 @@ bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c
 }
 
 om_probe om_usual_probe(const om_case *c, const char *name) {
-  om_probe probe = {.turns = 1, .period = om_tile_whole(c), .exact = c->op->exact ? ~0U : 0};
+  om_probe probe = {.turns = 1,
+                    .period = om_tile_whole(c),
+                    .sampled = c->placed,
+                    .exact = c->op->exact ? ~0U : 0};
   g_strlcpy(probe.name, name, sizeof probe.name);
   for (int i = 0; i < c->tensor_count; i++) {
     const om_draw *usual = &c->rules[i]->usual;

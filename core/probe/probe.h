@@ -38,6 +38,16 @@ typedef struct om_probe {
    * computes one tile, and every output is still judged. */
   om_tile period;
 
+  /* Along these axes only samples are judged, if that saves much. Outputs that sum over one of them
+   * are still judged in whole. */
+  om_axis_set sampled;
+  int64_t last_sample; /* the fewest places in the one at the end */
+
+  /* With either of these two, most inputs repeat sooner, with the period of the backdrop. */
+  unsigned foreground;  /* a bit for each input that does not */
+  bool redraws_samples; /* each has inputs of its own, and nothing else is judged */
+  om_tile backdrop;
+
   bool correlated; /* rounding errors may line up */
   bool recorded;   /* nothing is known of the inputs */
   bool nonfinite;  /* the inputs hold NaN or infinities */

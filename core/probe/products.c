@@ -119,12 +119,18 @@ static om_probe dense_probe(const product *p) {
   return probe;
 }
 
+bool om_exact_probes_have_addends(const om_planning *plan) {
+  product p = product_of(plan);
+  return !om_is_large(plan) || !has_addends(&p) || grid_of(&p, true).unit != 0;
+}
+
 /* No term is zero, so none can be dropped, doubled or misplaced unseen. */
 static void add_term_probes(const product *p) {
-  grid g = grid_of(p, true);
+  bool with_addends = om_exact_probes_have_addends(p->plan);
+  grid g = grid_of(p, with_addends);
   bool signs_only = g.unit != 0 && largest_sum(p, false) > g.room;
   double largest = largest_sum(p, signs_only);
-  om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS, INTEGERS);
+  om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS, with_addends ? INTEGERS : ZEROS);
   if (largest <= g.room) {
     cover_on_grid(&probe, p, g, largest);
     om_add_probe(p->plan, &probe);

@@ -8,3 +8,6 @@ void om_add_exact_probes(const om_planning *plan);
 
 /* Values of one sign, and values that fill the types' range. */
 void om_add_real_product_probes(const om_planning *plan);
+
+/* They have zeros instead in a large case whose outputs could otherwise not be folded. */
+bool om_exact_probes_have_addends(const om_planning *plan);

@@ -8,6 +8,8 @@ typedef struct om_level {
   double level, scale;
 } om_level;
 
+enum { OM_MOST_LEVELS = 7 };
+
 typedef struct om_shaping {
   enum {
     OM_UNSHAPED,

@@ -47,6 +47,7 @@ static void add_runs(const om_planning *plan, const kind *k, int tensor, om_axis
           length = om_axes_size(&part, c->axes_of[tensor].set & ~apart);
   uint64_t seed = om_seed_for(plan->seed, name);
   probe.nonfinite = true;
+  probe.sampled &= ~c->axes_of[tensor].set;
   for (int run = 0, slot = 0; run < most_runs && slot < SLOTS; run++) {
     om_specials *specials = &probe.specials;
     for (*specials = (om_specials){tensor, .apart = apart};

@@ -36,7 +36,7 @@ typedef struct {
   double logit_unit;    /* of a logit's rounding before the maximum is subtracted */
   /* Errors are then what the one worst step would cause, if it alone were rounded. */
   bool worst_step;
-  int32_t dtype; /* that it would be rounded to */
+  om_format format; /* the narrow one that it would be rounded to */
 } arithmetic;
 
 static inline bounded exact(double value) {
@@ -47,18 +47,24 @@ static inline bounded unspecified(double value) {
   return (bounded){value, INFINITY};
 }
 
+/* Whether a step that is stored needs no rounding. */
+static inline bool is_storable(const arithmetic *m, double value) {
+  return om_half_to_double(&m->format, om_half_from_double(&m->format, value)) == value;
+}
+
 /* A key's value, which a backend may hold as a float. */
 static inline bounded constant(const arithmetic *m, double value) {
-  bool fits = m->worst_step             ? om_round(m->dtype, value) == value
+  bool fits = m->worst_step ? is_storable(m, value)
               : m->step.unit <= 0x1p-24 ? (float)value == value
                                         : value == 0 || value == 1;
   return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
 }
 
-/* hypot, without its cost where the squares are safe. */
+/* hypot, in a form that can be vectorised. */
 static inline double join(double a, double b) {
-  double squares = a * a + b * b;
-  return squares > 0x1p-900 && squares < 0x1p900 ? sqrt(squares) : hypot(a, b);
+  double size = fabs(a) + fabs(b), scale = size > 0x1p450 ? 0x1p-600 : size < 0x1p-450 ? 0x1p600 : 1;
+  double back = size > 0x1p450 ? 0x1p600 : size < 0x1p-450 ? 0x1p-600 : 1;
+  return back * sqrt((a * scale) * (a * scale) + (b * scale) * (b * scale));
 }
 
 /* `inherited` is the operands' errors together, and `roundings` is in units of the step's. */
@@ -69,8 +75,8 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
   if (!(fabs(value) <= m->step.largest))
     return isfinite(value) ? unspecified(value) : exact(value);
   if (m->worst_step) {
-    bool fits = carried == 0 && om_round(m->dtype, value) == value;
-    return (bounded){value, fits ? 0 : fmax(carried, m->step.unit * fabs(value) + m->step.tiny)};
+    double own = m->step.unit * fabs(value) + m->step.tiny;
+    return (bounded){value, carried > own ? carried : carried == 0 && is_storable(m, value) ? 0 : own};
   }
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
@@ -119,17 +125,26 @@ static inline bounded square_root(const arithmetic *m, bounded a) {
   return step(m, value, a.error, fmin(a.error / (2 * value), sqrt(a.error)), 2 * value);
 }
 
+/* The library takes a slow path to report an underflow. */
+static inline double quick_exp(double x) {
+  return x < -746 ? 0 : exp(x);
+}
+
 /* These allow for fast-math versions, whose errors are absolute or grow with the argument. */
-static inline bounded exponential(const arithmetic *m, bounded a) {
-  double value = exp(a.value), carried = value * a.error;
+static inline __attribute__((always_inline)) bounded exponential_by(double (*exp_of)(double), const arithmetic *m, bounded a) {
+  double value = exp_of(a.value), carried = value * a.error;
   if (a.error > 1.0 / 64) { /* too large for the slope to tell */
-    double farthest = exp(a.value + OM_ERROR_SCALES * a.error);
+    double farthest = exp_of(a.value + OM_ERROR_SCALES * a.error);
     if (farthest > m->step.largest)
       return unspecified(value);
     carried = (farthest - value) / OM_ERROR_SCALES;
   }
   return approximated(
       m, step(m, value, a.error, carried, value == 0 ? 0 : (2 + fabs(a.value)) * value), value);
+}
+
+static inline bounded exponential(const arithmetic *m, bounded a) {
+  return exponential_by(quick_exp, m, a);
 }
 
 static inline bounded logarithm(const arithmetic *m, bounded a) {
@@ -158,12 +173,16 @@ static inline bounded maximum(bounded a, bounded b) {
 }
 
 /* Starts as zeros. */
-typedef struct {
+typedef struct om_sum {
   double value, count;
   double zeros;             /* of those terms; adding one never rounds */
   double carried;           /* the terms' errors */
   double squares, farthest; /* of the terms, and the largest magnitude that the sum has had */
   bool unspecified;
+  bool has_fractions; /* for total_of_exact */
+  /* These two are for a sum that comes in parts. */
+  bool loose;  /* as in an evaluation */
+  float drift; /* at least this share of its errors line up, since its terms repeat */
 } sum;
 
 static inline void accumulate(sum *s, bounded term) {
@@ -180,12 +199,28 @@ static inline double sum_scale(const sum *s) {
   return fmax(isfinite(s->squares) ? sqrt(s->squares) : 0, s->farthest);
 }
 
+/* Adds a part's terms so many times. Within a binade a term then rounds the same way each time, and
+ * an accumulator whose step fits the period may take just one term, over and over. */
+static inline void accumulate_part(sum *s, const sum *part, double times) {
+  s->value += times * part->value;
+  s->count += times * part->count;
+  s->zeros += times * part->zeros;
+  s->carried += times * part->carried;
+  s->squares += times * part->squares;
+  s->farthest = fmax(fmax(s->farthest, fabs(s->value)), times * sum_scale(part));
+  s->unspecified |= part->unspecified;
+  s->loose |= part->loose;
+  s->has_fractions |= part->has_fractions;
+  if (times > 1 && part->count > part->zeros)
+    s->drift = (float)fmax(s->drift, fmin(LINED_UP, 1 / sqrt(part->count - part->zeros)));
+}
+
 /* How many roundings at that scale add up along one accumulator: a random walk, plus those that
  * line up. A longer sum is done in parts, and those are summed in turn. */
 static inline double sum_roundings(const arithmetic *m, const sum *s) {
   double terms = s->count - s->zeros;
   double steps = terms > m->chain ? m->chain + terms / m->chain : terms;
-  return sqrt(steps) / 2 + m->drift * steps;
+  return sqrt(steps) / 2 + (m->drift > s->drift ? m->drift : s->drift) * steps;
 }
 
 /* Whether a partial sum may be too large for where it is kept. */
@@ -203,7 +238,7 @@ static inline bounded total(const arithmetic *m, const sum *s) {
   if (s->unspecified || s->carried == INFINITY)
     return unspecified(s->value);
   if (!isfinite(s->value))
-    return exact(s->value);
+    return (bounded){s->value, s->loose};
   if (may_overflow(m, s))
     return unspecified(s->value);
   double own = m->accumulator.unit * sum_roundings(m, s) * sum_scale(s) + m->accumulator.tiny;
@@ -212,10 +247,10 @@ static inline bounded total(const arithmetic *m, const sum *s) {
 
 /* For a plain sum of exact terms. If they are small integers it is exact in any order, and then one
  * missing term shows however long it is. */
-static inline bounded total_of_exact(const arithmetic *m, const sum *s, bool integers) {
+static inline bounded total_of_exact(const arithmetic *m, const sum *s) {
   bool narrow = m->partials > 0 || m->step.unit > m->accumulator.unit;
-  return integers && !narrow && !s->unspecified && s->squares <= 0x1p24 ? exact(s->value)
-                                                                        : total(m, s);
+  return !s->has_fractions && !narrow && !s->unspecified && s->squares <= 0x1p24 ? exact(s->value)
+                                                                                 : total(m, s);
 }
 
 static inline bounded average(const arithmetic *m, const sum *s) {

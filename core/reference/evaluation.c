@@ -1,5 +1,7 @@
 #include "core/reference/evaluation.h"
 
+#include "core/base/parallel.h"
+
 rounding rounding_of(int32_t dtype) {
   const om_format *format = om_format_of(dtype);
   int least_normal = format->min_exponent;
@@ -24,7 +26,13 @@ output output_named(const evaluation *e, const char *name) {
                   .values = e->request->values[index],
                   .errors = e->request->errors[index],
                   .margin = e->margin,
-                  .loose = e->loose};
+                  .loose = e->loose,
+                  .running = e->request->running[index],
+                  .times = e->request->times};
+}
+
+int64_t origin_of(const evaluation *e, const char *name, int dimension) {
+  return e->request->origins[om_tensor_index(e->problem, name)][dimension];
 }
 
 om_tensor dense_tensor(const evaluation *e, const char *name) {
@@ -45,11 +53,11 @@ bounded key_named(const evaluation *e, const char *name) {
   return constant(&e->arithmetic, om_real(e->problem, name));
 }
 
-bool all_finite(const double *values, int64_t count) {
+OM_VECTORIZED bool all_finite(const double *values, int64_t count) {
+  int64_t others = 0;
   for (int64_t i = 0; i < count; i++)
-    if (!isfinite(values[i]))
-      return false;
-  return true;
+    others += !(fabs(values[i]) < INFINITY);
+  return !others;
 }
 
 bool all_integers(const double *values, int64_t count) {

@@ -34,6 +34,8 @@ typedef struct {
   double *values, *errors;
   double margin;
   bool loose;
+  sum *running; /* NULL unless its sums come in parts */
+  double times;
 } output;
 
 /* NULL if the problem has none. */
@@ -41,6 +43,9 @@ const double *input_named(const evaluation *e, const char *name);
 output output_named(const evaluation *e, const char *name);
 
 bounded key_named(const evaluation *e, const char *name);
+
+/* Where the tile starts along one of a tensor's dimensions. */
+int64_t origin_of(const evaluation *e, const char *name, int dimension);
 
 /* The tensor with the strides that its doubles have. */
 om_tensor dense_tensor(const evaluation *e, const char *name);
@@ -65,6 +70,15 @@ void *zeroed(int64_t count, size_t size);
 static inline void put(const output *out, int64_t index, bounded number) {
   out->values[index] = number.value;
   out->errors[index] = out->margin * number.error + (out->loose && !isfinite(number.value));
+}
+
+/* Joins this tile's part of an element's sum to those of earlier tiles, and gives all of it. */
+static inline const sum *carried_on(const output *out, int64_t index, sum *part) {
+  if (!out->running)
+    return part;
+  part->loose = out->loose;
+  accumulate_part(&out->running[index], part, out->times);
+  return &out->running[index];
 }
 
 /* Allows for an intermediate being stored in the output's type before it is scaled or added to. */

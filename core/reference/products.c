@@ -4,36 +4,66 @@
 
 enum { LANES = 8, RUN = 128 };
 
+#define INLINED static inline __attribute__((always_inline))
+
+/* The factors that neighbours have in common: plain numbers, or else weights. */
+typedef struct {
+  const double *b;
+  const bounded *weights;
+  int64_t step, count;
+} common;
+
+/* Lane by lane, `a` is at these places, or else side by side. */
+INLINED void add_to_lanes(neighbours sums, const double *a, const int64_t *at, int64_t a_step,
+                          common by, bool weighted) {
+  double value[LANES], zeros[LANES], carried[LANES], squares[LANES], farthest[LANES];
+  for (int lane = 0; lane < LANES; lane++) {
+    const sum *s = sums.first + MIN(lane, sums.count - 1) * sums.step;
+    value[lane] = s->value, zeros[lane] = s->zeros, carried[lane] = s->carried;
+    squares[lane] = s->squares, farthest[lane] = s->farthest;
+  }
+  for (int64_t i = 0; i < by.count; i++)
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) {
+      double factor = a[i * a_step + (at ? at[lane] : lane)];
+      double term = factor * (weighted ? by.weights[i].value : by.b[i * by.step]);
+      value[lane] += term;
+      if (weighted)
+        zeros[lane] += term == 0 ? 1.0 : 0.0;
+      carried[lane] += weighted ? by.weights[i].error * fabs(factor) : fabs(term);
+      squares[lane] += term * term;
+      farthest[lane] = fabs(value[lane]) > farthest[lane] ? fabs(value[lane]) : farthest[lane];
+    }
+  for (int lane = 0; lane < sums.count; lane++) {
+    sum *s = sums.first + lane * sums.step;
+    *s = (sum){value[lane],   s->count + (double)by.count,
+               zeros[lane],   carried[lane],
+               squares[lane], farthest[lane]};
+  }
+}
+
+INLINED void add_to_neighbours(neighbours sums, const double *a, int64_t a_step, common by,
+                               bool weighted) {
+  for (int64_t first = 0; first < sums.count; first += LANES) {
+    neighbours some = {sums.first + first * sums.step, MIN(LANES, sums.count - first), sums.step};
+    int64_t at[LANES];
+    for (int lane = 0; lane < LANES; lane++) /* spare lanes repeat the last */
+      at[lane] = (first + MIN(lane, some.count - 1)) * sums.apart;
+    if (sums.apart == 1 && some.count == LANES)
+      add_to_lanes(some, a + first, NULL, a_step, by, weighted);
+    else
+      add_to_lanes(some, a, at, a_step, by, weighted);
+  }
+}
+
 OM_VECTORIZED void add_products_to(neighbours sums, const double *a, int64_t a_step,
                                    const double *b, int64_t b_step, int64_t count) {
-  for (int64_t first = 0; first < sums.count; first += LANES) {
-    double value[LANES], carried[LANES], squares[LANES], farthest[LANES];
-    int64_t at[LANES], lanes = MIN(LANES, sums.count - first);
-    for (int lane = 0; lane < LANES; lane++) {
-      int64_t which = first + MIN(lane, lanes - 1); /* spare lanes repeat the last */
-      const sum *s = sums.first + which * sums.step;
-      value[lane] = s->value, carried[lane] = s->carried;
-      squares[lane] = s->squares, farthest[lane] = s->farthest;
-      at[lane] = which * sums.apart;
-    }
-    for (int64_t i = 0; i < count; i++)
-#pragma omp simd
-      for (int lane = 0; lane < LANES; lane++) {
-        double product = a[i * a_step + at[lane]] * b[i * b_step];
-        value[lane] += product;
-        carried[lane] += fabs(product);
-        squares[lane] += product * product;
-        farthest[lane] = fabs(value[lane]) > farthest[lane] ? fabs(value[lane]) : farthest[lane];
-      }
-    for (int lane = 0; lane < lanes; lane++) {
-      sum *s = sums.first + (first + lane) * sums.step;
-      *s = (sum){.value = value[lane],
-                 .count = s->count + (double)count,
-                 .carried = carried[lane],
-                 .squares = squares[lane],
-                 .farthest = farthest[lane]};
-    }
-  }
+  add_to_neighbours(sums, a, a_step, (common){b, NULL, b_step, count}, false);
+}
+
+OM_VECTORIZED void add_weighted_to(neighbours sums, const double *a, int64_t a_step,
+                                   const bounded *weights, int64_t count) {
+  add_to_neighbours(sums, a, a_step, (common){NULL, weights, 1, count}, true);
 }
 
 bool narrows_factors(const evaluation *e) {

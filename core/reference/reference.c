@@ -45,7 +45,7 @@ static arithmetic arithmetic_of_stored_steps(const om_evaluation *request) {
                       .storage = none,
                       .chain = INFINITY,
                       .worst_step = true,
-                      .dtype = working_type_of(request)};
+                      .format = *om_format_of(working_type_of(request))};
 }
 
 /* Evaluates the op again, and adds the errors that come of `rounds`. */
@@ -53,9 +53,11 @@ static void add_stored_steps(const evaluation *e, const om_reference *reference)
   om_evaluation request = *e->request;
   request.declared = (om_declarations){0};
   for (uint32_t t = 0; t < e->problem->tensor_count; t++)
-    if (request.errors[t])
-      request.errors[t] =
-          team_zeroed(e->me, om_element_count(om_tensor_at(e->problem, t)), sizeof(double));
+    if (request.errors[t]) {
+      int64_t count = om_element_count(om_tensor_at(e->problem, t));
+      request.errors[t] = team_zeroed(e->me, count, sizeof(double));
+      request.running[t] = request.running[t] ? request.running[t] + count : NULL;
+    }
   evaluation again = *e;
   again.request = &request;
   again.arithmetic = arithmetic_of_stored_steps(e->request);
@@ -104,4 +106,8 @@ void om_evaluate(const om_reference *reference, const om_evaluation *request, in
                   .loose = reference->regroups && has_infinities(request)};
   run_team((int)CLAMP(elements / ELEMENTS_FOR_A_THREAD, 1, most_threads), take_part,
            &(job){reference, e});
+}
+
+sum *om_running_sums_new(int64_t count) {
+  return zeroed(2 * count, sizeof(sum)); /* the second half is for add_stored_steps */
 }

@@ -30,7 +30,18 @@ typedef struct om_evaluation {
   /* Infinite where the value is unspecified. If one is not 0 beside a value that is not finite, NaN
    * and both infinities are right. */
   double *errors[OM_MAX_TENSORS];
+
+  /* The rest are zeros unless the problem is a tile of a larger one. */
+  int64_t origins[OM_MAX_TENSORS][OM_MAX_RANK]; /* where each tensor starts in the whole */
+  /* These are for a tile that has only a part of some sums. */
+  double terms; /* in each whole sum, less any that are ignored */
+  struct om_sum
+      *running[OM_MAX_TENSORS]; /* an output's sums so far, which this tile goes on with */
+  double times;                 /* that it occurs */
 } om_evaluation;
+
+/* For an output of so many elements. The caller frees it. */
+struct om_sum *om_running_sums_new(int64_t count);
 
 struct evaluation;
 

@@ -9,6 +9,11 @@ typedef struct {
 
 partition partition_of(const arithmetic *m, const double *x, int64_t length, int64_t step);
 
+/* Most of a masked or spotlit line is one value, whose results are worked out once. */
+static inline bool is_new_logit(const double *x, int64_t i, int64_t step) {
+  return !i || x[i * step] != x[(i - 1) * step];
+}
+
 /* What rounding the logits at their own size does to a probability's logarithm. */
 static inline double logit_error(const arithmetic *m, const partition *p, double x) {
   double size = fabs(x) + fabs(p->peak.value);

@@ -34,15 +34,9 @@ static int64_t count_wrong(study *s, const om_tile *tile, const om_narrowing *na
   return wrong;
 }
 
-static void survey(study *s, const om_tile *tile) {
-  if (om_oracle_takes(s->is->c, tile)) {
-    count_wrong(s, tile, NULL);
-    return;
-  }
-  om_tile halves[2];
-  om_tile_halve(s->is->c, tile, s->is->c->free, halves);
-  survey(s, &halves[0]);
-  survey(s, &halves[1]);
+static bool survey(const om_tile *tile, void *s) {
+  count_wrong(s, tile, NULL);
+  return true;
 }
 
 /* Asks whether the tile would be right for inputs with fewer bits. */
@@ -75,7 +69,7 @@ static om_tile source_of(const om_case *c, const om_evidence *evidence) {
     int axis = own->parts[i].axis;
     int64_t place = element % tile.count[axis];
     element /= tile.count[axis];
-    if (c->free >> axis & 1) {
+    if (om_cut_axes(c) >> axis & 1) {
       tile.first[axis] += place;
       tile.count[axis] = 1;
     }
@@ -86,6 +80,8 @@ static om_tile source_of(const om_case *c, const om_evidence *evidence) {
 /* Names each input whose size is out of the ordinary there. */
 static void append_sizes(GString *text, const om_inquiry *is) {
   om_tile source = source_of(is->c, is->evidence);
+  if (!om_tile_is_small(is->c, &source, is->c->summed))
+    return;
   for (int i = 0; i < is->c->tensor_count; i++) {
     om_tensor tensor = om_tile_tensor(is->c, &source, i);
     if (!(tensor.access & OM_READ) || om_holds_indices(is->c->rules[i]))
@@ -114,7 +110,8 @@ char *om_diagnose(const om_inquiry *inquiry, double poison) {
   study s = {inquiry, evidence->wrong_tensor, evidence->broken_standard, pattern};
   om_tile all = om_tile_whole(c);
   bool whole = c->work.flops <= MOST_FLOPS && om_tile_elements(c, &all) <= MOST_FLOPS / 64;
-  survey(&s, whole ? &all : &evidence->wrong_tile);
+  om_for_small_tiles(c, whole ? &all : &evidence->wrong_tile, om_axes_to_cut_for(c, s.index),
+                     survey, &s);
   g_autofree char *place = whole ? om_pattern_place(pattern) : NULL;
   g_autofree char *look = suspect_narrowing(&s, &evidence->wrong_tile);
   if (!look)

@@ -2,10 +2,6 @@
 
 #include "core/case/problem.h"
 
-/* A tile takes some tens of milliseconds. */
-#define TILE_FLOPS 0x1p25
-#define TILE_ELEMENTS 0x1p21
-
 enum { KEPT_BYTES = 128 << 20 };
 
 typedef struct {
@@ -30,6 +26,8 @@ struct om_oracle {
   const om_case *c;
   const om_view *inputs;
   om_inputs kind;
+  om_tile period;
+  double terms; /* as in om_evaluation, or -1 until they have been counted */
   GArray *kept;
   double *buffer;         /* fresh pages are slow, so it lasts from case to case */
   size_t room, kept_size; /* the kept answers lie at its start */
@@ -46,28 +44,24 @@ void om_oracle_free(om_oracle *oracle) {
   g_free(oracle);
 }
 
-bool om_oracle_takes(const om_case *c, const om_tile *tile) {
-  return om_tile_longest(c, tile, c->free) < 0 ||
-         (om_tile_flops(c, tile) <= TILE_FLOPS && om_tile_elements(c, tile) <= TILE_ELEMENTS);
-}
-
 double om_oracle_footprint(const om_case *c) {
-  om_tile least = om_tile_whole(c);
-  for (int axis = 0; axis < c->axis_count; axis++)
-    least.count[axis] = c->free >> axis & 1 ? 1 : least.count[axis];
+  om_tile whole = om_tile_whole(c), least = om_tile_least(c, &whole, om_cut_axes(c));
   /* An element may be an input, a value, an error, and the backend's answer. */
-  double elements = fmax(TILE_ELEMENTS, om_tile_elements(c, &least));
+  double elements = fmax(OM_TILE_ELEMENTS, om_tile_elements(c, &least));
   return KEPT_BYTES + 4 * sizeof(double) * (elements + c->work.scratch * g_get_num_processors());
 }
 
-void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind) {
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs,
+                     const om_probe *probe) {
   if ((double)(oracle->room * sizeof(double)) > om_oracle_footprint(c) + KEPT_BYTES) {
     g_clear_pointer(&oracle->buffer, g_free);
     oracle->room = 0;
   }
   oracle->c = c;
   oracle->inputs = inputs;
-  oracle->kind = kind;
+  oracle->kind = om_probe_inputs(probe);
+  oracle->period = probe->period;
+  oracle->terms = -1;
   oracle->kept_size = 0;
   g_array_set_size(oracle->kept, 0);
 }
@@ -78,12 +72,13 @@ static void reserve(om_oracle *oracle, size_t count) {
 }
 
 /* Puts the outputs after the kept answers, and the inputs after those. */
-static void lay_out(om_oracle *oracle, const om_tensor *tensors, kept_answer *new,
+static void lay_out(om_oracle *oracle, const om_tensor *tensors, unsigned outputs, kept_answer *new,
                     om_evaluation *request, double **inputs) {
   size_t at = oracle->kept_size, inputs_at[OM_MAX_TENSORS] = {0};
   int count = oracle->c->tensor_count;
   for (int i = 0; i < count; i++) {
-    size_t size = tensors[i].access & OM_WRITE ? om_element_count(&tensors[i]) : 0;
+    size_t size =
+        tensors[i].access & OM_WRITE && outputs >> i & 1 ? om_element_count(&tensors[i]) : 0;
     new->values_at[i] = at;
     new->errors_at[i] = at + size;
     at += 2 * size;
@@ -97,7 +92,7 @@ static void lay_out(om_oracle *oracle, const om_tensor *tensors, kept_answer *ne
   for (int i = 0; i < count; i++) {
     if (tensors[i].access & OM_READ)
       request->inputs[i] = inputs[i] = oracle->buffer + inputs_at[i];
-    if (tensors[i].access & OM_WRITE) {
+    if (tensors[i].access & OM_WRITE && outputs >> i & 1) {
       request->values[i] = oracle->buffer + new->values_at[i];
       request->errors[i] = oracle->buffer + new->errors_at[i];
     }
@@ -118,28 +113,103 @@ static void narrow(const om_narrowing *to, double *values, int64_t count) {
   }
 }
 
-static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
+static double count_terms(const om_oracle *oracle) {
   const om_case *c = oracle->c;
-  om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
+  double terms = (double)om_axes_size(c, c->summed);
+  for (int i = 0; i < c->tensor_count; i++) {
+    om_index_rule rule = c->rules[i]->valid ? c->rules[i]->valid(c) : (om_index_rule){0};
+    const om_tensor *tensor = &c->tensors[i];
+    for (int64_t e = 0; rule.twist == OM_AND_ALSO && e < om_element_count(tensor); e++)
+      terms -= om_load(tensor->dtype, oracle->inputs[i].data, om_element_offset(tensor, e)) ==
+               (double)rule.other;
+  }
+  return terms;
+}
+
+typedef struct {
+  om_oracle *oracle;
+  kept_answer *new;
+  const om_fold *fold;
+  unsigned outputs;
+  om_evaluation request; /* all that does not depend on the tile */
+} computing;
+
+static bool evaluate(const om_tile *tile, void *data) {
+  const computing *job = data;
+  om_oracle *oracle = job->oracle;
+  const om_case *c = oracle->c;
+  const om_narrowing *narrowing = job->new->asked.narrowing;
+  om_evaluation request = job->request;
   om_tensor tensors[OM_MAX_TENSORS] = {0};
-  for (int i = 0; i < c->tensor_count; i++)
-    tensors[i] = om_tile_tensor(c, &tile, i);
+  for (int i = 0; i < c->tensor_count; i++) {
+    tensors[i] = om_tile_tensor(c, tile, i);
+    if (c->placed && om_element_count(&tensors[i]))
+      om_tile_coordinates(c, tile, i, 0, request.origins[i]);
+  }
   g_autofree om_problem *problem = om_problem_new(c, tensors);
-  om_evaluation request = {problem, new->asked.declared, oracle->kind};
+  request.problem = problem;
   double *inputs[OM_MAX_TENSORS] = {NULL};
-  lay_out(oracle, tensors, new, &request, inputs);
+  lay_out(oracle, tensors, job->outputs, job->new, &request, inputs);
 
   for (int i = 0; i < c->tensor_count; i++) {
     if (!inputs[i])
       continue;
-    if (fold)
-      om_fold_tensor(fold, c, i, &oracle->inputs[i], 0, inputs[i]);
+    if (job->fold)
+      om_fold_tensor(job->fold, c, i, &oracle->inputs[i], 0, inputs[i]);
     else
-      om_tile_gather(c, &tile, i, &oracle->inputs[i], inputs[i]);
-    if (new->asked.narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
-      narrow(new->asked.narrowing, inputs[i], om_element_count(&tensors[i]));
+      om_tile_gather(c, tile, i, &oracle->inputs[i], inputs[i]);
+    if (narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
+      narrow(narrowing, inputs[i], om_element_count(&tensors[i]));
   }
   om_evaluate(&c->op->reference, &request, (int)g_get_num_processors());
+  return true;
+}
+
+/* Along each of these axes, the period counts as often as it fits, and then what is left of it. */
+static void sum_periods(computing *job, om_tile tile, om_axis_set axes, double times) {
+  const om_case *c = job->oracle->c;
+  if (!axes) {
+    job->request.times = times;
+    om_for_small_tiles(c, &tile, c->summed, evaluate, job);
+    return;
+  }
+  int axis = __builtin_ctz(axes);
+  int64_t extent = tile.count[axis], period = job->oracle->period.count[axis],
+          repeats = extent / period;
+  tile.count[axis] = period;
+  sum_periods(job, tile, axes & (axes - 1), times * (double)repeats);
+  tile.count[axis] = extent % period;
+  if (tile.count[axis])
+    sum_periods(job, tile, axes & (axes - 1), times);
+}
+
+static bool holds_sums(const om_case *c, const om_tile *tile) {
+  for (int axis = 0; axis < c->axis_count; axis++)
+    if (c->summed >> axis & 1 && tile->count[axis] < c->axes[axis].extent)
+      return false;
+  return c->summed;
+}
+
+static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
+  const om_case *c = oracle->c;
+  om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
+  if (oracle->terms < 0)
+    oracle->terms = c->summed ? count_terms(oracle) : 0;
+  computing job = {oracle, new, fold, ~om_summing_outputs(c),
+                   .request = {NULL, new->asked.declared, oracle->kind, .terms = oracle->terms}};
+  if (holds_sums(c, &tile)) {
+    job.outputs = om_summing_outputs(c);
+    for (int i = 0; i < c->tensor_count; i++) {
+      om_tensor tensor = om_tile_tensor(c, &tile, i);
+      job.request.running[i] =
+          job.outputs >> i & 1 ? om_running_sums_new(om_element_count(&tensor)) : NULL;
+    }
+    sum_periods(&job, tile, c->summed, 1);
+    for (int i = 0; i < c->tensor_count; i++)
+      g_free(job.request.running[i]);
+  } else {
+    evaluate(&tile, &job);
+  }
   if (new->end * sizeof(double) <= KEPT_BYTES && oracle->kept->len < 4096) {
     g_array_append_val(oracle->kept, *new);
     oracle->kept_size = new->end;
@@ -179,27 +249,28 @@ om_answer om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold) {
   return ask(oracle, (question){fold->tile, .folded = true}, fold);
 }
 
-static void store_answers(om_oracle *oracle, const om_tile *tile, const om_view *outputs) {
-  const om_case *c = oracle->c;
-  if (!om_oracle_takes(c, tile)) {
-    om_tile halves[2];
-    om_tile_halve(c, tile, c->free, halves);
-    store_answers(oracle, &halves[0], outputs);
-    store_answers(oracle, &halves[1], outputs);
-    return;
-  }
-  om_answer answer = om_oracle_ask(oracle, tile, &(om_declarations){0}, NULL);
+typedef struct {
+  om_oracle *oracle;
+  const om_view *outputs;
+} storing;
+
+static bool store_answers(const om_tile *tile, void *data) {
+  const storing *s = data;
+  const om_case *c = s->oracle->c;
+  om_answer answer = om_oracle_ask(s->oracle, tile, &(om_declarations){0}, NULL);
   for (int i = 0; i < c->tensor_count; i++)
-    if (outputs[i].data) {
-      om_view to = om_tile_within(c, tile, i, &outputs[i]);
+    if (s->outputs[i].data) {
+      om_view to = om_tile_within(c, tile, i, &s->outputs[i]);
       om_view from = om_tile_over(c, tile, i, answer.values[i]);
       om_view_copy(&to, &from);
     }
+  return true;
 }
 
 void om_oracle_store(om_oracle *oracle, const om_view *outputs) {
   om_tile whole = om_tile_whole(oracle->c);
-  store_answers(oracle, &whole, outputs);
+  om_for_small_tiles(oracle->c, &whole, om_cut_axes(oracle->c), store_answers,
+                     &(storing){oracle, outputs});
 }
 
 double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index) {

@@ -7,7 +7,7 @@
 
 typedef struct om_oracle om_oracle;
 
-/* Dense doubles for each output of the tile. They last until the next question. */
+/* Dense doubles for each output that the tile holds. They last until the next question. */
 typedef struct om_answer {
   const double *values[OM_MAX_TENSORS], *errors[OM_MAX_TENSORS];
   double *spare; /* room for any one of the outputs */
@@ -16,14 +16,13 @@ typedef struct om_answer {
 om_oracle *om_oracle_new(void);
 void om_oracle_free(om_oracle *oracle);
 
-/* Whether the reference takes this tile in one go. */
-bool om_oracle_takes(const om_case *c, const om_tile *tile);
-
 /* The most bytes that it needs for this case. */
 double om_oracle_footprint(const om_case *c);
 
-/* Forgets all answers. The case and the views must last until the next call. */
-void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs, om_inputs kind);
+/* Forgets all answers. The case and the views, which hold the probe's inputs, must last until the
+ * next call. */
+void om_oracle_begin(om_oracle *oracle, const om_case *c, const om_view *inputs,
+                     const om_probe *probe);
 
 /* A format with fewer bits, to which a backend may have taken its inputs. */
 typedef struct om_narrowing {

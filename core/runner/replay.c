@@ -8,7 +8,7 @@ static bool load(om_trial *trial, int round, om_probe *probe) {
       !om_recording_load(trial->task->recording, trial->inputs, probe, &trial->error))
     return false;
   if (round == 0)
-    om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(probe));
+    om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe);
   return true;
 }
 

@@ -25,7 +25,7 @@ void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) 
   om_trial_begin(trial, round);
   trial->narrow = probe->narrow;
   om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs);
-  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(probe));
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe);
 }
 
 /* Runs it, and holds it to its own memory. */
@@ -165,7 +165,7 @@ om_probe om_trial_nudge(om_trial *trial, int index) {
   om_probe probe =
       om_nudge(trial->c, index, seed, trial->narrow, &trial->inputs[index], &trial->near_nudge);
   om_stage_touch(&trial->stage);
-  om_oracle_begin(trial->oracle, trial->c, trial->inputs, om_probe_inputs(&probe));
+  om_oracle_begin(trial->oracle, trial->c, trial->inputs, &probe);
   return probe;
 }
 

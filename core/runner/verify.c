@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 
-#include "core/base/random.h"
+#include "core/probe/samples.h"
 
 typedef struct {
   om_inquiry is;
   om_outcome *outcome;
-  unsigned exact; /* for this algorithm */
+  unsigned exact;   /* for this algorithm */
+  unsigned outputs; /* a bit for each that is being judged, */
+  om_axis_set cut;  /* and the axes along which their tiles may be cut */
   int64_t tiles_judged;
   const om_narrowing *narrowing; /* of the reference's inputs, or NULL */
 } verifying;
@@ -86,31 +88,28 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   return true;
 }
 
-static bool judge_tile(verifying *v, const om_tile *tile) {
+static bool judge_tile(const om_tile *tile, void *data) {
+  verifying *v = data;
   v->tiles_judged++;
   om_tile original = *tile; /* whose inputs this one repeats */
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
   om_answer answer = om_oracle_ask(v->is.oracle, &original, v->is.declared, v->narrowing);
   for (int i = 0; i < v->is.c->tensor_count; i++)
-    if (v->is.outputs[i].data && !judge_output(v, tile, i, &answer))
+    if (v->outputs >> i & 1 && !judge_output(v, tile, i, &answer))
       return false;
   return true;
 }
 
 static bool judge_whole(verifying *v, const om_tile *tile) {
-  if (om_oracle_takes(v->is.c, tile))
-    return judge_tile(v, tile);
-  om_tile halves[2];
-  om_tile_halve(v->is.c, tile, v->is.c->free, halves);
-  return judge_whole(v, &halves[0]) && judge_whole(v, &halves[1]);
+  return om_for_small_tiles(v->is.c, tile, v->cut, judge_tile, v);
 }
 
 static bool folds_agree(verifying *v, const om_fold *fold) {
   const om_probe *probe = v->is.probe;
   om_answer answer = om_oracle_ask_folded(v->is.oracle, fold);
   for (int i = 0; i < v->is.c->tensor_count; i++)
-    if (v->is.outputs[i].data && probe->folded >> i & 1 &&
+    if ((v->outputs & probe->folded) >> i & 1 &&
         !om_fold_agrees(fold, v->is.c, i, &v->is.outputs[i], v->exact >> i & 1 ? 0 : probe->unit,
                         answer.values[i]))
       return false;
@@ -120,11 +119,11 @@ static bool folds_agree(verifying *v, const om_fold *fold) {
 /* A fold that disagrees accuses no one: it is halved until the reference can judge the elements. */
 static bool judge_folded(verifying *v, const om_tile *tile) {
   const om_case *c = v->is.c;
-  if (om_oracle_takes(c, tile))
-    return judge_tile(v, tile);
+  if (om_tile_is_small(c, tile, c->free))
+    return judge_tile(tile, v);
   g_auto(om_fold) fold = om_fold_new(c, tile, v->is.probe->steps, v->is.seed);
   om_tile folded = om_folded_tile(&fold), halves[2];
-  if (!om_oracle_takes(c, &folded)) {
+  if (!om_tile_is_small(c, &folded, c->free)) {
     om_tile_halve(c, tile, 1U << om_tile_longest(c, &folded, c->free), halves);
     return judge_folded(v, &halves[0]) && judge_folded(v, &halves[1]);
   }
@@ -138,10 +137,10 @@ static bool judge_folded(verifying *v, const om_tile *tile) {
 
 /* Of those along which the tile is longer than the period, the outermost in memory, or -1. */
 static int repeating_axis(const verifying *v, const om_tile *tile) {
-  int output = om_case_first_output(v->is.c), outermost = -1;
+  int output = __builtin_ctz(v->outputs), outermost = -1;
   om_view view = om_view_by_axes(v->is.c, output, &v->is.outputs[output]);
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
-    if (tile->count[axis] > v->is.probe->period.count[axis] &&
+    if (v->cut >> axis & 1 && tile->count[axis] > v->is.probe->period.count[axis] &&
         (outermost < 0 || view.strides[axis] > view.strides[outermost]))
       outermost = axis;
   return outermost;
@@ -149,7 +148,7 @@ static int repeating_axis(const verifying *v, const om_tile *tile) {
 
 static bool have_same_bits(const verifying *v, const om_tile *a, const om_tile *b) {
   for (int i = 0; i < v->is.c->tensor_count; i++) {
-    if (!v->is.outputs[i].data)
+    if (!(v->outputs >> i & 1))
       continue;
     om_view in_a = om_tile_within(v->is.c, a, i, &v->is.outputs[i]),
             in_b = om_tile_within(v->is.c, b, i, &v->is.outputs[i]);
@@ -161,7 +160,7 @@ static bool have_same_bits(const verifying *v, const om_tile *a, const om_tile *
 
 static bool has_repeating_bits(const verifying *v, const om_tile *tile, int axis) {
   for (int i = 0; i < v->is.c->tensor_count; i++) {
-    if (!v->is.outputs[i].data)
+    if (!(v->outputs >> i & 1))
       continue;
     om_view view = om_tile_within(v->is.c, tile, i, &v->is.outputs[i]);
     if (!om_view_repeats(&view, axis, v->is.probe->period.count[axis]))
@@ -188,12 +187,48 @@ static bool judge_repeats(verifying *v, const om_tile *tile) {
   return true;
 }
 
+/* Those that do not sum over the case's summed axes. */
+static bool judge_plain_outputs(verifying *v, bool may_fold) {
+  const om_inquiry *is = &v->is;
+  om_tile samples[OM_SAMPLES] = {is->only ? *is->only : om_tile_whole(is->c)};
+  if (may_fold && is->probe->folded && !is->full)
+    return judge_folded(v, samples);
+  int count = is->only ? 0 : om_samples(is->c, is->probe, is->seed, samples);
+  for (int i = 0; i < MAX(count, 1); i++)
+    if (!judge_repeats(v, &samples[i]))
+      return false;
+  return true;
+}
+
+static bool judge_sums(verifying *v, om_tile tile) {
+  for (int axis = 0; axis < v->is.c->axis_count; axis++)
+    if (v->is.c->summed >> axis & 1)
+      tile.first[axis] = 0, tile.count[axis] = v->is.c->axes[axis].extent;
+  return judge_repeats(v, &tile);
+}
+
+static bool judge_outputs(verifying *v, bool may_fold) {
+  const om_inquiry *is = &v->is;
+  unsigned present = 0, sums = om_summing_outputs(is->c);
+  for (int i = 0; i < is->c->tensor_count; i++)
+    present |= is->outputs[i].data ? 1U << i : 0;
+  v->outputs = present & ~sums;
+  v->cut = om_cut_axes(is->c);
+  if (v->outputs && !judge_plain_outputs(v, may_fold))
+    return false;
+  /* A whole sum would cost more than all that these two judge. */
+  if (!(present & sums) || (v->outputs && (is->only || is->probe->redraws_samples)))
+    return true;
+  v->outputs = present & sums;
+  v->cut = is->c->free;
+  return judge_sums(v, is->only ? *is->only : om_tile_whole(is->c));
+}
+
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
   const om_probe *probe = inquiry->probe;
   verifying v = {*inquiry, outcome,
                  inquiry->declared->flags & probe->inexact_for ? 0 : probe->exact};
-  om_tile all = inquiry->only ? *inquiry->only : om_tile_whole(inquiry->c);
-  if (probe->folded && !inquiry->full ? judge_folded(&v, &all) : judge_repeats(&v, &all))
+  if (judge_outputs(&v, true))
     return true;
 
   /* A recording's inputs are as they are, so they are narrowed for the reference instead. */
@@ -203,7 +238,7 @@ bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
     return false;
   om_outcome_clear(outcome);
   v.narrowing = unmet & OM_AS_BF16 ? &to_bf16 : &to_f16;
-  return judge_repeats(&v, &all);
+  return judge_outputs(&v, false);
 }
 
 double om_evidence_width(const om_evidence *evidence) {

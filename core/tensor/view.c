@@ -122,8 +122,10 @@ static bool is_beyond_caches(const om_view *view) {
 static void copy_run(const om_run *run, const void *data) {
   const pass *copy = data;
   double values[OM_RUN_LENGTH];
-  om_run_load(run, 1, copy->from, values);
-  om_run_store(run, 0, copy->to, values);
+  bool direct = copy->to->dtype == OM_F64 && run->steps[0] == 1;
+  om_run_load(run, 1, copy->from, direct ? (double *)copy->to->data + run->offsets[0] : values);
+  if (!direct)
+    om_run_store(run, 0, copy->to, values);
 }
 
 static char *element_of(const om_view *view, const om_run *run, int set, int64_t i) {
