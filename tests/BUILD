@@ -13,6 +13,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "elements": ["tensor"],
         "judge": ["judge"],
         "probe": ["probe"],
+        "runner": ["runner"],
         "suite": ["case"],
         "timing": ["timing"],
     }.items()
@@ -49,6 +50,18 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "workers",
     ]
 ]
+
+cc_test(
+    name = "examiner_test",
+    size = "large",
+    srcs = ["examiner_test.c"],
+    data = [
+        "//:opmatch",
+        "//tests/plugins:examiner.so",
+        "//tests/plugins:faulty.so",
+    ],
+    deps = ["//tests/support"],
+)
 
 cc_test(
     name = "habits_test",

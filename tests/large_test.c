@@ -80,3 +80,46 @@ TEST(one_pass_variance_shows_in_long_norms) {
   expect_wrong("one_pass_variance,declares=long_sums=1e6", "batchnorm.fwd x=32x2x112x112",
                "large mean");
 }
+
+TEST(one_wrong_element_shows_where_the_reference_takes_samples) {
+  if (skipped_as_slow())
+    return;
+  const char *const lines[] = {"softmax.fwd x=2048x5000", "rmsnorm.bwd x=2048x4096",
+                               "sgd x=3000x4001", "attention.fwd q=1x8x700x64 k=1x4x700x64"};
+  for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+    g_autofree char *options =
+        g_strdup_printf("spoils_one,env.PLACE=%d", g_test_rand_int_range(1, 999));
+    expect_wrong(options, lines[i], "(wrong: 1 of ");
+  }
+}
+
+TEST(heads_that_repeat_on_other_probes_are_told_apart) {
+  if (!skipped_as_slow())
+    expect_wrong("repeats_first_half", "attention.fwd q=2x4x900x64 k=2x4x900x64",
+                 "probe \"distinct lines\"");
+}
+
+/* The test backend runs the reference on all of a case at once, and in f64 the bound is tight. */
+TEST(tiles_add_up_to_the_whole) {
+  const char *const lines[] = {
+      "reduce x=2x1500x1401 fn=mean axes=1,2",
+      "reduce x=2200001 fn=min",
+      "cross_entropy x=1101x1001 ignore_index=7",
+      "bce x=701x1003 logits=1",
+      "layernorm.bwd x=23x101x307",
+      "attention.fwd q=1x1x1100x32 k=1x1x1000x32 causal=1",
+      "ctc x=90x4x3001 target_lengths=3,0,7,5 input_lengths=90,60,80,70",
+  };
+  for (size_t i = 0; i < (SANITIZED ? 1 : G_N_ELEMENTS(lines)); i++) {
+    g_autofree char *line = g_strconcat(lines[i], " dtype=f64", NULL);
+    expect_pass("right", line);
+  }
+  expect_wrong("scales", lines[0], "y[0,0,0]");
+}
+
+TEST(a_beta_that_rounds_leaves_the_sums_exact) {
+  const char *line = "gemm a=900x400 b=400x900 beta=0.7";
+  expect_pass("right", line);
+  expect_wrong("drops_term", line, "with no error allowed");
+  expect_wrong("misses_one", line, "(wrong: 1 of ");
+}

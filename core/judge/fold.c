@@ -69,13 +69,7 @@ void om_fold_tensor(const om_fold *fold, const om_case *c, int index, const om_v
   om_view_fold(&to, &from, weights, grid);
 }
 
-bool om_fold_agrees(const om_fold *fold, const om_case *c, int index, const om_view *whole,
-                    double grid, const double *values) {
-  om_tile small = om_folded_tile(fold);
-  om_tensor tensor = om_tile_tensor(c, &small, index);
-  int64_t count = om_element_count(&tensor);
-  g_autofree double *folded = g_new0(double, count);
-  om_fold_tensor(fold, c, index, whole, grid, folded);
+bool om_fold_agrees(const double *folded, const double *values, int64_t count, double grid) {
   for (int64_t i = 0; i < count; i++)
     if (folded[i] != (grid != 0 ? rint(values[i] / grid) : values[i]))
       return false;

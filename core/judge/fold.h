@@ -26,6 +26,5 @@ om_tile om_folded_tile(const om_fold *fold);
 void om_fold_tensor(const om_fold *fold, const om_case *c, int index, const om_view *whole,
                     double grid, double *folded);
 
-/* Whether an output, snapped to `grid` unless that is 0, folds to these values. */
-bool om_fold_agrees(const om_fold *fold, const om_case *c, int index, const om_view *whole,
-                    double grid, const double *values);
+/* Whether an output that was folded with this grid has these values. */
+bool om_fold_agrees(const double *folded, const double *values, int64_t count, double grid);

@@ -51,20 +51,25 @@ static void view_outputs(const om_trial *trial, om_view *outputs) {
       outputs[i] = om_stage_output(&trial->stage, i);
 }
 
+static om_inquiry inquiry_for(om_trial *trial, const om_probe *probe, const om_view *outputs,
+                              const om_declarations *declared, om_evidence *evidence) {
+  return (om_inquiry){.oracle = trial->oracle,
+                      .c = trial->c,
+                      .probe = probe,
+                      .seed = trial->probe_seed,
+                      .full = trial->full,
+                      .outputs = outputs,
+                      .declared = declared,
+                      .evidence = evidence,
+                      .only = trial->nudges ? &trial->near_nudge : NULL};
+}
+
 bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
                     const om_view *outputs, const om_job *job) {
   om_outcome *outcome = &candidate->result->outcome;
   om_evidence *evidence = &candidate->evidence;
   om_declarations assumed = om_assumed(candidate);
-  om_inquiry inquiry = {.oracle = trial->oracle,
-                        .c = trial->c,
-                        .probe = probe,
-                        .seed = trial->probe_seed,
-                        .full = trial->full,
-                        .outputs = outputs,
-                        .declared = &assumed,
-                        .evidence = evidence,
-                        .only = trial->nudges ? &trial->near_nudge : NULL};
+  om_inquiry inquiry = inquiry_for(trial, probe, outputs, &assumed, evidence);
   if (om_verify(&inquiry, outcome) || outcome->verdict != OM_WRONG)
     return outcome->verdict == OM_PASS;
   candidate->explicable = true;
@@ -79,11 +84,29 @@ bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *pr
   return false;
 }
 
+/* A device can acquit, but only the host accuses. */
+static bool passes_on_device(om_trial *trial, om_candidate *candidate, const om_probe *probe,
+                             const om_view *outputs) {
+  om_evidence evidence = candidate->evidence;
+  om_declarations assumed = om_assumed(candidate);
+  om_inquiry inquiry = inquiry_for(trial, probe, outputs, &assumed, &evidence);
+  inquiry.remote =
+      &(om_remote){trial->c, &trial->stage, &candidate->plan, &candidate->result->outcome};
+  g_auto(om_outcome) doubt = {0};
+  if (!om_verify(&inquiry, &doubt))
+    return false;
+  candidate->evidence = evidence;
+  return true;
+}
+
 static bool judge(om_trial *trial, om_candidate *candidate, const om_probe *probe,
                   const om_job *job) {
   om_view outputs[OM_MAX_TENSORS] = {0};
   view_outputs(trial, outputs);
-  return fetch(trial, candidate) && om_trial_judge(trial, candidate, probe, outputs, job);
+  if (candidate->plan.outputs_stay && passes_on_device(trial, candidate, probe, outputs))
+    return true;
+  return candidate->result->outcome.verdict == OM_PASS && fetch(trial, candidate) &&
+         om_trial_judge(trial, candidate, probe, outputs, job);
 }
 
 static om_job arm(om_trial *trial, const om_candidate *candidate, bool repeat) {

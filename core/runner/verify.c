@@ -88,6 +88,47 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   return true;
 }
 
+/* Whether all that lies between two outputs which pass must pass too. */
+static bool has_no_holes(const verifying *v, const om_tile *tile, int index, const om_view *most) {
+  const om_case *c = v->is.c;
+  om_tensor tensor = om_tile_tensor(c, tile, index);
+  if (!om_is_float(tensor.dtype) || v->is.declared->outputs)
+    return false;
+  int64_t count = om_element_count(&tensor);
+  g_autofree double *lows = g_new0(double, 2 * count);
+  double *highs = lows + count;
+  om_view to = om_tile_over(c, tile, index, highs);
+  om_view_copy(&to, most);
+  om_tile_gather(c, tile, index, &v->is.outputs[index], lows);
+  for (int64_t i = 0; i < count; i++)
+    if (!(isfinite(lows[i]) && isfinite(highs[i])) && lows[i] != highs[i] &&
+        !(isnan(lows[i]) && isnan(highs[i]) && !signbit(lows[i]) == !signbit(highs[i])))
+      return false;
+  return true;
+}
+
+/* Judges the least and the most that each element is in any period. */
+static bool judge_remote_output(verifying *v, const om_tile *tile, int index,
+                                const om_answer *answer) {
+  const om_tile *period = &v->is.probe->period;
+  om_view own = om_tile_within(v->is.c, tile, index, &v->is.outputs[index]), end;
+  if (!om_remote_end(v->is.remote, OM_LEAST, tile, period, index, &end))
+    return false;
+  om_view_copy(&own, &end);
+  if (!judge_output(v, tile, index, answer))
+    return false;
+  if (om_tile_is_whole(v->is.c, period))
+    return true;
+  if (!om_remote_end(v->is.remote, OM_MOST, tile, period, index, &end))
+    return false;
+  if (om_view_same_bits(&own, &end))
+    return true;
+  if (!has_no_holes(v, tile, index, &end))
+    return false;
+  om_view_copy(&own, &end);
+  return judge_output(v, tile, index, answer);
+}
+
 static bool judge_tile(const om_tile *tile, void *data) {
   verifying *v = data;
   v->tiles_judged++;
@@ -96,7 +137,8 @@ static bool judge_tile(const om_tile *tile, void *data) {
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
   om_answer answer = om_oracle_ask(v->is.oracle, &original, v->is.declared, v->narrowing);
   for (int i = 0; i < v->is.c->tensor_count; i++)
-    if (v->outputs >> i & 1 && !judge_output(v, tile, i, &answer))
+    if (v->outputs >> i & 1 &&
+        !(v->is.remote ? judge_remote_output : judge_output)(v, tile, i, &answer))
       return false;
   return true;
 }
@@ -105,13 +147,22 @@ static bool judge_whole(verifying *v, const om_tile *tile) {
   return om_for_small_tiles(v->is.c, tile, v->cut, judge_tile, v);
 }
 
+static bool fold_agrees(const verifying *v, const om_fold *fold, int index, const double *values) {
+  om_tile small = om_folded_tile(fold);
+  om_tensor tensor = om_tile_tensor(v->is.c, &small, index);
+  g_autofree double *folded = g_new0(double, om_element_count(&tensor));
+  double grid = v->exact >> index & 1 ? 0 : v->is.probe->unit;
+  if (!v->is.remote)
+    om_fold_tensor(fold, v->is.c, index, &v->is.outputs[index], grid, folded);
+  else if (!om_remote_fold(v->is.remote, fold, index, grid, folded))
+    return false;
+  return om_fold_agrees(folded, values, om_element_count(&tensor), grid);
+}
+
 static bool folds_agree(verifying *v, const om_fold *fold) {
-  const om_probe *probe = v->is.probe;
   om_answer answer = om_oracle_ask_folded(v->is.oracle, fold);
   for (int i = 0; i < v->is.c->tensor_count; i++)
-    if ((v->outputs & probe->folded) >> i & 1 &&
-        !om_fold_agrees(fold, v->is.c, i, &v->is.outputs[i], v->exact >> i & 1 ? 0 : probe->unit,
-                        answer.values[i]))
+    if ((v->outputs & v->is.probe->folded) >> i & 1 && !fold_agrees(v, fold, i, answer.values[i]))
       return false;
   return true;
 }
@@ -129,6 +180,8 @@ static bool judge_folded(verifying *v, const om_tile *tile) {
   }
   if (folds_agree(v, &fold))
     return true;
+  if (v->is.remote)
+    return false;
   om_tile_halve(c, tile, c->free, halves);
   int64_t before = v->tiles_judged;
   return judge_folded(v, &halves[0]) && judge_folded(v, &halves[1]) &&
@@ -177,7 +230,7 @@ static bool judge_repeats(verifying *v, const om_tile *tile) {
   int64_t period = v->is.probe->period.count[axis];
   om_tile first = *tile, next = *tile;
   first.count[axis] = period;
-  if (has_repeating_bits(v, tile, axis))
+  if (v->is.remote || has_repeating_bits(v, tile, axis))
     return judge_repeats(v, &first);
   for (next.first[axis] = 0; next.first[axis] < tile->count[axis]; next.first[axis] += period) {
     first.count[axis] = next.count[axis] = MIN(period, tile->count[axis] - next.first[axis]);
@@ -234,7 +287,7 @@ bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
   /* A recording's inputs are as they are, so they are narrowed for the reference instead. */
   static const om_narrowing to_f16 = {11, 15}, to_bf16 = {8, 127};
   unsigned unmet = (unsigned)inquiry->declared->inputs & ~probe->narrow;
-  if (!unmet || outcome->verdict != OM_WRONG)
+  if (!unmet || inquiry->remote || outcome->verdict != OM_WRONG)
     return false;
   om_outcome_clear(outcome);
   v.narrowing = unmet & OM_AS_BF16 ? &to_bf16 : &to_f16;

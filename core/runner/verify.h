@@ -5,6 +5,7 @@
 #include "core/probe/probe.h"
 #include "core/results/result.h"
 #include "core/runner/oracle.h"
+#include "core/runner/remote.h"
 
 /* What an algorithm's runs have shown so far. Starts as zeros. */
 typedef struct om_evidence {
@@ -28,6 +29,9 @@ typedef struct om_inquiry {
   const om_declarations *declared;
   om_evidence *evidence;
   const om_tile *only; /* optional: all that is judged */
+  /* Optional. The outputs are on this device, and the views are only room for samples of them. A
+   * failure is then no more than a doubt. */
+  const om_remote *remote;
 } om_inquiry;
 
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome);

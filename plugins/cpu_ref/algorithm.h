@@ -30,6 +30,7 @@ typedef struct {
   const char *name;
   uint64_t workspace;
   int variant, threads;
+  char declares[32];
 } offer;
 
 typedef struct {

@@ -78,7 +78,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   (void)why;
   plan plans[MOST_PLANS];
   for (int i = 0, count = plans_for(state, problem, plans); i < count; i++)
-    om_offer(listing, plans[i].name, plans[i].offer.workspace, NULL,
+    om_offer(listing, plans[i].name, plans[i].offer.workspace, plans[i].offer.declares,
              plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
   return OM_OK;
 }

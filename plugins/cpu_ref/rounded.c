@@ -1,9 +1,19 @@
 /* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. */
+#include <inttypes.h>
 #include <omp.h>
 
 #include "core/ops/catalogue.h"
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/convert.h"
+
+/* Of the sums that the harness takes in parts, and that this takes in one go. */
+static int64_t longest_sum(const om_op *op, const om_problem *problem) {
+  int64_t terms = om_element_count(om_tensor_at(problem, 0)), sums = terms;
+  for (uint32_t i = 0; op->summed[0] && i < problem->tensor_count; i++)
+    if (om_tensor_at(problem, i)->access & OM_WRITE)
+      sums = smaller(sums, om_element_count(om_tensor_at(problem, i)));
+  return terms / larger(sums, 1);
+}
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "reference";
@@ -12,7 +22,11 @@ static bool suits(const om_problem *problem, offer *o) {
     int copies = (tensor->access & OM_READ ? 1 : 0) + (tensor->access & OM_WRITE ? 2 : 0);
     o->workspace += copies * om_element_count(tensor) * sizeof(double);
   }
-  return om_op_named(problem->op, NULL) != NULL;
+  const om_op *op = om_op_named(problem->op, NULL);
+  if (op && om_tensor_at(problem, 0)->dtype == OM_F64 &&
+      longest_sum(op, problem) > OM_LONGEST_CHAIN)
+    snprintf(o->declares, sizeof o->declares, "long_sums=%" PRId64, longest_sum(op, problem));
+  return op;
 }
 
 static om_tensor as_doubles(om_tensor tensor) {

@@ -7,6 +7,7 @@ plugin(
         "cheats.c",
         "cheats.h",
         "device.c",
+        "device.h",
         "faults.c",
         "faulty.c",
         "faulty.h",
@@ -38,4 +39,14 @@ plugin(
         "operands.h",
         "unusual.c",
     ],
+)
+
+plugin(
+    name = "examiner",
+    testonly = True,
+    srcs = [
+        "device.h",
+        "examiner.cc",
+    ],
+    deps = ["//core/examiner:for_the_host"],
 )

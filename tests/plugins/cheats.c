@@ -1,4 +1,5 @@
 #include "tests/plugins/cheats.h"
+#include "tests/plugins/device.h"
 
 #include <pthread.h>
 #include <stdlib.h>

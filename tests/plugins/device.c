@@ -1,16 +1,20 @@
-/* A pretend device. It hands out inaccessible addresses, and keeps the bytes somewhere else. */
+#include "tests/plugins/device.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
 #include <sys/mman.h>
-
-#include "tests/plugins/faulty.h"
-
-/* Each allocation is an inaccessible half, and then the real one. */
-enum { CAPACITY = 64 << 20 };
 
 static double clock_ns;
 static bool is_cold;
+static size_t traffic;
 
-void *device_to_host(const void *pointer) {
-  return (char *)pointer + CAPACITY;
+void device_close(void) {
+  const char *path = getenv("TRAFFIC");
+  FILE *file = path ? fopen(path, "we") : NULL;
+  if (file) {
+    fprintf(file, "%zu\n", traffic);
+    fclose(file);
+  }
 }
 
 void device_charge(void) {
@@ -20,26 +24,28 @@ void device_charge(void) {
 
 static om_status allocate(void *state, size_t bytes, void **memory, om_message *why) {
   (void)state;
-  if (bytes > CAPACITY)
+  if (bytes > DEVICE_CAPACITY)
     return om_say(why, OM_UNSUPPORTED, "the device has no room for %zu bytes", bytes);
-  *memory = mmap(NULL, 2 * CAPACITY, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  *memory = mmap(NULL, 2 * DEVICE_CAPACITY, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(device_to_host(*memory), bytes, PROT_READ | PROT_WRITE);
   return OM_OK;
 }
 
 static void release(void *state, void *memory) {
   (void)state;
-  munmap(memory, 2 * CAPACITY);
+  munmap(memory, 2 * DEVICE_CAPACITY);
 }
 
 static om_status upload(void *state, void *to, const void *from, size_t bytes, om_message *why) {
   (void)state, (void)why;
+  traffic += bytes;
   memcpy(device_to_host(to), from, bytes);
   return OM_OK;
 }
 
 static om_status download(void *state, void *to, const void *from, size_t bytes, om_message *why) {
   (void)state, (void)why;
+  traffic += bytes;
   memcpy(to, device_to_host(from), bytes);
   return OM_OK;
 }

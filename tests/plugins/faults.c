@@ -176,6 +176,41 @@ static om_status blurs_and_misses_one(const turn *t) {
   return status;
 }
 
+/* Right to rounding, but with other bits in each period. */
+static om_status jitters_by_place(const turn *t) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  for (int64_t i = 0; i < out.count; i += 2)
+    set(out, i, jittered(get(out, i), &(turn){.calls = 1}));
+  return status;
+}
+
+/* At the place that the number PLACE in the environment picks. The exact probes see nothing. */
+static om_status spoil_one(const turn *t, om_status status) {
+  operand out = main_output(t);
+  const char *place = getenv("PLACE");
+  int64_t i = (int64_t)((double)out.count * fmod((place ? strtod(place, NULL) : 1) * 0.618034, 1));
+  if (!is_short(get(out, i)) || om_is_narrow(out.tensor->dtype))
+    set(out, i, get(out, i) * 1.25);
+  return status;
+}
+
+static om_status spoils_one(const turn *t) {
+  return spoil_one(t, right(t));
+}
+
+static om_status jitters_and_spoils_one(const turn *t) {
+  return spoil_one(t, jitters_by_place(t));
+}
+
+static om_status repeats_first_half(const turn *t) {
+  operand out = main_output(t);
+  om_status status = right(t);
+  for (int64_t i = 0; i < out.count / 2; i++)
+    set(out, out.count / 2 + i, get(out, i));
+  return status;
+}
+
 static om_status crashes_late(const turn *t) {
   return t->calls < LATE ? right(t) : crashes(t);
 }
@@ -297,6 +332,10 @@ const fault faults[] = {
     FAULT(scales),
     FAULT(loses_nan),
     FAULT(jitters),
+    FAULT(jitters_by_place),
+    FAULT(spoils_one),
+    FAULT(jitters_and_spoils_one),
+    FAULT(repeats_first_half),
     FAULT(blurs),
     FAULT(blurs_and_misses_one),
     FAULT(saturates),

@@ -1,11 +1,13 @@
 /* The test backend's table. Options: inner=PLUGIN.so, which is required; device=1; absent=REASON;
  * list_only=1; workspace=BYTES; lists=DECLARATIONS; name=ALGORITHM; crash_in=list|prepare|release;
- * delay=SHARE, of each run's time. FAULTY_TABLE in the environment alters the table itself. */
+ * delay=SHARE, of each run's time; copies=N, of the right algorithm, as copy1 and so on.
+ * FAULTY_TABLE in the environment alters the table itself. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
+#include "tests/plugins/device.h"
 #include "tests/plugins/faulty.h"
 
 enum { SPARE_WORKSPACE = 100, MOST_TENSORS = 16 };
@@ -13,7 +15,8 @@ enum { SPARE_WORKSPACE = 100, MOST_TENSORS = 16 };
 static const om_plugin *inner;
 static om_backend inner_backend;
 static struct {
-  const char *inner, *device, *absent, *list_only, *workspace, *lists, *name, *crash_in, *delay;
+  const char *inner, *device, *absent, *list_only, *workspace, *lists, *name, *crash_in, *delay,
+      *copies;
 } settings;
 
 static bool is(const char *text, const char *wanted) {
@@ -34,7 +37,7 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
       {"absent", &settings.absent},       {"list_only", &settings.list_only},
       {"workspace", &settings.workspace}, {"lists", &settings.lists},
       {"name", &settings.name},           {"crash_in", &settings.crash_in},
-      {"delay", &settings.delay},
+      {"delay", &settings.delay},         {"copies", &settings.copies},
   };
   for (const om_option *option = options; option < options + count; option++)
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -51,12 +54,14 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
 
 static void close_backend(void *state) {
   (void)state;
+  device_close();
   inner->close(inner_backend.state);
 }
 
 typedef struct {
   om_listing listing; /* keeps the wrapped backend's first algorithm */
   char name[64];
+  char declares[64];
   size_t workspace;
   void *inner_plan;
   const fault *fault;
@@ -67,6 +72,7 @@ static void keep_first(om_listing *listing, const om_algorithm *algorithm) {
   plan *p = (plan *)listing;
   if (!*p->name) {
     snprintf(p->name, sizeof p->name, "%s", algorithm->name);
+    snprintf(p->declares, sizeof p->declares, "%s", algorithm->declares ? algorithm->declares : "");
     p->workspace = algorithm->workspace + SPARE_WORKSPACE;
   }
 }
@@ -84,7 +90,14 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   for (const fault *f = faults; f->name; f++)
     om_offer(listing, name_of(f),
              settings.workspace ? strtoull(settings.workspace, NULL, 10) : p.workspace,
-             settings.lists ? settings.lists : f->declares, 0);
+             settings.lists ? settings.lists
+             : f->declares  ? f->declares
+                            : p.declares,
+             0);
+  for (long i = 1; settings.copies && i <= strtol(settings.copies, NULL, 10); i++) {
+    snprintf(p.name, sizeof p.name, "copy%ld", i);
+    om_offer(listing, p.name, p.workspace, NULL, 0);
+  }
   return status;
 }
 
@@ -96,7 +109,7 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
   if (!p)
     return om_say(why, OM_FAILED, "out of memory");
   *p = (plan){{sizeof(om_listing), keep_first}, .fault = faults};
-  while (!is(name_of(p->fault), name))
+  while (!is(name_of(p->fault), name) && strncmp(name, "copy", 4) != 0)
     p->fault++;
   inner->list(inner_backend.state, problem, &p->listing, why);
   om_status status = inner->prepare(inner_backend.state, problem, p->name, &p->inner_plan, why);

@@ -28,8 +28,3 @@ typedef struct {
 
 /* Ends with an empty one. */
 extern const fault faults[];
-
-/* Memory whose pointers the host cannot follow, and a clock that charges 1 ms a call. */
-extern const om_device pretend_device;
-void *device_to_host(const void *pointer);
-void device_charge(void);
