@@ -51,6 +51,13 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   "$opmatch" replay -q -b "torch,python=$python" run/step1-*
 }
 
+test_the_examples_for_a_gpu_run_on_the_host_too() {
+  record 0 -- "$python" "$root/examples/gpu/autocast.py" cpu
+  "$opmatch" bench -q -b cpu_ref "gemm a=256x128 b=128x64" -o gemm.jsonl
+  "$opmatch" pick -q gemm.jsonl -o table.json
+  "$python" "$root/examples/gpu/dispatch.py" "$root/bazel-bin/lib/libopmatch.so" table.json cpu | grep 'is right'
+}
+
 test_the_five_networks_are_covered() {
   covered() {
     record 0 -- "$python" "$networks/$1.py" --steps 1 "${@:3}"

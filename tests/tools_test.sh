@@ -72,7 +72,7 @@ test_gpu_check_says_why_nothing_can_run() {
   grep -A1 '^cudnn' said | grep 'cannot run here'
 }
 
-test_gpu_check_goes_on_after_failures_and_sums_them_up() {
+test_gpu_check_goes_on_after_failures_sums_them_up_and_resumes() {
   needs_cudnn
   mkdir plugins && cp "$root/bazel-bin/tests/cuda/copier.so" plugins
   CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 15 visit && exit 1
@@ -82,6 +82,14 @@ test_gpu_check_goes_on_after_failures_and_sums_them_up() {
   grep '^resnet50.all: exit status 2; 96 cases: .* 96 unsupported' visit/summary.txt
   tail -1 visit/summary.txt | grep 'NOT CLEAN'
   [[ -s visit/check.jsonl && -s visit/check.html && -s visit/wavenet.jsonl ]]
+
+  local ops
+  ops=$(cut -d' ' -f1 visit/parts/check.suite | sort -u | wc -l)
+  [[ $(head -n "$ops" visit/parts/check.suite | cut -d' ' -f1 | sort -u | wc -l) == "$ops" ]]
+  head -n 100 visit/parts/check.copier-aa.jsonl >begun && cp begun visit/parts/check.copier-aa.jsonl
+  CUDA_VISIBLE_DEVICES='' OPMATCH_PLUGIN_PATH=plugins "$tree/tools/gpu-check" --gpu 1 --seconds 5 visit && exit 1
+  cmp -n "$(wc -c <begun)" begun visit/parts/check.copier-aa.jsonl
+  (($(wc -l <visit/parts/check.copier-aa.jsonl) > 100))
 }
 
 test_with_no_toolkit_the_gpu_plugins_are_left_out_and_that_is_said_once() {

@@ -167,7 +167,7 @@ om_job om_stage_arm(om_stage *stage, const om_plan *plan, uint64_t workspace, bo
       continue;
     om_view view = om_stage_output(stage, i);
     set_guards(stage, i, stage->arena->base);
-    if (!plan->proxy->on_device || !job.solid[i]) /* a device fills its own */
+    if (!plan->proxy->on_device || !job.may_stay) /* or else the device fills them */
       om_view_set_bytes(&view, job.poison);
   }
   /* The workspace between them is poisoned when the job is run, if it is to be. */

@@ -131,7 +131,7 @@ om_status om_mirror_enter(om_mirror *mirror, const om_job *job, const char *aren
       status = put_input(mirror, job, i, arena, why);
     } else if (job->regions.access[i] == OM_WRITE) {
       status =
-          job->solid[i] ? poison_output(mirror, job, i, why) : upload(mirror, job, i, arena, why);
+          job->may_stay ? poison_output(mirror, job, i, why) : upload(mirror, job, i, arena, why);
     } else if (job->regions.access[i] & OM_WRITE) {
       status = rewind_tensor(mirror, job, i, arena, kept, new_inputs, why);
       kept = kept ? kept + job->regions.tensors[i].size : NULL;

@@ -80,7 +80,7 @@ typedef struct om_job {
   bool cold;             /* each call starts with empty caches, and is timed alone */
   bool poisons;          /* the workspace and its guards, first */
   bool examined;         /* the harness will look at what it leaves */
-  bool may_stay;         /* the case suits an examiner */
+  bool may_stay;         /* it is large, and its outputs have no gaps */
   uint8_t poison, guard; /* of the outputs */
 } om_job;
 
