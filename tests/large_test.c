@@ -123,3 +123,15 @@ TEST(a_beta_that_rounds_leaves_the_sums_exact) {
   expect_wrong("drops_term", line, "with no error allowed");
   expect_wrong("misses_one", line, "(wrong: 1 of ");
 }
+
+TEST(one_long_row_has_its_gradient_judged_as_well_as_its_sum) {
+  if (skipped_as_slow())
+    return;
+  expect_wrong("scales", "cross_entropy x=1x1100000 ignore_index=0", "dx[");
+  expect_pass("right", "rmsnorm.bwd x=1x450000");
+}
+
+TEST(a_long_maximum_gets_just_one_nan) {
+  if (!skipped_as_slow())
+    expect_wrong("drops_nan_of_one_half", "reduce x=2200001 fn=max", "probe \"NaN in x\"");
+}

@@ -26,6 +26,13 @@ TEST(a_case_needs_little_more_than_three_times_its_tensors) {
   }
 }
 
+TEST(samples_never_redraw_what_a_forward_pass_has_shared) {
+  g_autoptr(om_case) c = om_case_parse("act.bwd x=4000x4000 fn=relu x.strides=0,1", NULL);
+  g_autoptr(GArray) probes = om_probes_for(c, false, 1);
+  for (guint i = 0; i < probes->len; i++)
+    g_assert_false(g_array_index(probes, om_probe, i).redraws_samples);
+}
+
 TEST(samples_have_both_corners_and_every_head) {
   g_autoptr(om_case) c = om_case_parse("attention.fwd q=3x16x2048x128 k=3x16x2048x128", NULL);
   g_autoptr(GArray) probes = om_probes_for(c, false, 1);

@@ -89,6 +89,13 @@ unsigned om_summing_outputs(const om_case *c) {
   return outputs;
 }
 
+om_axis_set om_repeating_axes(const om_case *c) {
+  for (int i = 0; i < c->tensor_count; i++)
+    if (c->tensors[i].access & OM_WRITE && c->axes_of[i].set & c->summed)
+      return c->free | c->summed;
+  return c->free;
+}
+
 om_axis_set om_axes_to_cut_for(const om_case *c, int index) {
   return om_summing_outputs(c) >> index & 1 ? c->free : om_cut_axes(c);
 }

@@ -32,8 +32,12 @@ bool om_for_small_tiles(const om_case *c, const om_tile *tile, om_axis_set among
                         om_tile_function *visit, void *data);
 
 /* A bit for each output that sums over the case's summed axes. Only a tile that has all of those
- * axes holds these outputs, and only one that has not holds the others. */
+ * axes holds these. */
 unsigned om_summing_outputs(const om_case *c);
+
+/* Those along which inputs may repeat. A sum that is all there is to judge gains little by it, and
+ * would lose what only one of its terms can show. */
+om_axis_set om_repeating_axes(const om_case *c);
 
 /* Those along which to cut a tile that is to hold this output. */
 om_axis_set om_axes_to_cut_for(const om_case *c, int index);

@@ -61,7 +61,8 @@ static void add_backward_probes(om_planning plan) {
 static void add_random_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   om_probe random = om_usual_probe(c, "random"), distinct = om_usual_probe(c, "distinct lines");
-  distinct.sampled = om_cut_axes(c);
+  /* Samples would redraw a broadcast input under the results of each other's forward pass. */
+  distinct.sampled = c->op->forward && om_case_broadcasts(c) ? 0 : om_repeating_axes(c) | c->placed;
   distinct.redraws_samples = true;
   distinct.backdrop = om_periodic_probe(plan, "").period;
   random.typical = true;

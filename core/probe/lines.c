@@ -102,7 +102,7 @@ static void select_lines(om_probe *probe, const aim *a, int64_t wanted) {
 /* A shaping that goes by places cannot repeat along its lines. The other inputs are
  * constant along them. */
 static void stretch_period(om_probe *probe, const aim *a) {
-  if (!(a->along & a->c->summed))
+  if (!(a->along & om_repeating_axes(a->c)))
     return;
   probe->foreground = 1U << a->tensor;
   probe->backdrop = probe->period;
@@ -231,7 +231,8 @@ static void add_lit(const aim *a, om_probe probe, int64_t lit, int64_t needed, i
   om_tile whole = om_tile_whole(a->c);
   double groups = ceil((double)wanted / (double)lit), affordable = affordable_lines(a, BUDGET);
   if (affordable < groups && !a->plan->full)
-    affordable = fmin(affordable, ceil(PARTIAL_BUDGET / om_tile_cost(a->c, &whole) * (double)lines_in(a, &whole)));
+    affordable = fmin(affordable, ceil(PARTIAL_BUDGET / om_tile_cost(a->c, &whole) *
+                                       (double)lines_in(a, &whole)));
   int64_t lines = (int64_t)fmin(groups, fmax(ceil((double)needed / (double)lit), affordable));
   probe.ignores_none = true;
   probe.sampled &= ~a->across;

@@ -50,7 +50,7 @@ bool om_can_repeat(const om_case *c) {
 }
 
 bool om_shorten_period(const om_case *c, om_tile *period, int64_t fewest) {
-  int axis = om_tile_longest(c, period, c->free | c->summed);
+  int axis = om_tile_longest(c, period, om_repeating_axes(c));
   if (axis < 0 ||
       om_tile_cost(c, period) <= (period->count[axis] > fewest ? CHEAP_PERIOD : COSTLY_PERIOD))
     return false;

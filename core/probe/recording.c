@@ -165,22 +165,14 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
   }
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
   g_autofree char *declares = g_strjoinv(",", words);
-  const char *metadata[] = {"case",
-                            c->text,
-                            "declares",
-                            declares,
-                            "exact",
-                            exact->str,
-                            "inputs",
-                            probe->correlated || (c->summed && !om_tile_is_whole(c, &probe->period))
-                                ? "patterned"
-                                : "random",
-                            "backend",
-                            result->backend,
-                            "algorithm",
-                            result->algorithm,
-                            "reason",
-                            result->outcome.reason,
+  bool sums_repeat = om_repeating_axes(c) & c->summed; /* on nearly every probe */
+  const char *metadata[] = {"case",      c->text,
+                            "declares",  declares,
+                            "exact",     exact->str,
+                            "inputs",    probe->correlated || sums_repeat ? "patterned" : "random",
+                            "backend",   result->backend,
+                            "algorithm", result->algorithm,
+                            "reason",    result->outcome.reason,
                             NULL};
   return om_safetensors_write(path, tensors, views, count, metadata, error);
 }

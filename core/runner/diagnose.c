@@ -16,7 +16,7 @@ typedef struct {
  * pattern unless the inputs are to be narrowed. */
 static int64_t count_wrong(study *s, const om_tile *tile, const om_narrowing *narrowing) {
   const om_case *c = s->is->c;
-  om_answer answer = om_oracle_ask(s->is->oracle, tile, s->is->declared, narrowing);
+  om_answer answer = om_oracle_ask(s->is->oracle, tile, 1U << s->index, s->is->declared, narrowing);
   om_tile_gather(c, tile, s->index, &s->is->outputs[s->index], answer.spare);
   om_tensor tensor = om_tile_tensor(c, tile, s->index);
   const double *got = answer.spare, *values = answer.values[s->index],

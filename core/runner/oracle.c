@@ -7,13 +7,14 @@ enum { KEPT_BYTES = 128 << 20 };
 typedef struct {
   om_tile tile;
   om_declarations declared;
-  bool folded;
+  bool folded, sums;
   const om_narrowing *narrowing;
 } question;
 
 static bool same_question(const question *a, const question *b) {
   return memcmp(&a->tile, &b->tile, sizeof a->tile) == 0 && a->folded == b->folded &&
-         a->narrowing == b->narrowing && om_declarations_equal(&a->declared, &b->declared);
+         a->sums == b->sums && a->narrowing == b->narrowing &&
+         om_declarations_equal(&a->declared, &b->declared);
 }
 
 /* Places are in the oracle's buffer. */
@@ -183,13 +184,6 @@ static void sum_periods(computing *job, om_tile tile, om_axis_set axes, double t
     sum_periods(job, tile, axes & (axes - 1), times);
 }
 
-static bool holds_sums(const om_case *c, const om_tile *tile) {
-  for (int axis = 0; axis < c->axis_count; axis++)
-    if (c->summed >> axis & 1 && tile->count[axis] < c->axes[axis].extent)
-      return false;
-  return c->summed;
-}
-
 static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
   const om_case *c = oracle->c;
   om_tile tile = fold ? om_folded_tile(fold) : new->asked.tile;
@@ -197,7 +191,7 @@ static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
     oracle->terms = c->summed ? count_terms(oracle) : 0;
   computing job = {oracle, new, fold, ~om_summing_outputs(c),
                    .request = {NULL, new->asked.declared, oracle->kind, .terms = oracle->terms}};
-  if (holds_sums(c, &tile)) {
+  if (new->asked.sums) {
     job.outputs = om_summing_outputs(c);
     for (int i = 0; i < c->tensor_count; i++) {
       om_tensor tensor = om_tile_tensor(c, &tile, i);
@@ -239,9 +233,13 @@ static om_answer ask(om_oracle *oracle, question asked, const om_fold *fold) {
   return answer;
 }
 
-om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                        const om_narrowing *narrowing) {
-  return ask(oracle, (question){*tile, om_declarations_for_bound(declared), .narrowing = narrowing},
+om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, unsigned outputs,
+                        const om_declarations *declared, const om_narrowing *narrowing) {
+  unsigned sums = om_summing_outputs(oracle->c);
+  g_assert(!(outputs & sums) || !(outputs & ~sums));
+  return ask(oracle,
+             (question){*tile, om_declarations_for_bound(declared), .sums = outputs & sums,
+                        .narrowing = narrowing},
              NULL);
 }
 
@@ -257,7 +255,7 @@ typedef struct {
 static bool store_answers(const om_tile *tile, void *data) {
   const storing *s = data;
   const om_case *c = s->oracle->c;
-  om_answer answer = om_oracle_ask(s->oracle, tile, &(om_declarations){0}, NULL);
+  om_answer answer = om_oracle_ask(s->oracle, tile, ~0U, &(om_declarations){0}, NULL);
   for (int i = 0; i < c->tensor_count; i++)
     if (s->outputs[i].data) {
       om_view to = om_tile_within(c, tile, i, &s->outputs[i]);

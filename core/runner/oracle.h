@@ -7,7 +7,8 @@
 
 typedef struct om_oracle om_oracle;
 
-/* Dense doubles for each output that the tile holds. They last until the next question. */
+/* Dense doubles for the tile's share of each output that was wanted. They last until the next
+ * question. */
 typedef struct om_answer {
   const double *values[OM_MAX_TENSORS], *errors[OM_MAX_TENSORS];
   double *spare; /* room for any one of the outputs */
@@ -30,9 +31,10 @@ typedef struct om_narrowing {
   enum { OM_TIES_TO_EVEN, OM_TIES_AWAY, OM_TOWARD_ZERO } rounding;
 } om_narrowing;
 
-/* The inputs are narrowed first, unless `narrowing` is NULL. It must outlive them. */
-om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, const om_declarations *declared,
-                        const om_narrowing *narrowing);
+/* `outputs` has a bit for each that is wanted: om_summing_outputs, or others, but not both.
+ * The inputs are narrowed first, unless `narrowing` is NULL. It must outlive them. */
+om_answer om_oracle_ask(om_oracle *oracle, const om_tile *tile, unsigned outputs,
+                        const om_declarations *declared, const om_narrowing *narrowing);
 
 /* Within one set of inputs, a tile must always be folded with the same weights. */
 om_answer om_oracle_ask_folded(om_oracle *oracle, const om_fold *fold);

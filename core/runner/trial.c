@@ -173,6 +173,7 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
        (!probe->typical || repeat(trial, candidate, probe));
   if (ok || outcome->verdict == OM_UNSUPPORTED_CASE)
     return;
+  om_stage_touch(&trial->stage); /* it may have spoilt anything that its worker keeps */
   om_conclude(outcome, outcome->verdict, "probe \"%s\": %s", probe->name, outcome->reason);
   g_strlcpy(candidate->result->miss.probe, probe->name, sizeof candidate->result->miss.probe);
   om_view outputs[OM_MAX_TENSORS] = {0};

@@ -135,7 +135,8 @@ static bool judge_tile(const om_tile *tile, void *data) {
   om_tile original = *tile; /* whose inputs this one repeats */
   for (int axis = 0; axis < v->is.c->axis_count; axis++)
     original.first[axis] %= MAX(v->is.probe->period.count[axis], 1);
-  om_answer answer = om_oracle_ask(v->is.oracle, &original, v->is.declared, v->narrowing);
+  om_answer answer =
+      om_oracle_ask(v->is.oracle, &original, v->outputs, v->is.declared, v->narrowing);
   for (int i = 0; i < v->is.c->tensor_count; i++)
     if (v->outputs >> i & 1 &&
         !(v->is.remote ? judge_remote_output : judge_output)(v, tile, i, &answer))
@@ -240,8 +241,7 @@ static bool judge_repeats(verifying *v, const om_tile *tile) {
   return true;
 }
 
-/* Those that do not sum over the case's summed axes. */
-static bool judge_plain_outputs(verifying *v, bool may_fold) {
+static bool judge_samples(verifying *v, bool may_fold) {
   const om_inquiry *is = &v->is;
   om_tile samples[OM_SAMPLES] = {is->only ? *is->only : om_tile_whole(is->c)};
   if (may_fold && is->probe->folded && !is->full)
@@ -253,13 +253,6 @@ static bool judge_plain_outputs(verifying *v, bool may_fold) {
   return true;
 }
 
-static bool judge_sums(verifying *v, om_tile tile) {
-  for (int axis = 0; axis < v->is.c->axis_count; axis++)
-    if (v->is.c->summed >> axis & 1)
-      tile.first[axis] = 0, tile.count[axis] = v->is.c->axes[axis].extent;
-  return judge_repeats(v, &tile);
-}
-
 static bool judge_outputs(verifying *v, bool may_fold) {
   const om_inquiry *is = &v->is;
   unsigned present = 0, sums = om_summing_outputs(is->c);
@@ -267,14 +260,15 @@ static bool judge_outputs(verifying *v, bool may_fold) {
     present |= is->outputs[i].data ? 1U << i : 0;
   v->outputs = present & ~sums;
   v->cut = om_cut_axes(is->c);
-  if (v->outputs && !judge_plain_outputs(v, may_fold))
+  if (v->outputs && !judge_samples(v, may_fold))
     return false;
-  /* A whole sum would cost more than all that these two judge. */
-  if (!(present & sums) || (v->outputs && (is->only || is->probe->redraws_samples)))
-    return true;
   v->outputs = present & sums;
   v->cut = is->c->free;
-  return judge_sums(v, is->only ? *is->only : om_tile_whole(is->c));
+  if (!v->outputs || !(om_repeating_axes(is->c) & is->c->summed))
+    return !v->outputs || judge_samples(v, may_fold);
+  /* No sample holds these sums, and with no period they cost more than all that was sampled. */
+  om_tile whole = om_tile_whole(is->c);
+  return is->probe->redraws_samples || judge_repeats(v, &whole);
 }
 
 bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {

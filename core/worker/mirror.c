@@ -104,10 +104,11 @@ static om_status make_room(om_mirror *mirror, const om_job *job, om_message *why
 
 /* They are a saving, and nothing depends on there being room for them. */
 static void make_room_for_originals(om_mirror *mirror, const om_job *job) {
+  enum { LARGEST = 1 << 30 }; /* the backend may need the rest */
   size_t size = 0;
   for (uint64_t i = 0; i < job->regions.count; i++)
     size += job->regions.access[i] == (OM_READ | OM_WRITE) ? job->regions.tensors[i].size : 0;
-  if (size && examines(mirror, job))
+  if (size && size <= LARGEST && examines(mirror, job))
     grow(mirror->examiner.backend, &mirror->originals, size, &(om_message){""});
   else
     give_back(mirror->examiner.backend, &mirror->originals);

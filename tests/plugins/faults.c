@@ -211,6 +211,19 @@ static om_status repeats_first_half(const turn *t) {
   return status;
 }
 
+/* The last step of a maximum in two stages. */
+static om_status drops_nan_of_one_half(const turn *t) {
+  operand x = operand_at(t, 0);
+  om_status status = right(t);
+  double peaks[2] = {-INFINITY, -INFINITY};
+  for (int64_t i = 0; i < x.count; i++) {
+    double *peak = &peaks[2 * i / x.count];
+    *peak = isnan(*peak) || *peak > get(x, i) ? *peak : get(x, i);
+  }
+  set(main_output(t), 0, fmax(peaks[0], peaks[1]));
+  return status;
+}
+
 static om_status crashes_late(const turn *t) {
   return t->calls < LATE ? right(t) : crashes(t);
 }
@@ -336,6 +349,7 @@ const fault faults[] = {
     FAULT(spoils_one),
     FAULT(jitters_and_spoils_one),
     FAULT(repeats_first_half),
+    FAULT(drops_nan_of_one_half),
     FAULT(blurs),
     FAULT(blurs_and_misses_one),
     FAULT(saturates),
