@@ -252,14 +252,8 @@ void om_view_set_bytes(const om_view *view, int byte) {
 
 enum { FROM, TO, ROW, COLUMN };
 
-OM_VECTORIZED static void fold_run(const om_run *run, const void *data) {
-  const pass *fold = data;
-  double values[OM_RUN_LENGTH];
-  om_run_load(run, FROM, fold->from, values);
-  if (fold->grid != 0)
-    for (int64_t i = 0; i < run->count; i++)
-      values[i] = rint(values[i] / fold->grid);
-
+static inline __attribute__((always_inline)) void fold_values(const om_run *run, const pass *fold,
+                                                              int32_t dtype, const void *values) {
   const double *row = fold->weights[0] + run->offsets[ROW];
   const double *column = fold->weights[1] + run->offsets[COLUMN];
   double *sum = (double *)fold->to->data + run->offsets[TO];
@@ -268,13 +262,27 @@ OM_VECTORIZED static void fold_run(const om_run *run, const void *data) {
     double dot = 0;
 #pragma omp simd reduction(+ : dot)
     for (int64_t i = 0; i < run->count; i++)
-      dot += along[i] * values[i];
+      dot += along[i] * om_load(dtype, values, i);
     *sum += *across * dot;
   } else {
     double weight = *row * *column;
-    for (int64_t i = 0; i < run->count; i++)
-      sum[i * run->steps[TO]] += weight * values[i];
+    for (int64_t i = 0, count = run->count, step = run->steps[TO]; i < count; i++)
+      sum[i * step] += weight * om_load(dtype, values, i);
   }
+}
+
+OM_VECTORIZED static void fold_run(const om_run *run, const void *data) {
+  const pass *fold = data;
+  if (fold->from->dtype == OM_F32 && run->steps[FROM] == 1 && fold->grid == 0) {
+    fold_values(run, fold, OM_F32, element_of(fold->from, run, FROM, 0));
+    return;
+  }
+  double values[OM_RUN_LENGTH];
+  om_run_load(run, FROM, fold->from, values);
+  if (fold->grid != 0)
+    for (int64_t i = 0; i < run->count; i++)
+      values[i] = rint(values[i] / fold->grid);
+  fold_values(run, fold, OM_F64, values);
 }
 
 typedef struct {
