@@ -39,6 +39,7 @@ TEST(right_outputs_of_each_kind_pass_on_the_device) {
       "sgd x=401x1001 momentum=0.9",
       "topk x=4001x100 k=60",
       "act.fwd x=1401x401 fn=relu inplace=1",
+      "attention.fwd q=1x4x1700x32 k=1x4x1700x32",
   };
   for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
     double plain = traffic_of("right,device=1", lines[i]);

@@ -93,6 +93,17 @@ TEST(one_wrong_element_shows_where_the_reference_takes_samples) {
   }
 }
 
+/* The bound on random inputs is too wide to show it, or lets a habit excuse it. */
+TEST(one_wrong_element_of_attention_shows_in_bf16) {
+  for (int place = 1; place <= 3 && !skipped_as_slow(); place++) {
+    g_auto(ran) r = judged(
+        "check -b " FAULTY
+        ",algo=spoils_one,env.PLACE=%d 'attention.fwd q=1x2x2048x32 k=1x2x2048x32 dtype=bf16'",
+        place);
+    g_assert_null(json_object_get(result_with(&r, "verdict", "wrong"), "right_if"));
+  }
+}
+
 TEST(heads_that_repeat_on_other_probes_are_told_apart) {
   if (!skipped_as_slow())
     expect_wrong("repeats_first_half", "attention.fwd q=2x4x900x64 k=2x4x900x64",

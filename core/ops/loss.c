@@ -92,7 +92,8 @@ static void evaluate_cross_entropy(const evaluation *e) {
     for (int64_t i = 0; dx.values && i < classes; i++) {
       bool hit = (double)i == target[row], after_hit = (double)(i - 1) == target[row];
       if (target[row] != ignored && (is_new_logit(logits, i, 1) || hit || after_hit))
-        slope = divide(m, subtract(m, probability_by_logarithm(m, &p, logits[i]), exact(hit)), terms);
+        slope =
+            divide(m, subtract(m, probability_by_logarithm(m, &p, logits[i]), exact(hit)), terms);
       put(&dx, row * classes + i, slope);
     }
     if (target[row] != ignored)

@@ -11,6 +11,7 @@
 static void add_own_probes(const om_planning *plan) {
   for (const om_probe_rule *rule = plan->c->op->probes; rule && rule->name; rule++) {
     om_probe probe = om_periodic_probe(plan, rule->name);
+    probe.sampled = 0; /* the bound may be tight on these alone */
     if (!om_same(rule->name, OM_USUAL_INPUTS) && om_probe_apply(&probe, rule, plan->c))
       om_add_probe(plan, &probe);
   }

@@ -130,7 +130,8 @@ static void add_term_probes(const product *p) {
   grid g = grid_of(p, with_addends);
   bool signs_only = g.unit != 0 && largest_sum(p, false) > g.room;
   double largest = largest_sum(p, signs_only);
-  om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS, with_addends ? INTEGERS : ZEROS);
+  om_probe probe = integer_probe(p, "every term", signs_only ? SIGNS : INTEGERS,
+                                 with_addends ? INTEGERS : ZEROS);
   if (largest <= g.room) {
     cover_on_grid(&probe, p, g, largest);
     om_add_probe(p->plan, &probe);

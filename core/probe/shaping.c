@@ -57,7 +57,8 @@ static double quieted(const shaper *s, double value) {
 static double masked(const shaper *s, double value, spot at) {
   /* Two places, one in each half, that are both kept. */
   int64_t half = s->length / 2, early = om_random_below(s->seed, 2 * at.line, MAX(half, 1));
-  int64_t late = half + om_random_below(s->seed, 2 * at.line + 1, s->length - half), place = at.place;
+  int64_t late = half + om_random_below(s->seed, 2 * at.line + 1, s->length - half),
+          place = at.place;
   bool head = place < early, tail = late < place, middle = early < place && place < late;
   const bool hidden[OM_ALL_MASKS] = {place < late, early < place, head || tail, middle, head, true};
   return hidden[at.way] ? quieted(s, value) : value;

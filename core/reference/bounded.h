@@ -54,7 +54,7 @@ static inline bool is_storable(const arithmetic *m, double value) {
 
 /* A key's value, which a backend may hold as a float. */
 static inline bounded constant(const arithmetic *m, double value) {
-  bool fits = m->worst_step ? is_storable(m, value)
+  bool fits = m->worst_step             ? is_storable(m, value)
               : m->step.unit <= 0x1p-24 ? (float)value == value
                                         : value == 0 || value == 1;
   return (bounded){value, fits ? 0 : m->step.unit * fabs(value)};
@@ -62,7 +62,9 @@ static inline bounded constant(const arithmetic *m, double value) {
 
 /* hypot, in a form that can be vectorised. */
 static inline double join(double a, double b) {
-  double size = fabs(a) + fabs(b), scale = size > 0x1p450 ? 0x1p-600 : size < 0x1p-450 ? 0x1p600 : 1;
+  double size = fabs(a) + fabs(b), scale = size > 0x1p450    ? 0x1p-600
+                                           : size < 0x1p-450 ? 0x1p600
+                                                             : 1;
   double back = size > 0x1p450 ? 0x1p600 : size < 0x1p-450 ? 0x1p-600 : 1;
   return back * sqrt((a * scale) * (a * scale) + (b * scale) * (b * scale));
 }
@@ -76,7 +78,9 @@ static inline bounded step(const arithmetic *m, double value, double inherited, 
     return isfinite(value) ? unspecified(value) : exact(value);
   if (m->worst_step) {
     double own = m->step.unit * fabs(value) + m->step.tiny;
-    return (bounded){value, carried > own ? carried : carried == 0 && is_storable(m, value) ? 0 : own};
+    return (bounded){value, carried > own                           ? carried
+                            : carried == 0 && is_storable(m, value) ? 0
+                                                                    : own};
   }
   return (bounded){value, join(carried, m->step.unit * roundings + m->step.tiny)};
 }
@@ -131,7 +135,9 @@ static inline double quick_exp(double x) {
 }
 
 /* These allow for fast-math versions, whose errors are absolute or grow with the argument. */
-static inline __attribute__((always_inline)) bounded exponential_by(double (*exp_of)(double), const arithmetic *m, bounded a) {
+static inline __attribute__((always_inline)) bounded exponential_by(double (*exp_of)(double),
+                                                                    const arithmetic *m,
+                                                                    bounded a) {
   double value = exp_of(a.value), carried = value * a.error;
   if (a.error > 1.0 / 64) { /* too large for the slope to tell */
     double farthest = exp_of(a.value + OM_ERROR_SCALES * a.error);

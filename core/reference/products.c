@@ -36,9 +36,9 @@ INLINED void add_to_lanes(neighbours sums, const double *a, const int64_t *at, i
     }
   for (int lane = 0; lane < sums.count; lane++) {
     sum *s = sums.first + lane * sums.step;
-    *s = (sum){value[lane],   s->count + (double)by.count,
-               zeros[lane],   carried[lane],
-               squares[lane], farthest[lane]};
+    *s =
+        (sum){value[lane],   s->count + (double)by.count, zeros[lane], carried[lane], squares[lane],
+              farthest[lane]};
   }
 }
 

@@ -28,7 +28,8 @@ void add_products_to(neighbours sums, const double *a, int64_t a_step, const dou
                      int64_t b_step, int64_t count);
 
 /* The same, but the terms carry the weights' errors. */
-void add_weighted_to(neighbours sums, const double *a, int64_t a_step, const bounded *weights, int64_t count);
+void add_weighted_to(neighbours sums, const double *a, int64_t a_step, const bounded *weights,
+                     int64_t count);
 
 /* `roundings` is their number times the size of the numbers that they act on. */
 bounded total_of_products(const evaluation *e, const sum *s, double roundings);

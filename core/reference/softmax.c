@@ -56,13 +56,14 @@ INLINED void add_block(const arithmetic *m, const double *x, int64_t count, boun
   *s = own;
 }
 
-OM_VECTORIZED __attribute__((flatten)) partition partition_of(const arithmetic *m, const double *x, int64_t length, int64_t step) {
+OM_VECTORIZED __attribute__((flatten)) partition partition_of(const arithmetic *m, const double *x,
+                                                              int64_t length, int64_t step) {
   double highest = -INFINITY, block[BLOCK];
   int64_t nans = 0;
 #pragma omp simd reduction(max : highest) reduction(+ : nans)
   for (int64_t i = 0; i < length; i++) {
     highest = x[i * step] > highest ? x[i * step] : highest;
-    nans += x[i * step] != x[i * step];
+    nans += !(x[i * step] <= INFINITY);
   }
   bounded peak = exact(nans ? NAN : highest);
   sum s = {0};

@@ -36,8 +36,8 @@ static bool send(const om_remote *remote, om_errand errand, const om_view *view,
          om_plan_examine(remote->plan, &remote->stage->job, &placed, remote->outcome);
 }
 
-bool om_remote_end(const om_remote *remote, om_errand_kind end, const om_tile *tile,
-                   const om_tile *period, int index, om_view *found) {
+bool om_remote_ends(const om_remote *remote, const om_tile *tile, const om_tile *period, int index,
+                    om_ends *ends) {
   const om_case *c = remote->c;
   om_view view = view_of(remote, tile, index);
   om_errand_axis axes[OM_MAX_AXES] = {0};
@@ -47,7 +47,27 @@ bool om_remote_end(const om_remote *remote, om_errand_kind end, const om_tile *t
       axes[i].extent = c->axes[i].extent - tile->first[i];
       axes[i].period = period->count[i];
     }
-  return send(remote, (om_errand){end}, &view, axes, found);
+  om_view least;
+  if (!send(remote, (om_errand){OM_LEAST}, &view, axes, &least))
+    return false;
+  om_view_copy(&view, &least);
+  *ends = (om_ends){view, view};
+  return om_tile_is_whole(c, period) ||
+         send(remote, (om_errand){OM_MOST}, &view, axes, &ends->most);
+}
+
+bool om_ends_are_alike(const om_case *c, const om_tile *tile, int index, const om_ends *ends) {
+  om_tensor tensor = om_tile_tensor(c, tile, index);
+  int64_t count = om_element_count(&tensor);
+  g_autofree double *lows = g_new0(double, count), *highs = g_new0(double, count);
+  om_view low = om_tile_over(c, tile, index, lows), high = om_tile_over(c, tile, index, highs);
+  om_view_copy(&low, &ends->least);
+  om_view_copy(&high, &ends->most);
+  for (int64_t i = 0; i < count; i++)
+    if (!(isfinite(lows[i]) && isfinite(highs[i])) && lows[i] != highs[i] &&
+        !(isnan(lows[i]) && isnan(highs[i]) && !signbit(lows[i]) == !signbit(highs[i])))
+      return false;
+  return om_is_float(tensor.dtype);
 }
 
 bool om_remote_fold(const om_remote *remote, const om_fold *fold, int index, double grid,

@@ -88,44 +88,19 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   return true;
 }
 
-/* Whether all that lies between two outputs which pass must pass too. */
-static bool has_no_holes(const verifying *v, const om_tile *tile, int index, const om_view *most) {
-  const om_case *c = v->is.c;
-  om_tensor tensor = om_tile_tensor(c, tile, index);
-  if (!om_is_float(tensor.dtype) || v->is.declared->outputs)
-    return false;
-  int64_t count = om_element_count(&tensor);
-  g_autofree double *lows = g_new0(double, 2 * count);
-  double *highs = lows + count;
-  om_view to = om_tile_over(c, tile, index, highs);
-  om_view_copy(&to, most);
-  om_tile_gather(c, tile, index, &v->is.outputs[index], lows);
-  for (int64_t i = 0; i < count; i++)
-    if (!(isfinite(lows[i]) && isfinite(highs[i])) && lows[i] != highs[i] &&
-        !(isnan(lows[i]) && isnan(highs[i]) && !signbit(lows[i]) == !signbit(highs[i])))
-      return false;
-  return true;
-}
-
 /* Judges the least and the most that each element is in any period. */
 static bool judge_remote_output(verifying *v, const om_tile *tile, int index,
                                 const om_answer *answer) {
-  const om_tile *period = &v->is.probe->period;
-  om_view own = om_tile_within(v->is.c, tile, index, &v->is.outputs[index]), end;
-  if (!om_remote_end(v->is.remote, OM_LEAST, tile, period, index, &end))
+  om_ends ends;
+  if (!om_remote_ends(v->is.remote, tile, &v->is.probe->period, index, &ends) ||
+      !judge_output(v, tile, index, answer))
     return false;
-  om_view_copy(&own, &end);
-  if (!judge_output(v, tile, index, answer))
-    return false;
-  if (om_tile_is_whole(v->is.c, period))
+  if (om_view_same_bits(&ends.least, &ends.most))
     return true;
-  if (!om_remote_end(v->is.remote, OM_MOST, tile, period, index, &end))
+  /* An output that is held to a narrower type may pass at both ends and not between them. */
+  if (v->is.declared->outputs || !om_ends_are_alike(v->is.c, tile, index, &ends))
     return false;
-  if (om_view_same_bits(&own, &end))
-    return true;
-  if (!has_no_holes(v, tile, index, &end))
-    return false;
-  om_view_copy(&own, &end);
+  om_view_copy(&ends.least, &ends.most);
   return judge_output(v, tile, index, answer);
 }
 
@@ -241,13 +216,39 @@ static bool judge_repeats(verifying *v, const om_tile *tile) {
   return true;
 }
 
+static bool remote_periods_agree(const om_tile *tile, void *data) {
+  const verifying *v = data;
+  om_ends ends;
+  for (int i = 0; i < v->is.c->tensor_count; i++)
+    if (v->outputs >> i & 1 &&
+        !(om_remote_ends(v->is.remote, tile, &v->is.probe->period, i, &ends) &&
+          om_view_same_bits(&ends.least, &ends.most)))
+      return false;
+  return true;
+}
+
+/* If they do not, one of them may have a wrong element outside the samples. */
+static bool periods_agree(verifying *v) {
+  const om_tile *period = &v->is.probe->period;
+  if (v->is.remote)
+    return om_tile_is_whole(v->is.c, period) ||
+           om_for_small_tiles(v->is.c, period, v->cut, remote_periods_agree, v);
+  om_tile tile = om_tile_whole(v->is.c);
+  for (int axis; (axis = repeating_axis(v, &tile)) >= 0; tile.count[axis] = period->count[axis])
+    if (!has_repeating_bits(v, &tile, axis))
+      return false;
+  return true;
+}
+
 static bool judge_samples(verifying *v, bool may_fold) {
   const om_inquiry *is = &v->is;
-  om_tile samples[OM_SAMPLES] = {is->only ? *is->only : om_tile_whole(is->c)};
+  om_tile all = is->only ? *is->only : om_tile_whole(is->c), samples[OM_SAMPLES];
   if (may_fold && is->probe->folded && !is->full)
-    return judge_folded(v, samples);
+    return judge_folded(v, &all);
   int count = is->only ? 0 : om_samples(is->c, is->probe, is->seed, samples);
-  for (int i = 0; i < MAX(count, 1); i++)
+  if (!count || !periods_agree(v))
+    return judge_repeats(v, &all);
+  for (int i = 0; i < count; i++)
     if (!judge_repeats(v, &samples[i]))
       return false;
   return true;

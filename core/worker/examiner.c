@@ -79,6 +79,7 @@ static bool passes_test(om_examiner *examiner) {
 
 static om_examine_function *load(void) {
   const char *path = getenv(OM_EXAMINER_VARIABLE);
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user names plugins too
   void *module = path && *path ? dlopen(path, RTLD_NOW) : NULL;
   return module ? (om_examine_function *)dlsym(module, "opmatch_examine") : NULL;
 }

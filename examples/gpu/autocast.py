@@ -1,4 +1,4 @@
-"""Trains a small network in mixed precision. Try: opmatch record -o run -- python autocast.py cuda"""
+"""Trains in mixed precision. Try: opmatch record -o run -- python autocast.py cuda"""
 
 import sys
 

@@ -1,10 +1,10 @@
 """Softmax in Triton. Try: opmatch check -q -b ./triton_softmax.py,device=cuda quick"""
 
 import opmatch
-import torch
 import triton  # type: ignore[import-not-found]
 import triton.language as tl  # type: ignore[import-not-found]
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -16,7 +16,7 @@ def each_row(x: tl.tensor, y: tl.tensor, length: int, BLOCK: tl.constexpr) -> No
     tl.store(y + at, weights / tl.sum(weights, 0), places < length)
 
 
-@opmatch.algorithm("softmax.fwd", arrays=torch.from_dlpack, dtypes=["f32", "f16", "bf16"])
+@opmatch.algorithm("softmax.fwd", arrays=from_dlpack, dtypes=["f32", "f16", "bf16"])
 def one_block(case: opmatch.Case, x: Tensor, y: Tensor) -> None:
     length = x.shape[-1]
     if case.log or case.axis != x.dim() - 1 or length > 65536:
