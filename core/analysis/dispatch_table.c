@@ -37,6 +37,8 @@ char *om_dispatch_table_spell(const om_picks *host, const om_picks *device) {
   om_json_append(text, setup->machine ? json_incref(setup->machine) : json_object());
   om_json_append(g_string_append(text, ",\n\"field\":"),
                  om_constraints_to_json(&host->constraints));
+  if (json_object_size(setup->definitions))
+    om_json_append(g_string_append(text, ",\n\"definitions\":"), json_incref(setup->definitions));
   g_string_append(text, ",\n\"backends\":[");
   const char *label;
   json_t *backend;

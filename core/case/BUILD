@@ -11,5 +11,8 @@ part(
         "probe",
         "runner",
     ],
-    deps = ["//core/ops"],
+    deps = [
+        "//core/definition",
+        "//core/ops",
+    ],
 )

@@ -1,5 +1,7 @@
 #include "core/case/axes.h"
 
+#include "core/definition/expansion.h"
+
 G_STATIC_ASSERT((int)OM_MAX_AXES + 2 <= (int)OM_VIEW_RANK);
 
 /* What one of a tensor's dimensions is named. `outer` is NULL unless two axes share it. */
@@ -149,6 +151,8 @@ om_view om_view_by_axes(const om_case *c, int index, const om_view *view) {
 }
 
 int om_case_reductions(const om_case *c, om_reduction reductions[static OM_MAX_REDUCTIONS]) {
+  if (c->expansion)
+    return om_expansion_reductions(c->expansion, reductions);
   int count = 0;
   for (const om_reduction_rule *rule = c->op->reductions; rule && rule->tensor; rule++)
     if (!rule->suits || rule->suits(c)) {

@@ -3,9 +3,6 @@
 
 #include "core/ops/op.h"
 
-/* The reference takes about this many elements in one go. */
-#define OM_TILE_ELEMENTS 0x1p21
-
 /* Fills in the case's axes, each tensor's, and those that can be cut. */
 void om_resolve_axes(om_case *c);
 
@@ -20,15 +17,6 @@ int om_axis_like(const om_case *c, const om_axis *axis);
 /* A view of tensor `index` with a dimension for each of the case's axes, of size 1 where the tensor
  * lacks one. */
 om_view om_view_by_axes(const om_case *c, int index, const om_view *view);
-
-/* A reduction as one case has it. */
-typedef struct om_reduction {
-  const om_reduction_rule *rule;
-  int tensor;
-  om_axis_set along;
-} om_reduction;
-
-enum { OM_MAX_REDUCTIONS = 4 };
 
 /* Returns their number. */
 int om_case_reductions(const om_case *c, om_reduction reductions[static OM_MAX_REDUCTIONS]);

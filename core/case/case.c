@@ -4,6 +4,7 @@
 #include "core/case/axes.h"
 #include "core/case/storage.h"
 #include "core/case/value.h"
+#include "core/definition/expansion.h"
 
 GStrv om_op_all_keys(const om_op *op) {
   g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
@@ -83,8 +84,12 @@ static bool settle_keys(om_case *c, bool checked, GError **error) {
 }
 
 static bool resolve_shapes(om_case *c, GError **error) {
+  if (c->op->definition && !(c->expansion = om_expansion_new(c, error)))
+    return false;
   for (const om_tensor_rule *rule = c->op->tensors; rule->name; rule++) {
-    om_shape shape = rule->shape ? rule->shape(c) : om_case_shape(c, rule->shaped_by);
+    om_shape shape = c->expansion  ? om_expansion_shape(c->expansion, c->tensor_count)
+                     : rule->shape ? rule->shape(c)
+                                   : om_case_shape(c, rule->shaped_by);
     double elements = 1;
     for (int axis = 0; axis < shape.rank; axis++)
       elements *= (double)shape.dims[axis];
@@ -155,7 +160,7 @@ static char *spell(const om_case *c) {
 static om_case *resolve(om_line *line, bool checked, GError **error) {
   g_autoptr(om_case) c = g_new0(om_case, 1);
   g_autoptr(GError) cause = NULL;
-  c->op = line->op;
+  c->op = om_op_ref(line->op);
   bool ok = resolve_keys(c, line, &cause) && settle_keys(c, checked, &cause) &&
             resolve_shapes(c, &cause) && om_storage_resolve(c, line, &cause) &&
             check_distinct_indices(c, &cause) && check_saved_results(c, &cause);
@@ -168,8 +173,12 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
   }
   drop_absent_tensors(c);
   om_storage_settle(c);
-  c->work = c->op->work(c);
-  om_resolve_axes(c);
+  if (!c->expansion) {
+    c->work = c->op->work(c);
+    om_resolve_axes(c);
+  } else if (!om_expansion_settle(c, error)) {
+    return NULL;
+  }
   c->text = spell(c);
   return g_steal_pointer(&c);
 }
@@ -179,13 +188,21 @@ om_case *om_case_resolve(om_line *line, GError **error) {
 }
 
 om_case *om_case_parse(const char *text, GError **error) {
-  g_autoptr(om_line) line = om_line_parse(text, error);
+  g_autoptr(om_line) line = om_line_parse(NULL, text, error);
   return line ? om_case_resolve(line, error) : NULL;
+}
+
+om_case *om_case_of(const om_op *op, const char *text) {
+  g_autoptr(om_line) line = om_line_of(op, text);
+  g_autoptr(GError) ignored = NULL;
+  return line ? om_case_resolve(line, &ignored) : NULL;
 }
 
 void om_case_free(om_case *c) {
   for (int i = 0; i < OM_MAX_KEYS; i++)
     om_value_clear(&c->values[i]);
+  g_clear_pointer(&c->expansion, om_expansion_free);
+  om_op_unref(c->op);
   g_free(c->text);
   g_free(c);
 }
@@ -218,6 +235,11 @@ om_case *om_case_forward(const om_case *c) {
       forward->free &= ~(1U << axis);
   }
   return forward;
+}
+
+om_index_rule om_valid_indices(const om_case *c, int index) {
+  return c->expansion ? (om_index_rule){om_expansion_input(c->expansion, index)->limit}
+                      : c->rules[index]->valid(c);
 }
 
 double om_case_traffic(const om_case *c) {

@@ -11,7 +11,7 @@ typedef struct {
 } crossing;
 
 static om_case *copy_of(const om_case *c) {
-  return om_case_parse(c->text, NULL);
+  return om_case_of(c->op, c->text);
 }
 
 static void add_case(const crossing *x, const om_case *c, const char *kind) {

@@ -1,6 +1,7 @@
 #include "core/case/draft.h"
 
 #include "core/base/text.h"
+#include "core/definition/expansion.h"
 
 om_draft_setting *om_draft_setting_for(om_draft *draft, const char *key) {
   key = g_intern_string(key);
@@ -30,7 +31,7 @@ static bool is_numbers(const om_key_rule *rule) {
 
 om_draft om_draft_of(const om_case *c) {
   om_draft draft = {c->op};
-  g_autoptr(om_line) line = om_line_parse(c->text, NULL);
+  g_autoptr(om_line) line = om_line_of(c->op, c->text);
   for (guint i = 0; i < line->settings->len; i++) {
     const om_setting *typed = &g_array_index(line->settings, om_setting, i);
     om_draft_setting *setting = om_draft_setting_for(&draft, typed->key);
@@ -79,7 +80,8 @@ void om_draft_repeat_axis(om_draft *draft, int from_end) {
 }
 
 double om_case_size(const om_case *c) {
-  double size = c->work.flops / 8;
+  double size =
+      (c->expansion ? om_expansion_load(c->expansion, c->tensors).flops / 2 : c->work.flops) / 8;
   for (int i = 0; i < c->tensor_count; i++)
     size += fmax(om_tensor_span(&c->tensors[i]), (double)om_element_count(&c->tensors[i]));
   return size;

@@ -4,7 +4,7 @@
 
 #include "core/case/case.h"
 
-enum { OM_MOST_SETTINGS = 64, OM_MOST_NUMBERS = 8 };
+enum { OM_MOST_SETTINGS = OM_MAX_KEYS + 4 * OM_MAX_TENSORS, OM_MOST_NUMBERS = 8 };
 
 typedef struct om_draft_setting {
   const char *key, *word;  /* interned; the word is NULL if the value is the numbers */

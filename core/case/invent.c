@@ -1,4 +1,4 @@
-/* The rules between an op's keys are known only to its `check`. So this starts from the op's
+/* The rules between an op's keys are known only to its `check`. So this starts from an
  * example, redraws one thing after another, and keeps each change that leaves a valid case. */
 #include "core/case/invent.h"
 
@@ -213,7 +213,7 @@ static void strip(inventor *v) {
 static void lengthen_an_axis(inventor *v) {
   enum { LARGEST = 1000000 };
   for (int try = 0; try < TRIES; try++) {
-    g_autoptr(om_case) c = om_case_parse(v->c->text, NULL);
+    g_autoptr(om_case) c = om_case_of(v->c->op, v->c->text);
     int axis = (int)below(v, c->axis_count);
     int64_t extent = (1024 << below(v, 7)) + ONE_OF(v, int64_t, -1, 0, 1, 880, below(v, 1024));
     if (c->free >> axis & 1 && chance(v, 70))
@@ -227,8 +227,8 @@ static void lengthen_an_axis(inventor *v) {
   }
 }
 
-om_case *om_invent_case(const om_op *op, uint64_t seed) {
-  inventor v = {seed, .c = om_case_parse(op->example, NULL)};
+om_case *om_invent_case(const om_op *op, const char *example, uint64_t seed) {
+  inventor v = {seed, .c = om_case_of(op, example)};
   v.draft = om_draft_of(v.c);
   v.largest = chance(&v, 90) ? 3e4 : 5e5;
   strip(&v);

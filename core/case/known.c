@@ -51,8 +51,9 @@ static bool has_only_its_keys(const om_line *line, GError **error) {
   return true;
 }
 
-static bool add_line(om_known *known, const char *text, GError **error) {
-  g_autoptr(om_line) line = om_line_parse(text, error);
+static bool add_line(om_known *known, om_definitions *definitions, const char *text,
+                     GError **error) {
+  g_autoptr(om_line) line = om_line_parse(definitions, text, error);
   if (!line)
     return false;
   const char *backend = om_line_take(line, "backend"), *algorithm = om_line_take(line, "algo"),
@@ -71,11 +72,11 @@ static bool add_line(om_known *known, const char *text, GError **error) {
   return true;
 }
 
-bool om_known_read(om_known *known, const char *path, GError **error) {
+bool om_known_read(om_known *known, om_definitions *definitions, const char *path, GError **error) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);
-  if (!om_source_read(path, overrides, lines, error))
+  if (!om_source_read(path, overrides, definitions, lines, error))
     return false;
   double total = 0;
   for (guint i = 0; i < lines->len; i++) {
@@ -85,7 +86,7 @@ bool om_known_read(om_known *known, const char *path, GError **error) {
                      source->place);
     for (int64_t n = 0; n < (int64_t)om_sweep_count(source->sweep); n++) {
       g_autofree char *text = om_sweep_line(source->sweep, n);
-      if (!add_line(known, text, error))
+      if (!add_line(known, definitions, text, error))
         return om_fail_at(error, "%s: ", source->place);
     }
   }
@@ -107,7 +108,7 @@ static bool bears_on(const om_case *c, const om_setting *setting) {
 
 /* It has them if setting them changes nothing, however they are spelt. */
 static bool has_keys(const char *text, const om_line *keys) {
-  g_autoptr(om_line) line = om_line_parse(text, NULL);
+  g_autoptr(om_line) line = om_line_of(keys->op, text);
   const om_setting *settings = (om_setting *)keys->settings->data;
   for (guint i = 0; i < keys->settings->len; i++)
     if (!settings[i].taken)

@@ -10,7 +10,7 @@ void om_known_free(om_known *known);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_known, om_known_free)
 
 /* Adds the lines of a suite, which may also have the keys backend=, algo= and others=. */
-bool om_known_read(om_known *known, const char *path, GError **error);
+bool om_known_read(om_known *known, om_definitions *definitions, const char *path, GError **error);
 
 /* The algorithm may be NULL. */
 bool om_is_known(const om_known *known, const char *text, const char *backend,

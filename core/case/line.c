@@ -10,12 +10,14 @@ static void clear_setting(void *setting) {
 
 om_line *om_line_new(const om_op *op) {
   om_line *line = g_new(om_line, 1);
-  *line = (om_line){op, g_array_sized_new(FALSE, FALSE, sizeof(om_setting), OM_MAX_KEYS)};
+  *line =
+      (om_line){om_op_ref(op), g_array_sized_new(FALSE, FALSE, sizeof(om_setting), OM_MAX_KEYS)};
   g_array_set_clear_func(line->settings, clear_setting);
   return line;
 }
 
 void om_line_free(om_line *line) {
+  om_op_unref(line->op);
   g_array_unref(line->settings);
   g_free(line);
 }
@@ -139,8 +141,20 @@ bool om_line_override(om_line *line, const char *text, GError **error) {
          om_fail(error, "'%s' follows the value; put a value with spaces in quotes", text);
 }
 
-om_line *om_line_parse(const char *text, GError **error) {
+static om_line *read_settings(const om_op *op, const char *at, GError **error) {
   enum { MOST_SETTINGS = OM_MAX_KEYS + 8 * OM_MAX_TENSORS };
+  g_autoptr(om_line) line = om_line_new(op);
+  while (*at && line->settings->len < MOST_SETTINGS) /* past that, some key is sure to be unknown */
+    if (!read_setting(line, &at, error))
+      return NULL;
+  return g_steal_pointer(&line);
+}
+
+om_line *om_line_of(const om_op *op, const char *text) {
+  return read_settings(op, om_skip_space(text + strlen(op->name)), NULL);
+}
+
+om_line *om_line_parse(om_definitions *definitions, const char *text, GError **error) {
   if (!g_utf8_validate(text, -1, NULL)) {
     om_set_error(error, "the case is not UTF-8 text");
     return NULL;
@@ -151,12 +165,6 @@ om_line *om_line_parse(const char *text, GError **error) {
     om_set_error(error, "a case starts with its op, as in \"%s\"", om_ops[0]->example);
     return NULL;
   }
-  const om_op *op = om_op_named(name->str, error);
-  if (!op)
-    return NULL;
-  g_autoptr(om_line) line = om_line_new(op);
-  while (*at && line->settings->len < MOST_SETTINGS) /* past that, some key is sure to be unknown */
-    if (!read_setting(line, &at, error))
-      return NULL;
-  return g_steal_pointer(&line);
+  const om_op *op = om_find_op(definitions, name->str, error);
+  return op ? read_settings(op, at, error) : NULL;
 }

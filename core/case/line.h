@@ -1,7 +1,7 @@
 /* One line of a case as it was typed: an op and its key=value settings, not yet understood. */
 #pragma once
 
-#include "core/ops/op.h"
+#include "core/definition/definition.h"
 
 typedef struct om_setting {
   char *key; /* in lower case */
@@ -15,7 +15,13 @@ typedef struct om_line {
 } om_line;
 
 om_line *om_line_new(const om_op *op);
-om_line *om_line_parse(const char *text, GError **error);
+
+/* Its op is one of these, or of the library or the catalogue. */
+om_line *om_line_parse(om_definitions *definitions, const char *text, GError **error);
+
+/* From the canonical spelling of one of this op's cases. */
+om_line *om_line_of(const om_op *op, const char *text);
+
 void om_line_free(om_line *line);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_line, om_line_free)
 

@@ -20,7 +20,7 @@ void om_keep_shard(GPtrArray *entries, int64_t index, int64_t count) {
     return;
   g_autofree weighed *order = g_new(weighed, entries->len + 1);
   for (guint i = 0; i < entries->len; i++) {
-    g_autoptr(om_case) c = om_case_parse(((om_entry *)entries->pdata[i])->text, NULL);
+    g_autoptr(om_case) c = om_entry_case(entries->pdata[i]);
     order[i] = (weighed){c ? om_case_weight(c) : 0, i};
   }
   qsort(order, entries->len, sizeof *order, heaviest_first);

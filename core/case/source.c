@@ -18,6 +18,7 @@ static const char SUITES[] = "share/opmatch/suites", ENDING[] = ".suite";
 typedef struct {
   GArray *overrides, *lines;
   GHashTable *lets;
+  om_definitions *definitions;
   guint64 overridden_lets;
   struct stat open_files[DEEPEST_INCLUDE];
   int depth, files, crossed;
@@ -97,11 +98,12 @@ static bool read_case(reader *r, const char *text, const char *place, GError **e
 static bool add_crossed(reader *r, const char *text, const char *place, GError **error) {
   if (++r->crossed > MOST_CROSSED)
     return om_fail(error, "at most %d cases may be crossed", MOST_CROSSED);
-  const om_op *op = om_op_named(text, NULL);
-  g_autoptr(om_case) c = om_case_parse(!op                 ? text
-                                       : op->small_example ? op->small_example
-                                                           : op->example,
-                                       error);
+  const om_op *op = om_find_op(r->definitions, text, NULL);
+  if (op && !om_has_example(op))
+    return om_fail(error, "%s has no example to cross; write cross %s", op->name, op->example);
+  const char *example = !op ? text : op->small_example ? op->small_example : op->example;
+  g_autoptr(om_line) parsed = om_line_parse(r->definitions, example, error);
+  g_autoptr(om_case) c = parsed ? om_case_resolve(parsed, error) : NULL;
   g_auto(GStrv) lines = c ? om_cross(c) : NULL;
   bool ok = c != NULL;
   for (char **line = lines; ok && *line; line++)
@@ -161,6 +163,8 @@ static bool read_line(reader *r, char *line, const char *file, const char *place
   const char *included = after_word(text, "include"), *let = after_word(text, "let");
   if (!*text)
     return true;
+  if (after_word(text, "end"))
+    return om_fail(error, "%s: this `end` follows no `op NAME(...) -> OUTPUT`", place);
   if (included)
     return read_include(r, included, file, place, error);
   meet_overrides(r, text);
@@ -171,6 +175,11 @@ static bool read_line(reader *r, char *line, const char *file, const char *place
          om_fail_at(error, "%s: ", place);
 }
 
+static bool starts_definition(const char *line) {
+  g_autofree char *start = g_utf8_make_valid(line, (gssize)MIN(strcspn(line, "\r\n"), 1000));
+  return after_word(om_skip_space(start), "op");
+}
+
 /* `label`, unless it is NULL, is the place of every line. */
 static bool read_text(reader *r, GString *text, const char *file, const char *label,
                       GError **error) {
@@ -179,10 +188,13 @@ static bool read_text(reader *r, GString *text, const char *file, const char *la
     return om_fail(error, "%s:1: not a text file. Save a suite as UTF-8, not UTF-16", file);
   int number = 1;
   for (char *line = text->str, *next; *line; line = next, number++) {
+    while (starts_definition(line += g_str_has_prefix(line, mark) ? strlen(mark) : 0))
+      if (!om_definitions_read(r->definitions, (const char **)&line, label ? label : file,
+                               label ? &(int){0} : &number, error))
+        return false;
     char *end = line + strcspn(line, "\r\n");
     next = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
     *end = '\0';
-    line += g_str_has_prefix(line, mark) ? strlen(mark) : 0;
     g_autofree char *place = !*line  ? NULL
                              : label ? g_strdup(label)
                                      : g_strdup_printf("%s:%d", file, number);
@@ -236,6 +248,14 @@ GStrv om_shipped_suites(void) {
   return om_files_ending(folder, ENDING);
 }
 
+bool om_names_an_input(const char *word) {
+  g_auto(GStrv) shipped = om_shipped_suites();
+  return !om_find_op(NULL, word, NULL) &&
+         (om_same(word, "-") || strpbrk(word, "=/") || g_str_has_suffix(word, ENDING) ||
+          g_file_test(word, G_FILE_TEST_IS_REGULAR) ||
+          g_strv_contains((const char *const *)shipped, word));
+}
+
 static bool read_input(reader *r, const char *input, GError **error) {
   bool is_folder = g_file_test(input, G_FILE_TEST_IS_DIR);
   if (om_same(input, "-") || (g_file_test(input, G_FILE_TEST_EXISTS) && !is_folder))
@@ -248,13 +268,17 @@ static bool read_input(reader *r, const char *input, GError **error) {
     g_autofree char *path = g_strconcat(folder, "/", name, ENDING, NULL);
     return read_file(r, path, NULL, error);
   }
+  if (starts_definition(input)) {
+    g_autoptr(GString) text = g_string_new(input);
+    return read_text(r, text, ".", "the command line", error);
+  }
   if (after_word(input, "cross") ||
       (strchr(input, '=') && (strpbrk(input, " \t\n") || !strchr(input, '/')))) {
     g_autofree char *place = g_strdup_printf("\"%s\"", input);
     g_autoptr(GString) text = g_string_new(input);
     return read_text(r, text, ".", place, error);
   }
-  const om_op *op = om_op_named(input, NULL);
+  const om_op *op = om_find_op(r->definitions, input, NULL);
   if (op)
     return om_fail(error, "%s: a case is one argument, in quotes, as in \"%s\"", input,
                    op->example);
@@ -263,13 +287,14 @@ static bool read_input(reader *r, const char *input, GError **error) {
   return om_explain_wrong_kind(input, OM_SUITE_FILE, error);
 }
 
-bool om_source_read(const char *input, GArray *overrides, GArray *lines, GError **error) {
+bool om_source_read(const char *input, GArray *overrides, om_definitions *definitions,
+                    GArray *lines, GError **error) {
   g_autoptr(GHashTable) lets = new_lets();
   for (guint i = 0; i < overrides->len; i++) {
     const om_override *override = &g_array_index(overrides, om_override, i);
     copy_let(override->key, override->value, lets);
   }
-  reader r = {overrides, lines, lets};
+  reader r = {overrides, lines, lets, definitions};
   guint first = lines->len;
   bool ok = read_input(&r, input, error);
   for (guint i = first; i < lines->len; i++)

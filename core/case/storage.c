@@ -19,6 +19,8 @@ static const char *const layout_names[] = {[OM_NCHW] = "nchw", [OM_NHWC] = "nhwc
 static om_dtype dtype_under(const om_tensor_rule *rule, om_dtype case_type) {
   if (om_holds_indices(rule))
     return rule->type == OM_INDEX_TYPE ? OM_I64 : OM_I32;
+  if (rule->dtype)
+    return rule->dtype;
   return rule->type == OM_WIDE_TYPE && case_type != OM_F64 ? OM_F32 : case_type;
 }
 
@@ -142,10 +144,13 @@ bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
 }
 
 void om_storage_settle(om_case *c) {
-  c->dtype = c->tensors[0].dtype;
+  bool follows = false; /* where no tensor has the case's type, only named values do */
+  for (int i = c->tensor_count - 1; i >= 0; i--)
+    if (c->rules[i]->type == OM_CASE_TYPE && !c->rules[i]->dtype)
+      c->dtype = c->tensors[i].dtype, follows = true;
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
-    if (!om_holds_indices(c->rules[i]) &&
+    if (follows && !om_holds_indices(c->rules[i]) &&
         type_exceptions(c, tensor->dtype) < type_exceptions(c, c->dtype))
       c->dtype = tensor->dtype;
     if (c->rules[i]->transposed_by)

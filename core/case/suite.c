@@ -3,7 +3,6 @@
 #include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/case/source.h"
-#include "core/ops/catalogue.h"
 
 /* The most that JSON's readers hold exactly. */
 #define LARGEST_COUNT (1LL << 53)
@@ -22,7 +21,7 @@ om_entry *om_entry_new(om_line *line, const char *place, GError **error) {
   g_autoptr(om_case) c = om_case_resolve(line, error);
   if (!c)
     return NULL;
-  om_entry entry = {g_strdup(c->text), g_strdup(name), count, g_strdup(place)};
+  om_entry entry = {g_strdup(c->text), g_strdup(name), count, g_strdup(place), om_op_ref(c->op)};
   return g_memdup2(&entry, sizeof entry);
 }
 
@@ -31,6 +30,7 @@ void om_entry_free(void *pointer) {
   g_free(entry->text);
   g_free(entry->name);
   g_free(entry->place);
+  om_op_unref(entry->op);
   g_free(entry);
 }
 
@@ -59,7 +59,8 @@ bool om_suite_merge(om_suite *suite, const om_entry *entry, GError **error) {
     if (suite->entries->len == OM_MOST_CASES)
       return om_fail(error, "there are more than a million cases, which is the limit");
     twin = g_new(om_entry, 1);
-    *twin = (om_entry){g_strdup(entry->text), .place = g_strdup(entry->place)};
+    *twin = (om_entry){g_strdup(entry->text), .place = g_strdup(entry->place),
+                       .op = om_op_ref(entry->op)};
     g_hash_table_insert(suite->by_text, twin->text, twin);
     g_ptr_array_add(suite->entries, twin);
   }
@@ -70,8 +71,9 @@ bool om_suite_merge(om_suite *suite, const om_entry *entry, GError **error) {
 
 typedef struct {
   GArray *overrides;
-  GHashTable *keys_of_op; /* the overrides that each op has a key for, as bits */
+  GHashTable *keys_of_op; /* what overrides_of has found */
   om_suite *suite;
+  om_definitions *definitions;
 } loader;
 
 static void clear_override(void *override) {
@@ -95,16 +97,18 @@ static bool add_override(GArray *overrides, const char *text, GError **error) {
   return value != NULL;
 }
 
-static void match_overrides_to_ops(loader *l) {
-  for (int i = 0; om_ops[i]; i++) {
-    g_auto(GStrv) keys = om_op_all_keys(om_ops[i]);
-    gsize bits = 0;
-    for (guint o = 0; o < l->overrides->len; o++)
-      if (g_strv_contains((const char *const *)keys,
-                          g_array_index(l->overrides, om_override, o).key))
-        bits |= 1ULL << o;
-    g_hash_table_insert(l->keys_of_op, (void *)om_ops[i], GSIZE_TO_POINTER(bits));
-  }
+/* A bit for each override that the op has a key for. */
+static guint64 overrides_of(const loader *l, const om_op *op) {
+  void *known;
+  if (g_hash_table_lookup_extended(l->keys_of_op, op, NULL, &known))
+    return GPOINTER_TO_SIZE(known);
+  g_auto(GStrv) keys = om_op_all_keys(op);
+  gsize bits = 0;
+  for (guint o = 0; o < l->overrides->len; o++)
+    if (g_strv_contains((const char *const *)keys, g_array_index(l->overrides, om_override, o).key))
+      bits |= 1ULL << o;
+  g_hash_table_insert(l->keys_of_op, (void *)op, GSIZE_TO_POINTER(bits));
+  return bits;
 }
 
 /* How many cases the overrides in `bits` make of one. */
@@ -144,7 +148,7 @@ static bool add_case(loader *l, om_line *line, const char *place, GHashTable *co
 }
 
 static guint64 key_overrides(const loader *l, const om_source_line *source, const om_op *op) {
-  return GPOINTER_TO_SIZE(g_hash_table_lookup(l->keys_of_op, op)) & ~source->overridden_lets;
+  return overrides_of(l, op) & ~source->overridden_lets;
 }
 
 /* Adds the line's cases to `total`, and stops once that is past the limit. */
@@ -155,7 +159,7 @@ static bool count_cases(const loader *l, const om_source_line *source, double *t
   *total += lines;
   for (int64_t i = 0; overrides_sweep && *total <= OM_MOST_CASES && i < (int64_t)lines; i++) {
     g_autofree char *text = om_sweep_line(source->sweep, i);
-    g_autoptr(om_line) line = om_line_parse(text, error);
+    g_autoptr(om_line) line = om_line_parse(l->definitions, text, error);
     if (!line)
       return false;
     *total += override_count(l, key_overrides(l, source, line->op)) - 1;
@@ -170,7 +174,7 @@ static bool add_cases(loader *l, const om_source_line *source, GError **error) {
   int64_t lines = (int64_t)om_sweep_count(source->sweep);
   for (int64_t i = 0; i < lines; i++) {
     g_autofree char *text = om_sweep_line(source->sweep, i);
-    g_autoptr(om_line) line = om_line_parse(text, error);
+    g_autoptr(om_line) line = om_line_parse(l->definitions, text, error);
     if (!line)
       return false;
     guint64 bits = key_overrides(l, source, line->op);
@@ -186,12 +190,11 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
   for (; withs && *withs; withs++)
     if (!add_override(l->overrides, *withs, error))
       return om_fail_at(error, "--with %s: ", *withs);
-  match_overrides_to_ops(l);
 
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);
   for (char **input = inputs; *input; input++)
-    if (!om_source_read(*input, l->overrides, lines, error))
+    if (!om_source_read(*input, l->overrides, l->definitions, lines, error))
       return false;
 
   const om_source_line *sources = (const om_source_line *)lines->data;
@@ -207,17 +210,28 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
     if (!g_array_index(l->overrides, om_override, o).used)
       return om_fail(error, "--with %s: no let has that name, and no case's op has that key",
                      g_array_index(l->overrides, om_override, o).key);
-  return l->suite->entries->len > 0 || om_fail(error, "%s: there are no cases in it", inputs[0]);
+  return true;
 }
 
-GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {
+GPtrArray *om_suite_load_into(om_definitions *definitions, char **inputs, char **withs,
+                              GError **error) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_array_set_clear_func(overrides, clear_override);
   g_autoptr(GHashTable) keys_of_op = g_hash_table_new(NULL, NULL);
   g_auto(om_suite) suite = om_suite_new();
-  bool ok = load(&(loader){overrides, keys_of_op, &suite}, inputs, withs, error);
+  bool ok = load(&(loader){overrides, keys_of_op, &suite, definitions}, inputs, withs, error);
   for (char **input = inputs; !ok && error && *input; input++)
     if (g_str_has_prefix((*error)->message, *input) && (*error)->message[strlen(*input)] == ':')
       om_explain_wrong_kind(*input, OM_SUITE_FILE, error);
   return ok ? g_steal_pointer(&suite.entries) : NULL;
+}
+
+GPtrArray *om_suite_load(char **inputs, char **withs, GError **error) {
+  g_autoptr(om_definitions) definitions = om_definitions_new();
+  g_autoptr(GPtrArray) entries = om_suite_load_into(definitions, inputs, withs, error);
+  if (!entries || entries->len)
+    return g_steal_pointer(&entries);
+  om_set_error(error, "%s: there are no cases in it", inputs[0]);
+  om_explain_wrong_kind(inputs[0], OM_SUITE_FILE, error);
+  return NULL;
 }

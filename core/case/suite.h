@@ -7,14 +7,23 @@ enum { OM_LONGEST_NAME = 1000 };
 
 /* A case is kept as text, since there may be a million of them. */
 typedef struct om_entry {
-  char *text;    /* canonical */
-  char *name;    /* the first that it was given, or NULL */
-  int64_t count; /* how often a model runs it */
-  char *place;   /* where it first stands, for messages */
+  char *text;      /* canonical */
+  char *name;      /* the first that it was given, or NULL */
+  int64_t count;   /* how often a model runs it */
+  char *place;     /* where it first stands, for messages */
+  const om_op *op; /* of which it holds a reference */
 } om_entry;
+
+static inline om_case *om_entry_case(const om_entry *entry) {
+  return om_case_of(entry->op, entry->text);
+}
 
 /* `inputs` and `withs`, which are KEY=VALUE, end with NULL. Returns om_entry pointers, in order. */
 GPtrArray *om_suite_load(char **inputs, char **withs, GError **error);
+
+/* The same, but it adds the inputs' definitions to these, and they need have no cases. */
+GPtrArray *om_suite_load_into(om_definitions *definitions, char **inputs, char **withs,
+                              GError **error);
 
 /* Takes the line's `name` and `count`, and resolves the rest. */
 om_entry *om_entry_new(om_line *line, const char *place, GError **error);

@@ -1,7 +1,12 @@
 #include "core/case/tile.h"
 
+#include "core/definition/expansion.h"
+
 /* A small tile takes some tens of milliseconds. */
 #define TILE_FLOPS 0x1p25
+
+/* It does not pay to cut a tile whose halves each have this share of its cost. */
+#define MOSTLY_REPEATED 0.7
 
 om_tile om_tile_whole(const om_case *c) {
   om_tile tile = {0};
@@ -32,7 +37,41 @@ void om_tile_halve(const om_case *c, const om_tile *tile, om_axis_set among, om_
   halves[1].count[axis] -= halves[0].count[axis];
 }
 
+static om_graph_load graph_load(const om_case *c, const om_tile *tile) {
+  om_tensor tensors[OM_MAX_TENSORS];
+  for (int i = 0; i < c->tensor_count; i++)
+    tensors[i] = om_tile_tensor(c, tile, i);
+  return om_expansion_load(c->expansion, tensors);
+}
+
+double om_tile_cost(const om_case *c, const om_tile *tile) {
+  return om_tile_elements(c, tile) + om_tile_flops(c, tile) / OM_FLOPS_TO_AN_ELEMENT;
+}
+
+/* In a graph, steps that lack an axis are done again for each part of it. So this halves it where
+ * the least is repeated, and gives the share of the cost that a half has. */
+static double halve_graph(const om_case *c, const om_tile *tile, om_axis_set among,
+                          om_tile halves[2]) {
+  double least = INFINITY;
+  for (int axis = 0; axis < c->axis_count; axis++) {
+    om_tile tried[2];
+    if (om_tile_longest(c, tile, among & 1U << axis) < 0)
+      continue;
+    om_tile_halve(c, tile, 1U << axis, tried);
+    double cost = om_tile_cost(c, &tried[0]) + om_tile_cost(c, &tried[1]);
+    if (cost < least) {
+      least = cost;
+      memcpy(halves, tried, sizeof tried);
+    }
+  }
+  return least / 2 / om_tile_cost(c, tile);
+}
+
 void om_tile_thin(const om_case *c, const om_tile *tile, om_axis_set among, om_tile halves[2]) {
+  if (c->expansion) {
+    halve_graph(c, tile, among, halves);
+    return;
+  }
   /* The one that is shared by the most elements. Of equals, the longest. */
   double most = 0;
   om_axis_set best = 0;
@@ -67,6 +106,9 @@ static bool has_few_elements(const om_case *c, const om_tile *tile, om_axis_set 
 }
 
 bool om_tile_is_small(const om_case *c, const om_tile *tile, om_axis_set among) {
+  if (c->expansion)
+    return om_tile_cost(c, tile) <= OM_TILE_ELEMENTS ||
+           halve_graph(c, tile, among, (om_tile[2]){0}) > MOSTLY_REPEATED;
   return om_tile_longest(c, tile, among) < 0 ||
          (has_few_elements(c, tile, among) &&
           om_tile_flops(c, tile) <= fmax(TILE_FLOPS, 16 * shared_elements(c, tile, among)));
@@ -77,7 +119,8 @@ bool om_for_small_tiles(const om_case *c, const om_tile *tile, om_axis_set among
   if (om_tile_is_small(c, tile, among))
     return visit(tile, data);
   om_tile halves[2];
-  (has_few_elements(c, tile, among) ? om_tile_halve : om_tile_thin)(c, tile, among, halves);
+  (!c->expansion && has_few_elements(c, tile, among) ? om_tile_halve : om_tile_thin)(c, tile, among,
+                                                                                     halves);
   return om_for_small_tiles(c, &halves[0], among, visit, data) &&
          om_for_small_tiles(c, &halves[1], among, visit, data);
 }
@@ -113,6 +156,8 @@ om_tile om_tile_carried(const om_case *from, const om_tile *tile, const om_case 
 }
 
 double om_tile_flops(const om_case *c, const om_tile *tile) {
+  if (c->expansion)
+    return graph_load(c, tile).flops;
   double flops = c->work.flops;
   for (int axis = 0; axis < c->axis_count; axis++)
     flops *=
@@ -121,7 +166,7 @@ double om_tile_flops(const om_case *c, const om_tile *tile) {
 }
 
 double om_tile_elements(const om_case *c, const om_tile *tile) {
-  double elements = 0;
+  double elements = c->expansion ? graph_load(c, tile).elements : 0;
   for (int i = 0; i < c->tensor_count; i++) {
     om_tensor tensor = om_tile_tensor(c, tile, i);
     elements += (double)om_element_count(&tensor);

@@ -49,6 +49,9 @@ om_tile om_tile_carried(const om_case *from, const om_tile *tile, const om_case 
 double om_tile_flops(const om_case *c, const om_tile *tile);
 double om_tile_elements(const om_case *c, const om_tile *tile);
 
+/* The reference's work on it, in units of one element of a simple op: some 10 ns. */
+double om_tile_cost(const om_case *c, const om_tile *tile);
+
 /* Tensor `index` of the smaller case: dense, in logical order. */
 om_tensor om_tile_tensor(const om_case *c, const om_tile *tile, int index);
 

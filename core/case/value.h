@@ -3,9 +3,6 @@
 
 #include "core/ops/op.h"
 
-/* The most elements that a tensor may hold or span. Sizes below it are exact as doubles. */
-#define OM_MOST_ELEMENTS 0x1p48
-
 /* `c` holds the keys before this one. The caller clears `value`, on failure too. */
 bool om_value_parse(const om_key_rule *rule, const om_case *c, const char *text, om_value *value,
                     GError **error);

@@ -9,6 +9,7 @@
 #include "core/cli/command.h"
 #include "core/cli/console.h"
 #include "core/report/report.h"
+#include "core/results/compatibility.h"
 
 static om_merged *read_and_warn(char **paths, GError **error) {
   om_merged *merged = om_merged_read(paths, error);
@@ -88,6 +89,14 @@ static om_exit diff(const om_options *options, GError **error) {
       !find_side(two_files ? second : first, options->new_label, &new, error))
     return OM_EXIT_UNUSABLE;
 
+  g_autofree char *unlike =
+      om_definitions_difference(old.setup->definitions, new.setup->definitions);
+  if (unlike) {
+    om_set_error(error,
+                 "the results cannot be compared: %s. Run the old side again with the new one",
+                 unlike);
+    return OM_EXIT_UNUSABLE;
+  }
   g_autoptr(GPtrArray) gaps = g_ptr_array_new();
   g_ptr_array_extend(gaps, first->gaps, NULL, NULL);
   if (second)

@@ -48,8 +48,10 @@ void om_console_introduce(const om_roster *roster) {
     om_console_say("%s", (char *)roster->warnings->pdata[i]);
 }
 
-om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error) {
-  om_roster *roster = om_roster_new(options->backends, options->wrapper, purpose, error);
+om_roster *om_console_roster(const om_options *options, om_purpose purpose,
+                             om_definitions *definitions, GError **error) {
+  om_roster *roster =
+      om_roster_new(options->backends, options->wrapper, purpose, definitions, error);
   if (roster)
     om_console_introduce(roster);
   return roster;

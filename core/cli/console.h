@@ -17,7 +17,8 @@ void om_console_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Says which backends were left out, and why. The second opens them first. */
 void om_console_introduce(const om_roster *roster);
-om_roster *om_console_roster(const om_options *options, om_purpose purpose, GError **error);
+om_roster *om_console_roster(const om_options *options, om_purpose purpose,
+                             om_definitions *definitions, GError **error);
 int om_widest_label(const om_roster *roster);
 
 /* A bar on standard error, if that is a terminal. */

@@ -11,7 +11,14 @@ static om_exit cases(const om_options *options, GError **error) {
   if (entries)
     om_keep_shard(entries, options->shard_index, options->shard_count);
   g_auto(om_page) page = om_console_page();
+  g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
   for (guint i = 0; entries && i < entries->len; i++) {
+    const om_op *op = ((om_entry *)entries->pdata[i])->op;
+    if (op->definition && !om_is_in_library(op) &&
+        g_hash_table_add(printed, (void *)om_op_text(op))) {
+      om_page_put(&page, OM_PLAIN, "%s", om_op_text(op));
+      om_page_end_line(&page);
+    }
     g_autofree char *line = om_entry_spell(entries->pdata[i]);
     om_page_put(&page, OM_PLAIN, "%s", line);
     om_page_end_line(&page);
@@ -60,7 +67,11 @@ static bool explain_backend(const om_table *table, om_page *page, om_proxy *prox
 
 static om_exit explain(const om_options *options, GError **error) {
   g_autoptr(GPtrArray) entries = om_suite_load(options->arguments, options->withs, error);
-  g_autoptr(om_roster) roster = entries ? om_console_roster(options, OM_TO_LIST, error) : NULL;
+  g_autoptr(om_definitions) definitions = om_definitions_new();
+  for (guint i = 0; entries && i < entries->len; i++)
+    om_definitions_adopt(definitions, ((om_entry *)entries->pdata[i])->op, NULL);
+  g_autoptr(om_roster) roster =
+      entries ? om_console_roster(options, OM_TO_LIST, definitions, error) : NULL;
   if (!roster)
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
@@ -68,9 +79,7 @@ static om_exit explain(const om_options *options, GError **error) {
   om_exit status = OM_EXIT_OK;
   for (guint i = 0; i < entries->len; i++) {
     const om_entry *entry = entries->pdata[i];
-    g_autoptr(om_case) c = om_case_parse(entry->text, error);
-    if (!c)
-      return OM_EXIT_UNUSABLE;
+    g_autoptr(om_case) c = om_entry_case(entry);
     g_autofree om_problem *problem = om_problem_new(c, c->tensors);
     om_table_heading(&page, &(om_subject){entry->text, entry->name, .count = entry->count});
     for (guint h = 0; h < roster->proxies->len; h++)

@@ -1,6 +1,8 @@
 /* The commands that say what there is: `backends` and `ops`. */
 #include "core/base/text.h"
+#include "core/case/source.h"
 #include "core/case/storage.h"
+#include "core/case/suite.h"
 #include "core/cli/command.h"
 #include "core/cli/console.h"
 #include "core/ops/catalogue.h"
@@ -42,7 +44,7 @@ static void put_backend(om_page *page, const om_proxy *proxy) {
 }
 
 static om_exit backends(const om_options *options, GError **error) {
-  g_autoptr(om_roster) roster = om_roster_new(options->backends, NULL, OM_TO_DESCRIBE, error);
+  g_autoptr(om_roster) roster = om_roster_new(options->backends, NULL, OM_TO_DESCRIBE, NULL, error);
   if (!roster)
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
@@ -79,6 +81,8 @@ static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
   if (tensor->read_with)
     g_strv_builder_take(builder,
                         g_strdup_printf("an input too when %s is not 0", tensor->read_with));
+  if (tensor->dtype)
+    g_strv_builder_add(builder, om_format_of(tensor->dtype)->name);
   if (tensor->type == OM_WIDE_TYPE)
     g_strv_builder_add(builder, "f32 when dtype is f16 or bf16");
   if (om_holds_indices(tensor))
@@ -101,24 +105,70 @@ static void put_op(om_page *page, const om_op *op) {
   put_line(page, OM_BOLD, "Tensors");
   for (const om_tensor_rule *tensor = op->tensors; tensor->name; tensor++)
     put_tensor(page, tensor);
+  if (op->definition) {
+    put_line(page, OM_BOLD, "Definition");
+    g_auto(GStrv) lines = g_strsplit(om_op_text(op), "; ", -1);
+    for (char **line = lines; *line; line++)
+      om_page_line(page, g_str_has_prefix(*line, "op ") || om_same(*line, "end") ? 2 : 4, OM_PLAIN,
+                   "%s", *line);
+  }
   om_page_put(page, OM_BOLD, "Example: ");
   put_line(page, OM_PLAIN, op->example);
   om_page_end_line(page);
 }
 
+static void put_functions(om_page *page) {
+  put_line(page, OM_BOLD, "Functions that a definition may call");
+  for (const char *const *help = om_function_help(); *help; help += 2) {
+    om_page_line(page, 2, OM_PLAIN, "%s", help[0]);
+    om_page_line(page, 6, OM_FAINT, "%s", help[1]);
+  }
+}
+
+static void put_list(om_page *page, const char *title, const om_op *const *ops) {
+  put_line(page, OM_BOLD, title);
+  for (; *ops; ops++)
+    put_entry(page, (*ops)->name, NULL, (*ops)->summary);
+  om_page_end_line(page);
+}
+
+/* Those that are named, or else all that the inputs among the words define. */
+static bool put_ops(om_page *page, char **words, GError **error) {
+  g_autoptr(om_definitions) definitions = om_definitions_new();
+  g_autoptr(GPtrArray) names = g_ptr_array_new();
+  for (char **word = words; *word; word++) {
+    bool is_input = om_names_an_input(*word);
+    g_autoptr(GPtrArray) entries =
+        is_input ? om_suite_load_into(definitions, (char *[]){*word, NULL}, NULL, error) : NULL;
+    if (is_input && !entries)
+      return false;
+    if (!is_input)
+      g_ptr_array_add(names, *word);
+  }
+  g_autoptr(GPtrArray) defined = om_defined_ops(definitions);
+  for (guint i = 0; i < (names->len ? names : defined)->len; i++) {
+    const om_op *op =
+        names->len ? om_find_op(definitions, names->pdata[i], error) : defined->pdata[i];
+    if (!op)
+      return false;
+    put_op(page, op);
+  }
+  return names->len || defined->len || om_fail(error, "%s defines no op", *words);
+}
+
 static om_exit ops(const om_options *options, GError **error) {
   g_auto(om_page) page = om_console_page();
-  for (char **name = options->arguments; name && *name; name++) {
-    const om_op *op = om_op_named(*name, error);
-    if (!op)
-      return OM_EXIT_UNUSABLE;
-    put_op(&page, op);
+  if (options->arguments && om_same(*options->arguments, "functions")) {
+    put_functions(&page);
+    return om_console_print(&page, error) ? OM_EXIT_OK : OM_EXIT_UNUSABLE;
   }
   if (!options->arguments) {
-    put_line(&page, OM_BOLD, "Ops (`opmatch ops NAME` gives one's keys and tensors)");
-    for (int i = 0; om_ops[i]; i++)
-      put_entry(&page, om_ops[i]->name, NULL, om_ops[i]->summary);
-    om_page_end_line(&page);
+    put_list(&page, "Ops (`opmatch ops NAME` gives one's keys and tensors)", om_ops);
+    put_list(&page,
+             "Defined ops, each with a NAME.bwd (`opmatch ops functions` has what yours may call)",
+             om_library_ops());
+  } else if (!put_ops(&page, options->arguments, error)) {
+    return OM_EXIT_UNUSABLE;
   }
   put_line(&page, OM_BOLD, "Keys of every op, where T is any of its tensors");
   for (const om_key_rule *key = om_storage_keys; key->name; key++)
@@ -141,9 +191,10 @@ const om_command om_backends_command = {
 
 const om_command om_ops_command = {
     .name = "ops",
-    .arguments = "[OP...]",
+    .arguments = "[OP...] [INPUT...]",
     .summary = "list the ops, or the keys and tensors of some",
-    .details = "A case is an op's name and then key=value pairs.",
+    .details = "A case is an op's name and then key=value pairs. An INPUT adds the ops that it "
+               "defines, and `ops functions` lists what a definition may call.",
     .example = "conv.fwd",
     .takes = 0,
     .run = ops,

@@ -40,7 +40,7 @@ static bool prepare_folder(const om_options *options, GError **error) {
 }
 
 static bool replay_all(om_findings *findings, const char *folder, GError **error) {
-  g_autoptr(om_roster) nobody = om_roster_new((char *[]){NULL}, NULL, OM_TO_RUN, error);
+  g_autoptr(om_roster) nobody = om_roster_new((char *[]){NULL}, NULL, OM_TO_RUN, NULL, error);
   g_autoptr(om_runner) runner =
       nobody ? om_runner_new(nobody->proxies, nobody->arena, &(om_run_options){0}, error) : NULL;
   size_t count = om_findings_recordings(findings);

@@ -62,7 +62,7 @@ GPtrArray *om_nearest_entries(om_dispatch_table *table, const om_case *c) {
     om_table_entry *entry = table->entries->pdata[i];
     if (!entry->backend || !g_str_has_prefix(entry->text, op))
       continue;
-    entry->c = entry->c ? entry->c : om_case_parse(entry->text, NULL);
+    entry->c = entry->c ? entry->c : om_case_of(c->op, entry->text);
     if (entry->c)
       g_array_append_vals(neighbours, &(neighbour){distance_between(c, entry->c), entry}, 1);
   }

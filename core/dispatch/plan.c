@@ -160,7 +160,10 @@ om_status om_dispatch_prepare(om_dispatch_table *table, const char *text, uint32
   if (flags & ~OM_GUESS)
     return om_say(why, OM_FAILED, "om_dispatch_prepare knows no flag but OM_GUESS");
   g_autoptr(GError) error = NULL;
-  g_autoptr(om_case) c = om_case_parse(text, &error);
+  om_lock_to_change(); /* the definitions note what is used */
+  g_autoptr(om_line) line = om_line_parse(table->definitions, text, &error);
+  om_unlock();
+  g_autoptr(om_case) c = line ? om_case_resolve(line, &error) : NULL;
   if (!c)
     return om_say(why, OM_FAILED, "%s", error->message);
   om_dispatch_plan *made = g_new(om_dispatch_plan, 1);

@@ -16,6 +16,7 @@ static void table_free(om_dispatch_table *table) {
   g_hash_table_unref(table->by_text);
   g_ptr_array_unref(table->entries);
   g_hash_table_unref(table->backends);
+  om_definitions_free(table->definitions);
   json_decref(table->document);
   g_free(table);
 }
@@ -108,8 +109,22 @@ static om_status mind(const char *difference, const om_dispatch_settings *settin
                     : OM_OK;
 }
 
+static om_status read_definitions(om_dispatch_table *table, om_message *why) {
+  g_autoptr(GError) error = NULL;
+  const char *name;
+  json_t *text;
+  json_object_foreach (json_object_get(table->document, "definitions"), name, text)
+    if (!om_definitions_restore(table->definitions,
+                                json_is_string(text) ? json_string_value(text) : "",
+                                "the table's definitions", &error))
+      return om_say(why, OM_FAILED, "%s", error->message);
+  return OM_OK;
+}
+
 static om_status fill(om_dispatch_table *table, const om_dispatch_settings *settings,
                       om_message *why) {
+  if (read_definitions(table, why) != OM_OK)
+    return OM_FAILED;
   table->constraints = om_constraints_from_json(json_object_get(table->document, "field"));
   g_autoptr(json_t) here = om_this_machine();
   g_autofree char *moved = om_machine_difference(json_object_get(table->document, "machine"), here);
@@ -143,6 +158,7 @@ om_status om_dispatch_open(const char *path, const om_dispatch_settings *setting
   om_dispatch_table *opened = g_new(om_dispatch_table, 1);
   *opened = (om_dispatch_table){
       .backends = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, om_loaded_free),
+      .definitions = om_definitions_new(),
       .entries = g_ptr_array_new_with_free_func(entry_free),
       .by_text = g_hash_table_new(g_str_hash, g_str_equal)};
   om_status status = read_document(path, &opened->document, why);

@@ -16,6 +16,7 @@ typedef struct om_table_entry {
 struct om_dispatch_table {
   json_t *document; /* which holds the entries' strings */
   om_constraints constraints;
+  om_definitions *definitions;
   GHashTable *backends; /* om_loaded, by label */
   GPtrArray *entries;
   GHashTable *by_text;

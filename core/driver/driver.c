@@ -11,6 +11,7 @@
 #include "core/driver/failures.h"
 #include "core/driver/resume.h"
 #include "core/results/writer.h"
+#include "core/runner/doubts.h"
 
 typedef struct {
   om_driver_options options; /* with the seed of a run that is resumed */
@@ -25,7 +26,9 @@ typedef struct {
   om_junit *junit;
   om_summary *summary;
   om_progress progress;
-  GHashTable *matched; /* by a backend's label: whether its algo= has matched in any case */
+  GHashTable *matched;         /* by a backend's label: whether its algo= has matched in any case */
+  om_definitions *definitions; /* of the entries' ops */
+  GHashTable *doubts;          /* that have been voiced, each with its op's name */
 } run;
 
 void om_remark_to(const om_listener *listener, const char *format, ...) {
@@ -46,6 +49,8 @@ static void run_clear(run *r) {
   om_resumed_clear(&r->resumed);
   om_summary_free(r->summary);
   g_hash_table_unref(r->matched);
+  g_hash_table_unref(r->doubts);
+  om_definitions_free(r->definitions);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run, run_clear)
 
@@ -60,8 +65,8 @@ static bool survey_cases(run *r, GError **error) {
   double memory = om_available_memory();
   for (guint i = 0; i < entries->len; i++) {
     const om_entry *entry = entries->pdata[i];
-    g_autoptr(om_case) c = om_case_parse(entry->text, error);
-    if (!c || !om_case_fits(c, memory, error))
+    g_autoptr(om_case) c = om_entry_case(entry);
+    if (!om_case_fits(c, memory, error))
       return om_fail_at(error, "%s: ", entry->place);
     r->progress.weight += weight_of(r, i, c);
   }
@@ -130,6 +135,11 @@ static bool gather_cases(run *r, GError **error) {
   if (!om_resumed_read(&r->resumed, o, error))
     return false;
   r->entries = o->cases(o->source, o->run.seed, error);
+  for (guint i = 0; r->entries && i < r->entries->len; i++) {
+    const om_entry *entry = r->entries->pdata[i];
+    if (!om_definitions_adopt(r->definitions, entry->op, error))
+      return om_fail_at(error, "%s: ", entry->place);
+  }
   if (r->entries && o->shard_count)
     om_keep_shard(r->entries, o->shard_index, o->shard_count);
   return r->entries && survey_cases(r, error);
@@ -140,9 +150,10 @@ static bool start(run *r, GError **error) {
   r->failures = (om_failures){.options = o, .listener = r->listener};
   if ((o->junit && !replace_old_junit(r, error)) || !gather_cases(r, error) ||
       !om_resumed_check_cases(&r->resumed, o->output, r->entries, o->recorded, error) ||
-      !om_failures_expect(&r->failures, error))
+      !om_failures_expect(&r->failures, r->definitions, error))
     return false;
-  r->failures.roster = r->roster = om_roster_new(o->backends, o->wrapper, OM_TO_RUN, error);
+  r->failures.roster = r->roster =
+      om_roster_new(o->backends, o->wrapper, OM_TO_RUN, r->definitions, error);
   if (!r->roster)
     return false;
   r->listener->opened(r->listener->data, r->roster);
@@ -195,11 +206,20 @@ static bool tally(run *r, const om_subject *subject, GPtrArray *results, double 
   return r->listener->judged(r->listener->data, subject, results, error);
 }
 
+/* Each once for an op, though its figures may differ from case to case. */
+static void voice_doubts(run *r, const om_case *c) {
+  g_auto(GStrv) doubts = om_doubts(c);
+  for (char **doubt = doubts; *doubt; doubt++)
+    if (g_hash_table_add(
+            r->doubts, g_strconcat(c->op->name, " ", *doubt + strspn(*doubt, G_CSET_DIGITS), NULL)))
+      om_remark_to(r->listener, "in \"%s\", %s", c->text, *doubt);
+}
+
 static bool run_entry(run *r, guint place, GError **error) {
   const om_entry *entry = r->entries->pdata[place];
   g_autoptr(om_recording) recording =
       r->options.recorded ? om_recording_open(entry->place, error) : NULL;
-  g_autoptr(om_case) parsed = r->options.recorded ? NULL : om_case_parse(entry->text, error);
+  g_autoptr(om_case) parsed = r->options.recorded ? NULL : om_entry_case(entry);
   const om_case *c = recording ? recording->c : parsed;
   if (!c)
     return false;
@@ -210,8 +230,11 @@ static bool run_entry(run *r, guint place, GError **error) {
                         .count = entry->count,
                         .flops = c->work.flops,
                         .bytes = om_case_traffic(c),
-                        .file_digest = digest};
+                        .file_digest = digest,
+                        .definition = om_op_text(c->op)};
   GPtrArray *earlier = om_resumed_results(&r->resumed, place);
+  if (c->expansion && !recording && !om_resumed_is_done(&r->resumed, place))
+    voice_doubts(r, c);
   r->listener->starting(r->listener->data, &r->progress);
   double started = om_now();
   g_autoptr(GPtrArray) results =
@@ -286,7 +309,9 @@ om_conclusion om_drive(const om_driver_options *options, const om_listener *list
                    .listener = listener,
                    .started = om_now(),
                    .summary = om_summary_new(options->run.constraints),
-                   .matched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                   .matched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .definitions = om_definitions_new(),
+                   .doubts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   om_conclusion conclusion = judge_all(&r, error);
   const char *trouble = conclusion == OM_INCONCLUSIVE ? (*error)->message : NULL;
   return !r.junit || write_junit(&r, om_now() - r.started, trouble, trouble ? NULL : error)

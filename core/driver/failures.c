@@ -18,10 +18,11 @@ enum { SHRINKS_TO_A_RUN = 30 };
 #define SAVED_ENDING ".safetensors"
 
 /* Failures of all kinds are one, since a stray write may end in any of them. */
-static char *key_of(const char *text, const char *file, const om_result *result) {
-  return g_strdup_printf("%s\n%s\n%s\n%s\n%d", text, file ? file : "", result->backend,
-                         result->algorithm ? result->algorithm : "",
-                         result->outcome.verdict == OM_UNSUPPORTED_CASE);
+static char *key_of(const om_subject *subject, const om_result *result) {
+  return g_strdup_printf(
+      "%s\n%s\n%s\n%s\n%s\n%d", subject->text, subject->file ? subject->file : "",
+      subject->definition ? subject->definition : "", result->backend,
+      result->algorithm ? result->algorithm : "", result->outcome.verdict == OM_UNSUPPORTED_CASE);
 }
 
 static bool expect_as_before(GHashTable *before, const char *path, GError **error) {
@@ -33,14 +34,14 @@ static bool expect_as_before(GHashTable *before, const char *path, GError **erro
       for (guint j = 0; j < c->results->len; j++) {
         const om_result *result = c->results->pdata[j];
         if (result->outcome.verdict != OM_PASS)
-          g_hash_table_add(before, key_of(c->subject.text, c->subject.file, result));
+          g_hash_table_add(before, key_of(&c->subject, result));
       }
     }
   }
   return stored != NULL;
 }
 
-bool om_failures_expect(om_failures *failures, GError **error) {
+bool om_failures_expect(om_failures *failures, om_definitions *definitions, GError **error) {
   const char *path = failures->options->expect;
   failures->known = om_known_new();
   failures->before = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -49,9 +50,10 @@ bool om_failures_expect(om_failures *failures, GError **error) {
   if (!g_file_test(path, G_FILE_TEST_EXISTS))
     return om_fail(error, "--expect %s: no such file", path);
   g_autofree char *lower = g_ascii_strdown(path, -1);
-  return g_str_has_suffix(lower, ".jsonl") ? expect_as_before(failures->before, path, error)
-                                           : om_known_read(failures->known, path, error) ||
-                                                 om_explain_wrong_kind(path, OM_SUITE_FILE, error);
+  return g_str_has_suffix(lower, ".jsonl")
+             ? expect_as_before(failures->before, path, error)
+             : om_known_read(failures->known, definitions, path, error) ||
+                   om_explain_wrong_kind(path, OM_SUITE_FILE, error);
 }
 
 void om_failures_clear(om_failures *failures) {
@@ -65,7 +67,9 @@ void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArr
     om_result *result = results->pdata[i];
     om_verdict verdict = result->outcome.verdict;
     g_autofree char *key =
-        key_of(entry->text, failures->options->recorded ? entry->place : NULL, result);
+        key_of(&(om_subject){entry->text, .file = failures->options->recorded ? entry->place : NULL,
+                             .definition = om_op_text(entry->op)},
+               result);
     bool known = g_hash_table_contains(failures->before, key) ||
                  om_is_known(failures->known, entry->text, result->backend, result->algorithm);
     result->expected = known && (om_is_failure(verdict) ||
@@ -100,6 +104,8 @@ static char *repeat_command(const om_failures *f, const om_entry *entry, const o
     add_word(command, "--cold");
   if (o->run.time_limit > 0)
     g_string_append_printf(command, " --timeout=%g", o->run.time_limit);
+  if (!o->recorded && entry->op->definition && !om_is_in_library(entry->op))
+    add_word(command, om_op_text(entry->op));
   add_word(command, o->recorded ? entry->place : entry->text);
   return g_string_free(command, FALSE);
 }
@@ -138,6 +144,7 @@ static void save(om_failures *f, const om_case *c, om_result *result) {
   const char *folder = f->options->save;
   uint64_t key = om_seed_for(
       om_seed_for(om_seed_for(f->options->run.seed, c->text), result->backend), result->algorithm);
+  key = c->op->definition ? om_seed_for(key, om_op_text(c->op)) : key;
   g_autofree char *name = g_strdup_printf("%s-%012" PRIx64 SAVED_ENDING, c->op->name, key >> 16);
   g_autofree char *path = g_build_filename(folder, name, NULL);
   if (!has_room(f, c, path))
@@ -156,7 +163,7 @@ static void shrink(om_failures *f, const om_case *c, om_result *result) {
   if (f->spent >= SHRINKS_TO_A_RUN * budget)
     return;
   g_autofree char *text = om_shrink(f->runner, c, result, budget);
-  g_autoptr(om_case) smallest = om_case_parse(text, NULL);
+  g_autoptr(om_case) smallest = om_case_of(c->op, text);
   if (result->algorithm)
     save(f, smallest, result);
   if (result->saved || !om_same(text, c->text))

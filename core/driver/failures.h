@@ -19,7 +19,7 @@ typedef struct om_failures {
 } om_failures;
 
 /* Reads the file that --expect names, if there is one. */
-bool om_failures_expect(om_failures *failures, GError **error);
+bool om_failures_expect(om_failures *failures, om_definitions *definitions, GError **error);
 
 void om_failures_clear(om_failures *failures);
 

@@ -33,6 +33,8 @@ static const char *difference(const om_subject *stored, const om_entry *entry, b
   if (!entry || !om_same(entry->text, stored->text) ||
       (recorded && !om_same(entry->place, stored->file)))
     return "";
+  if (!om_same(om_op_text(entry->op), stored->definition))
+    return ", whose op had another definition";
   if (entry->count != stored->count)
     return ", and had another count";
   if (!om_same(entry->name, stored->name))

@@ -203,7 +203,7 @@ void om_layer_end(om_layer *layer) {
   bool is_new = c && !g_hash_table_contains(layer->imported->suite.by_text, c->text);
   g_autofree char *name = is_new ? printable_name(layer) : NULL;
   if (c)
-    om_imported_add(layer->imported, &(om_entry){c->text, name, 1});
+    om_imported_add(layer->imported, &(om_entry){c->text, name, 1, .op = c->op});
   else
     om_imported_remark(layer->imported, OM_LEFT_OUT, layer->what, layer->refusal);
   for (guint i = 0; c && i < layer->changes->len; i++)

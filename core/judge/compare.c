@@ -9,7 +9,7 @@
 static inline double half_ulp(const om_format *format, double got, double value) {
   double larger = fabs(got) > fabs(value) ? got : value;
   return om_power_of_two(MIN(om_exponent(format, larger), format->max_exponent)) *
-         om_power_of_two(-format->precision);
+         (format->precision ? om_power_of_two(-format->precision) : 0);
 }
 
 static bool passes_where_not_finite(const om_standard *standard, double got, double value,

@@ -79,8 +79,9 @@ static char *noun_for(const om_pattern *p, int axis) {
   int alike = 0;
   for (int other = 0; other < p->tensor->rank; other++)
     alike += p->axes[other] == p->axes[axis];
-  return p->axes[axis] && alike == 1 ? g_strdup(p->axes[axis]->name)
-                                     : g_strdup_printf("places along axis %d", axis);
+  return p->axes[axis] && p->axes[axis]->name && alike == 1
+             ? g_strdup(p->axes[axis]->name)
+             : g_strdup_printf("places along axis %d", axis);
 }
 
 static char *describe_axis(const om_pattern *p, int axis) {

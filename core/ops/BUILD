@@ -8,7 +8,7 @@ part(
     ],
     users = [
         "case",
-        "proxy",
+        "definition",
     ],
     deps = [
         "//core/base",

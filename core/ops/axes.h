@@ -10,7 +10,7 @@ typedef struct om_case om_case;
  * loses its first entries. If a list has two runs, its second entry starts at the key `axis`, or
  * else at the last dimension. */
 typedef struct om_axis_rule {
-  const char *name; /* a plural noun */
+  const char *name; /* a plural noun; NULL in a defined op */
   enum {
     OM_ONE_AXIS,
     OM_RUN_OF_AXES, /* as many as the tensor has left, lined up at their ends */
@@ -77,5 +77,19 @@ typedef struct om_tensor_axes {
   int count;
   struct {
     int axis, dimension;
-  } parts[OM_MAX_RANK + 1];
+  } parts[OM_MAX_AXES];
 } om_tensor_axes;
+
+/* A reduction as one case has it. */
+typedef struct om_reduction {
+  const om_reduction_rule *rule;
+  int tensor;
+  om_axis_set along;
+} om_reduction;
+
+enum { OM_MAX_REDUCTIONS = 8 };
+
+/* The reference takes about this many elements in one go, and so many flops cost it as much as an
+ * element does. */
+#define OM_TILE_ELEMENTS 0x1p21
+#define OM_FLOPS_TO_AN_ELEMENT 16

@@ -5,7 +5,10 @@
 #include "core/ops/axes.h"
 #include "core/reference/reference.h"
 
-enum { OM_MAX_KEYS = 12, OM_LONGEST_LIST = 1 << 20 };
+enum { OM_MAX_KEYS = 32, OM_LONGEST_LIST = 1 << 20 };
+
+/* The most elements that a tensor may hold or span. Sizes below it are exact as doubles. */
+#define OM_MOST_ELEMENTS 0x1p48
 
 typedef struct om_shape {
   int rank;
@@ -44,7 +47,8 @@ typedef struct om_key_rule {
   const char *const *choices;           /* whose place is the value */
   om_value (*derive)(const om_case *c); /* the default, where `fallback` only describes it */
   bool (*matters)(const om_case *c);    /* if not, it gets its default. This may see any key */
-  uint32_t since;                       /* the OM_REVISION that brought it, if not the first */
+  bool may_be_whole; /* a real that a backend may read as an integer too, if it is one */
+  uint32_t since;    /* the OM_REVISION that brought it, if not the first */
 } om_key_rule;
 
 typedef enum {
@@ -62,6 +66,16 @@ typedef enum {
   OM_ADDEND, /* added to the sum */
   OM_SUM,    /* the main output; an addend too, where it is read */
 } om_role;
+
+/* The values that an input may hold. */
+typedef enum {
+  OM_ANY_SIGN,
+  OM_NOT_NEGATIVE,
+  OM_POSITIVE,
+  OM_PROBABILITIES,
+  OM_INTERVAL, /* that of its usual values, which no probe leaves */
+  OM_INDICES,
+} om_domain;
 
 /* The values that an input of indices may hold. */
 typedef struct om_index_rule {
@@ -91,6 +105,7 @@ typedef struct om_tensor_rule {
   const char *picked_by;               /* the indices, if only their elements of it are touched */
   om_axis_list axes;                   /* optional, in place of om_op.axes */
   om_type_rule type;
+  int32_t dtype; /* optional, in place of that */
   bool ignores_layout;
   bool cancels; /* an output that a broadcast input can make zero, but for rounding */
   om_role role;
@@ -98,6 +113,7 @@ typedef struct om_tensor_rule {
   /* Its values where a probe names no others; standard normal if left out. If they are uniform, the
    * input is never negative, and if they also end at 1, it holds probabilities. */
   om_draw usual;
+  om_domain domain;                         /* optional, in place of what they imply */
   om_index_rule (*valid)(const om_case *c); /* for an input of indices */
   /* For an output of indices, which must select the values of the op's first output, so that any
    * choice among ties is right. Replaces each by the value that it selects. Stops at one that may
@@ -166,6 +182,12 @@ typedef struct om_op {
   const struct om_op *forward;
   /* For a sum of products: reports each product that takes this element of the left factor. */
   void (*uses)(const om_case *c, int64_t left, om_use_function *use, void *data);
+
+  /* For an op that a suite defines. Its cases' shapes, axes and work then come from their graphs.
+   */
+  struct om_definition *definition;
+  /* Its steps are the harness's own choice, so it is not tried where their order could overflow. */
+  bool derived;
 } om_op;
 
 /* An op with every key and tensor resolved. core/case makes these. */
@@ -182,7 +204,8 @@ struct om_case {
   om_axis_set free, placed;
   om_axis_set summed; /* none, if the reference can take all of them in one go */
   om_tensor_axes axes_of[OM_MAX_TENSORS];
-  char *text; /* the canonical spelling */
+  struct om_expansion *expansion; /* NULL unless a suite defines the op */
+  char *text;                     /* the canonical spelling */
 };
 
 /* -1 if the op has no such key. */

@@ -255,7 +255,7 @@ static void add_spotlights(const aim *a) {
   }
   /* topk has room for several, and for one more, in case it takes one of them twice. */
   int64_t picks = 1;
-  if (a->rule->kind != OM_SOFTMAXED)
+  if (a->rule->kind != OM_SOFTMAXED && !a->c->expansion)
     picks = om_axes_size(a->c, a->c->axes_of[om_case_first_output(a->c)].set & ~a->c->free) - 1;
   add_lit(a, om_usual_probe(a->c, "spotlight"), CLAMP(picks, 1, a->length),
           a->plan->for_backward ? 0 : suspects, a->length);
@@ -320,6 +320,8 @@ void om_add_line_probes(const om_planning *plan) {
     to_level &= ~(1U << r->tensor);
     if (kind & SUMS && is_levelled(c, r))
       add_balanced(&a);
+    if (!is_levelled(c, r) && !(kind & SUMS)) /* the rest need values of either sign */
+      continue;
     if (kind & (LOGITS | EXTREMES))
       add_masks(&a);
     if (kind & LOGITS && a.length > SHORT_LINE)

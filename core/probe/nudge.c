@@ -21,12 +21,16 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   double jitter = 1 + (double)om_random_below(seed, OM_MAX_AXES, 128) / 128;
   if (om_domain_of(c, index) == OM_PROBABILITIES)
     return old < 0.5 ? 1 - jitter / 8 : jitter / 8;
+  om_draw usual = c->rules[index]->usual;
+  if (om_domain_of(c, index) == OM_INTERVAL)
+    return usual.base +
+           usual.scale * (old < usual.base + usual.scale / 2 ? 1 - jitter / 8 : jitter / 8);
   om_reduction reductions[OM_MAX_REDUCTIONS];
   om_reduction_kind kind =
       om_case_reductions(c, reductions) ? reductions[0].rule->kind : OM_NOT_REDUCED;
   double size =
       fmin(4 * sqrt((double)om_element_count(&c->tensors[index])), kind == OM_SOFTMAXED ? 16 : 512);
-  return (kind == OM_MINIMISED ? -size : size) * jitter;
+  return (kind == OM_MINIMISED && om_domain_of(c, index) == OM_ANY_SIGN ? -size : size) * jitter;
 }
 
 om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input,

@@ -5,9 +5,11 @@
 #define COSTLY_PERIOD 0x1p23
 #define LARGE_CASE 0x1p21
 
-enum { FLOPS_TO_AN_ELEMENT = 16, SEVERAL_LINES = 3, BULKY_SHARE = 16 };
+enum { SEVERAL_LINES = 3, BULKY_SHARE = 16 };
 
 void om_add_probe(const om_planning *plan, const om_probe *probe) {
+  if (probe->extreme && plan->c->op->derived)
+    return;
   om_probe added = *probe;
   added.not_for |= probe->nonfinite ? OM_DROPS_NAN : 0;
   added.sampled = plan->full || probe->typical ? 0 : probe->sampled;
@@ -19,10 +21,6 @@ unsigned om_inputs_of(const om_case *c) {
   for (int i = 0; i < c->tensor_count; i++)
     inputs |= c->tensors[i].access & OM_READ && om_element_count(&c->tensors[i]) ? 1U << i : 0;
   return inputs;
-}
-
-double om_tile_cost(const om_case *c, const om_tile *tile) {
-  return om_tile_elements(c, tile) + om_tile_flops(c, tile) / FLOPS_TO_AN_ELEMENT;
 }
 
 bool om_is_large(const om_planning *plan) {

@@ -18,9 +18,6 @@ void om_add_probe(const om_planning *plan, const om_probe *probe);
 /* A bit for each input that has elements. */
 unsigned om_inputs_of(const om_case *c);
 
-/* The reference's work on a tile, in units of one element of a simple op: some 10 ns. */
-double om_tile_cost(const om_case *c, const om_tile *tile);
-
 /* Whether the whole reference is too slow to run for every probe. With `full`, none is. */
 bool om_is_large(const om_planning *plan);
 

@@ -2,6 +2,8 @@
 
 #include "core/base/random.h"
 #include "core/base/text.h"
+#include "core/case/case.h"
+#include "core/definition/expansion.h"
 #include "core/probe/indices.h"
 #include "core/probe/narrowing.h"
 
@@ -27,7 +29,9 @@ om_probe om_usual_probe(const om_case *c, const char *name) {
   g_strlcpy(probe.name, name, sizeof probe.name);
   for (int i = 0; i < c->tensor_count; i++) {
     const om_draw *usual = &c->rules[i]->usual;
-    probe.draws[i] = usual->distribution == OM_DRAW_USUAL ? (om_draw)OM_NORMAL(0, 1) : *usual;
+    double deviation = c->expansion ? om_expansion_input(c->expansion, i)->deviation : 1;
+    probe.draws[i] =
+        usual->distribution == OM_DRAW_USUAL ? (om_draw)OM_NORMAL(0, deviation) : *usual;
   }
   probe.correlated = om_case_broadcasts(c); /* terms that repeat have errors that repeat */
   for (const om_probe_rule *rule = c->op->probes; rule && rule->name; rule++)
@@ -39,6 +43,7 @@ om_probe om_usual_probe(const om_case *c, const char *name) {
 om_domain om_domain_of(const om_case *c, int index) {
   om_draw usual = om_usual_probe(c, "").draws[index];
   return om_holds_indices(c->rules[index])       ? OM_INDICES
+         : c->rules[index]->domain               ? c->rules[index]->domain
          : usual.distribution != OM_DRAW_UNIFORM ? OM_ANY_SIGN
          : usual.base + usual.scale == 1         ? OM_PROBABILITIES
                                                  : OM_NOT_NEGATIVE;
@@ -85,8 +90,8 @@ void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t s
     if (!(c->tensors[i].access & OM_READ) || !inputs[i].data)
       continue;
     uint64_t its_seed = om_seed_for(seed, c->tensors[i].name);
-    if (c->rules[i]->valid) {
-      om_index_rule rule = c->rules[i]->valid(c);
+    if (om_holds_indices(c->rules[i])) {
+      om_index_rule rule = om_valid_indices(c, i);
       rule.twist = probe->ignores_none && rule.twist == OM_AND_ALSO ? OM_JUST_THOSE : rule.twist;
       om_draw_indices(rule, probe->draws[i].choices, its_seed, &inputs[i]);
     } else {

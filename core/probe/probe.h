@@ -90,7 +90,4 @@ static inline bool om_probe_suits(const om_probe *probe, uint32_t declared) {
   return (!probe->only_for || declared & probe->only_for) && !(declared & probe->not_for);
 }
 
-typedef enum { OM_ANY_SIGN, OM_NOT_NEGATIVE, OM_PROBABILITIES, OM_INDICES } om_domain;
-
-/* The values that an input may hold. */
 om_domain om_domain_of(const om_case *c, int index);

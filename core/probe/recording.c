@@ -35,10 +35,10 @@ static bool check_tensors(om_recording *recording, GError **error) {
 static bool check_indices(const om_recording *recording, GError **error) {
   const om_case *c = recording->c;
   for (int i = 0; i < c->tensor_count; i++) {
-    if (!c->rules[i]->valid)
+    if (c->tensors[i].access != OM_READ || !om_holds_indices(c->rules[i]))
       continue;
     g_autofree void *data = om_safetensors_read(recording->file, c->tensors[i].name, error);
-    if (!data || !om_check_indices(c->rules[i]->valid(c), &c->tensors[i], data, error))
+    if (!data || !om_check_indices(om_valid_indices(c, i), &c->tensors[i], data, error))
       return false;
   }
   return true;
@@ -67,13 +67,18 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
   const char *text = om_safetensors_metadata(recording->file, "case");
   if (!text)
     return om_fail(error, "its metadata has no `case`, the line that says what it recorded");
-  g_autoptr(om_line) line = om_line_parse(text, error);
+  const char *definition = om_safetensors_metadata(recording->file, "definition");
+  g_autoptr(om_definitions) definitions = om_definitions_new();
+  g_autofree char *name = g_path_get_basename(path);
+  g_autofree char *place = g_strdup_printf("the metadata of %s", name);
+  if (definition && !om_definitions_restore(definitions, definition, place, error))
+    return false;
+  g_autoptr(om_line) line = om_line_parse(definitions, text, error);
   recording->entry = line ? om_entry_new(line, path, error) : NULL;
   if (!recording->entry)
     return om_fail_at(error, "in its metadata `case`: ");
-  recording->c = om_case_parse(recording->entry->text, error);
-  return recording->c &&
-         om_declarations_parse(om_safetensors_metadata(recording->file, "declares"),
+  recording->c = om_entry_case(recording->entry);
+  return om_declarations_parse(om_safetensors_metadata(recording->file, "declares"),
                                &recording->declared, error) &&
          read_standard(recording, error) && check_tensors(recording, error) &&
          check_indices(recording, error);
@@ -166,13 +171,14 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
   g_autofree char *declares = g_strjoinv(",", words);
   bool sums_repeat = om_repeating_axes(c) & c->summed; /* on nearly every probe */
-  const char *metadata[] = {"case",      c->text,
-                            "declares",  declares,
-                            "exact",     exact->str,
-                            "inputs",    probe->correlated || sums_repeat ? "patterned" : "random",
-                            "backend",   result->backend,
-                            "algorithm", result->algorithm,
-                            "reason",    result->outcome.reason,
+  const char *metadata[] = {"case",       c->text,
+                            "declares",   declares,
+                            "exact",      exact->str,
+                            "inputs",     probe->correlated || sums_repeat ? "patterned" : "random",
+                            "definition", om_op_text(c->op),
+                            "backend",    result->backend,
+                            "algorithm",  result->algorithm,
+                            "reason",     result->outcome.reason,
                             NULL};
   return om_safetensors_write(path, tensors, views, count, metadata, error);
 }

@@ -80,8 +80,7 @@ void om_add_special_probes(const om_planning *plan) {
   for (int i = 0; i < c->tensor_count; i++) {
     /* A library may refuse a probability that is out of range. */
     om_domain domain = om_domain_of(c, i);
-    if (!(plan->inputs >> i & 1) || domain == OM_INDICES || domain == OM_PROBABILITIES ||
-        (large && !om_is_bulky(c, i)))
+    if (!(plan->inputs >> i & 1) || domain >= OM_PROBABILITIES || (large && !om_is_bulky(c, i)))
       continue;
     bool infinities = !c->rules[i]->finite && domain == OM_ANY_SIGN;
     om_axis_set apart = c->axes_of[i].set & c->free;

@@ -1,5 +1,6 @@
 #include "core/probe/values.h"
 
+#include "core/case/case.h"
 #include "core/probe/lines.h"
 
 /* Right kernels may flush f32's subnormals, and need some room below its largest number. */
@@ -48,18 +49,22 @@ static void add_zeros(const om_planning *plan, int index) {
 static void add_end_indices(const om_planning *plan, int index) {
   om_probe probe = om_periodic_probe(plan, "first and last indices");
   probe.draws[index] = (om_draw)OM_FEW_INDICES(2);
-  if (!plan->c->rules[index]->valid(plan->c).distinct)
+  if (!om_valid_indices(plan->c, index).distinct)
     om_add_probe(plan, &probe);
 }
 
 void om_add_value_probes(const om_planning *plan) {
   const om_case *c = plan->c;
-  unsigned levelled = om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
+  /* In a defined op, any steps may come before a reduction. */
+  unsigned levelled = c->expansion ? 0 : om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
   for (int i = 0; i < c->tensor_count; i++)
     if (inputs >> i & 1 && om_holds_indices(c->rules[i])) {
       add_end_indices(plan, i);
       inputs &= ~(1U << i);
-    } else if (inputs >> i & 1 && i > 0 && (!om_is_large(plan) || om_is_bulky(c, i))) {
+    } else if (om_domain_of(c, i) == OM_INTERVAL) {
+      inputs &= ~(1U << i);
+    } else if (inputs >> i & 1 && (i > 0 || c->expansion) && om_domain_of(c, i) != OM_POSITIVE &&
+               (!om_is_large(plan) || om_is_bulky(c, i))) {
       add_zeros(plan, i);
     }
   if (!inputs)

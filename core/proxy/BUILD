@@ -7,7 +7,7 @@ part(
         "runner",
     ],
     deps = [
-        "//core/ops",
+        "//core/definition",
         "//core/results",
         "//core/tensor",
         "//core/worker:protocol",

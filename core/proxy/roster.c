@@ -53,12 +53,12 @@ static bool open_for(om_proxy *proxy, om_purpose purpose, om_outcome *outcome) {
                       "on this machine it can only list its algorithms, which `explain` shows"));
 }
 
-/* A function under a name that is no op would never run. One that is like none may be meant for a
- * later release. */
+/* A function under a name that is no op would never run. One that is like none may be meant for
+ * another suite. */
 static bool check_named_ops(om_roster *roster, const om_proxy *proxy, GError **error) {
   g_autoptr(GString) unknown = g_string_new(NULL);
   for (char **name = proxy->named_ops; *name; name++) {
-    if (om_op_named(*name, NULL))
+    if (om_op_named(*name, NULL) || g_strv_contains((const char *const *)roster->defined, *name))
       continue;
     g_autofree char *meant = om_op_meant_by(*name);
     if (meant)
@@ -128,14 +128,16 @@ static void clear_absentee(void *absentee) {
   g_free(((om_absentee *)absentee)->reason);
 }
 
-om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose, GError **error) {
+om_roster *om_roster_new(char **specs, char **wrapper, om_purpose purpose,
+                         om_definitions *definitions, GError **error) {
   g_autoptr(om_roster) roster = g_new(om_roster, 1);
   *roster = (om_roster){om_arena_new(error),
                         g_ptr_array_new_with_free_func(om_proxy_free),
                         g_array_new(FALSE, FALSE, sizeof(om_absentee)),
                         g_ptr_array_new_with_free_func(g_free),
                         g_ptr_array_new_with_free_func(g_free),
-                        wrapper};
+                        wrapper,
+                        om_defined_names(definitions)};
   g_array_set_clear_func(roster->absentees, clear_absentee);
   g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
   g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -156,5 +158,6 @@ void om_roster_free(om_roster *roster) {
   g_ptr_array_unref(roster->in_python);
   g_ptr_array_unref(roster->warnings);
   g_clear_pointer(&roster->arena, om_arena_free);
+  g_strfreev(roster->defined);
   g_free(roster);
 }

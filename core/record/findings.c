@@ -74,7 +74,7 @@ static void take_case(om_findings *findings, const json_t *site, GString *suite,
   g_autoptr(GError) error = NULL;
   const char *text = om_json_words(site, "case"), *layer = om_json_words(site, "layer");
   double times = om_json_number(site, "times");
-  g_autoptr(om_line) line = om_line_parse(text, &error);
+  g_autoptr(om_line) line = om_line_parse(NULL, text, &error);
   g_autoptr(om_entry) entry = line ? om_entry_new(line, "", &error) : NULL;
   if (!entry) {
     add_to(findings->outside, line ? line->op->name : text, error->message, times);
@@ -123,7 +123,7 @@ static char *switch_to_blame(om_runner *runner, const om_recording *recording) {
     if ((*key)->kind != OM_SWITCH_KEY)
       continue;
     const char *value = om_case_integer(c, (*key)->name) ? "0" : "1";
-    g_autoptr(om_line) line = om_line_parse(c->text, NULL);
+    g_autoptr(om_line) line = om_line_of(c->op, c->text);
     om_line_set(line, (*key)->name, value);
     g_autoptr(om_case) other = om_case_resolve(line, NULL);
     if (!other || om_same(other->text, c->text) ||

@@ -3,6 +3,9 @@ load("//tools/bazel:rules.bzl", "part")
 part(
     name = "reference",
     linkopts = ["-lpthread"],
-    users = ["ops"],
+    users = [
+        "graph",
+        "ops",
+    ],
     deps = ["//core/declarations"],
 )

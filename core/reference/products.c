@@ -2,7 +2,7 @@
 
 #include "core/base/parallel.h"
 
-enum { LANES = 8, RUN = 128 };
+enum { RUN = 128 };
 
 #define INLINED static inline __attribute__((always_inline))
 

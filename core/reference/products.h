@@ -1,6 +1,7 @@
 /* What matrix products and convolutions share: the bound of a sum of products, and its epilogue. */
 #pragma once
 
+#include "core/reference/estimate.h"
 #include "core/reference/evaluation.h"
 
 #define TF32_UNIT 0x1p-11

@@ -3,7 +3,9 @@
 #include "core/reference/evaluation.h"
 
 om_dtype om_working_type(const om_tensor *tensors, int count) {
-  om_dtype first = tensors[0].dtype;
+  om_dtype first = OM_F32;
+  for (int i = count - 1; i >= 0; i--)
+    first = om_is_float(tensors[i].dtype) ? (om_dtype)tensors[i].dtype : first;
   for (int i = 1; first == OM_F64 && i < count; i++)
     if (tensors[i].access == OM_READ && om_is_float(tensors[i].dtype) && tensors[i].dtype != OM_F64)
       return OM_F32;
@@ -90,7 +92,8 @@ static void take_part(member me, const void *data) {
   evaluation e = ((const job *)data)->e;
   e.me = me;
   reference->function(&e);
-  if (e.request->declared.flags & OM_ROUNDS && om_is_narrow(working_type_of(e.request)))
+  if (e.request->declared.flags & OM_ROUNDS && !reference->knows_rounds &&
+      om_is_narrow(working_type_of(e.request)))
     add_stored_steps(&e, reference);
 }
 

@@ -6,7 +6,7 @@
 
 #include "core/declarations/declarations.h"
 
-enum { OM_MAX_TENSORS = 12 };
+enum { OM_MAX_TENSORS = 32 };
 
 /* An output passes within half an ulp and this many of its error scales. */
 #define OM_ERROR_SCALES 4
@@ -18,6 +18,12 @@ typedef enum om_inputs {
   OM_UNKNOWN_INPUTS,   /* from a recording */
   OM_EXTREME_INPUTS    /* so large that a step which is stored in a half type may overflow */
 } om_inputs;
+
+/* A node of a defined op's graph, while a case's sums are taken in parts. */
+typedef struct om_running_node {
+  bool goes_on; /* from one tile to the next */
+  void *sums;   /* so far. It starts as NULL, and the caller frees it */
+} om_running_node;
 
 /* Each array has an entry for each of the problem's tensors, NULL where it does not apply. The
  * doubles are dense and in logical order, whatever the problem's strides say. */
@@ -36,8 +42,9 @@ typedef struct om_evaluation {
   /* These are for a tile that has only a part of some sums. */
   double terms; /* in each whole sum, less any that are ignored */
   struct om_sum
-      *running[OM_MAX_TENSORS]; /* an output's sums so far, which this tile goes on with */
-  double times;                 /* that it occurs */
+      *running[OM_MAX_TENSORS];   /* an output's sums so far, which this tile goes on with */
+  om_running_node *running_nodes; /* the same for a defined op, with an entry for each node */
+  double times;                   /* that it occurs */
 } om_evaluation;
 
 /* For an output of so many elements. The caller frees it. */
@@ -47,12 +54,13 @@ struct evaluation;
 
 typedef struct om_reference {
   void (*function)(const struct evaluation *e); /* see evaluation.h */
-  bool regroups; /* right kernels group its steps otherwise, and so differ on Inf - Inf */
+  bool regroups;     /* right kernels group its steps otherwise, and so differ on Inf - Inf */
+  bool knows_rounds; /* it allows for `rounds` by itself */
 } om_reference;
 
 /* The answers are the same on any number of threads. */
 void om_evaluate(const om_reference *reference, const om_evaluation *request, int most_threads);
 
-/* The type that a kernel is taken to store its steps in: that of its first input. It is f64 only if
- * every input is. */
+/* The type that a kernel is taken to store its steps in: that of its first input of
+ * floats. It is f64 only if every such input is. */
 om_dtype om_working_type(const om_tensor *tensors, int count);

@@ -36,13 +36,21 @@ void wait_for_team(member me) {
     pthread_barrier_wait(&me.team->barrier);
 }
 
-void *team_zeroed(member me, int64_t count, size_t size) {
+static void *allocate(member me, void *(*allocator)(size_t, size_t), int64_t count, size_t size) {
   if (me.place == 0)
-    me.team->handed_round = g_malloc0_n(count + 1, size);
+    me.team->handed_round = allocator(count + 1, size);
   wait_for_team(me);
   void *memory = me.team->handed_round;
   wait_for_team(me);
   return memory;
+}
+
+void *team_memory(member me, int64_t count, size_t size) {
+  return allocate(me, g_malloc_n, count, size);
+}
+
+void *team_zeroed(member me, int64_t count, size_t size) {
+  return allocate(me, g_malloc0_n, count, size);
 }
 
 void team_free(member me, void *memory) {

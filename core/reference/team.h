@@ -21,7 +21,8 @@ static inline int64_t share_start(member me, int place, int64_t count) {
   return count / me.of * place + count % me.of * place / me.of;
 }
 
-/* Every member must make the same calls of these three, in the same order. */
+/* Every member must make the same calls of these, in the same order. */
 void wait_for_team(member me);
+void *team_memory(member me, int64_t count, size_t size);
 void *team_zeroed(member me, int64_t count, size_t size);
 void team_free(member me, void *memory);

@@ -80,3 +80,12 @@ bool om_same_device(const json_t *a, const json_t *b) {
   size_t length = strcspn(one, ";");
   return length == strcspn(other, ";") && strncmp(one, other, length) == 0;
 }
+
+char *om_definitions_difference(json_t *a, const json_t *b) {
+  const char *name;
+  json_t *text;
+  json_object_foreach (a, name, text)
+    if (json_object_get(b, name) && !om_json_agree(a, b, name))
+      return g_strdup_printf("the op %s has two definitions", name);
+  return NULL;
+}

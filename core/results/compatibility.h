@@ -24,3 +24,6 @@ char *om_options_difference(const json_t *a, const json_t *b);
 
 /* Whether two backends' `hardware` names one kind of device, whatever its settings. */
 bool om_same_device(const json_t *a, const json_t *b);
+
+/* Of two sets of definitions, by their ops' names. */
+char *om_definitions_difference(json_t *a, const json_t *b);

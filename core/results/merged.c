@@ -15,6 +15,7 @@ static void case_free(void *c) {
 static void setup_free(void *pointer) {
   om_setup *setup = pointer;
   json_decref(setup->backends);
+  json_decref(setup->definitions);
   g_ptr_array_unref(setup->cases);
   g_hash_table_unref(setup->by_text);
   g_hash_table_unref(setup->places);
@@ -55,7 +56,8 @@ static char *difference(const om_setup *setup, const om_stored_run *run) {
     return machines;
   if (setup->cache && run->cache && !om_same(setup->cache, run->cache))
     return g_strdup_printf("the caches are %s against %s", setup->cache, run->cache);
-  return backends_difference(setup->backends, run->backends);
+  char *ops = om_definitions_difference(setup->definitions, run->definitions);
+  return ops ? ops : backends_difference(setup->backends, run->backends);
 }
 
 static om_setup *setup_for(om_merged *merged, const om_stored_run *run, const char *path) {
@@ -73,6 +75,7 @@ static om_setup *setup_for(om_merged *merged, const om_stored_run *run, const ch
                     g_ptr_array_new_with_free_func(case_free),
                     g_hash_table_new(g_str_hash, g_str_equal),
                     g_steal_pointer(&first),
+                    json_object(),
                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   g_ptr_array_add(merged->setups, g_memdup2(&setup, sizeof setup));
   return merged->setups->pdata[merged->setups->len - 1];
@@ -103,6 +106,7 @@ static void merge_result(om_setup *setup, om_stored_case *c, om_result *result) 
 static void merge_run(om_setup *setup, const om_stored_run *run, int number) {
   setup->cache = setup->cache ? setup->cache : run->cache;
   json_object_update_missing(setup->backends, run->backends);
+  json_object_update_missing(setup->definitions, run->definitions);
   for (guint i = 0; i < run->cases->len; i++) {
     const om_stored_case *stored = &g_array_index(run->cases, om_stored_case, i);
     om_stored_case *c = g_hash_table_lookup(setup->by_text, stored->subject.text);

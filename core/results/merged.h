@@ -15,6 +15,7 @@ typedef struct om_setup {
   GPtrArray *cases;    /* of om_stored_case */
   GHashTable *by_text; /* the same */
   char *unlike;        /* what sets it apart from the first; NULL in that one */
+  json_t *definitions; /* of the cases' ops, by their names */
   GHashTable *places;  /* of each result within its case */
 } om_setup;
 

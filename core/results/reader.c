@@ -25,6 +25,7 @@ static void clear_case(void *stored_case) {
 static void clear_run(void *run) {
   json_decref(((om_stored_run *)run)->header);
   json_decref(((om_stored_run *)run)->backends);
+  json_decref(((om_stored_run *)run)->definitions);
   g_array_unref(((om_stored_run *)run)->cases);
 }
 
@@ -33,7 +34,11 @@ static bool read_run(om_stored *stored, json_t *line, int64_t number, GError **e
   if (format != OM_RESULTS_FORMAT)
     return om_fail(error, "the run is in format %lld, and this opmatch reads %d", format,
                    OM_RESULTS_FORMAT);
-  om_stored_run run = {json_incref(line), json_object(), number, whole_number(line, "seed"),
+  om_stored_run run = {json_incref(line),
+                       json_object(),
+                       json_object(),
+                       number,
+                       whole_number(line, "seed"),
                        .cases = g_array_new(FALSE, FALSE, sizeof(om_stored_case))};
   g_array_set_clear_func(run.cases, clear_case);
   size_t i;
@@ -90,7 +95,8 @@ static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json
                         .name = keep(stored, om_json_text(line, "name")),
                         .file = keep(stored, om_json_text(line, "file")),
                         .count = MAX(count, 1),
-                        .file_digest = keep(stored, om_json_text(line, "file_digest"))};
+                        .file_digest = keep(stored, om_json_text(line, "file_digest")),
+                        .definition = keep(stored, om_json_text(line, "definition"))};
   om_stored_case *last =
       run->cases->len ? &g_array_index(run->cases, om_stored_case, run->cases->len - 1) : NULL;
   if (last && last->subject.text == subject.text && last->subject.file == subject.file)
@@ -100,6 +106,16 @@ static om_stored_case *case_of(om_stored *stored, om_stored_run *run, const json
   return &g_array_index(run->cases, om_stored_case, run->cases->len - 1);
 }
 
+static bool note_definition(om_stored_run *run, const json_t *line, GError **error) {
+  const char *text = om_json_text(line, "case"), *definition = om_json_text(line, "definition");
+  g_autofree char *name = definition ? g_strndup(text, strcspn(text, " .")) : NULL;
+  const char *known = name ? om_json_text(run->definitions, name) : NULL;
+  if (name && !known)
+    json_object_set_new(run->definitions, name, json_string(definition));
+  return !known || om_same(known, definition) ||
+         om_fail(error, "%s has had another definition in this run", name);
+}
+
 static bool read_result(om_stored *stored, om_stored_run *run, const json_t *line, GError **error) {
   om_verdict verdict = 0;
   while (verdict < OM_VERDICT_COUNT &&
@@ -107,6 +123,8 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
     verdict++;
   if (!om_json_text(line, "case") || !om_json_text(line, "backend") || verdict == OM_VERDICT_COUNT)
     return om_fail(error, "a result needs a case, a backend and a known verdict");
+  if (!note_definition(run, line, error))
+    return false;
   om_stored_case *c = case_of(stored, run, line);
   om_result *result = om_result_new(om_json_text(line, "backend"), om_json_text(line, "algorithm"));
   g_ptr_array_add(c->results, result);

@@ -11,8 +11,9 @@ typedef struct om_stored_case {
 } om_stored_case;
 
 typedef struct om_stored_run {
-  json_t *header;   /* its first line */
-  json_t *backends; /* their records, by label */
+  json_t *header;      /* its first line */
+  json_t *backends;    /* their records, by label */
+  json_t *definitions; /* of its cases' ops, by their names */
   int64_t line, seed;
   const char *cache; /* "hot" or "cold", or NULL if nothing was timed */
   GArray *cases;     /* of om_stored_case */

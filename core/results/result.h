@@ -62,6 +62,7 @@ typedef struct om_subject {
   int64_t count;
   double flops, bytes;
   const char *file_digest;
+  const char *definition; /* of its op, if a suite defines that */
 } om_subject;
 
 /* It owns its strings, and those that do not apply are NULL. */

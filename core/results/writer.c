@@ -194,8 +194,9 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
                                          "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
-  json_object_update_new(line, json_pack("{ss* so*}", "file_digest", subject->file_digest,
-                                         "unmatched", result->unmatched ? json_true() : NULL));
+  json_object_update_new(line, json_pack("{ss* ss* so*}", "definition", subject->definition,
+                                         "file_digest", subject->file_digest, "unmatched",
+                                         result->unmatched ? json_true() : NULL));
   json_object_update_new(line, miss_json(&result->miss));
   if (result->algorithm || result->declared.flags)
     set_declarations(line, "declares", &result->declared);

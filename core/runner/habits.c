@@ -1,5 +1,7 @@
 #include "core/runner/habits.h"
 
+#include "core/definition/expansion.h"
+
 enum { LONGEST_TRANSFORMED_SUM = 512 * 3 * 3 };
 
 static bool is_within(om_scope scope, const om_case *c) {
@@ -15,6 +17,9 @@ static bool is_within(om_scope scope, const om_case *c) {
     softmaxes |= reductions[i].rule->kind == OM_SOFTMAXED;
     longest = MAX(longest, om_axes_size(c, reductions[i].along));
   }
+  double convolved = c->expansion                         ? om_expansion_convolves(c->expansion)
+                     : om_op_key_index(c->op, "pad") >= 0 ? (double)c->work.terms
+                                                          : 0;
   const bool within[] = {
       [OM_ANY_CASE] = true,
       [OM_WIDE_TENSORS] =
@@ -23,8 +28,7 @@ static bool is_within(om_scope scope, const om_case *c) {
           half && !c->work.scratch, /* steps that feed each other have no useful bound */
       [OM_TENSOR_CORE_OPS] = multiplies,
       [OM_WIDE_TENSOR_CORE_OPS] = multiplies && wide,
-      [OM_SHORT_CONVOLUTIONS] =
-          c->work.terms && longest <= LONGEST_TRANSFORMED_SUM && om_op_key_index(c->op, "pad") >= 0,
+      [OM_SHORT_CONVOLUTIONS] = convolved > 0 && convolved <= LONGEST_TRANSFORMED_SUM,
       [OM_OTHER_THAN_PRODUCTS] = !c->work.terms,
       [OM_SOFTMAXES] = softmaxes,
       [OM_LONG_LINES] = longest > OM_LONGEST_CHAIN,
@@ -32,10 +36,11 @@ static bool is_within(om_scope scope, const om_case *c) {
   return within[scope];
 }
 
-/* A census shows one missing term in a sum of any length. Recordings and norms have none. */
+/* A census shows one missing term in a sum of any length. Recordings and norms have none, and a
+ * defined op's may be blunted by the steps around the sum. */
 static bool has_census(const om_case *c, bool recorded) {
   const om_op *op = c->op->forward ? c->op->forward : c->op;
-  return !recorded && !(op->reductions && op->reductions->kind == OM_NORMALISED);
+  return !recorded && !c->expansion && !(op->reductions && op->reductions->kind == OM_NORMALISED);
 }
 
 /* A stored step leaves errors of about one rounding on ordinary inputs. Most bugs leave far smaller

@@ -1,6 +1,7 @@
 #include "core/runner/oracle.h"
 
 #include "core/case/problem.h"
+#include "core/definition/expansion.h"
 
 enum { KEPT_BYTES = 128 << 20 };
 
@@ -193,7 +194,9 @@ static void compute(om_oracle *oracle, kept_answer *new, const om_fold *fold) {
                    .request = {NULL, new->asked.declared, oracle->kind, .terms = oracle->terms}};
   if (new->asked.sums) {
     job.outputs = om_summing_outputs(c);
-    for (int i = 0; i < c->tensor_count; i++) {
+    g_autoptr(GArray) nodes = c->expansion ? om_expansion_running_nodes(c->expansion) : NULL;
+    job.request.running_nodes = nodes ? (om_running_node *)nodes->data : NULL;
+    for (int i = 0; !nodes && i < c->tensor_count; i++) {
       om_tensor tensor = om_tile_tensor(c, &tile, i);
       job.request.running[i] =
           job.outputs >> i & 1 ? om_running_sums_new(om_element_count(&tensor)) : NULL;

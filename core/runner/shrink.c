@@ -27,14 +27,14 @@ static bool fails(om_runner *runner, const om_case *c, const om_result *failure,
 char *om_shrink(om_runner *runner, const om_case *c, const om_result *failure, double seconds) {
   double deadline = om_now() + seconds;
   g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_autoptr(om_case) smallest = om_case_parse(c->text, NULL);
+  g_autoptr(om_case) smallest = om_case_of(c->op, c->text);
   for (bool shrank = true; shrank;) {
     g_auto(GStrv) simpler = om_simpler_cases(smallest);
     shrank = false;
     for (char **text = simpler; *text && !shrank && om_now() < deadline; text++) {
       if (!g_hash_table_add(tried, g_strdup(*text)))
         continue;
-      g_autoptr(om_case) next = om_case_parse(*text, NULL);
+      g_autoptr(om_case) next = om_case_of(c->op, *text);
       g_autoptr(GError) ignored = NULL;
       shrank = fails(runner, next, failure, NULL, &ignored);
       if (shrank) {

@@ -84,6 +84,9 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   evidence->worst_ratio = fmax(evidence->worst_ratio, found.worst_ratio);
   om_power so_far = evidence->power[index];
   om_power power = so_far == OM_ZEROS_FAIL ? so_far : om_power_of(&standard, values, errors, count);
+  /* A definition may leave all of an output unspecified, as the logarithm of a negative does. */
+  if (c->expansion && v->is.probe->typical && power == OM_ALL_ZERO && errors[0] == INFINITY)
+    power = OM_ZEROS_PASS;
   evidence->power[index] = MAX(so_far, power);
   return true;
 }
@@ -312,7 +315,8 @@ bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,
       weak = i;
     some_strong |= evidence->power[i] == OM_ZEROS_FAIL;
   }
-  return weak < 0 || (some_strong && !each) ||
+  /* Of several gradients, one may rightly be 0 but for rounding. */
+  return weak < 0 || (some_strong && (!each || c->op->derived)) ||
          om_conclude(outcome, OM_ERROR,
                      "the check proved nothing: the bound on %s is so wide that zeros would pass",
                      c->tensors[weak].name);

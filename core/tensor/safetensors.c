@@ -175,8 +175,9 @@ bool om_safetensors_write(const char *path, const om_tensor *tensors, const om_v
                           int count, const char *const *metadata, GError **error) {
   json_t *notes = json_object(), *header = json_pack("{so}", METADATA, notes);
   for (; *metadata; metadata += 2) {
-    g_autofree char *valid = g_utf8_make_valid(metadata[1], -1);
-    json_object_set_new(notes, metadata[0], json_string(valid));
+    g_autofree char *valid = metadata[1] ? g_utf8_make_valid(metadata[1], -1) : NULL;
+    if (valid)
+      json_object_set_new(notes, metadata[0], json_string(valid));
   }
   /* The widest types come first, so that every tensor is aligned. */
   g_autoptr(GString) bytes = g_string_new(NULL);

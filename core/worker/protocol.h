@@ -14,7 +14,7 @@ enum { OM_SOCKET_FD = 3, OM_ARENA_FD = 4 };
 /* The examiner's path. The harness sets it, unless the user has. */
 #define OM_EXAMINER_VARIABLE "OPMATCH_EXAMINER"
 
-enum { OM_JOB_TENSORS = 12, OM_PAGE = 4096, OM_GUARD = 4096 };
+enum { OM_JOB_TENSORS = 32, OM_PAGE = 4096, OM_GUARD = 4096 };
 
 typedef enum {
   OM_DESCRIBE,  /* gives name, summary, flags */

@@ -9,6 +9,7 @@ plugin(
     copts = ["-fopenmp"],
     linkopts = ["-fopenmp"],
     deps = [
+        "//core/graph",
         "//core/ops",
         "//plugins/common",
         "@toolchain//:openblas",

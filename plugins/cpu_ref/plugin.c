@@ -1,5 +1,6 @@
 /* cpu_ref: f32 algorithms on OpenBLAS, and the core's f64 reference as a last resort. */
 #include <cblas.h>
+#include <opmatch/graph.h>
 #include <stdlib.h>
 
 #include "plugins/common/team.h"
@@ -28,7 +29,8 @@ static int plans_for(const void *state, const om_problem *problem, plan plans[st
   for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
     const algorithm *a = algorithms[i];
     bool needs_f32 = a != &rounded_reference;
-    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 || (needs_f32 && !all_f32 && !widens))
+    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 ||
+        (needs_f32 && (om_graph_of(problem) || (!all_f32 && !widens))))
       continue;
     for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
       plan *p = &plans[count];

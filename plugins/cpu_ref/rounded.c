@@ -1,7 +1,9 @@
-/* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. */
+/* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. A defined
+ * op has `steps` too, which rounds after each. */
 #include <inttypes.h>
 #include <omp.h>
 
+#include "core/graph/graph.h"
 #include "core/ops/catalogue.h"
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/convert.h"
@@ -16,7 +18,7 @@ static int64_t longest_sum(const om_op *op, const om_problem *problem) {
 }
 
 static bool suits(const om_problem *problem, offer *o) {
-  o->name = "reference";
+  o->name = o->variant ? "steps" : "reference";
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(problem, i);
     int copies = (tensor->access & OM_READ ? 1 : 0) + (tensor->access & OM_WRITE ? 2 : 0);
@@ -26,7 +28,7 @@ static bool suits(const om_problem *problem, offer *o) {
   if (op && om_tensor_at(problem, 0)->dtype == OM_F64 &&
       longest_sum(op, problem) > OM_LONGEST_CHAIN)
     snprintf(o->declares, sizeof o->declares, "long_sums=%" PRId64, longest_sum(op, problem));
-  return op;
+  return om_graph_of(problem) || (op && !o->variant);
 }
 
 static om_tensor as_doubles(om_tensor tensor) {
@@ -57,8 +59,10 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
       next += 2 * count;
     }
   }
-  const om_op *op = om_op_named(problem->op, NULL);
-  om_evaluate(&op->reference, &request, o->threads);
+  om_evaluate(!om_graph_of(problem) ? &om_op_named(problem->op, NULL)->reference
+              : o->variant          ? &om_stepwise_reference
+                                    : &om_graph_reference,
+              &request, o->threads);
   for (uint32_t i = 0; i < problem->tensor_count; i++)
     if (request.values[i]) {
       om_tensor doubles = as_doubles(*om_tensor_at(problem, i));
@@ -67,4 +71,4 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   return OM_OK;
 }
 
-const algorithm rounded_reference = {"", 1, suits, run};
+const algorithm rounded_reference = {"", 2, suits, run};

@@ -1,4 +1,4 @@
-"""The structs of plugin.h, problem.h and the worker, for ctypes."""
+"""The structs of plugin.h, problem.h, graph.h and the worker, for ctypes."""
 
 from ctypes import (
     CFUNCTYPE,
@@ -52,13 +52,32 @@ class Problem(Structure):
         ("revision", c_uint32),
         ("op", c_char * 32),
         ("dtype", c_int32),
-        ("reserved", c_uint32),
+        ("graph_at", c_uint32),
         ("key_count", c_uint32),
         ("key_size", c_uint32),
         ("keys_at", c_uint32),
         ("tensor_count", c_uint32),
         ("tensor_size", c_uint32),
         ("tensors_at", c_uint32),
+    )
+
+
+class Graph(Structure):
+    _fields_ = (("node_count", c_uint32), ("node_size", c_uint32), ("nodes_at", c_uint32))
+
+
+class Node(Structure):
+    _fields_ = (
+        ("op", c_char * 32),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("dims", c_int64 * 8),
+        ("operands", c_int32 * 6),
+        ("same_as", c_int32),
+        ("tensor", c_int32),
+        ("gradient_of", c_int32),
+        ("key_count", c_uint32),
+        ("keys_at", c_uint32),
     )
 
 

@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import abi
 from .catalogue import TYPE_NAMES
+from .graph import Node, read_graph, read_keys
 from .tensor import Tensor
-
-
-def value_of(key: abi.Key, problem: int) -> object:
-    address = problem + key.value_at
-    if key.type == abi.REAL:
-        return ctypes.c_double.from_address(address).value
-    if key.type == abi.WORD:
-        return ctypes.string_at(address).decode()
-    integers = tuple((ctypes.c_int64 * key.count).from_address(address))
-    return integers if key.is_list else integers[0]
 
 
 @dataclass(eq=False)
@@ -36,6 +26,7 @@ class Case:
     note: str = ""
     cache: dict[str, Any] = field(default_factory=dict)
     revision: int = 1  # the oldest that knows every key which it sets
+    graph: list[Node] = field(default_factory=list)  # empty unless the op is a defined one
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -46,9 +37,7 @@ class Case:
 def read_case(problem: int, device: tuple[int, int]) -> Case:
     head = abi.Problem.from_address(problem)
     case = Case(head.op.decode(), TYPE_NAMES[head.dtype], revision=head.revision)
-    for i in range(head.key_count):
-        key = abi.Key.from_address(problem + head.keys_at + i * head.key_size)
-        case.keys[key.name.decode()] = value_of(key, problem)
+    case.keys = read_keys(problem, head.keys_at, head.key_count)
     for i in range(head.tensor_count):
         it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
         case.tensors[it.name.decode()] = Tensor(
@@ -60,4 +49,6 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
             bool(it.access & abi.WRITE),
             device,
         )
+    if head.graph_at:
+        case.graph = read_graph(problem, head.graph_at, list(case.tensors))
     return case

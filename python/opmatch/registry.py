@@ -11,6 +11,7 @@ from typing import Any, Callable, Sequence, TypeVar
 
 from .case import Case
 from .catalogue import OPS, REVISION, TYPES, type_named
+from .graph import DEFINED
 from .tensor import Tensor, Unsupported
 
 __all__ = ["Algorithm", "Backend", "Unsupported", "algorithm", "algorithms", "on_open", "openers"]
@@ -30,6 +31,9 @@ class Algorithm:
     last_resort: bool
     revision: int
 
+    def takes(self, case: Case) -> bool:
+        return case.op in self.ops or bool(case.graph and DEFINED in self.ops)
+
     def declarations(self, case: Case) -> str:
         return self.declares if isinstance(self.declares, str) else self.declares(case)
 
@@ -37,9 +41,9 @@ class Algorithm:
         if case.revision > self.revision:
             return f"the case sets a newer key, which a function gets with revision={case.revision}"
         for name, tensor in case.tensors.items():
-            rule = OPS[case.op][name]
-            is_statistic = rule.is_wide and tensor.dtype == "f32" and case.dtype != "f64"
-            free = is_statistic or rule.holds_indices
+            is_wide = case.op in OPS and OPS[case.op][name].is_wide
+            is_statistic = is_wide and tensor.dtype == "f32" and case.dtype != "f64"
+            free = is_statistic or TYPES[tensor.dtype].kind != "f"
             if self.dtypes and not free and tensor.dtype not in self.dtypes:
                 return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
         return self.refuses(case) if self.refuses else None

@@ -16,6 +16,7 @@ from typing import Any, Callable
 from . import abi, registry
 from .case import read_case
 from .catalogue import REVISION
+from .graph import DEFINED
 from .plan import Plan
 from .tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
 
@@ -131,7 +132,7 @@ class Worker:
             raise Failure(f"it has no option '{next(iter(given))}'")
         if not registry.algorithms:
             raise Failure("no function has @opmatch.algorithm(...) above it")
-        self.interpreter.ops = "\n".join(ops_named()).encode()
+        self.interpreter.ops = "\n".join(op for op in ops_named() if op != DEFINED).encode()
         hardware = report[0].hardware.decode() or "CPU"
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
         report[0].version = version_of(backend).encode()[:255]
@@ -139,9 +140,10 @@ class Worker:
 
     def list(self, _state: int, problem: int, listing: Any, why: int) -> None:
         case = read_case(problem, self.device)
-        offers = [(each, each.refusal(case)) for each in registry.algorithms if case.op in each.ops]
+        offers = [(each, each.refusal(case)) for each in registry.algorithms if each.takes(case)]
         if not offers:
-            raise Unsupported(f"it has functions only for {', '.join(ops_named())}")
+            named = ("defined ops" if op == DEFINED else op for op in ops_named())
+            raise Unsupported(f"it has functions only for {', '.join(named)}")
         if all(refusal for _, refusal in offers):
             say(why, "; ".join(dict.fromkeys(str(refusal) for _, refusal in offers)))
         for each, refusal in offers:
@@ -156,7 +158,7 @@ class Worker:
         chosen = next(
             each
             for each in registry.algorithms
-            if case.op in each.ops and each.name == name.decode() and not each.refusal(case)
+            if each.takes(case) and each.name == name.decode() and not each.refusal(case)
         )
         plan[0] = number = next(self.numbers)
         self.plans[number] = Plan(chosen, case)
@@ -194,13 +196,12 @@ def serve(file: Path) -> None:
     library = ctypes.CDLL(str(HOME / "worker.so"))
     library.om_worker_attach()
     worker = Worker(file.resolve())
-    compiles = file.name != "torch.py"  # its kernels are built already, so a long wait is a hang
     plugin = abi.Plugin(
         ctypes.sizeof(abi.Plugin),
         REVISION,
         bytes(Path(file.stem)),
         summary_of(file).encode(),
-        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER | abi.SLOW_TO_START * compiles,
+        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER | abi.SLOW_TO_START,
         abi.Open(guarded(worker.open)),
         None,
         abi.List(guarded(worker.list)),

@@ -42,12 +42,13 @@ bool read_suite(const char *bytes, size_t size) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);
-  bool ok = om_source_read(as_file(bytes, size), overrides, lines, &error);
+  g_autoptr(om_definitions) definitions = om_definitions_new();
+  bool ok = om_source_read(as_file(bytes, size), overrides, definitions, lines, &error);
   for (guint i = 0; ok && i < 2 * lines->len; i++) {
     const om_sweep *sweep = g_array_index(lines, om_source_line, i / 2).sweep;
     double last = fmin(om_sweep_count(sweep), OM_MOST_CASES) - 1;
     g_autofree char *text = om_sweep_line(sweep, i % 2 ? (int64_t)last : 0);
-    g_autoptr(om_line) line = om_line_parse(text, &error);
+    g_autoptr(om_line) line = om_line_parse(definitions, text, &error);
     g_autoptr(om_entry) entry = line ? om_entry_new(line, "here", &error) : NULL;
     ok = entry != NULL;
   }

@@ -54,8 +54,8 @@ typedef struct om_problem {
   uint32_t size;     /* of the whole block, in bytes */
   uint32_t revision; /* the oldest OM_REVISION that knows every key which this case sets */
   char op[OM_NAME_SIZE];
-  int32_t dtype; /* the case's type; a tensor may have its own */
-  uint32_t reserved;
+  int32_t dtype;     /* the case's type; a tensor may have its own */
+  uint32_t graph_at; /* 0, unless a suite defines the op; see graph.h */
   uint32_t key_count, key_size, keys_at;
   uint32_t tensor_count, tensor_size, tensors_at; /* a tensor that a key turns off is absent */
 } om_problem;

@@ -81,11 +81,11 @@ def torch_algorithm(
     def refusal(case: Case) -> str | None:
         if since > VERSION:
             return f"it needs PyTorch {since[0]}.{since[1]}"
-        return mixed_types(case) or refuses(case)
+        return (None if case.graph else mixed_types(case)) or refuses(case)
 
     def register(function: Function) -> Function:
         @functools.wraps(function)
-        def call(case: Case, **tensors: torch.Tensor) -> Any:
+        def call(case: Case, /, **tensors: torch.Tensor) -> Any:
             try:
                 return function(case, **tensors)
             except RuntimeError as error:
