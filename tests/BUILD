@@ -207,3 +207,26 @@ cc_test(
     data = ["//:opmatch"] + glob(["stored/*/*"]),
     deps = ["//tests/support"],
 )
+
+[
+    cc_test(
+        name = name + "_test",
+        size = "large",
+        srcs = [name + "_test.c"],
+        data = [
+            "//:opmatch",
+            "//tests/graphs:blocks.suite",
+            "//tests/graphs:random_graphs",
+            "//tests/zoo:mutants.so",
+        ],
+        deps = [
+            "//core/runner",
+            "//tests/graphs",
+            "//tests/support",
+        ],
+    )
+    for name in [
+        "composition",
+        "defining",
+    ]
+]

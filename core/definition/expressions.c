@@ -40,10 +40,15 @@ static expression *operation(parser *p, const char *name, expression *a, express
   return call;
 }
 
+static const char *const *choices_in(const parser *p, int slot) {
+  bool given = slot >= 0 && slot < p->function->parameter_count;
+  return given ? p->function->parameters[slot].choices : NULL;
+}
+
 /* A bare word, where one of these choices is due. */
 static expression *parse_choice_of(parser *p, const char *const *choices) {
   const token *next = &p->tokens.next;
-  if (!choices || next->kind != TOKEN_NAME || slot_named(p, next->text) >= 0)
+  if (!choices || next->kind != TOKEN_NAME || choices_in(p, slot_named(p, next->text)))
     return NULL;
   g_autofree char *hint = om_suggest(next->text, choices);
   if (!g_strv_contains(choices, next->text))
@@ -211,11 +216,6 @@ static const struct {
     {"**", "power", 7},
 };
 
-static const char *const *choices_of(const parser *p, const expression *e) {
-  bool given = e->kind == VARIABLE && e->slot < p->function->parameter_count;
-  return given ? p->function->parameters[e->slot].choices : NULL;
-}
-
 /* Takes operators of this level or a tighter one. */
 static expression *parse_from(parser *p, int level) {
   if (++p->depth > OM_DEEPEST_NESTING)
@@ -233,7 +233,8 @@ static expression *parse_from(parser *p, int level) {
       parser_fail(p, "comparisons do not chain; write (a < b) & (b < c)");
     compared = own == COMPARING;
     take(p);
-    expression *right = compared ? parse_choice_of(p, choices_of(p, left)) : NULL;
+    expression *right =
+        compared && left->kind == VARIABLE ? parse_choice_of(p, choices_in(p, left->slot)) : NULL;
     right = right ? right : parse_from(p, MIN(own + 1, UNARY));
     left = operation(p, operators[i].function, left, right);
     i = (size_t)-1;

@@ -57,7 +57,7 @@ typedef struct {
   unsigned oddities[BLOCK];
   double value[CHUNK][BLOCK];
   double weight[CHUNK][BLOCK]; /* of the other factor's errors: the value, and some of its own */
-  double own[CHUNK][BLOCK], shared[CHUNK][BLOCK], signed_shared[CHUNK][BLOCK], whole[CHUNK][BLOCK];
+  double own[CHUNK][BLOCK], shared[CHUNK][BLOCK], signed_shared[CHUNK][BLOCK];
 } panel;
 
 static void begin_panel(panel *p, const factor *f, int64_t item, int64_t first_line) {
@@ -79,16 +79,15 @@ OM_VECTORIZED static void fill_panel(panel *p, const factor *f, int64_t first_te
       p->weight[k][line] = p->value[k][line] = a.value;
       if (p->has_errors) {
         term_errors errors = term_errors_of(a);
-        p->weight[k][line] += copysign(OM_ERROR_SCALES / 2.0 * errors.whole, a.value);
+        p->weight[k][line] += copysign(OM_ERROR_SCALES / 2.0 * (a.own + a.shared), a.value);
         p->own[k][line] = errors.own, p->shared[k][line] = errors.shared;
-        p->signed_shared[k][line] = errors.signed_shared, p->whole[k][line] = errors.whole;
+        p->signed_shared[k][line] = errors.signed_shared;
       }
     }
 }
 
 INLINED term_errors errors_in(const panel *p, int k, int line) {
-  return (term_errors){p->own[k][line], p->shared[k][line], p->signed_shared[k][line],
-                       p->whole[k][line]};
+  return (term_errors){p->own[k][line], p->shared[k][line], p->signed_shared[k][line]};
 }
 
 /* Spare lanes take what earlier panels have left there, and are never read. */

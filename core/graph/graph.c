@@ -85,6 +85,8 @@ static void evaluate_formula(const graph_step *s) {
           m->accumulator.unit *
           sum_roundings(m, &(sum){.count = terms_behind(s->e->problem, s->in[1 - i].node)});
   }
+  /* One that multiplies out (x - mean) * gain makes NaN of an infinite gain. */
+  bool distributes = om_node_is(node, "mul") && s->in[0].node->rank && s->in[1].node->rank;
   FOR_SHARE (s->e, element, count) {
     estimate operands[3];
     for (int i = 0; i < formula->operands; advance(&at[i++])) {
@@ -93,7 +95,9 @@ static void evaluate_formula(const graph_step *s) {
       if (start_roundings[i] > 0 && isfinite(a.value))
         operands[i].own += start_roundings[i] * fabs(a.value);
     }
-    set_element(&s->out, element, om_formula_apply(formula, m, operands));
+    estimate result = om_formula_apply(formula, m, operands);
+    set_element(&s->out, element,
+                distributes && isinf(result.value) ? unknown(result.value) : result);
   }
 }
 

@@ -63,24 +63,22 @@ estimate tally_total(const graph_step *s, const tally *t, int lane, bool multipl
   sum plain = plain_sum(t, lane);
   if (is_moot(t, lane) || (isfinite(plain.value) && may_overflow(m, &plain)))
     return unknown(plain.value);
-  if (!isfinite(plain.value))
-    return certain(plain.value);
+  if (!isfinite(plain.value)) /* as in evaluate_formula */
+    return multiplied && isinf(plain.value) ? unknown(plain.value) : certain(plain.value);
 
-  /* In a pattern, an error's sign may well follow its weight's. */
-  om_inputs kind = s->e->request->kind;
-  double worst_case = kind == OM_PATTERNED_INPUTS || kind == OM_EXTREME_INPUTS ? LINED_UP : 0;
+  bool patterned = is_patterned(s->e->request->kind);
   estimate all = {plain.value};
   for (int side = 0; side < 2; side++) {
-    estimate carried = carried_by(&t->errors[side], lane);
+    estimate carried = carried_by(&t->errors[side], lane, patterned);
     all.own += carried.own;
-    all.shared += fmax(carried.shared, worst_case * t->errors[side].linear[lane]);
+    all.shared += carried.shared;
   }
   double magnitudes = multiplied ? t->sums.magnitudes[lane] : 0;
   double own = join(tally_rounding(m, t, lane), m->accumulator.unit * magnitudes);
   own += plain.count > 0 ? m->accumulator.tiny + partials_error(m, &plain) : 0;
   own += m->step.unit > m->accumulator.unit ? m->step.unit * fabs(plain.value) : 0;
   if (multiplied && s->e->request->declared.flags & OM_TF32) { /* it may cut every factor down */
-    own += TF32_UNIT * (worst_case > 0 ? magnitudes : sqrt(plain.squares));
+    own += TF32_UNIT * (patterned ? magnitudes : sqrt(plain.squares));
     all.shared += TF32_UNIT * fabs(plain.value);
   }
   all.own = join(all.own, own);

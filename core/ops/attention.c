@@ -1,6 +1,7 @@
 /* Scaled dot-product attention, with grouped key heads. */
 #include <inttypes.h>
 
+#include "core/base/parallel.h"
 #include "core/ops/catalogue.h"
 #include "core/reference/products.h"
 
@@ -31,9 +32,11 @@ static om_value usual_scale(const om_case *c) {
 typedef struct {
   const double *q, *k, *v; /* the query, and its head's keys and values */
   int64_t seen, depth;
-  bounded *weights; /* room for each key, */
-  bounded *factors; /* for each element of the query, */
-  sum *sums;        /* and for each of the answer */
+  bounded *weights;        /* room for each key, */
+  term_errors *errors;     /* again, */
+  bounded *factors;        /* for each element of the query, */
+  sum *sums;               /* for each of the answer, */
+  carried_errors *carried; /* and for each LANES of those */
 } query;
 
 static bounded weigh_keys(const evaluation *e, const query *q) {
@@ -53,31 +56,59 @@ static bounded weigh_keys(const evaluation *e, const query *q) {
     /* Whatever the peak's error, the quotient cancels it. */
     peak = maximum(peak, exact(q->weights[j].value));
   }
-  /* Every fast kernel rounds the weights to v's type before the second product. That may tell on
-   * the divisor too, so allow for it twice: half of one error scale. */
+  /* Every fast kernel rounds the weights to v's type before the second product, and some divide by
+   * the sum of those. */
   rounding stored =
       m->worst_step ? m->storage : rounding_of(om_tensor_named(e->problem, "v")->dtype);
-  double rounded = stored.unit > m->accumulator.unit ? stored.unit / 2 : 0;
+  bool narrow = stored.unit > m->accumulator.unit;
   sum all = {0};
   for (int64_t j = 0; j < q->seen; j++) {
     bounded weight = exponential(m, subtract(m, q->weights[j], peak));
     accumulate(&all, weight);
-    weight.error +=
-        weight.value * (m->accumulator.unit + rounded + (narrows_factors(e) ? TF32_UNIT : 0));
-    weight.error += rounded > 0 ? fmin(weight.value, stored.tiny) / 2 : 0;
-    q->weights[j] = weight;
+    double cut = weight.value * (m->accumulator.unit + (narrows_factors(e) ? TF32_UNIT : 0));
+    double rounded = narrow ? weight.value * stored.unit + fmin(weight.value, stored.tiny) : 0;
+    q->errors[j] = term_errors_of((estimate){weight.value, rounded, weight.error + cut});
+    q->weights[j] = (bounded){weight.value, weight.error + cut + rounded / 2};
   }
   return total(m, &all);
 }
 
+OM_VECTORIZED static void carry_weights(const query *q, int64_t first, int64_t end) {
+  for (int64_t d = 0; d < q->depth; d += LANES) {
+    carried_errors all = q->carried[d / LANES];
+    int64_t at[LANES];
+    for (int lane = 0; lane < LANES; lane++) /* spare lanes repeat the last */
+      at[lane] = MIN(d + lane, q->depth - 1);
+    for (int64_t j = first; j < end && d + LANES <= q->depth; j++)
+#pragma omp simd
+      for (int lane = 0; lane < LANES; lane++)
+        carry(&all, lane, q->errors[j], q->v[j * q->depth + d + lane]);
+    for (int64_t j = first; j < end && d + LANES > q->depth; j++)
+      for (int lane = 0; lane < LANES; lane++)
+        carry(&all, lane, q->errors[j], q->v[j * q->depth + at[lane]]);
+    q->carried[d / LANES] = all;
+  }
+}
+
+/* The weights' errors add up in full on patterned inputs, and on others as a defined op's do. */
 static void attend(const evaluation *e, const query *q, const output *y, int64_t start) {
   bounded divisor = weigh_keys(e, q);
+  bool composes = !is_patterned(e->request->kind) && !e->arithmetic.worst_step;
   memset(q->sums, 0, q->depth * sizeof *q->sums);
-  for (int64_t j = 0; j < q->seen; j += KEYS_AT_ONCE)
+  memset(q->carried, 0, (q->depth / LANES + 1) * sizeof *q->carried);
+  for (int64_t j = 0; j < q->seen; j += KEYS_AT_ONCE) {
     add_weighted_to((neighbours){q->sums, q->depth, 1, 1}, q->v + j * q->depth, q->depth,
                     q->weights + j, MIN(KEYS_AT_ONCE, q->seen - j));
-  for (int64_t d = 0; d < q->depth; d++)
-    put(y, start + d, divide(&e->arithmetic, total(&e->arithmetic, &q->sums[d]), divisor));
+    if (composes)
+      carry_weights(q, j, MIN(j + KEYS_AT_ONCE, q->seen));
+  }
+  for (int64_t d = 0; d < q->depth; d++) {
+    sum *s = &q->sums[d];
+    if (composes)
+      s->carried =
+          fmin(s->carried, error_of(carried_by(&q->carried[d / LANES], (int)(d % LANES), false)));
+    put(y, start + d, divide(&e->arithmetic, total(&e->arithmetic, s), divisor));
+  }
 }
 
 static void evaluate_attention_fwd(const evaluation *e) {
@@ -95,6 +126,8 @@ static void evaluate_attention_fwd(const evaluation *e) {
       finite_from[key / keys] = key % keys + 1;
   query q = {.depth = depth,
              .weights = zeroed(keys, sizeof(bounded)),
+             .errors = zeroed(keys, sizeof(term_errors)),
+             .carried = zeroed(depth / LANES, sizeof(carried_errors)),
              .factors = zeroed(depth, sizeof(bounded)),
              .sums = zeroed(depth, sizeof(sum))};
   int64_t first_query = origin_of(e, "q", LENGTH);
@@ -110,6 +143,8 @@ static void evaluate_attention_fwd(const evaluation *e) {
       y.errors[row * depth + d] = INFINITY;
   }
   g_free(q.weights);
+  g_free(q.errors);
+  g_free(q.carried);
   g_free(q.factors);
   g_free(q.sums);
   g_free(finite_from);

@@ -40,14 +40,16 @@ static inline estimate repeated(estimate a) {
 
 /* A factor's errors, as a sum of products takes them. */
 typedef struct {
-  double own, shared, signed_shared, whole;
+  double own, shared, signed_shared;
 } term_errors;
 
-/* Equal values round alike, and any input may hold many. With a quarter of each own error taken
- * for shared, the bound holds even if all of a sum's terms are off by half an ulp one way. */
+/* Equal values round alike, and any input may hold many. So this share of each own error is taken
+ * for shared, which keeps the bound even if all of a sum's terms are off in the same way. */
+#define MAY_REPEAT 0.5
+
 static inline term_errors term_errors_of(estimate a) {
-  double shared = join(a.shared, LINED_UP * a.own);
-  return (term_errors){a.own, shared, copysign(shared, a.value), error_of(a)};
+  double shared = join(a.shared, MAY_REPEAT * a.own);
+  return (term_errors){a.own, shared, copysign(shared, a.value)};
 }
 
 enum { LANES = 8 };
@@ -66,12 +68,19 @@ static inline __attribute__((always_inline)) void carry(carried_errors *to, int 
   to->shared_squares[lane] += shared * shared;
   to->shift[lane] += shared;
   to->factor[lane] += weight * errors.signed_shared;
-  to->linear[lane] += fabs(weight) * errors.whole;
+  to->linear[lane] += fabs(shared);
 }
 
-/* Its value is 0. */
-static inline estimate carried_by(const carried_errors *errors, int lane) {
+/* Its value is 0. On inputs that are `patterned`, an error's sign may follow its weight's. */
+static inline estimate carried_by(const carried_errors *errors, int lane, bool patterned) {
   double common = fmax(fabs(errors->shift[lane]), fabs(errors->factor[lane]));
-  return (estimate){0, sqrt(errors->own_squares[lane]),
-                    fmax(sqrt(errors->shared_squares[lane]), common)};
+  double shared =
+      patterned ? errors->linear[lane] : fmax(sqrt(errors->shared_squares[lane]), common);
+  /* The part of the own errors that was taken for shared counts only as far as it has lined up. */
+  double own = sqrt(errors->own_squares[lane]), counted = MAY_REPEAT * own;
+  return (estimate){0, own, sqrt(fabs((shared - counted) * (shared + counted)))};
+}
+
+static inline bool is_patterned(om_inputs kind) {
+  return kind == OM_PATTERNED_INPUTS || kind == OM_EXTREME_INPUTS;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,7 @@ class Case:
     cache: dict[str, Any] = field(default_factory=dict)
     revision: int = 1  # the oldest that knows every key which it sets
     graph: list[Node] = field(default_factory=list)  # empty unless the op is a defined one
+    definition: str = ""  # likewise; it is on one line
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -51,4 +53,6 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
         )
     if head.graph_at:
         case.graph = read_graph(problem, head.graph_at, list(case.tensors))
+        text_at = abi.Graph.from_address(problem + head.graph_at).text_at
+        case.definition = ctypes.string_at(problem + text_at).decode()
     return case

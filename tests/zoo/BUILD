@@ -39,6 +39,7 @@ cc_library(
     for name, data in {
         "generated": [
             "generated.suite",
+            "library.suite",
             ":mutants.so",
         ],
         "zoo": [

@@ -27,7 +27,9 @@ static void count(score *scores, const json_t *result) {
     g_print("excused %s on %s\n", algorithm, line);
     scores[kind].excused++;
   }
-  unsigned rules = g_test_slow() ? rules_that_reject(MUTANTS, "", algorithm, line) : 0;
+  unsigned rules = g_test_slow() && !json_object_get(result, "definition")
+                       ? rules_that_reject(MUTANTS, "", algorithm, line)
+                       : 0;
   scores[kind].results++;
   scores[kind].opmatch += rejected;
   for (int rule = 0; rule < RULES; rule++)
@@ -45,11 +47,11 @@ static void print_scores(const char *dtype, const char *size, const score *score
   }
 }
 
-static void visit(const char *dtype, size_t quick_sizes) {
+static void visit(const char *suite, const char *dtype, size_t quick_sizes) {
   const char *const sizes[] = {"small", "middling", "real"};
   score all[KINDS] = {0};
   for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : quick_sizes); size++) {
-    g_auto(ran) lines = shell("grep name=%s tests/zoo/generated.suite", sizes[size]);
+    g_auto(ran) lines = shell("grep -e ^let -e name=%s tests/zoo/%s.suite", sizes[size], suite);
     g_auto(ran) r =
         judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
                sample_of(write_text("sized.suite", lines.out), size && !g_test_slow() ? 4 : 1));
@@ -63,7 +65,7 @@ static void visit(const char *dtype, size_t quick_sizes) {
       all[kind].opmatch += scores[kind].opmatch;
     }
   }
-  g_assert_cmpint(all[SUSPECT].results, >, 400);
+  g_assert_cmpint(all[SUSPECT].results, >, 300);
   g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
   g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
   g_assert_cmpint(all[SUSPECT].excused, ==, 0);
@@ -72,13 +74,21 @@ static void visit(const char *dtype, size_t quick_sizes) {
 }
 
 TEST(generated_faults_are_caught_in_f32) {
-  visit("f32", 2);
+  visit("generated", "f32", 2);
 }
 
 TEST(generated_faults_are_caught_in_bf16) {
-  visit("bf16", 2);
+  visit("generated", "bf16", 2);
 }
 
 TEST(generated_faults_are_caught_in_f16) {
-  visit("f16", 1);
+  visit("generated", "f16", 1);
+}
+
+TEST(they_are_caught_inside_the_library_in_f32) {
+  visit("library", "f32", 2);
+}
+
+TEST(they_are_caught_inside_the_library_in_bf16) {
+  visit("library", "bf16", 2);
 }

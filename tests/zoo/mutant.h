@@ -46,7 +46,8 @@ typedef struct {
   void (*run)(const mutant *m);
 } kernel;
 
-extern const kernel line_kernels[], window_kernels[], sequence_kernels[]; /* each ends with {0} */
+extern const kernel line_kernels[], window_kernels[], sequence_kernels[],
+    fused_kernels[]; /* each ends with {0} */
 
 static inline int64_t dim_of(const om_problem *problem, const char *name, int axis) {
   const om_tensor *tensor = om_tensor_named(problem, name);

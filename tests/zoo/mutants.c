@@ -19,7 +19,7 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
 }
 
 static const kernel *kernel_for(const om_problem *problem) {
-  const kernel *const families[] = {line_kernels, window_kernels, sequence_kernels};
+  const kernel *const families[] = {fused_kernels, line_kernels, window_kernels, sequence_kernels};
   for (size_t f = 0; f < sizeof families / sizeof *families; f++)
     for (const kernel *k = families[f]; k->op; k++)
       if (strncmp(problem->op, k->op, strlen(k->op)) == 0)
