@@ -60,6 +60,8 @@ static om_reduction_kind kind_of_reduction(const om_expansion *x, const om_node 
     return weight_in(x, node) == tensor_behind(x, node->operands[place]) && weight_in(x, node) >= 0
                ? OM_NOT_REDUCED
                : OM_SUMMED;
+  if (om_node_is(node, "scatter"))
+    return place ? OM_NOT_REDUCED : OM_SUMMED;
   if (!om_node_is(node, "sum"))
     return OM_NOT_REDUCED;
   bool squares = om_node_is(term, "mul") &&
@@ -115,41 +117,50 @@ static void add_reduction(om_expansion *x, om_reduction found, om_reduction_rule
   x->reductions[x->reduction_count++] = found;
 }
 
-/* Of those that the input meets first, the one with the most telling probes. */
-static void find_reduction_of(om_case *c, int tensor) {
+/* Of two along the same axes, it keeps the one with the more telling probes. The input's own start
+ * at `first`. */
+static void offer_reduction(om_expansion *x, int first, om_reduction found,
+                            om_reduction_rule rule) {
+  enum { FOR_AN_INPUT = 2 };
+  for (int i = first; i < x->reduction_count; i++)
+    if (x->reductions[i].along == found.along) {
+      if (rank_of(rule.kind) > rank_of(x->reduction_rules[i].kind))
+        x->reduction_rules[i] = rule;
+      return;
+    }
+  if (x->reduction_count < MIN(first + FOR_AN_INPUT, OM_MAX_REDUCTIONS - 1))
+    add_reduction(x, found, rule);
+}
+
+/* Those that the input meets first. */
+static void find_reductions_of(om_case *c, int tensor) {
   om_expansion *x = c->expansion;
   g_autofree route *routes = g_new0(route, node_count(x));
-  om_reduction_rule best = {NULL};
-  om_axis_set along = 0;
+  int first = x->reduction_count;
   routes[x->tensor_nodes[tensor]].how = DIRECTLY;
   for (int i = 0; i < node_count(x); i++)
     FOR_EACH_SOURCE(source, node_in(x, i)) {
       route from = routes[source];
       if (!from.how)
         continue;
-      om_reduction_kind kind = kind_of_reduction(x, node_in(x, i), place_);
+      om_reduction_rule rule = {c->rules[tensor]->name, kind_of_reduction(x, node_in(x, i), place_),
+                                .through =
+                                    from.how == DIRECTLY ? NULL : c->rules[from.through]->name,
+                                .rounds_terms = om_is_narrow(c->dtype)};
       om_axis_set lost = lost_axes(c, tensor, i) & ~from.terms;
-      if (x->facts[i].computed && lost && rank_of(kind) > rank_of(best.kind) &&
-          (from.how == DIRECTLY || kind == OM_SOFTMAXED)) {
-        best = (om_reduction_rule){c->rules[tensor]->name, kind,
-                                   .through =
-                                       from.how == DIRECTLY ? NULL : c->rules[from.through]->name,
-                                   .rounds_terms = om_is_narrow(c->dtype)};
-        along = lost;
-      }
+      if (x->facts[i].computed && lost && rule.kind && (!rule.through || rule.kind == OM_SOFTMAXED))
+        offer_reduction(x, first, (om_reduction){.tensor = tensor, .along = lost}, rule);
       route on = route_on(c, tensor, i, place_, from);
       routes[i] = on.how > routes[i].how ? on : routes[i];
     }
-  if (best.kind)
-    add_reduction(x, (om_reduction){.tensor = tensor, .along = along}, best);
 }
 
 void find_reductions(om_case *c) {
   om_expansion *x = c->expansion;
-  for (int t = 0; t < c->tensor_count && x->reduction_count < OM_MAX_REDUCTIONS - 1; t++)
+  for (int t = 0; t < c->tensor_count; t++)
     if (c->rules[t]->access == OM_READ && !om_holds_indices(c->rules[t]) &&
         c->rules[t]->domain <= OM_NOT_NEGATIVE)
-      find_reduction_of(c, t);
+      find_reductions_of(c, t);
   for (int i = 0; i < node_count(x); i++)
     if (x->facts[i].computed && om_node_contracts(node_in(x, i)) &&
         node_in(x, i)->operands[1] >= 0) {

@@ -8,8 +8,8 @@ static estimate stepped(const arithmetic *m, estimate carried, double roundings,
   double tiny = carried.value != 0 ? m->step.tiny : 0;
   if (!(fabs(carried.value) <= m->step.largest) || !(carried.own + carried.shared < INFINITY))
     return unknown(carried.value);
-  return (estimate){carried.value, join(carried.own, m->step.unit * roundings + tiny),
-                    join(carried.shared, m->step.unit * bias)};
+  return (estimate){carried.value, in_squares(carried.own, m->step.unit * roundings + tiny),
+                    in_squares(carried.shared, m->step.unit * bias)};
 }
 
 /* Of two operands, with these slopes. They may be one value, so their errors add up. */
@@ -296,15 +296,26 @@ estimate om_formula_apply(const om_formula *formula, const arithmetic *m,
                                                : beyond_numbers(formula, result.value, operands);
 }
 
-estimate om_maybe_stored(int32_t dtype, estimate a) {
+/* 0 if the value needs no rounding, and infinite if it may overflow. */
+static double storing_error(int32_t dtype, estimate a) {
   const om_format *format = om_format_of(dtype);
-  if (!isfinite(a.value) || is_unknown(a))
-    return a;
-  double farthest = fabs(a.value) + reach_of(a);
-  if (farthest > om_largest(format))
-    return unknown(a.value);
-  if (a.own == 0 && a.shared == 0 && om_round(dtype, a.value) == a.value)
-    return a;
-  a.own = join(a.own, om_power_of_two(om_exponent(format, farthest) - format->precision));
-  return a;
+  double farthest = fabs(a.value) + OM_ERROR_SCALES * (a.own + a.shared);
+  if (!isfinite(a.value) || (a.own + a.shared == 0 && om_round(dtype, a.value) == a.value))
+    return 0;
+  return farthest > om_largest(format)
+             ? INFINITY
+             : om_power_of_two(om_exponent(format, farthest) - format->precision);
+}
+
+estimate om_maybe_stored(int32_t dtype, estimate a) {
+  double error = storing_error(dtype, a);
+  return error == INFINITY ? unknown(a.value)
+                           : (estimate){a.value, in_squares(a.own, error), a.shared};
+}
+
+/* So many stored steps, whichever they are, do no more harm than that many times the worst one. */
+estimate om_among_stored(int32_t dtype, double steps, estimate a) {
+  double error = storing_error(dtype, a);
+  return error == INFINITY ? unknown(a.value)
+                           : (estimate){a.value, fmax(a.own, steps * error / 2), a.shared};
 }

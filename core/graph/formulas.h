@@ -25,3 +25,6 @@ estimate om_formula_apply(const om_formula *formula, const arithmetic *m, const 
 
 /* The value, which may have been rounded to that type. */
 estimate om_maybe_stored(int32_t dtype, estimate a);
+
+/* The same under `rounds`, where it may be one of so many steps that are stored. */
+estimate om_among_stored(int32_t dtype, double steps, estimate a);

@@ -219,7 +219,8 @@ static array array_of(const run *r, int index) {
 static void round_values(const run *r, const graph_step *s, kind k) {
   const om_node *node = s->out.node;
   om_dtype working = om_working_type(om_tensor_at(r->problem, 0), (int)r->problem->tensor_count);
-  bool stores = r->e->request->declared.flags & OM_ROUNDS && k.manner < PICKS;
+  bool stores =
+      r->e->request->declared.flags & OM_ROUNDS && om_is_narrow(working) && k.manner < PICKS;
   if (!om_is_float(node->dtype) || !(r->stepwise || stores))
     return;
   wait_for_team(r->e->me);
@@ -227,7 +228,8 @@ static void round_values(const run *r, const graph_step *s, kind k) {
     if (r->stepwise)
       s->out.values[i] = om_round(node->dtype, s->out.values[i]);
     else
-      set_element(&s->out, i, om_maybe_stored(working, element_of(&s->out, i)));
+      set_element(&s->out, i,
+                  om_among_stored(working, r->e->request->declared.rounds, element_of(&s->out, i)));
 }
 
 static void compute(run *r, int index) {

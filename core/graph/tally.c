@@ -74,13 +74,13 @@ estimate tally_total(const graph_step *s, const tally *t, int lane, bool multipl
     all.shared += carried.shared;
   }
   double magnitudes = multiplied ? t->sums.magnitudes[lane] : 0;
-  double own = join(tally_rounding(m, t, lane), m->accumulator.unit * magnitudes);
+  double own = in_squares(tally_rounding(m, t, lane), m->accumulator.unit * magnitudes);
   own += plain.count > 0 ? m->accumulator.tiny + partials_error(m, &plain) : 0;
   own += m->step.unit > m->accumulator.unit ? m->step.unit * fabs(plain.value) : 0;
   if (multiplied && s->e->request->declared.flags & OM_TF32) { /* it may cut every factor down */
     own += TF32_UNIT * (patterned ? magnitudes : sqrt(plain.squares));
     all.shared += TF32_UNIT * fabs(plain.value);
   }
-  all.own = join(all.own, own);
+  all.own = in_squares(all.own, own);
   return all.own + all.shared < INFINITY ? all : unknown(plain.value);
 }

@@ -279,8 +279,8 @@ static void add_census(const aim *a) {
   uint32_t blurring = precision <= half       ? OM_ROUNDS | OM_HALF_PARTIALS | OM_HALF_INTERMEDIATES
                       : a->rule->rounds_terms ? OM_TF32
                                               : 0;
-  if (a->rule->rounds_terms)
-    lit = (int64_t)fmin((double)lit, exp2(precision - 3));
+  if (a->rule->rounds_terms) /* a norm's root halves what a term does */
+    lit = (int64_t)fmin((double)lit, exp2(precision - 3 - (a->rule->kind == OM_NORMALISED)));
   add_census_of(a, lit, COMPLETE_BUDGET, 0);
   if (blurring && few < lit)
     add_census_of(a, few, COMPLETE_BUDGET / 4, blurring);

@@ -24,8 +24,13 @@ static inline bool is_unknown(estimate a) {
   return a.shared == INFINITY;
 }
 
+/* As join, for errors whose squares fit a double. */
+static inline double in_squares(double a, double b) {
+  return a == 0 ? b : b == 0 ? a : sqrt(a * a + b * b);
+}
+
 static inline double error_of(estimate a) {
-  return join(a.own, a.shared);
+  return in_squares(a.own, a.shared);
 }
 
 /* How far a right backend's value may be from it. */
@@ -48,7 +53,7 @@ typedef struct {
 #define MAY_REPEAT 0.5
 
 static inline term_errors term_errors_of(estimate a) {
-  double shared = join(a.shared, MAY_REPEAT * a.own);
+  double shared = in_squares(a.shared, MAY_REPEAT * a.own);
   return (term_errors){a.own, shared, copysign(shared, a.value)};
 }
 

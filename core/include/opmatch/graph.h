@@ -84,7 +84,7 @@ static inline double om_node_number(const om_problem *problem, const om_node *no
   if (key && key->type == OM_KEY_REAL)
     return *(const double *)((const char *)problem + key->value_at);
   const int64_t *integers = om_node_integers(problem, node, name);
-  return integers && key->count ? (double)*integers : 0;
+  return key && integers && key->count ? (double)*integers : 0;
 }
 
 static inline int64_t om_node_element_count(const om_node *node) {
