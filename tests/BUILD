@@ -41,6 +41,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
         "failures",
         "faults",
         "files",
+        "fusion",
         "import",
         "large",
         "pick",

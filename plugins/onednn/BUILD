@@ -9,6 +9,7 @@ plugin(
     linkopts = ["-fopenmp"],
     deps = [
         "//plugins/common",
+        "//plugins/common:fusion",
         "@toolchain//:dnnl",
     ],
 )

@@ -3,27 +3,29 @@
 
 enum { X, W, Y, B };
 
-/* Grouped weights have an axis for the groups. */
 static bool reshape(const om_problem *problem, const operand *o, om_tensor *tensor) {
-  int64_t groups = om_integer(problem, "groups");
-  if (o->kind == WEIGHTS && groups > 1) {
-    tensor->dims[0] /= groups;
-    insert_axis(tensor, 0, groups, tensor->dims[0] * tensor->strides[0]);
-  }
+  if (o->kind == WEIGHTS)
+    split_groups(tensor, om_integer(problem, "groups"));
   return true;
+}
+
+static int64_t setting(const ingredients *in, const char *key, int axis) {
+  return (in->head ? om_node_integers(in->problem, in->head, key)
+                   : om_integers(in->problem, key))[axis];
 }
 
 static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients *in) {
   const om_problem *problem = in->problem;
   const dnnl_memory_desc_t *md = in->md;
   dnnl_dims_t stride = {0}, gaps = {0}, pad = {0}, pad_end = {0};
-  for (int axis = 0; axis < om_tensor_at(problem, 0)->rank - 2; axis++) {
-    stride[axis] = om_integers(problem, "stride")[axis];
-    gaps[axis] = om_integers(problem, "dilation")[axis] - 1; /* oneDNN's dilation counts from 0 */
-    pad[axis] = om_integers(problem, "pad")[axis];
-    pad_end[axis] = om_integers(problem, "pad_end")[axis];
+  int rank = in->head ? in->head->rank : om_tensor_at(problem, 0)->rank;
+  for (int axis = 0; axis < rank - 2; axis++) {
+    stride[axis] = setting(in, "stride", axis);
+    gaps[axis] = setting(in, "dilation", axis) - 1; /* oneDNN's dilation counts from 0 */
+    pad[axis] = setting(in, "pad", axis);
+    pad_end[axis] = setting(in, "pad_end", axis);
   }
-  if (om_is_op(problem, "conv.fwd"))
+  if (in->head || om_is_op(problem, "conv.fwd"))
     return dnnl_convolution_forward_primitive_desc_create(
         primitive, in->engine, dnnl_forward_training, dnnl_convolution_direct, md[X], md[W], md[B],
         md[Y], stride, gaps, pad, pad_end, in->attributes);
@@ -36,9 +38,7 @@ static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients 
       pad_end, NULL, in->attributes);
 }
 
-#define CONVOLUTION                                                                                \
-  .most_axes = 5, .multiplies = true, .formats = formats_of_choice, .reshape = reshape,            \
-  .create = create
+#define CONVOLUTION .most_axes = 5, .multiplies = true, .reshape = reshape, .create = create
 
 const recipe conv_fwd_recipe = {
     "conv.fwd",

@@ -29,7 +29,6 @@ const recipe gemm_recipe = {
     .most_axes = 3,
     .sums = true,
     .multiplies = true,
-    .formats = formats_of_choice,
     .reshape = match_rank,
     .create = create,
     .before = set_alpha,

@@ -47,24 +47,34 @@ static size_t make_room(plan *p, const_dnnl_memory_desc_t md) {
   return at;
 }
 
+/* NULL unless the operand is a follower's. */
+static const step *follower_taking(const plan *p, int index) {
+  for (int i = 0; index && p->followers[0].descriptor && i < p->recipe.post_op_count; i++)
+    if (p->recipe.post_ops[i].operand == index)
+      return &p->followers[i];
+  return NULL;
+}
+
 /* The primitive's side of an operand. Of size 0 if neither pass has a use for it. */
 static const_dnnl_memory_desc_t wanted_md(const plan *p, int index, const given *g) {
-  const operand *o = &p->recipe->operands[index];
+  const operand *o = &p->recipe.operands[index];
   if (o->kind == FLOATS)
     return g->md;
+  if (follower_taking(p, index))
+    return argument_md(follower_taking(p, index), DNNL_ARG_SRC_1);
   return argument_md(index == 0 && p->forward.step.descriptor ? &p->forward.step : &p->main,
                      o->argument);
 }
 
 static bool bind(plan *p, int index, const om_problem *problem, const given *g,
                  dnnl_engine_t engine) {
-  const operand *o = &p->recipe->operands[index];
+  const operand *o = &p->recipe.operands[index];
   binding *b = &p->bindings[index];
   const_dnnl_memory_desc_t wanted = wanted_md(p, index, g);
   b->used = dnnl_memory_desc_get_size(wanted) > 0;
   b->count = om_element_count(&g->shape);
   bool accumulates = o->kind != FLOATS && g->shape.access == (OM_READ | OM_WRITE);
-  bool summed_by_reorder = accumulates && !p->recipe->sums;
+  bool summed_by_reorder = accumulates && !p->recipe.sums;
   b->tensor = g->tensor;
   b->apart = o->kind == FLOATS || summed_by_reorder || !dnnl_memory_desc_equal(wanted, g->md);
   if (!b->used || !b->apart)
@@ -95,20 +105,29 @@ static bool add_forward(plan *p, const_dnnl_primitive_desc_t forward) {
   return true;
 }
 
-plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
-               dnnl_primitive_desc_t descriptor, const_dnnl_primitive_desc_t forward,
-               dnnl_engine_t engine) {
+static bool add_followers(plan *p, const ingredients *in) {
+  for (int i = 0; p->recipe.unfused_in && i < p->recipe.post_op_count; i++)
+    if (create_apart(&p->followers[i].descriptor, in->engine, &p->recipe.post_ops[i],
+                     argument_md(&p->main, DNNL_ARG_DST), in->md, in->attributes) != dnnl_success)
+      return false;
+  return true;
+}
+
+plan *plan_new(const recipe *r, const ingredients *in, const given *operands,
+               dnnl_primitive_desc_t descriptor) {
   plan *p = calloc(1, sizeof *p);
   if (!p) {
     dnnl_primitive_desc_destroy(descriptor);
     return NULL;
   }
-  p->recipe = r;
+  p->recipe = *r;
   p->main.descriptor = descriptor;
-  bool ok = add_forward(p, forward);
+  bool ok = add_forward(p, in->forward) && add_followers(p, in);
   size_t scratchpad = larger(scratchpad_size(&p->main), scratchpad_size(&p->forward.step));
+  for (int i = 0; ok && i < r->post_op_count; i++)
+    scratchpad = larger(scratchpad, scratchpad_size(&p->followers[i]));
   for (int i = 0; ok && i < MOST_OPERANDS; i++) {
-    ok = !operands[i].present || bind(p, i, problem, &operands[i], engine);
+    ok = !operands[i].present || bind(p, i, in->problem, &operands[i], in->engine);
     scratchpad = larger(scratchpad, larger(scratchpad_size(&p->bindings[i].in),
                                            scratchpad_size(&p->bindings[i].out)));
   }
@@ -120,8 +139,9 @@ plan *plan_new(const recipe *r, const om_problem *problem, const given *operands
   p->workspace = p->scratchpad_at + scratchpad;
   const char *name = "";
   dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
-  snprintf(p->name, sizeof p->name, "%s%s%s", name, p->forward.step.descriptor ? "+forward" : "",
-           p->reorders ? "+reorder" : "");
+  p->is_reference = strncmp(name, "ref", 3) == 0 || strstr(name, "ref:");
+  snprintf(p->name, sizeof p->name, "%s%s%s%s", r->label ? r->label : "", name,
+           p->forward.step.descriptor ? "+forward" : "", p->reorders ? "+reorder" : "");
   return p;
 }
 
@@ -139,6 +159,8 @@ void plan_free(plan *p) {
     dnnl_memory_destroy(b->memory);
   }
   step_free(&p->main);
+  for (int i = 0; i < p->recipe.post_op_count; i++)
+    step_free(&p->followers[i]);
   step_free(&p->forward.step);
   dnnl_memory_destroy(p->forward.result);
   dnnl_memory_destroy(p->forward.handover);
@@ -147,7 +169,7 @@ void plan_free(plan *p) {
 }
 
 bool plan_same_formats(const plan *a, const plan *b) {
-  for (const operand *o = a->recipe->operands; o->argument; o++)
+  for (const operand *o = a->recipe.operands; o->argument; o++)
     if (o->kind != FLOATS && !dnnl_memory_desc_equal(argument_md(&a->main, o->argument),
                                                      argument_md(&b->main, o->argument)))
       return false;
@@ -181,6 +203,8 @@ dnnl_status_t plan_compile(plan *p, const given *operands, dnnl_engine_t engine)
   }
   TRY(step_compile(forward, engine));
   TRY(step_compile(&p->main, engine));
+  for (int i = 0; i < p->recipe.post_op_count; i++)
+    TRY(step_compile(&p->followers[i], engine));
   return dnnl_stream_create(&p->stream, engine, dnnl_stream_default_flags);
 }
 
@@ -224,12 +248,24 @@ static dnnl_status_t run_forward(const plan *p, const om_call *call) {
   return execute(p, &p->forward.step, call, arguments, 3);
 }
 
+static dnnl_status_t run_followers(const plan *p, const om_call *call, dnnl_memory_t result) {
+  for (int i = 0; p->recipe.unfused_in && i < p->recipe.post_op_count; i++) {
+    int second = p->recipe.post_ops[i].operand;
+    dnnl_exec_arg_t arguments[4] = {{DNNL_ARG_SRC, result},
+                                    {DNNL_ARG_DST, result},
+                                    {DNNL_ARG_SRC_1, p->bindings[second].memory}};
+    TRY(execute(p, &p->followers[i], call, arguments, second ? 3 : 2));
+  }
+  return dnnl_success;
+}
+
 dnnl_status_t plan_run(const plan *p, const om_call *call) {
   dnnl_exec_arg_t arguments[MOST_OPERANDS + 2];
   vector vectors[MOST_OPERANDS] = {{NULL}};
+  dnnl_memory_t result = NULL;
   int count = 0;
   for (int i = 0; i < MOST_OPERANDS; i++) {
-    const operand *o = &p->recipe->operands[i];
+    const operand *o = &p->recipe.operands[i];
     const binding *b = &p->bindings[i];
     if (!b->used)
       continue;
@@ -240,18 +276,20 @@ dnnl_status_t plan_run(const plan *p, const om_call *call) {
     TRY(reorder(p, &b->in, call, b->theirs, b->memory));
     vectors[i] = (vector){o->kind == FLOATS ? ours : NULL, b->count};
     copy_vector(call, b->tensor, vectors[i].values, OM_READ);
-    if (o->argument != NO_ARGUMENT)
+    result = o->argument == DNNL_ARG_DST ? b->memory : result;
+    if (o->argument != NO_ARGUMENT && !follower_taking(p, i))
       arguments[count++] = (dnnl_exec_arg_t){o->argument, b->memory};
   }
   if (p->forward.step.primitive) {
     TRY(run_forward(p, call));
     arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_WORKSPACE, p->forward.handover};
   }
-  if (p->recipe->before)
-    p->recipe->before(call, vectors);
+  if (p->recipe.before)
+    p->recipe.before(call, vectors);
   TRY(execute(p, &p->main, call, arguments, count));
-  if (p->recipe->after)
-    p->recipe->after(call, vectors);
+  TRY(run_followers(p, call, result));
+  if (p->recipe.after)
+    p->recipe.after(call, vectors);
   for (int i = 0; i < MOST_OPERANDS; i++) {
     const binding *b = &p->bindings[i];
     TRY(reorder(p, &b->out, call, b->memory, b->theirs));

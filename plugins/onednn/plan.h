@@ -29,10 +29,12 @@ typedef struct {
 } binding;
 
 typedef struct {
-  const recipe *recipe;
+  recipe recipe;
   char name[128];
   bool reorders;
+  bool is_reference; /* one of oneDNN's plain loops, which are not meant to be fast */
   step main;
+  step followers[MOST_POST_OPS]; /* the post-ops, if the recipe is unfused */
   struct {
     step step;
     size_t result_at, handover_at;
@@ -43,11 +45,10 @@ typedef struct {
   dnnl_stream_t stream;
 } plan;
 
-/* Takes the descriptor, and copies the forward one, which may be NULL. Returns NULL if a reorder is
- * not possible. */
-plan *plan_new(const recipe *r, const om_problem *problem, const given *operands,
-               dnnl_primitive_desc_t descriptor, const_dnnl_primitive_desc_t forward,
-               dnnl_engine_t engine);
+/* Takes the descriptor, and copies the recipe and any forward descriptor. Returns NULL if a reorder
+ * or a follower is not possible. */
+plan *plan_new(const recipe *r, const ingredients *in, const given *operands,
+               dnnl_primitive_desc_t descriptor);
 void plan_free(plan *p);
 
 bool plan_same_formats(const plan *a, const plan *b);

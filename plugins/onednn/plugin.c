@@ -47,27 +47,46 @@ typedef struct {
 
 /* ONEDNN_DEFAULT_FPMATH_MODE can let f32 primitives narrow their inputs. Kernels that emulate
  * bf16 let NaN reach other outputs, and turn an infinity into one. */
-static const char *habits_of_products(const om_problem *problem) {
+static const char *habits_of_products(int32_t dtype) {
   static const char *const narrowed[] = {[dnnl_fpmath_mode_bf16] = "inputs=bf16",
                                          [dnnl_fpmath_mode_f16] = "inputs=f16",
                                          [dnnl_fpmath_mode_any] = "inputs=f16,inputs=bf16",
                                          [dnnl_fpmath_mode_tf32] = "tf32"};
   dnnl_fpmath_mode_t mode = dnnl_fpmath_mode_strict;
   dnnl_get_default_fpmath_mode(&mode);
-  return problem->dtype == OM_BF16  ? "spreads_nan"
-         : problem->dtype == OM_F32 ? narrowed[mode]
-                                    : NULL;
+  return dtype == OM_BF16 ? "spreads_nan" : dtype == OM_F32 ? narrowed[mode] : NULL;
+}
+
+static void declare(declarations *d, const char *word) {
+  size_t used = strlen(d->words);
+  if (word)
+    snprintf(d->words + used, sizeof d->words - used, "%s%s", used ? "," : "", word);
+}
+
+static void declare_post_ops(declarations *d, const recipe *r) {
+  bool drops_nan = false;
+  double error = 0;
+  for (const post_op *op = r->post_ops; op < r->post_ops + r->post_op_count; op++) {
+    drops_nan |= op->drops_nan;
+    error = op->approximate > error ? op->approximate : error;
+  }
+  char approximate[32];
+  snprintf(approximate, sizeof approximate, "approximate=%g", error);
+  declare(d, error > 0 ? approximate : NULL);
+  declare(d, drops_nan ? "drops_nan" : NULL);
 }
 
 static declarations declarations_of(const recipe *r, const om_problem *problem) {
-  const char *habits = r->multiplies ? habits_of_products(problem)
-                       : r->habits   ? r->habits(problem)
-                                     : NULL;
-  declarations d;
-  int used = snprintf(d.words, sizeof d.words, "%s", habits ? habits : "");
+  declarations d = {""};
+  if (r->multiplies)
+    declare(&d, habits_of_products(r->head ? r->operands->view.dtype : problem->dtype));
+  if (r->habits)
+    declare(&d, r->habits(problem));
+  declare_post_ops(&d, r);
   int64_t terms = r->longest_sum ? r->longest_sum(problem) : 1;
-  if (terms > OM_LONGEST_CHAIN)
-    snprintf(d.words + used, sizeof d.words - used, "%slong_sums=%" PRId64, used ? "," : "", terms);
+  char long_sums[32];
+  snprintf(long_sums, sizeof long_sums, "long_sums=%" PRId64, terms);
+  declare(&d, terms > OM_LONGEST_CHAIN ? long_sums : NULL);
   return d;
 }
 
@@ -81,8 +100,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   om_status status = survey_problem(&s, problem, it->engine, why);
   for (int i = 0; i < s.count; i++)
     om_offer(listing, s.plans[i]->name, s.plans[i]->workspace,
-             declarations_of(s.plans[i]->recipe, problem).words,
-             is_reference(s.plans[i]) ? OM_LAST_RESORT : 0);
+             declarations_of(&s.plans[i]->recipe, problem).words,
+             s.plans[i]->is_reference ? OM_LAST_RESORT : 0);
   survey_clear(&s);
   omp_set_num_threads(before);
   return status;

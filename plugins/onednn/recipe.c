@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-int formats_of_choice(const om_problem *problem, formats *tries) {
+int formats_of_choice(const om_tensor *data, formats *tries) {
   const formats everything = {dnnl_format_tag_any, dnnl_format_tag_any};
   const formats weights = {dnnl_format_tag_undef, dnnl_format_tag_any};
   /* Its fast kernels take channels-last data as it is, and want channels-first data blocked. */
-  bool takes_data = om_tensor_at(problem, 0)->strides[1] == 1;
+  bool takes_data = data->strides[1] == 1;
   tries[0] = takes_data ? weights : everything;
   tries[1] = takes_data ? everything : weights;
   tries[2] = (formats){dnnl_format_tag_undef, dnnl_format_tag_undef};
@@ -51,6 +51,13 @@ bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor) 
   while (tensor->rank < om_tensor_at(problem, problem->tensor_count - 1)->rank)
     insert_axis(tensor, 0, 1, span_of(tensor));
   return true;
+}
+
+void split_groups(om_tensor *weights, int64_t groups) {
+  if (groups > 1) {
+    weights->dims[0] /= groups;
+    insert_axis(weights, 0, groups, weights->dims[0] * weights->strides[0]);
+  }
 }
 
 void variance_to_rstd(vector v, double eps) {

@@ -6,13 +6,15 @@
 #include <stdbool.h>
 
 #include "plugins/common/axes.h"
+#include "plugins/onednn/post_ops.h"
 
-enum { MOST_OPERANDS = 10, NO_ARGUMENT = -1 };
+/* A defined op has up to four operands and one for each step, and then the list's end. */
+enum { MOST_OPERANDS = 4 + MOST_STEPS + 1, NO_ARGUMENT = -1 };
 
 typedef enum {
   DATA,    /* in the case's layout, or reordered */
   WEIGHTS, /* likewise, and tried apart from the data */
-  BIAS,    /* always dense */
+  BIAS,    /* always in the format that oneDNN chooses */
   FLOATS,  /* a dense f32 vector in the workspace, copied from or to its tensor if it has one */
 } operand_kind;
 
@@ -20,6 +22,7 @@ typedef struct {
   int argument;       /* DNNL_ARG_…, or NO_ARGUMENT if only the hooks use it; 0 ends the list */
   const char *tensor; /* an operand whose tensor the problem lacks is left out */
   operand_kind kind;
+  om_tensor view; /* what stands for the tensor, unless its rank is 0 */
 } operand;
 
 /* Formats to try for the data and the weights; dnnl_format_tag_undef stands for the case's own. */
@@ -43,6 +46,7 @@ typedef struct {
   const om_problem *problem;
   const dnnl_memory_desc_t *md; /* in the order of the operands; NULL where one is left out */
   dnnl_primitive_attr_t attributes;
+  const om_node *head;           /* the recipe's */
   dnnl_primitive_desc_t forward; /* if the recipe makes one */
 } ingredients;
 
@@ -62,7 +66,8 @@ typedef struct {
   int64_t (*longest_sum)(const om_problem *problem);
   /* Optional. Returns OM_UNSUPPORTED, naming the key, for what oneDNN is known to lack. */
   om_status (*refuse)(const om_problem *problem, om_message *why);
-  /* Fills in the formats to try, oneDNN's preference first, and returns their number. */
+  /* Fills in the formats to try, oneDNN's preference first, and returns their number. NULL for a
+   * primitive that can choose its own. */
   int (*formats)(const om_problem *problem, formats *tries);
   /* Optional. Gives a tensor the axes that oneDNN expects; false if its strides do not allow it. */
   bool (*reshape)(const om_problem *problem, const operand *operand, om_tensor *tensor);
@@ -74,6 +79,13 @@ typedef struct {
    * primitive. */
   void (*before)(const om_call *call, const vector *vectors);
   void (*after)(const om_call *call, const vector *vectors);
+
+  /* The rest is for a defined op. */
+  const char *label;   /* starts the names of its algorithms */
+  const om_node *head; /* its convolution or product */
+  post_op post_ops[MOST_POST_OPS];
+  int post_op_count;
+  int32_t unfused_in; /* if set, each post-op is a primitive of its own, on a result of this type */
 } recipe;
 
 extern const recipe gemm_recipe, conv_fwd_recipe, conv_dgrad_recipe, conv_wgrad_recipe;
@@ -85,7 +97,7 @@ extern const recipe softmax_fwd_recipe, softmax_bwd_recipe, act_fwd_recipe, act_
 extern const recipe binary_recipe, reduce_recipe, copy_recipe;
 
 /* For primitives that can choose their own formats. */
-int formats_of_choice(const om_problem *problem, formats *tries);
+int formats_of_choice(const om_tensor *data, formats *tries);
 
 /* For those that cannot: the case's own, and then the channel blocks of AVX-512 and of AVX2. */
 int blocked_formats(const om_problem *problem, formats *tries);
@@ -98,6 +110,9 @@ int64_t greatest_reduction(const om_problem *problem);
 
 /* A `reshape` that gives every operand the last tensor's rank. Axes of size 1 broadcast. */
 bool match_rank(const om_problem *problem, const operand *o, om_tensor *tensor);
+
+/* Gives a convolution's weights an axis for the groups, if there are several. */
+void split_groups(om_tensor *weights, int64_t groups);
 
 /* oneDNN's norms deal in the variance. With no epsilon, 1 / rstd^2 gives back the case's rstd. */
 void variance_to_rstd(vector v, double eps);

@@ -3,6 +3,8 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <opmatch/elements.h>
 
+#include "plugins/onednn/defined.h"
+
 static const recipe *const recipes[] = {
     &gemm_recipe,          &conv_fwd_recipe,      &conv_dgrad_recipe,
     &conv_wgrad_recipe,    &batchnorm_fwd_recipe, &batchnorm_infer_recipe,
@@ -39,7 +41,7 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
   g->tensor = o->tensor ? om_tensor_index(problem, o->tensor) : -1;
   g->present = g->tensor >= 0 || !o->tensor;
   if (g->tensor >= 0) {
-    g->shape = *om_tensor_at(problem, g->tensor);
+    g->shape = o->view.rank ? o->view : *om_tensor_at(problem, g->tensor);
     if (data_type(g->shape.dtype) == dnnl_data_type_undef)
       return om_say(why, OM_UNSUPPORTED, "oneDNN has no CPU kernels for %s%sdtype=%s",
                     g->shape.dtype == problem->dtype ? "" : o->tensor,
@@ -64,10 +66,6 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
                       o->tensor, o->tensor);
 }
 
-bool is_reference(const plan *p) {
-  return strncmp(p->name, "ref", 3) == 0 || strstr(p->name, "ref:");
-}
-
 /* One implementation can come up under several formats. Those after the first get a number. */
 static void consider(survey *s, plan *p) {
   size_t length = strlen(p->name);
@@ -77,7 +75,7 @@ static void consider(survey *s, plan *p) {
     const char *name = s->plans[i]->name;
     if (strncmp(name, p->name, length) == 0 && (!name[length] || name[length] == '#')) {
       namesakes++;
-      known |= is_reference(p) || plan_same_formats(p, s->plans[i]);
+      known |= p->is_reference || plan_same_formats(p, s->plans[i]);
     }
   }
   if (known) {
@@ -95,18 +93,24 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
   for (int i = 0; i < MOST_OPERANDS; i++) {
     const dnnl_format_tag_t by_kind[] = {
         [DATA] = f.data, [WEIGHTS] = f.weights, [BIAS] = dnnl_format_tag_any, [FLOATS] = dnnl_a};
+    om_tensor shape = s->operands[i].shape;
+    if (r->unfused_in && r->operands[i].argument == DNNL_ARG_DST)
+      shape.dtype = r->unfused_in;
     if (s->operands[i].present)
-      descriptors[i] = describe(&s->operands[i].shape, by_kind[r->operands[i].kind]);
+      descriptors[i] = describe(&shape, by_kind[r->operands[i].kind]);
   }
   ingredients in = {engine, problem, descriptors,
-                    attributes_new(r->sums ? om_real(problem, "beta") : 0)};
+                    attributes_new(r->sums ? om_real(problem, "beta") : 0), r->head};
+  bool fuses = r->post_op_count && !r->unfused_in;
   dnnl_primitive_desc_t cursor = NULL;
-  if ((!r->create_forward || r->create_forward(&in.forward, &in) == dnnl_success) &&
+  if ((!fuses || attach_post_ops(in.attributes, r->post_ops, r->post_op_count, descriptors) ==
+                     dnnl_success) &&
+      (!r->create_forward || r->create_forward(&in.forward, &in) == dnnl_success) &&
       r->create(&cursor, &in) == dnnl_success) {
     do {
       dnnl_primitive_desc_t own = cursor;
       bool copied = r->single || dnnl_primitive_desc_clone(&own, cursor) == dnnl_success;
-      plan *p = copied ? plan_new(r, problem, s->operands, own, in.forward, engine) : NULL;
+      plan *p = copied ? plan_new(r, &in, s->operands, own) : NULL;
       if (p)
         consider(s, p);
     } while (!r->single && dnnl_primitive_desc_next_impl(cursor) == dnnl_success);
@@ -135,25 +139,39 @@ static om_status refuse(const om_problem *problem, om_message *why) {
                 om_tensor_at(problem, 0)->name);
 }
 
-om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t engine,
-                         om_message *why) {
-  *s = (survey){0};
-  const recipe *r = NULL;
-  for (size_t i = 0; i < sizeof recipes / sizeof recipes[0]; i++)
-    r = om_is_op(problem, recipes[i]->op) ? recipes[i] : r;
-  if (!r)
-    return om_say(why, OM_UNSUPPORTED, "oneDNN has no primitive for %s", problem->op);
-  if (r->refuse && r->refuse(problem, why) != OM_OK)
+/* The recipes are for one op, and have the same operands. */
+static om_status survey_recipes(survey *s, const recipe *first, int count,
+                                const om_problem *problem, dnnl_engine_t engine, om_message *why) {
+  if (first->refuse && first->refuse(problem, why) != OM_OK)
     return OM_UNSUPPORTED;
-  for (int i = 0; r->operands[i].argument; i++) {
-    om_status status = describe_operand(&s->operands[i], r, &r->operands[i], problem, why);
+  for (int i = 0; first->operands[i].argument; i++) {
+    om_status status = describe_operand(&s->operands[i], first, &first->operands[i], problem, why);
     if (status != OM_OK)
       return status;
   }
   formats tries[MOST_FORMATS];
-  for (int i = 0, count = r->formats(problem, tries); i < count; i++)
-    try_formats(s, r, problem, tries[i], engine);
+  int try_count = first->formats
+                      ? first->formats(problem, tries)
+                      : formats_of_choice(
+                            first->head ? &first->operands->view : om_tensor_at(problem, 0), tries);
+  for (const recipe *r = first; r < first + count; r++)
+    for (int i = 0; i < try_count; i++)
+      try_formats(s, r, problem, tries[i], engine);
   return s->count ? OM_OK : refuse(problem, why);
+}
+
+om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t engine,
+                         om_message *why) {
+  *s = (survey){0};
+  if (om_graph_of(problem)) {
+    recipe written[MOST_RECIPES];
+    int count = recipes_for_graph(written, problem, why);
+    return count ? survey_recipes(s, written, count, problem, engine, why) : OM_UNSUPPORTED;
+  }
+  for (size_t i = 0; i < sizeof recipes / sizeof recipes[0]; i++)
+    if (om_is_op(problem, recipes[i]->op))
+      return survey_recipes(s, recipes[i], 1, problem, engine, why);
+  return om_say(why, OM_UNSUPPORTED, "oneDNN has no primitive for %s", problem->op);
 }
 
 void survey_clear(survey *s) {

@@ -15,6 +15,3 @@ typedef struct {
 om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t engine,
                          om_message *why);
 void survey_clear(survey *s);
-
-/* Whether it is one of oneDNN's plain loops, which are not meant to be fast. */
-bool is_reference(const plan *p);
