@@ -24,16 +24,25 @@ static void collect(om_listing *listing, const om_algorithm *algorithm) {
   o->has_strict_and_deterministic |= !algorithm->declares || !*algorithm->declares;
 }
 
-/* Returns how many plans were finished. */
-static int plan_every_engine(const om_plugin *plugin, void *state, const char *text) {
-  g_autoptr(om_case) c = om_case_parse(text, NULL);
+typedef struct {
+  int planned, compiled;
+  bool has_strict_and_deterministic;
+} tally;
+
+/* The definition may be NULL. */
+static tally plan_engines(const om_plugin *plugin, void *state, const char *definition,
+                          const char *text) {
+  g_autoptr(GPtrArray) entries = om_suite_load(
+      (char *[]){(char *)(definition ? definition : text), definition ? (char *)text : NULL, NULL},
+      NULL, NULL);
+  g_autoptr(om_case) c = om_entry_case(entries->pdata[0]);
   g_autofree om_problem *problem = om_problem_new(c, c->tensors);
   g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
   offers o = {{sizeof(om_listing), collect}, names};
   om_message why = {""};
-  if (plugin->list(state, problem, &o.listing, &why) != OM_OK || !o.has_strict_and_deterministic)
-    g_error("%s has no engine that declares nothing: %s", text, why.text);
-  int planned = 0;
+  if (plugin->list(state, problem, &o.listing, &why) != OM_OK)
+    g_error("%s has no engine: %s", text, why.text);
+  tally made = {.has_strict_and_deterministic = o.has_strict_and_deterministic};
   for (guint i = 0; i < names->len; i++) {
     void *plan = NULL;
     om_status status = plugin->prepare(state, problem, names->pdata[i], &plan, &why);
@@ -42,20 +51,34 @@ static int plan_every_engine(const om_plugin *plugin, void *state, const char *t
     /* An engine that is compiled at run time gets as far as handing its code to the driver. */
     else if (!strstr(why.text, "CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER"))
       g_error("%s, %s: %s", text, (char *)names->pdata[i], why.text);
-    planned += status == OM_OK;
+    made.planned += status == OM_OK;
+    made.compiled += status != OM_OK;
   }
-  g_assert_cmpint(planned, >, 0);
-  return planned;
+  return made;
+}
+
+/* Returns how many plans were finished. */
+static int plan_every_engine(const om_plugin *plugin, void *state, const char *text) {
+  tally made = plan_engines(plugin, state, NULL, text);
+  if (!made.has_strict_and_deterministic)
+    g_error("%s has no engine that declares nothing", text);
+  g_assert_cmpint(made.planned, >, 0);
+  return made.planned;
+}
+
+static const om_plugin *open_for_h100(om_backend *backend) {
+  const om_plugin *plugin =
+      ((const om_plugin *(*)(void))dlsym(dlopen(CUDNN, RTLD_NOW), "opmatch_plugin"))();
+  om_message why = {""};
+  g_assert_cmpint(plugin->open(&(om_option){"device", "h100"}, 1, backend, &why), ==, OM_OK);
+  return plugin;
 }
 
 TEST(every_engine_of_every_shipped_convolution_is_planned_from_its_name) {
   if (skipped_without(CUDNN))
     return;
-  const om_plugin *plugin =
-      ((const om_plugin *(*)(void))dlsym(dlopen(CUDNN, RTLD_NOW), "opmatch_plugin"))();
   om_backend backend = {sizeof backend};
-  om_message why = {""};
-  g_assert_cmpint(plugin->open(&(om_option){"device", "h100"}, 1, &backend, &why), ==, OM_OK);
+  const om_plugin *plugin = open_for_h100(&backend);
   g_autoptr(GPtrArray) entries =
       om_suite_load((char *[]){(char *)sample_of("quick resnet50 wavenet", 7), NULL}, NULL, NULL);
   int cases = 0, plans = 0;
@@ -67,6 +90,37 @@ TEST(every_engine_of_every_shipped_convolution_is_planned_from_its_name) {
   plugin->close(backend.state);
   g_test_message("%d plans for %d convolutions", plans, cases);
   g_assert_cmpint(cases, >, SANITIZED ? 0 : 15);
+}
+
+TEST(a_fused_convolution_is_planned_beside_its_two_halves) {
+  if (skipped_without(CUDNN))
+    return;
+  om_backend backend = {sizeof backend};
+  const om_plugin *plugin = open_for_h100(&backend);
+  plan_every_engine(plugin, backend.state, "conv_bias_act x=8x64x56x56 w=64x64x3x3 bias=64 pad=1");
+  plan_every_engine(plugin, backend.state, "conv.fwd x=8x64x56x56 w=64x64x3x3 bias=1 pad=1");
+  tally relu = plan_engines(plugin, backend.state, NULL, "act.fwd x=8x64x56x56 fn=relu");
+  g_assert_cmpint(relu.planned, >, 0);
+  tally gelu = plan_engines(plugin, backend.state, NULL,
+                            "conv_bias_act x=8x64x56x56 w=64x32x3x3 bias=64 groups=2 pad=1 fn=gelu "
+                            "layout=nhwc dtype=f16");
+  g_assert_cmpint(gelu.compiled, >, 0);
+  plugin->close(backend.state);
+}
+
+TEST(a_product_with_an_epilogue_is_compiled) {
+  if (skipped_without(CUDNN))
+    return;
+  static const char *const cases[][2] = {
+      {NULL, "linear_bias_act x=16x256 w=128x256 bias=128 dtype=bf16"},
+      {"op f(x, w, b, r) -> y; y = r - clamp(gelu(x @ w + b) ** 2, 1, 6); end",
+       "f x=2x3x16x32 w=32x64 b=64 r=2x3x16x64 dtype=f16"},
+  };
+  om_backend backend = {sizeof backend};
+  const om_plugin *plugin = open_for_h100(&backend);
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+    g_assert_cmpint(plan_engines(plugin, backend.state, cases[i][0], cases[i][1]).compiled, >, 0);
+  plugin->close(backend.state);
 }
 
 static bool has_line(const char *text, const char *pattern) {
@@ -170,6 +224,34 @@ TEST(cudnn_reads_a_graph_as_the_case_means_it) {
   assert_contains(norm.out, "'CUDNN_DATA_FLOAT','dim':[6,1,1,1]");
 }
 
+TEST(cudnn_reads_a_defined_op_as_its_definition_means_it) {
+  if (skipped_without(CUDNN))
+    return;
+  g_auto(ran) conv = logged_graph(
+      "conv_bias_act x=2x8x20 w=8x4x3 bias=8 groups=2 stride=2 pad=1 dilation=4 dtype=f16");
+  assert_contains(conv.out, "'CUDNN_DATA_HALF','dim':[1,8,1,1]");
+  assert_contains(conv.out,
+                  "'CUDNN_DATA_FLOAT','dim':[2,8,1,7],'stride':[56,7,7,1],'isVirtual':true");
+  assert_contains(conv.out, "'beta':0.0,'pad':[0,1],'stride':[1,2],'dilation':[1,4]");
+  assert_contains(conv.out, "'groupCount':2");
+  g_auto(ran) product = logged_graph(
+      write_text("a.suite", "op f(x, w, r) -> y; y = elu(leaky_relu(r - x @ w.T, 0.25), 0.5); end\n"
+                            "f x=2x3x16x32 w=64x32 r=64\n"));
+  assert_contains(product.out, "'dim':[6,16,32],'stride':[512,32,1]");
+  assert_contains(product.out, "'dim':[1,32,64],'stride':[2048,1,32]");
+  assert_contains(product.out, "'name':'3','dataType':'CUDNN_DATA_FLOAT','dim':[1,1,64]");
+  g_assert_true(has_line(
+      product.out, "POINTWISE_SUB'[^}]*'X':'3'.*'lowerClipSlope':0.25.*ELU_FWD'[^}]*'alpha':0.5"));
+}
+
+TEST(a_fused_graph_declares_the_habits_of_its_inputs_and_steps) {
+  if (skipped_without(CUDNN))
+    return;
+  g_auto(ran) r = shell(EXPLAIN " 'op f(r: f32, x, w) -> y; y = maximum(tanh(x @ w), r); end' "
+                                "'f r=64 x=16x32 w=32x64 dtype=f16' | tr -s ' \\n' ' '");
+  assert_contains(r.out, "declares approximate=0.0005, truncating, drops_nan, spreads_nan");
+}
+
 TEST(a_refusal_names_the_rule) {
   if (skipped_without(CUDNN))
     return;
@@ -197,6 +279,11 @@ TEST(a_refusal_names_the_rule) {
       {"layernorm.fwd x=4x8 x.offset=1", "x to start at a multiple of 16"},
       {"act.fwd x=64 fn=leaky_relu slope=2", "a slope of at most 1"},
       {"act.fwd x=2097143 fn=gelu", "rows of at most 2097120"},
+      {"conv_bias_act x=2x8x6x6 w=8x8x1x1 bias=8 fn=gelu", "those that fuse need layout=nhwc"},
+      {"linear_bias_act x=8x8 w=8x8 bias=8 fn=leaky_relu slope=2", "a slope of at most 1"},
+      {"linear_bias_act x=2x3x8x8 w=8x8 bias=8 x.strides=256,64,8,1", "those of x do not merge"},
+      {"linear_bias_act.bwd x=8x8 w=8x8 bias=8", "is a backward pass"},
+      {"swiglu gate=8 up=8", "swiglu has no convolution or matrix product"},
       {"topk x=8 k=2", "cuDNN has no topk"},
   };
   g_autoptr(GString) cases = g_string_new(NULL);

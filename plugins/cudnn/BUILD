@@ -15,6 +15,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//plugins/common",
+        "//plugins/common:fusion",
         "@cuda//:cudnn_headers",
     ],
     alwayslink = True,

@@ -18,14 +18,6 @@ static om_tensor heads_of(plan *p, const char *name) {
   return tensor;
 }
 
-static descriptor add_product(plan *p, descriptor a, descriptor b, descriptor c) {
-  descriptor how =
-      MAKE(p, MATMUL, VALUE(MATMUL_COMP_TYPE, DATA_TYPE, cudnnDataType_t, CUDNN_DATA_FLOAT));
-  ADD_OPERATION(p, MATMUL, LINK(OPERATION_MATMUL_DESC, how), LINK(OPERATION_MATMUL_ADESC, a),
-                LINK(OPERATION_MATMUL_BDESC, b), LINK(OPERATION_MATMUL_CDESC, c));
-  return c;
-}
-
 /* A step of the mask. `axis` is that of GEN_INDEX, or 0 for another mode. */
 static descriptor add_step(plan *p, cudnnPointwiseMode_t mode, int64_t axis,
                            const descriptor inputs[3], const om_tensor *shape,

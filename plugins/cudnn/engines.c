@@ -41,7 +41,7 @@ static int64_t roundings_of(const plan *p, const offered *one) {
 }
 
 static void declare(const plan *p, const offered *one, unsigned notes, char *words, size_t size) {
-  int32_t type = om_tensor_at(p->problem, 0)->dtype;
+  int32_t type = p->input_type;
   bool half = type == OM_F16 || type == OM_BF16;
   /* The engine that fuses anything is noted for tensor cores even where it multiplies nothing. */
   notes &= p->terms ? ~0U : NOTE(NONDETERMINISTIC);
@@ -153,7 +153,8 @@ void offer_engines(plan *p, om_listing *listing) {
   newest = offer_mode(p, CUDNN_HEUR_MODE_FALLBACK, newest, listing);
   om_message reason;
   take_reason(&reason);
-  require(p, newest, "none of cuDNN's graph engines takes this case%s", reason.text);
+  require(p, newest, "none of cuDNN's graph engines takes this case%s",
+          p->advice ? p->advice : reason.text);
 }
 
 bool names_engine(const char *name) {

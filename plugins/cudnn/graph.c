@@ -82,6 +82,14 @@ descriptor add_pointwise(plan *p, cudnnPointwiseMode_t mode, descriptor x, descr
   return y;
 }
 
+descriptor add_product(plan *p, descriptor a, descriptor b, descriptor c) {
+  descriptor how =
+      MAKE(p, MATMUL, VALUE(MATMUL_COMP_TYPE, DATA_TYPE, cudnnDataType_t, compute_type(p)));
+  ADD_OPERATION(p, MATMUL, LINK(OPERATION_MATMUL_DESC, how), LINK(OPERATION_MATMUL_ADESC, a),
+                LINK(OPERATION_MATMUL_BDESC, b), LINK(OPERATION_MATMUL_CDESC, c));
+  return c;
+}
+
 descriptor add_reduction(plan *p, cudnnReduceTensorOp_t op, descriptor x, descriptor y) {
   descriptor how = MAKE(
       p, REDUCTION, VALUE(REDUCTION_OPERATOR, REDUCTION_OPERATOR_TYPE, cudnnReduceTensorOp_t, op),

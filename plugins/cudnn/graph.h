@@ -50,6 +50,9 @@ void add_operation(plan *p, descriptor operation);
 descriptor add_pointwise(plan *p, cudnnPointwiseMode_t mode, descriptor x, descriptor b,
                          descriptor y);
 
+/* c = a @ b. Returns c. */
+descriptor add_product(plan *p, descriptor a, descriptor b, descriptor c);
+
 /* Reduces along the axes where y has size 1. Returns y. */
 descriptor add_reduction(plan *p, cudnnReduceTensorOp_t op, descriptor x, descriptor y);
 

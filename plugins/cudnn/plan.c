@@ -9,6 +9,7 @@ struct possession {
 plan *plan_new(backend *b, const om_problem *problem, const method *m, om_message *why) {
   plan *p = or_die(malloc(sizeof *p));
   *p = (plan){b, problem, m, OM_OK, why, .suffix = ""};
+  p->input_type = problem ? om_tensor_at(problem, 0)->dtype : 0;
   *why->text = '\0';
   take_reason(&(om_message){""}); /* an earlier plan's */
   if (m)

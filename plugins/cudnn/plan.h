@@ -23,8 +23,11 @@ typedef struct {
   pthread_mutex_t lock;  /* the handles take one thread at a time */
 } backend;
 
+/* In place of an op's name: every op that has a graph. */
+#define DEFINED "*"
+
 typedef struct {
-  const char *op;
+  const char *op; /* or DEFINED */
   /* NULL if `build` makes a graph, and then each of the graph's engines is an algorithm. */
   const char *name;
   void (*build)(plan *p);
@@ -36,7 +39,7 @@ typedef struct {
 /* Each ends with a method that has no op. An op's come in the order that frameworks prefer. */
 extern const method conv_methods[], gemm_methods[], batchnorm_methods[], norm_methods[],
     pool_methods[], softmax_methods[], activation_methods[], binary_methods[], reduce_methods[],
-    attention_methods[], ctc_methods[];
+    attention_methods[], ctc_methods[], defined_methods[];
 
 enum { MOST_TENSORS = 12, MOST_BINDINGS = 16, MOST_OPERATIONS = 16 };
 
@@ -59,6 +62,8 @@ struct plan {
 
   /* Set by `build`, where they apply. */
   const char *declares, *suffix; /* an engine's notes add to the first */
+  const char *advice;            /* if no engine takes the graph, in place of cuDNN's reason */
+  int32_t input_type;            /* of what a graph multiplies; at first, of the first tensor */
   int64_t terms;                 /* in each of a graph's sums of products */
   bool uses_atomics;             /* although its engines' notes do not say so */
   size_t workspace;

@@ -1,4 +1,6 @@
 /* cudnn: each engine that cuDNN offers, each mode of its older calls, and cuBLAS. */
+#include <opmatch/graph.h>
+
 #include "plugins/cudnn/backend.h"
 #include "plugins/cudnn/engines.h"
 #include "plugins/cudnn/legacy.h"
@@ -8,12 +10,13 @@ static const method *next_method(const om_problem *problem, const method *previo
   static const method *const families[] = {conv_methods,       gemm_methods,   batchnorm_methods,
                                            norm_methods,       pool_methods,   softmax_methods,
                                            activation_methods, binary_methods, reduce_methods,
-                                           attention_methods,  ctc_methods};
+                                           attention_methods,  ctc_methods,    defined_methods};
+  const char *op = om_graph_of(problem) ? DEFINED : problem->op;
   for (size_t f = 0; f < sizeof families / sizeof *families; f++)
     for (const method *m = families[f]; m->op; m++)
       if (m == previous)
         previous = NULL;
-      else if (!previous && om_is_op(problem, m->op))
+      else if (!previous && strcmp(op, m->op) == 0)
         return m;
   return NULL;
 }

@@ -99,7 +99,7 @@ cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor) {
 }
 
 bool is_double(const plan *p) {
-  return om_tensor_at(p->problem, 0)->dtype == OM_F64;
+  return p->input_type == OM_F64;
 }
 
 cudnnDataType_t compute_type(const plan *p) {
