@@ -45,6 +45,24 @@ static void expect_miss(om_dispatch_table *table, const char *text, uint32_t fla
   assert_contains(why.text, said);
 }
 
+TEST(each_table_runs_its_own_definition_of_an_op) {
+  om_dispatch_table *tables[2];
+  for (int i = 0; i < 2; i++) {
+    g_autofree char *bench = g_strdup_printf(
+        "-b cpu_ref 'op by(x) -> y; y = %d * x; end; op f(x) -> y; y = by(x) + 1; end' 'f x=4'",
+        i + 2);
+    tables[i] = open_table(table_of(bench, ""), 0);
+  }
+  for (int i = 0; i < 2; i++) {
+    g_autoptr(om_dispatch_table) table = tables[i];
+    g_autoptr(om_dispatch_plan) plan = prepare(table, i ? "f x=3" : "f x=4", OM_GUESS);
+    _Alignas(256) float x[4] = {1, 2, 3, 4}, y[4], workspace[256];
+    g_assert_cmpuint(om_dispatch_describe(plan)->workspace, <=, sizeof workspace);
+    g_assert_cmpint(om_dispatch_run(plan, (void *[]){x, y}, workspace, NULL, &why), ==, OM_OK);
+    g_assert_cmpfloat(y[2], ==, 3 * (i + 2) + 1);
+  }
+}
+
 static void *allocate(GPtrArray *owner, size_t bytes) {
   g_ptr_array_add(owner, g_aligned_alloc0(1, bytes + 1, 256));
   return owner->pdata[owner->len - 1];

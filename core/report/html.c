@@ -38,8 +38,8 @@ static json_t *setup_json(const om_setup *setup) {
                                               om_json_words(backend, "hardware"), "options",
                                               json_object_get(backend, "options")));
   g_autofree char *machine = om_machine_describe(setup->machine);
-  return json_pack("{ss ss? ss? so}", "machine", machine, "cache", setup->cache, "unlike",
-                   setup->unlike, "backends", backends);
+  return json_pack("{ss ss? ss? so sO}", "machine", machine, "cache", setup->cache, "unlike",
+                   setup->unlike, "backends", backends, "definitions", setup->definitions);
 }
 
 /* A line of JSON for the whole, and then one for each case. */

@@ -103,6 +103,16 @@ static void append_winners(const om_setup *setup, const om_constraints *constrai
   }
 }
 
+static void append_definitions(const om_setup *setup, GString *out) {
+  g_string_append(out, json_object_size(setup->definitions) ? "\n### Definitions\n\n" : "");
+  const char *name;
+  json_t *text;
+  json_object_foreach (setup->definitions, name, text) {
+    append_code(g_string_append(out, "- "), json_string_value(text), false);
+    g_string_append_c(out, '\n');
+  }
+}
+
 static void write_markdown(const om_merged *merged, const om_constraints *constraints,
                            GString *out) {
   g_string_append(out, START);
@@ -122,6 +132,7 @@ static void write_markdown(const om_merged *merged, const om_constraints *constr
     append_backends(setup, out);
     append_winners(setup, constraints, false, out);
     append_winners(setup, constraints, true, out);
+    append_definitions(setup, out);
   }
 }
 

@@ -308,6 +308,7 @@ export function describe(setup) {
         ),
       ),
     ),
+    Object.values(setup.definitions).map((text) => html("p", {}, html("code", {}, text))),
   ];
 }
 

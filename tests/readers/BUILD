@@ -13,7 +13,7 @@ cc_test(
     ],
     deps = [
         "//core/import",
-        "//core/probe",
+        "//core/runner",
         "//tests/support",
     ],
 )

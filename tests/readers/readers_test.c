@@ -1,5 +1,6 @@
 /* The libFuzzer targets, on a few thousand seeded changes to good input. */
 #include "core/base/random.h"
+#include "core/definition/definition.h"
 #include "core/ops/catalogue.h"
 #include "tests/readers/targets.h"
 #include "tests/support/model.h"
@@ -31,6 +32,11 @@ TEST(damaged_cases) {
 
 TEST(damaged_suites) {
   damage_file(read_suite, "share/opmatch/suites/wavenet.suite");
+}
+
+TEST(damaged_definitions) {
+  for (const om_op *const *op = om_library_ops(); *op; op++)
+    damage(read_definition, om_op_text(*op), strlen(om_op_text(*op)), 100);
 }
 
 TEST(damaged_results_and_recordings) {

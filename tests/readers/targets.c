@@ -8,6 +8,7 @@
 #include "core/import/import.h"
 #include "core/probe/recording.h"
 #include "core/results/reader.h"
+#include "core/runner/doubts.h"
 
 static bool accepted(bool ok, const GError *error) {
   g_assert_true(ok ? !error : error && *error->message);
@@ -53,6 +54,34 @@ bool read_suite(const char *bytes, size_t size) {
     ok = entry != NULL;
   }
   return accepted(ok, error);
+}
+
+/* The definition must give itself again. Its op and its gradient are then tried on some shapes. */
+bool read_definition(const char *bytes, size_t size) {
+  static const char *const shapes[] = {"3", "4x4", "2x2x4x4"};
+  g_autoptr(GError) error = NULL;
+  g_autofree char *text = g_strndup(bytes, size);
+  g_autoptr(om_definitions) definitions = om_definitions_new(), again = om_definitions_new();
+  if (!accepted(om_definitions_restore(definitions, text, "here", &error), error))
+    return false;
+  g_autoptr(GPtrArray) ops = om_defined_ops(definitions);
+  const om_op *defined = ops->pdata[0];
+  om_definitions_restore(again, om_op_text(defined), "there", &error);
+  g_assert_no_error(error);
+  g_assert_cmpstr(om_op_text(om_find_op(again, defined->name, NULL)), ==, om_op_text(defined));
+  for (size_t i = 0; i < 2 * G_N_ELEMENTS(shapes); i++) {
+    g_autofree char *name = g_strconcat(defined->name, i % 2 ? ".bwd" : "", NULL);
+    const om_op *op = om_find_op(definitions, name, NULL);
+    g_autoptr(om_line) line = om_line_new(op ? op : defined);
+    for (const om_key_rule *const *key = line->op->keys; *key; key++)
+      if (!(*key)->fallback)
+        om_line_set(line, (*key)->name, (*key)->kind == OM_SHAPE_KEY ? shapes[i / 2] : "2");
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(om_case) c = om_case_resolve(line, &cause);
+    if (accepted(c, cause) && om_tile_cost(c, (om_tile[]){om_tile_whole(c)}) < 1e5)
+      g_strfreev(om_doubts(c));
+  }
+  return true;
 }
 
 bool read_safetensors(const char *bytes, size_t size) {

@@ -7,4 +7,4 @@
 
 typedef bool reader(const char *bytes, size_t size);
 
-reader read_case, read_suite, read_safetensors, read_results, read_import;
+reader read_case, read_suite, read_definition, read_safetensors, read_results, read_import;
