@@ -63,7 +63,12 @@ class Problem(Structure):
 
 
 class Graph(Structure):
-    _fields_ = (("node_count", c_uint32), ("node_size", c_uint32), ("nodes_at", c_uint32), ("text_at", c_uint32))
+    _fields_ = (
+        ("node_count", c_uint32),
+        ("node_size", c_uint32),
+        ("nodes_at", c_uint32),
+        ("text_at", c_uint32),
+    )
 
 
 class Node(Structure):

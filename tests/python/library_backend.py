@@ -1,12 +1,13 @@
 """The library's ops as models write them in PyTorch, from nothing but their names and keys."""
 
+import opmatch
 import torch
 import torch.nn.functional as F
 
-import opmatch
-
 ACTIVATIONS = {
-    **{name: getattr(F, name) for name in ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu")},
+    **{
+        name: getattr(F, name) for name in ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu")
+    },
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
     "identity": lambda x: x,
 }
@@ -32,7 +33,9 @@ def add_rmsnorm(case, x, residual, scale):
 
 
 def conv_bias_act(case, x, w, bias):
-    return ACTIVATIONS[case.fn](F.conv2d(x, w, bias, case.stride, case.pad, case.dilation, case.groups))
+    return ACTIVATIONS[case.fn](
+        F.conv2d(x, w, bias, case.stride, case.pad, case.dilation, case.groups)
+    )
 
 
 MODELS = {
@@ -51,14 +54,23 @@ MODELS = {
 
 @opmatch.algorithm(*MODELS, arrays=torch.from_dlpack)
 def model(case, **tensors):
-    return MODELS[case.op](case, *(it for name, it in tensors.items() if not case.tensors[name].is_output))
+    return MODELS[case.op](
+        case, *(it for name, it in tensors.items() if not case.tensors[name].is_output)
+    )
 
 
 @opmatch.algorithm(*(f"{op}.bwd" for op in MODELS), arrays=torch.from_dlpack)
 def autograd(case, **tensors):
     given = {name: it for name, it in tensors.items() if not case.tensors[name].is_output}
-    inputs = [it.detach().requires_grad_(it.is_floating_point()) for name, it in given.items() if name[0] != "d"]
+    inputs = [
+        it.detach().requires_grad_(it.is_floating_point())
+        for name, it in given.items()
+        if name[0] != "d"
+    ]
     ys = MODELS[case.op.removesuffix(".bwd")](case, *inputs)
     ys = ys if isinstance(ys, tuple) else (ys,)
     seeds = [dy.reshape(y.shape) for y, dy in zip(ys, list(given.values())[len(inputs) :])]
-    return [it.clone() for it in torch.autograd.grad(ys, [it for it in inputs if it.requires_grad], seeds)]
+    return [
+        it.clone()
+        for it in torch.autograd.grad(ys, [it for it in inputs if it.requires_grad], seeds)
+    ]

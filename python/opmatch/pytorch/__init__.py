@@ -7,4 +7,13 @@ from ..tensor import Unsupported
 if importlib.util.find_spec("torch") is None:
     raise Unsupported("this Python has no PyTorch; name one that has, as in -b torch,python=PATH")
 
-from . import defined, elementwise, losses, norms, optimizers, pooling, products, settings  # noqa: F401
+from . import (  # noqa: F401
+    defined,
+    elementwise,
+    losses,
+    norms,
+    optimizers,
+    pooling,
+    products,
+    settings,
+)

@@ -14,8 +14,8 @@ from ..graph import DEFINED, Node
 from ..plan import LIBRARY_NAMES
 from ..tensor import Unsupported
 from .common import is_half, on_gpu, torch_algorithm
-from .products import f32_precision
-from .steps import GRADIENTS_ROUND_ONCE, MOVES, NUMBERS, ROUND_ONCE, STEPS, fits
+from .products import f32_precision, stray_nan
+from .steps import MOVES, NUMBERS, STEPS, fits, rounds_once
 
 Program = Callable[..., tuple[Tensor, ...]]
 
@@ -52,8 +52,10 @@ class Writer:
     def __init__(self, case: Case, device: torch.device, backward: bool) -> None:
         self.graph = fx.Graph()
         self.device = device
-        self.native = GRADIENTS_ROUND_ONCE if backward else ROUND_ONCE
-        self.wide = "f64" if any(it.dtype == "f64" and not it.tensor for it in case.graph) else "f32"
+        self.backward = backward
+        self.wide = (
+            "f64" if any(it.dtype == "f64" and not it.tensor for it in case.graph) else "f32"
+        )
         self.held: dict[Node, str] = {}  # the type that each value is computed in
         self.values: dict[tuple[Node, str], fx.Node] = {}
 
@@ -75,20 +77,25 @@ class Writer:
         numbers = {
             place: each.keys["value"]
             for place, each in enumerate(operands)
-            if each and each.op == "constant" and NUMBERS.get(node.op) == place and node.dtype != "i64"
+            if each
+            and each.op == "constant"
+            and NUMBERS.get(node.op) == place
+            and node.dtype != "i64"
         }
         tensors = {place: it for place, it in enumerate(operands) if it and place not in numbers}
         indices = 1 if node.op in ("gather", "take", "scatter") else None
         types = {self.held[it] for place, it in tensors.items() if place != indices}
         stores = {user.dtype if user.op in ("cast", "output") else "" for user in users}
         dtype = node.dtype
-        if node.op in self.native and len(types) == 1 and stores == types:
+        if rounds_once(node, self.backward) and len(types) == 1 and stores == types:
             (dtype,) = types
         given = self.wide if dtype == "i64" and types != {"i64"} else dtype
         arguments: list[Any] = [numbers.get(place) for place in range(len(operands))]
         for place, each in tensors.items():
             as_it_is = place == indices or (node.op == "where" and place == 0)
-            arguments[place] = self.value(each, self.held[each] if as_it_is else dtype if node.op == "where" else given)
+            arguments[place] = self.value(
+                each, self.held[each] if as_it_is else dtype if node.op == "where" else given
+            )
         return dtype, self.call(node.op, STEPS[node.op], *arguments, **node.keys)
 
     def write(self, node: Node, users: list[Node]) -> tuple[str, fx.Node]:
@@ -127,16 +134,22 @@ def program_for(case: Case, device: torch.device, compiles: bool) -> Program:
     seeded = [resolved(it.gradient_of) for it in case.graph if it.op == "input" and it.gradient_of]
     outputs = [node for node in case.graph if node.op == "output"]
     module = module_for(case, inputs, seeded or outputs, device)
-    forward: Program = torch.compile(module.forward, fullgraph=True, dynamic=False) if compiles else module
+    forward: Program = (
+        torch.compile(module.forward, fullgraph=True, dynamic=False) if compiles else module
+    )
 
     def backward(*given: Tensor) -> tuple[Tensor, ...]:
-        leaves = [each.detach().requires_grad_(each.is_floating_point()) for each in given[: len(inputs)]]
+        leaves = [
+            each.detach().requires_grad_(each.is_floating_point()) for each in given[: len(inputs)]
+        ]
         wanted = [leaf for leaf in leaves if leaf.requires_grad]
         pairs = zip(forward(*leaves), given[len(inputs) :])
         live = [(y, dy.reshape(y.shape).to(y.dtype)) for y, dy in pairs if y.requires_grad]
         found: Any = [None] * len(wanted)
         if live:
-            found = torch.autograd.grad([y for y, _ in live], wanted, [dy for _, dy in live], allow_unused=True)
+            found = torch.autograd.grad(
+                [y for y, _ in live], wanted, [dy for _, dy in live], allow_unused=True
+            )
         return tuple(
             (torch.zeros_like(leaf) if gradient is None else gradient).to(type_named(output.dtype))
             for leaf, gradient, output in zip(wanted, found, outputs)
@@ -156,7 +169,7 @@ def products(case: Case) -> str:
     words = ["tf32"] * ("tf32" in precisions) + ["inputs=bf16"] * ("bf16" in precisions)
     if precisions and on_gpu(case) and is_half(case):
         words.append("truncating")
-    return ",".join(words + ["spreads_nan"] * (on_gpu(case) and has(case, *kinds["conv"])))
+    return ",".join(words + [stray_nan(case)] * has(case, *kinds["conv"]))
 
 
 def atomics(case: Case, compiles: bool) -> str:
@@ -169,7 +182,10 @@ def add_algorithm(name: str, compiles: bool) -> None:
     programs: weakref.WeakKeyDictionary[Case, Program] = weakref.WeakKeyDictionary()
 
     @torch_algorithm(
-        DEFINED, name=name, declares=(products, functools.partial(atomics, compiles=compiles)), since=(2, 1)
+        DEFINED,
+        name=name,
+        declares=(products, functools.partial(atomics, compiles=compiles)),
+        since=(2, 1),
     )
     def run(case: Case, /, **tensors: Tensor) -> tuple[Tensor, ...]:
         given = [tensors[name] for name, tensor in case.tensors.items() if not tensor.is_output]

@@ -58,9 +58,15 @@ def split_sums(case: Case) -> str:
     return f"half_partials={min(math.ceil(terms / 32), 64)}" if terms else ""
 
 
-def cudnn_engines(case: Case) -> str:
-    """PyTorch does not ask for an engine that keeps NaN to its place."""
-    return "spreads_nan" if on_gpu(case) and torch.backends.cudnn.enabled else ""
+def stray_nan(case: Case) -> str:
+    """PyTorch does not ask cuDNN for an engine that keeps NaN to its place. oneDNN's bf16 kernels
+    take channels in pairs, and multiply a neighbour by 0 to fill the last."""
+    if on_gpu(case):
+        return "spreads_nan" * bool(torch.backends.cudnn.enabled)
+    has_kernels = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", bool)
+    return "spreads_nan" * bool(
+        case.dtype == "bf16" and torch.backends.mkldnn.enabled and has_kernels()
+    )
 
 
 def only_a_product(case: Case) -> str | None:
@@ -135,7 +141,7 @@ def note_path(case: Case, x: Tensor, w: Tensor, pad: tuple[int, ...]) -> None:
         case.note = f"ran on {library_of(path_of(case, x, w, pad))}"
 
 
-@torch_algorithm("conv.fwd", declares=(tensor_cores, cudnn_engines))
+@torch_algorithm("conv.fwd", declares=(tensor_cores, stray_nan))
 def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Tensor:
     x, pad = padded(case, x)
     note_path(case, x, w, pad)
@@ -146,7 +152,7 @@ def conv(case: Case, x: Tensor, w: Tensor, bias: Tensor | None, y: Tensor) -> Te
 @torch_algorithm(
     "conv.dgrad",
     name="convolution_backward",
-    declares=(tensor_cores, cudnn_engines, uses_atomics, native_sums),
+    declares=(tensor_cores, stray_nan, uses_atomics, native_sums),
 )
 def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
     if not case.cache:  # only its shape and layout count
@@ -162,7 +168,7 @@ def data_gradient(case: Case, dy: Tensor, w: Tensor, dx: Tensor) -> Tensor:
 @torch_algorithm(
     "conv.wgrad",
     name="convolution_backward",
-    declares=(tensor_cores, cudnn_engines, split_sums, uses_atomics, native_sums),
+    declares=(tensor_cores, stray_nan, split_sums, uses_atomics, native_sums),
 )
 def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tensor, Tensor | None]:
     if not case.cache:

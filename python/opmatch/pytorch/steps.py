@@ -32,7 +32,9 @@ def conv(
 ) -> Tensor:
     axes = x.dim() - 2
     if pad_end is not None and pad_end != pad:
-        before, after = ((each,) * axes if isinstance(each, int) else each for each in (pad, pad_end))
+        before, after = (
+            (each,) * axes if isinstance(each, int) else each for each in (pad, pad_end)
+        )
         x, pad = F.pad(x, [size for pair in zip(before[::-1], after[::-1]) for size in pair]), 0
     return (F.conv1d, F.conv2d, F.conv3d)[axes - 1](x, w, bias, padding=pad, **keys)
 
@@ -52,7 +54,9 @@ def avgpool(x: Tensor, kernel: Any, pad: Any, ceil: int, count_pad: int, stride:
     return call(x, kernel, kernel if stride is None else stride, pad, bool(ceil), bool(count_pad))
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, scale: float | None = None, *, causal: int) -> Tensor:
+def attention(
+    q: Tensor, k: Tensor, v: Tensor, scale: float | None = None, *, causal: int
+) -> Tensor:
     more: dict[str, Any] = {} if scale is None else {"scale": scale}
     if q.shape[1] != k.shape[1]:
         k, v = (each.repeat_interleave(q.shape[1] // k.shape[1], 1) for each in (k, v))
@@ -81,13 +85,16 @@ MOVES: dict[str, Callable[..., Tensor]] = {
 UNARY = "abs exp expm1 log log1p sqrt rsqrt tanh erf sigmoid sin cos floor round trunc relu square"
 
 STEPS: dict[str, Callable[..., Tensor]] = {
-    **{name: getattr(torch, name) for name in f"{UNARY} add sub mul div pow maximum minimum".split()},
+    **{
+        name: getattr(torch, name)
+        for name in f"{UNARY} add sub mul div pow maximum minimum".split()
+    },
     **{name: as_integers(getattr(torch, name)) for name in ("lt", "le", "eq", "ne")},
     **{name: getattr(F, name) for name in ("silu", "gelu", "mish", "hardswish", "hardsigmoid")},
     "floordiv": lambda a, b: torch.div(a, b, rounding_mode="floor"),
     "where": lambda test, a, b: torch.where(test != 0, a, b),
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
-    "softplus": F.softplus,
+    "softplus": lambda x: F.softplus(x, threshold=40),  # its usual 20 is too low for f64
     "leaky_relu": lambda x, slope: F.leaky_relu(x, slope),
     "join": lambda a, b, axis: torch.cat([a, b], axis),
     "gather": lambda x, indices, axis: torch.take_along_dim(x, indices, axis),
@@ -125,6 +132,13 @@ GRADIENTS_ROUND_ONCE = set("add sub mul relu silu gelu gelu_tanh softmax product
 NUMBERS = {"mul": 1, "div": 1, "pow": 1, "attention": 3}
 
 
+def rounds_once(node: Node, backward: bool) -> bool:
+    """Along any axis but the last, softmax stores its exponentials."""
+    if node.op == "softmax" and node.keys["axis"] not in (-1, len(node.shape) - 1):
+        return False
+    return node.op in (GRADIENTS_ROUND_ONCE if backward else ROUND_ONCE)
+
+
 def fits(node: Node) -> bool:
     """Whether PyTorch's own function takes these operands; ours broadcast more."""
     shapes = [each.shape for each in node.operands if each]
@@ -135,8 +149,10 @@ def fits(node: Node) -> bool:
         return all(shape == x[1:2] for shape in shapes[1:]) and x[1] > keys["groups"]
     if node.op in ("conv", "conv_transpose", "linear"):
         channels = node.shape[-1:] if node.op == "linear" else node.shape[1:2]
-        return len(shapes[1]) != 1 and all(shape == channels for shape in shapes[2:]) and (
-            node.op != "linear" or len(shapes[1]) == 2
+        return (
+            len(shapes[1]) != 1
+            and all(shape == channels for shape in shapes[2:])
+            and (node.op != "linear" or len(shapes[1]) == 2)
         )
     if node.op == "attention":
         scale = node.operands[3:]
