@@ -75,7 +75,7 @@ TEST(every_canonical_spelling_gives_the_same_problem_back) {
   g_autoptr(GRand) random = g_rand_new_with_seed(1);
   for (int round = 0; round < 200; round++)
     for (int i = 0; om_ops[i]; i++) {
-      g_autoptr(om_line) line = om_line_parse(om_ops[i]->example, NULL);
+      g_autoptr(om_line) line = om_line_parse(NULL, om_ops[i]->example, NULL);
       om_line_set(line, "dtype", g_rand_boolean(random) ? "bf16" : "f32");
       om_line_set(line, "layout", g_rand_boolean(random) ? "nhwc" : "nchw");
       for (const om_tensor_rule *tensor = om_ops[i]->tensors; tensor->name; tensor++) {

@@ -166,7 +166,7 @@ item call_built_in(builder *b, const char *name, const item *arguments, int coun
   const om_function *f = om_built_in(name);
   g_autofree item *all = g_new(item, f->parameter_count);
   for (int i = 0; i < f->parameter_count; i++)
-    all[i] = i < count ? arguments[i] : evaluate(b, f->parameters[i].fallback, NULL);
+    all[i] = i < count ? arguments[i] : evaluate(b, f->parameters[i].fallback, arguments);
   item result = {NOTHING};
   call(b, f, all, &result);
   return result;

@@ -127,15 +127,15 @@ om_expansion *om_expansion_new(const om_case *c, GError **error) {
   return NULL;
 }
 
-void om_expansion_free(om_expansion *expansion) {
-  g_array_unref(expansion->b.nodes);
-  g_array_unref(expansion->b.arguments);
-  g_free(expansion->facts);
-  g_free(expansion);
+void om_expansion_free(om_expansion *x) {
+  g_array_unref(x->b.nodes);
+  g_array_unref(x->b.arguments);
+  g_free(x->facts);
+  g_free(x);
 }
 
-om_shape om_expansion_shape(const om_expansion *expansion, int tensor) {
-  const om_node *node = node_in(expansion, expansion->tensor_nodes[tensor]);
+om_shape om_expansion_shape(const om_expansion *x, int tensor) {
+  const om_node *node = node_in(x, x->tensor_nodes[tensor]);
   om_shape shape = {node->rank};
   memcpy(shape.dims, node->dims, sizeof shape.dims);
   return shape;
@@ -187,7 +187,7 @@ static void find_uses(om_expansion *x) {
   g_autofree unsigned *reaches = g_new0(unsigned, x->b.nodes->len);
   for (int i = count - 1; i >= 0; i--) {
     const om_node *node = node_in(x, i);
-    reaches[i] |= om_node_is(node, "output") ? 1U << node->tensor : 0;
+    reaches[i] |= node->tensor >= 0 && om_node_is(node, "output") ? 1U << node->tensor : 0;
     x->facts[i].computed = reaches[i] && !om_node_is_alias(node) && node->tensor < 0;
     if (om_node_is(node, "input"))
       x->inputs[node->tensor].reaches = reaches[i];
@@ -226,21 +226,20 @@ bool om_expansion_settle(om_case *c, GError **error) {
   return true;
 }
 
-const om_input_facts *om_expansion_input(const om_expansion *expansion, int tensor) {
-  return &expansion->inputs[tensor];
+const om_input_facts *om_expansion_input(const om_expansion *x, int tensor) {
+  return &x->inputs[tensor];
 }
 
-int om_expansion_reductions(const om_expansion *expansion,
+int om_expansion_reductions(const om_expansion *x,
                             om_reduction reductions[static OM_MAX_REDUCTIONS]) {
-  memcpy(reductions, expansion->reductions, sizeof expansion->reductions);
-  return expansion->reduction_count;
+  memcpy(reductions, x->reductions, sizeof x->reductions);
+  return x->reduction_count;
 }
 
-double om_expansion_convolves(const om_expansion *expansion) {
+double om_expansion_convolves(const om_expansion *x) {
   double longest = 0;
-  for (int i = 0; i < node_count(expansion); i++)
-    if (om_node_contracts(node_in(expansion, i)) &&
-        g_str_has_prefix(node_in(expansion, i)->op, "conv"))
-      longest = fmax(longest, terms_of(expansion, node_in(expansion, i)));
+  for (int i = 0; i < node_count(x); i++)
+    if (om_node_contracts(node_in(x, i)) && g_str_has_prefix(node_in(x, i)->op, "conv"))
+      longest = fmax(longest, terms_of(x, node_in(x, i)));
   return longest;
 }

@@ -7,10 +7,10 @@ typedef struct om_expansion om_expansion;
 
 /* From the case's keys. */
 om_expansion *om_expansion_new(const om_case *c, GError **error);
-void om_expansion_free(om_expansion *expansion);
+void om_expansion_free(om_expansion *x);
 
 /* Tensors are counted as the op lists them. */
-om_shape om_expansion_shape(const om_expansion *expansion, int tensor);
+om_shape om_expansion_shape(const om_expansion *x, int tensor);
 
 /* Once the case's tensors have their types, this gives it its axes and its work. */
 bool om_expansion_settle(om_case *c, GError **error);
@@ -22,14 +22,14 @@ typedef struct om_input_facts {
   unsigned reaches; /* a bit for each output that takes something from it */
 } om_input_facts;
 
-const om_input_facts *om_expansion_input(const om_expansion *expansion, int tensor);
+const om_input_facts *om_expansion_input(const om_expansion *x, int tensor);
 
 /* Returns their number. */
-int om_expansion_reductions(const om_expansion *expansion,
+int om_expansion_reductions(const om_expansion *x,
                             om_reduction reductions[static OM_MAX_REDUCTIONS]);
 
 /* The terms of its longest convolution, or 0. */
-double om_expansion_convolves(const om_expansion *expansion);
+double om_expansion_convolves(const om_expansion *x);
 
 /* The functions below take the case's tensors, or those of a tile. */
 
@@ -38,14 +38,13 @@ typedef struct om_graph_load {
   double flops;    /* with OM_FLOPS_TO_AN_ELEMENT for each element of each step */
 } om_graph_load;
 
-om_graph_load om_expansion_load(const om_expansion *expansion, const om_tensor *tensors);
+om_graph_load om_expansion_load(const om_expansion *x, const om_tensor *tensors);
 
 /* Appends the graph to a problem's bytes, and returns its place there. */
-uint32_t om_expansion_append(const om_expansion *expansion, const om_tensor *tensors,
-                             GByteArray *problem);
+uint32_t om_expansion_append(const om_expansion *x, const om_tensor *tensors, GByteArray *problem);
 
 /* Returns where the bytes went, which is a multiple of 8. */
 uint32_t om_problem_append(GByteArray *problem, const void *bytes, size_t size);
 
 /* For om_evaluation.running_nodes. */
-GArray *om_expansion_running_nodes(const om_expansion *expansion);
+GArray *om_expansion_running_nodes(const om_expansion *x);

@@ -162,10 +162,12 @@ static expression *parse_index(parser *p) {
     return new_expression(p, ELLIPSIS, 0);
   expression *parts[3] = {NULL};
   int colons = 0;
-  do
+  for (;; colons++) {
     if (!next_is(p, ":") && !(colons && (next_is(p, ",") || next_is(p, "]"))))
       parts[colons] = parse_expression(p);
-  while (colons < 2 && take_if(p, ":") && ++colons);
+    if (colons == 2 || !take_if(p, ":"))
+      break;
+  }
   return colons ? made_of(p, RANGE, parts, 3) : parts[0];
 }
 

@@ -1,6 +1,4 @@
 /* The built-in functions of shapes and lists, which need no node of their own. */
-#include <inttypes.h>
-
 #include "core/base/text.h"
 #include "core/definition/builder.h"
 

@@ -42,11 +42,12 @@ void *parser_memory(parser *p, size_t size) {
   return memory;
 }
 
-static bool is_among(const char *text, const char *const *words) {
-  return g_strv_contains(words, text);
+const char *parser_copy(parser *p, const char *text) {
+  size_t size = strlen(text) + 1;
+  return memcpy(parser_memory(p, size), text, size);
 }
 
-#define AMONG(text, ...) is_among(text, (const char *const[]){__VA_ARGS__, NULL})
+#define AMONG(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
 
 /* The text is spaced in one way, however it was typed. */
 static void spell_token(parser *p, const token *t) {
@@ -75,8 +76,7 @@ const char *take(parser *p) {
     parser_fail(p, "%s", p->tokens.next.text);
   if (taken.kind != TOKEN_BREAK && ++p->taken > OM_MOST_TOKENS)
     parser_fail(p, "a definition may have at most %d words and signs", OM_MOST_TOKENS);
-  size_t size = strlen(taken.text) + 1;
-  return taken.kind == TOKEN_BREAK ? ";" : memcpy(parser_memory(p, size), taken.text, size);
+  return taken.kind == TOKEN_BREAK ? ";" : parser_copy(p, taken.text);
 }
 
 bool take_if(parser *p, const char *text) {

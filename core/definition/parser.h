@@ -30,8 +30,9 @@ bool take_if(parser *p, const char *text);
 void expect(parser *p, const char *text);
 const char *take_name(parser *p, const char *what);
 
-/* Zeros that last as long as the function. */
+/* Zeros, or a copy, that last as long as the function. */
 void *parser_memory(parser *p, size_t size);
+const char *parser_copy(parser *p, const char *text);
 
 /* -1 if no value has that name yet. */
 int slot_named(const parser *p, const char *name);

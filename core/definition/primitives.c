@@ -1,6 +1,4 @@
 /* The shape and the type of each primitive's result. */
-#include <inttypes.h>
-
 #include "core/base/text.h"
 #include "core/definition/builder.h"
 #include "core/graph/formulas.h"
@@ -125,10 +123,11 @@ static unsigned settle_axes(builder *b, const om_node *x, item *axes) {
               : for_each_of(b, *axes, axes->kind == NUMBER ? 1 : axes->count, "");
   unsigned set = 0;
   for (int i = 0; i < axes->count; i++) {
-    axes->list[i] = axis_of(b, x, whole_number(axes->list[i]));
-    if (set >> axes->list[i] & 1)
-      builder_fail(b, "axis %" PRId64 " is given twice", axes->list[i]);
-    set |= 1U << axes->list[i];
+    int axis = axis_of(b, x, whole_number(axes->list[i]));
+    if (set >> axis & 1)
+      builder_fail(b, "axis %d is given twice", axis);
+    set |= 1U << axis;
+    axes->list[i] = axis;
   }
   return set;
 }

@@ -209,7 +209,7 @@ static void parse_statement(parser *p) {
   if (operand >= 0 && operand < MIN(f->parameter_count, OM_MAX_OPERANDS)) {
     f->gradients[operand] = s.value;
   } else if (!p->error) {
-    s.text = strcpy(parser_memory(p, p->text->len - start + 1), p->text->str + start);
+    s.text = parser_copy(p, p->text->str + start);
     assign(p, &s);
     g_array_append_val(f->statements, s);
   }
@@ -231,7 +231,7 @@ static void parse_function(parser *p) {
   take(p);
   if (p->tokens.next.kind > TOKEN_BREAK)
     parser_expected(p, "the end of the line");
-  f->text = strcpy(parser_memory(p, p->text->len + 1), p->text->str);
+  f->text = parser_copy(p, p->text->str);
 }
 
 om_function *om_function_parse(om_text_place *place, bool built_in, om_function_finder *find,

@@ -71,8 +71,8 @@ static void evaluate_formula(const graph_step *s) {
   const arithmetic *m = &s->arithmetic;
   const om_formula *formula = om_formula_named(node->op);
   int64_t count = om_node_element_count(node);
-  cursor at[3];
-  bool repeats[3];
+  cursor at[3] = {0};
+  bool repeats[3] = {0};
   /* A kernel may start a sum at what is added to it, and then rounds at that size too. */
   double start_roundings[3] = {0};
   for (int i = 0; i < formula->operands; i++) {

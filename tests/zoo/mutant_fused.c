@@ -88,8 +88,13 @@ static void add_rmsnorm(const mutant *m) {
   }
 }
 
+static int64_t group_size(const om_problem *p) {
+  int64_t groups = om_integer(p, "groups");
+  return count_of(p, "x") / dim_of(p, "x", 0) / (groups ? groups : 1);
+}
+
 static int groupnorm_passes(const om_problem *p, pass *passes) {
-  int64_t length = count_of(p, "x") / dim_of(p, "x", 0) / om_integer(p, "groups");
+  int64_t length = group_size(p);
   passes[0] = (pass){is_backward(p) ? "weighted_sum" : "variance", length};
   passes[1] = (pass){is_backward(p) ? "plain_sum" : "mean", length};
   passes[2] = (pass){"dscale", count_of(p, "x") / dim_of(p, "x", 1)};
@@ -100,7 +105,7 @@ static int groupnorm_passes(const om_problem *p, pass *passes) {
 static void groupnorm(const mutant *m) {
   const om_problem *p = m->problem;
   int64_t all = count_of(p, "x"), channels = dim_of(p, "x", 1), item = all / dim_of(p, "x", 0);
-  int64_t area = item / channels, n = item / om_integer(p, "groups");
+  int64_t area = item / channels, n = group_size(p);
   const real *x = m->data[0], *scale = m->data[1], *dy = values_of(m, "dy");
   real *y = values_of(m, dy ? "dx" : "y"), *dscale = values_of(m, "dscale"),
        *dshift = values_of(m, "dshift");
@@ -192,7 +197,7 @@ static int linear_passes(const om_problem *p, pass *passes) {
 
 static void linear(const mutant *m) {
   int64_t n = columns_of(m->problem), outs = dim_of(m->problem, "w", 0);
-  const real *dy = values_of(m, "dy");
+  const real *dy = is_backward(m->problem) ? m->data[3] : NULL;
   for (int64_t at = 0; at < count_of(m->problem, "x") / n * outs; at++) {
     int64_t row = at / outs, out = at % outs;
     const real *x = m->data[0] + row * n, *w = m->data[1] + out * n;

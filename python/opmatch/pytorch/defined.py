@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import torch
 from torch import Tensor, fx
@@ -17,7 +17,7 @@ from .common import is_half, on_gpu, torch_algorithm
 from .products import f32_precision, stray_nan
 from .steps import MOVES, NUMBERS, STEPS, fits, rounds_once
 
-Program = Callable[..., tuple[Tensor, ...]]
+Program = Callable[..., Sequence[Tensor]]
 
 
 def type_named(name: str) -> Any:
@@ -187,7 +187,7 @@ def add_algorithm(name: str, compiles: bool) -> None:
         declares=(products, functools.partial(atomics, compiles=compiles)),
         since=(2, 1),
     )
-    def run(case: Case, /, **tensors: Tensor) -> tuple[Tensor, ...]:
+    def run(case: Case, /, **tensors: Tensor) -> Sequence[Tensor]:
         given = [tensors[name] for name, tensor in case.tensors.items() if not tensor.is_output]
         if case not in programs:
             programs[case] = program_for(case, given[0].device, compiles)

@@ -62,11 +62,10 @@ def stray_nan(case: Case) -> str:
     """PyTorch does not ask cuDNN for an engine that keeps NaN to its place. oneDNN's bf16 kernels
     take channels in pairs, and multiply a neighbour by 0 to fill the last."""
     if on_gpu(case):
-        return "spreads_nan" * bool(torch.backends.cudnn.enabled)
+        return "spreads_nan" if torch.backends.cudnn.enabled else ""
     has_kernels = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", bool)
-    return "spreads_nan" * bool(
-        case.dtype == "bf16" and torch.backends.mkldnn.enabled and has_kernels()
-    )
+    pairs = case.dtype == "bf16" and torch.backends.mkldnn.enabled and has_kernels()
+    return "spreads_nan" if pairs else ""
 
 
 def only_a_product(case: Case) -> str | None:

@@ -22,9 +22,9 @@ def sliced(x: Tensor, axis: int, start: int, count: int, step: int) -> Tensor:
 
 
 def scatter(x: Tensor, indices: Tensor, axis: int, count: int) -> Tensor:
-    x, indices = torch.broadcast_tensors(x, indices)
+    x = x.expand(tuple(map(max, x.shape, indices.shape)))
     zeros = x.new_zeros((*x.shape[:axis], count, *x.shape[axis + 1 :]))
-    return zeros.scatter_add(axis, indices, x)
+    return zeros.scatter_add(axis, indices.expand(x.shape), x)
 
 
 def conv(
@@ -39,8 +39,8 @@ def conv(
     return (F.conv1d, F.conv2d, F.conv3d)[axes - 1](x, w, bias, padding=pad, **keys)
 
 
-def conv_transpose(x: Tensor, *weights: Tensor, pad: Any, output_pad: Any, **keys: Any) -> Tensor:
-    call = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[x.dim() - 3]
+def conv_transpose(x: Tensor, *weights: Tensor, pad: Any, output_pad: Any, **keys: Any) -> Any:
+    call: Any = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[x.dim() - 3]
     return call(x, *weights, padding=pad, output_padding=output_pad, **keys)
 
 
@@ -108,8 +108,8 @@ STEPS: dict[str, Callable[..., Tensor]] = {
     "argtopk": lambda x, k, axis: x.topk(k, axis).indices,
     "softmax": lambda x, axis: x.softmax(axis),
     "log_softmax": lambda x, axis: x.log_softmax(axis),
-    "layernorm": lambda x, *affine, axis, eps: F.layer_norm(x, x.shape[axis:], *affine, eps=eps),
-    "groupnorm": lambda x, *affine, groups, eps: F.group_norm(x, groups, *affine, eps=eps),
+    "layernorm": lambda x, w=None, b=None, *, axis, eps: F.layer_norm(x, x.shape[axis:], w, b, eps),
+    "groupnorm": lambda x, w=None, b=None, *, groups, eps: F.group_norm(x, groups, w, b, eps),
     "product": torch.matmul,
     "linear": F.linear,
     "conv": conv,
