@@ -46,6 +46,9 @@ TEST(a_mistake_is_told_with_its_place_and_cause) {
       {"op rmsnorm(x) -> y; y = x; end\nrmsnorm.bwd x=3", "opmatch has its own op of that name"},
       {GATED_HEAD "op gated_head(x) -> y; y = x; end",
        "my.suite:5: gated_head has another definition"},
+      {"op silu(x) -> y; y = 2 * x; end\nop f(x) -> y; y = silu(x); end",
+       "my.suite:2: silu is both a built-in"},
+      {"op f(x, i: index) -> y; y = x[0, :, i]; end\nf x=2x3x4 i=3", "NumPy and PyTorch differ"},
       {"cross mse\nop mse(x) -> y; y = x; end", "the library's mse is already in use"},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++)
@@ -101,7 +104,8 @@ static void expect_values(const char *expression, const char *values) {
   g_autoptr(GString) got = g_string_new(NULL);
   om_append_integers(got, c->tensors[1].dims, c->tensors[1].rank, "x");
   for (int64_t i = 0; i < om_element_count(&c->tensors[1]); i++)
-    g_string_append_printf(got, " %g", s.tensors[1][i] + 0.0);
+    g_string_append_printf(got, " %g%s", s.tensors[1][i] + 0.0,
+                           s.request.errors[1][i] > 1e-4 ? "?" : "");
   g_assert_cmpstr(got->str, ==, values);
 }
 
@@ -115,6 +119,8 @@ TEST(expressions_mean_what_they_do_in_numpy) {
       {"x.T[::-1, 1]", "3 5 4 3"},
       {"x[..., none, -k:]", "2x1x2 1 2 4 5"},
       {"x[:, 2 - iota(2)]", "2x2 2 1 5 4"},
+      {"x[0, iota(3) - 1]", "3 2 0 1"},
+      {"x[1, cast(iota(6) / 2, i64)] + floor(x / 4)[1, 1] * floor(size(x) * 0.5)", "6 6 6 7 7 8 8"},
       {"x.sum(0) + mean(x)", "1x3 5.5 7.5 9.5"},
       {"stack([x[0], x[1]], -1)", "3x2 0 3 1 4 2 5"},
       {"x @ x[0]", "2 5 14"},
@@ -144,6 +150,12 @@ TEST(doubts_about_a_definition_are_voiced) {
   g_auto(ran) void_ = judged("check -b cpu_ref 'op f(x) -> y; y = log(-1 - abs(x)); end' 'f x=9'");
   assert_status(void_, 1);
   assert_contains(field(result_with(&void_, "verdict", "error"), "reason"), "proved nothing");
+}
+
+TEST(an_integer_is_not_expected_to_be_nan_or_huge) {
+  g_auto(ran) r =
+      judged("check -b cpu_ref 'op f(x) -> y: index; y = round(x * 16); end' 'f x=4x100'");
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 2);
 }
 
 #define MUTANTS "tests/zoo/mutants.so"

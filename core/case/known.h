@@ -9,7 +9,8 @@ om_known *om_known_new(void);
 void om_known_free(om_known *known);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_known, om_known_free)
 
-/* Adds the lines of a suite, which may also have the keys backend=, algo= and others=. */
+/* Adds the lines of a suite, which may also have the keys backend=, algo= and others=. The
+ * definitions must outlive `known`. */
 bool om_known_read(om_known *known, om_definitions *definitions, const char *path, GError **error);
 
 /* The algorithm may be NULL. */

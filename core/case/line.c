@@ -10,14 +10,12 @@ static void clear_setting(void *setting) {
 
 om_line *om_line_new(const om_op *op) {
   om_line *line = g_new(om_line, 1);
-  *line =
-      (om_line){om_op_ref(op), g_array_sized_new(FALSE, FALSE, sizeof(om_setting), OM_MAX_KEYS)};
+  *line = (om_line){op, g_array_sized_new(FALSE, FALSE, sizeof(om_setting), OM_MAX_KEYS)};
   g_array_set_clear_func(line->settings, clear_setting);
   return line;
 }
 
 void om_line_free(om_line *line) {
-  om_op_unref(line->op);
   g_array_unref(line->settings);
   g_free(line);
 }

@@ -10,7 +10,7 @@ typedef struct om_setting {
 } om_setting;
 
 typedef struct om_line {
-  const om_op *op;
+  const om_op *op;  /* which must outlive it */
   GArray *settings; /* of om_setting */
 } om_line;
 

@@ -1,5 +1,6 @@
 /* Parsing an expression. Operators become calls of built-in functions. */
 #include "core/base/text.h"
+#include "core/definition/ops.h"
 #include "core/definition/parser.h"
 
 expression *new_expression(parser *p, int kind, int count) {
@@ -25,6 +26,14 @@ static const om_function *function_named(parser *p, const char *name) {
     parser_fail(p, "there is no function '%s'; did you mean %s?", name, near);
   else if (!found)
     parser_fail(p, "there is no function '%s'; `opmatch ops functions` lists them", name);
+  const om_function *shipped = found && !found->built_in ? om_shipped_function(name, known) : NULL;
+  /* A definition's text must mean the same beside any others. */
+  if (shipped && shipped->built_in) {
+    if (!om_same(name, p->function->name))
+      parser_fail(p, "%s is both a built-in function and an op of yours; give yours another name",
+                  name);
+    return shipped;
+  }
   GPtrArray *callees = p->function->callees;
   for (guint i = 0; found && !found->built_in && i <= found->callees->len; i++) {
     const om_function *used = i < found->callees->len ? found->callees->pdata[i] : found;

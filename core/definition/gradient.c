@@ -3,6 +3,7 @@
  * A stored value's gradient may be stored as well, as it is in eager PyTorch: each statement's
  * share of it, and their sum. */
 #include "core/definition/builder.h"
+#include "core/graph/graph.h"
 
 typedef struct {
   builder *b;
@@ -27,6 +28,14 @@ static void close_share(backward *pass, int node) {
   pass->shares[node] = (item){NOTHING};
 }
 
+/* The node whose values this one has, in other places or with the other sign. */
+static int viewed_by(const builder *b, int index) {
+  const om_node *node = &draft_at(b, index)->node;
+  bool views = om_node_is_alias(node) || om_node_is(node, "neg") ||
+               (om_node_only_moves(node) && !om_node_is(node, "cast") && node->operands[0] >= 0);
+  return views ? viewed_by(b, node->same_as >= 0 ? node->same_as : node->operands[0]) : index;
+}
+
 /* Sums it over the axes along which the node was broadcast. */
 static item unbroadcast(builder *b, item gradient, int node, bool rounds_terms) {
   om_node to = draft_at(b, node)->node, from = broadcast(b, shape_of(b, gradient), to);
@@ -36,7 +45,7 @@ static item unbroadcast(builder *b, item gradient, int node, bool rounds_terms) 
     if (from.dims[axis] > (own < 0 ? 1 : to.dims[own]))
       axes.list[axes.count++] = axis;
   if (axes.count && rounds_terms)
-    gradient = stored_like(b, gradient, node);
+    gradient = stored_like(b, gradient, viewed_by(b, node));
   return CALL_BUILT_IN(b, "reshape", CALL_BUILT_IN(b, "sum", gradient, axes),
                        integers_item(to.dims, to.rank));
 }

@@ -33,6 +33,8 @@ static item fold(builder *b, const om_formula *formula, const item *a, bool whol
     return builder_fail(b, "%s of these keys and numbers is no number", formula->name);
   bool divides = om_same(formula->name, "div") || om_same(formula->name, "pow");
   whole |= divides && a[0].whole && a[1].whole && result.value == rint(result.value);
+  whole |= formula->kind == OM_KEEPS_INTEGERS &&
+           (formula->operands == 1 || om_same(formula->name, "floordiv"));
   whole &= fabs(result.value) <= 0x1p53;
   return (item){NUMBER, whole, result.value, whole ? 0 : error_of(result) / single.unit};
 }

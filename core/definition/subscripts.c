@@ -56,7 +56,7 @@ item evaluate_subscript(builder *b, const expression *e, const item *slots) {
   if (x.kind == INTEGERS)
     return index_list(b, x, e, slots);
   om_node whole = shape_of(b, x);
-  int spare = whole.rank, axis = 0, tensors = 0;
+  int spare = whole.rank, axis = 0, tensors = 0, first_pick = 0, picks = 0;
   for (int i = 1; i < e->count; i++)
     spare -= e->parts[i]->kind != ELLIPSIS && e->parts[i]->kind != NONE_LITERAL;
   if (spare < 0)
@@ -76,8 +76,13 @@ item evaluate_subscript(builder *b, const expression *e, const item *slots) {
       x = sliced(b, x, axis++, span_of(b, part, slots, length));
     } else {
       item index = evaluate(b, part, slots);
-      if (index.kind == TENSOR && tensors++)
+      first_pick = picks++ ? first_pick : i;
+      tensors += index.kind == TENSOR;
+      if (tensors > 1)
         return builder_fail(b, "a subscript takes one tensor of indices; see gather");
+      if (tensors && i - first_pick >= picks)
+        return builder_fail(b, "NumPy and PyTorch differ on the axes of this subscript; write "
+                               "x[0][:, i] for x[0, :, i]");
       x = index.kind == TENSOR
               ? CALL_BUILT_IN(b, "take", x, index, whole_number(axis))
               : CALL_BUILT_IN(b, "squeeze",

@@ -211,7 +211,8 @@ static void voice_doubts(run *r, const om_case *c) {
   g_auto(GStrv) doubts = om_doubts(c);
   for (char **doubt = doubts; *doubt; doubt++)
     if (g_hash_table_add(
-            r->doubts, g_strconcat(c->op->name, " ", *doubt + strspn(*doubt, G_CSET_DIGITS), NULL)))
+            r->doubts,
+            g_strconcat(c->op->name, " ", *doubt + strspn(*doubt, G_CSET_DIGITS ".e-"), NULL)))
       om_remark_to(r->listener, "in \"%s\", %s", c->text, *doubt);
 }
 

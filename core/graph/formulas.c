@@ -12,14 +12,22 @@ static estimate stepped(const arithmetic *m, estimate carried, double roundings,
                     in_squares(carried.shared, m->step.unit * bias)};
 }
 
+/* For a step that is rounded correctly, and so not at all if its result fits. Otherwise a `floor`
+ * after it could not be held to one side. */
+static estimate rounded(const arithmetic *m, estimate carried) {
+  double size = fabs(carried.value);
+  bool fits = carried.own + carried.shared == 0 && size >= m->step.tiny &&
+              size <= m->step.largest && constant(m, size).error == 0;
+  return fits ? carried : stepped(m, carried, size, 0);
+}
+
 /* Of two operands, with these slopes. They may be one value, so their errors add up. */
 static estimate sloping(double value, estimate a, double by_a, estimate b, double by_b) {
   return (estimate){value, by_a * a.own + by_b * b.own, by_a * a.shared + by_b * b.shared};
 }
 
 static estimate sum_rule(const arithmetic *m, const estimate *a) {
-  double value = a[0].value + a[1].value;
-  return stepped(m, sloping(value, a[0], 1, a[1], 1), fabs(value), 0);
+  return rounded(m, sloping(a[0].value + a[1].value, a[0], 1, a[1], 1));
 }
 
 static estimate negation_rule(const arithmetic *m G_GNUC_UNUSED, const estimate *a) {
@@ -32,14 +40,16 @@ static estimate difference_rule(const arithmetic *m, const estimate *a) {
 
 static estimate product_rule(const arithmetic *m, const estimate *a) {
   double value = a[0].value * a[1].value, by_first = fabs(a[1].value) + reach_of(a[1]);
-  return stepped(m, sloping(value, a[0], by_first, a[1], fabs(a[0].value)), fabs(value), 0);
+  return rounded(m, sloping(value, a[0], by_first, a[1], fabs(a[0].value)));
 }
 
 static estimate quotient_rule(const arithmetic *m, const estimate *a) {
   double value = a[0].value / a[1].value, least = fabs(a[1].value) - reach_of(a[1]);
   if (!(least > 1 / m->step.largest)) /* a kernel may take the reciprocal first */
     return unknown(value);
-  return stepped(m, sloping(value, a[0], 1 / least, a[1], fabs(value) / least), 2 * fabs(value), 0);
+  estimate carried = sloping(value, a[0], 1 / least, a[1], fabs(value) / least);
+  return frexp(least, &(int){0}) == 0.5 ? rounded(m, carried)
+                                        : stepped(m, carried, 2 * fabs(value), 0);
 }
 
 /* The errors of f(a), by how far f moves within those of `a`. It must rise, or else fall. */
@@ -308,6 +318,8 @@ static double storing_error(int32_t dtype, estimate a) {
 }
 
 estimate om_maybe_stored(int32_t dtype, estimate a) {
+  if (!om_is_float(dtype))
+    return fabs(a.value) + reach_of(a) <= 0x1p53 ? a : unknown(0);
   double error = storing_error(dtype, a);
   return error == INFINITY ? unknown(a.value)
                            : (estimate){a.value, in_squares(a.own, error), a.shared};

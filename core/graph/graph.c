@@ -187,8 +187,8 @@ static void find_sources(run *r) {
   for (int i = 0; i < r->count; i++) {
     const om_node *node = node_at(r, i);
     int other = node->same_as >= 0 ? node->same_as : node->operands[0];
-    bool needless = om_node_is(node, "cast") &&
-                    (!om_is_float(node->dtype) || r->slots[other].types >> node->dtype & 1);
+    bool needless = om_node_is(node, "cast") && om_is_float(node->dtype) &&
+                    r->slots[other].types >> node->dtype & 1;
     r->slots[i] = om_node_is_alias(node) || needless ? r->slots[other]
                                                      : (slot){i, .types = types_that_hold(r, node)};
     r->is_gradient |= node->gradient_of >= 0;
@@ -262,8 +262,15 @@ static void compute(run *r, int index) {
 static void deliver(const run *r, const om_node *node) {
   output out = output_named(r->e, om_tensor_at(r->problem, node->tensor)->name);
   array a = array_of(r, node->operands[0]);
-  FOR_SHARE (r->e, i, om_node_element_count(node))
-    put(&out, i, (bounded){a.values[i], error_of(element_of(&a, i))});
+  /* Libraries take an f64 to a half type by way of f32. */
+  double detour =
+      a.node->dtype == OM_F64 && om_is_narrow(node->dtype) ? 0x1p-24 / OM_ERROR_SCALES : 0;
+  FOR_SHARE (r->e, i, om_node_element_count(node)) {
+    estimate y = element_of(&a, i);
+    y = om_is_float(node->dtype) ? y : om_maybe_stored(node->dtype, y);
+    put(&out, i,
+        (bounded){y.value, error_of(y) + (isfinite(y.value) ? detour * fabs(y.value) : 0)});
+  }
 }
 
 static void evaluate_nodes(const evaluation *e, bool stepwise) {

@@ -83,9 +83,9 @@ void evaluate_gather(const graph_step *s) {
   x_strides[axis] = 0;
   cursor line = cursor_at(out, x_strides, first), at = cursor_at(out, index_strides, first);
   FOR_SHARE (s->e, i, count) {
-    estimate index = element_of(&s->in[1], at.offset), a = unknown(NAN);
-    if (index.value >= 0 && index.value < (double)s->in->node->dims[axis])
-      a = element_of(s->in, line.offset + (int64_t)index.value * step);
+    estimate index = element_of(&s->in[1], at.offset);
+    int64_t place = place_at(index.value, s->in->node->dims[axis]);
+    estimate a = place < 0 ? unknown(NAN) : element_of(s->in, line.offset + place * step);
     set_element(&s->out, i, error_of(index) > 0 ? unknown(a.value) : a);
     advance(&line);
     advance(&at);

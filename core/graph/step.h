@@ -63,6 +63,13 @@ static inline int64_t first_of_share(const evaluation *e, int64_t count) {
   return share_start(e->me, e->me.place, count);
 }
 
+/* A negative index counts from the end. Gives -1 for one that is out of range. */
+static inline int64_t place_at(double index, int64_t length) {
+  return !(index >= (double)-length && index < (double)length)
+             ? -1
+             : (int64_t)index + (index < 0 ? length : 0);
+}
+
 lines lines_of(const om_node *node, int64_t axis);
 
 /* moves.c */

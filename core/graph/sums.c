@@ -138,10 +138,10 @@ static bool tally_line(const graph_step *s, int64_t line, tally *tallies) {
   bool sure = true;
   for (int64_t i = 0; i < s->in[1].node->dims[axis]; i++) {
     estimate index = element_of(&s->in[1], offsets[1] + i * steps[1]);
-    bool within = index.value >= 0 && index.value < (double)s->out.node->dims[axis];
-    sure &= within && error_of(index) == 0;
-    if (within)
-      tally_add(&tallies[(int64_t)index.value / LANES], (int)((int64_t)index.value % LANES),
+    int64_t place = place_at(index.value, s->out.node->dims[axis]);
+    sure &= place >= 0 && error_of(index) == 0;
+    if (place >= 0)
+      tally_add(&tallies[place / LANES], (int)(place % LANES),
                 element_of(s->in, offsets[0] + i * steps[0]));
   }
   return sure;

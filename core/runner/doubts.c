@@ -8,9 +8,6 @@
 /* Past this, a case with no small part is not evaluated once more for each input. */
 #define AFFORDABLE 0x1p26
 
-/* Of the elements; fewer that are unspecified are not worth a word. */
-#define NOTABLE_SHARE 0.01
-
 typedef struct {
   om_case part;
   om_evaluation request;
@@ -67,10 +64,10 @@ static char *doubt_about(const sample *s, int index) {
     unspecified += errors[e] == INFINITY;
     others += differ(s, values[e], 0, errors[e]);
   }
-  if ((double)unspecified > NOTABLE_SHARE * (double)count)
+  if (unspecified)
     return g_strdup_printf(
-        "%.0f%% of %s is not judged on random inputs: it lies near a tie, or past "
-        "an overflow or a function's domain. Does an input need a domain?",
+        "%.3g%% of %s is not judged on random inputs: it lies near a tie, or past an "
+        "overflow, an axis's end or a function's domain",
         100.0 * (double)unspecified / (double)count, tensor->name);
   if (!others)
     return g_strdup_printf("%s is all zeros on random inputs", tensor->name);

@@ -32,8 +32,10 @@ static bool accuse(verifying *v, const om_tile *tile, int index, int64_t element
 static om_standard standard_for(const verifying *v, int32_t dtype, int index) {
   const om_probe *probe = v->is.probe;
   uint32_t declared = v->is.declared->flags;
+  /* In a defined op, one step may overflow and the next take that as its input. */
+  bool not_finite = probe->nonfinite || (probe->extreme && v->is.c->expansion);
   return (om_standard){dtype, v->exact >> index & 1,
-                       .nan_may_spread = probe->nonfinite && !(probe->no_excuse & OM_SPREADS_NAN) &&
+                       .nan_may_spread = not_finite && !(probe->no_excuse & OM_SPREADS_NAN) &&
                                          declared & (OM_TRANSFORM | OM_SPREADS_NAN),
                        .saturates = declared & OM_SATURATES,
                        .narrow = (unsigned)v->is.declared->outputs};

@@ -15,6 +15,7 @@ static const char *const STEPS[] = {
     "A - S",
     "A * B",
     "A * R",
+    "A * R[none]",
     "A + R",
     "A * 0.3",
     "A + 0.1",

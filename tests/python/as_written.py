@@ -92,7 +92,9 @@ SEVERAL_STEPS = re.compile(
 )
 
 
-def is_one_step(source):
+def is_one_step(source, backward):
+    if backward and "conv" in source:  # the native kernels add up a gradient in its own type
+        return False
     steps = (ast.BinOp, ast.Call, ast.Compare)
     return sum(
         isinstance(node, steps) for node in ast.walk(ast.parse(source))
@@ -108,7 +110,7 @@ def forward(case, values):
         name, _, stated = target.partition(": ")
         used = {each: values[each] for each in re.findall(r"\b[vp]\d+", source)}
         floats = {each: value for each, value in used.items() if value.is_floating_point()}
-        if stated or not is_one_step(source) or any(it.dtype != stored for it in floats.values()):
+        if stated or not is_one_step(source, case.op.endswith(".bwd")) or any(it.dtype != stored for it in floats.values()):
             used.update((each, value.to(wide)) for each, value in floats.items())
         values[name] = eval(source, {**FUNCTIONS, **used}).to(wide if stated else stored)
     return [values[name] for name in head.partition(" -> ")[2].split(", ")]

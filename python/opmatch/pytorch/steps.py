@@ -24,7 +24,7 @@ def sliced(x: Tensor, axis: int, start: int, count: int, step: int) -> Tensor:
 def scatter(x: Tensor, indices: Tensor, axis: int, count: int) -> Tensor:
     x = x.expand(tuple(map(max, x.shape, indices.shape)))
     zeros = x.new_zeros((*x.shape[:axis], count, *x.shape[axis + 1 :]))
-    return zeros.scatter_add(axis, indices.expand(x.shape), x)
+    return zeros.scatter_add(axis, (indices % count).expand(x.shape), x)
 
 
 def conv(
@@ -97,7 +97,7 @@ STEPS: dict[str, Callable[..., Tensor]] = {
     "softplus": lambda x: F.softplus(x, threshold=40),  # its usual 20 is too low for f64
     "leaky_relu": lambda x, slope: F.leaky_relu(x, slope),
     "join": lambda a, b, axis: torch.cat([a, b], axis),
-    "gather": lambda x, indices, axis: torch.take_along_dim(x, indices, axis),
+    "gather": lambda x, indices, axis: torch.take_along_dim(x, indices % x.shape[axis], axis),
     "take": take,
     "scatter": scatter,
     "sum": lambda x, axis: x.sum(axis, keepdim=True),
@@ -159,4 +159,6 @@ def fits(node: Node) -> bool:
         return shapes[1][:3] == shapes[2][:3] and all(it and it.op == "constant" for it in scale)
     if node.op == "avgpool":  # in three dimensions it refuses a window that needs the padding
         return len(x) < 5
+    if node.op == "hardsigmoid":  # its gradient has 1/6 as an f32
+        return node.dtype != "f64"
     return node.op != "mean" or keys.get("axis") != ()
