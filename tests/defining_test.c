@@ -158,6 +158,16 @@ TEST(an_integer_is_not_expected_to_be_nan_or_huge) {
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 2);
 }
 
+TEST(a_softmax_must_be_finite_however_unsure_its_logits_are) {
+  g_autoptr(om_case) c =
+      case_in("op f(x) -> y, z; h = 300 * x; y = softmax(h); z = logsumexp(h, 1); end\nf x=9x9", "",
+              "dtype=bf16", NULL);
+  g_auto(sampled) s = sample_case(c, 1);
+  for (int t = 1; t < c->tensor_count; t++)
+    for (int64_t i = 0; i < om_element_count(&c->tensors[t]); i++)
+      g_assert_true(isfinite(s.request.errors[t][i]));
+}
+
 #define MUTANTS "tests/zoo/mutants.so"
 
 /* The mutants' kernel for mse has no factor 2. */

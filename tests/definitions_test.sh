@@ -25,7 +25,7 @@ test_the_page_leads_to_a_checked_kernel_in_c_and_in_python() {
   block c defining >gate/gate.c
   block python defining >gate.py
   make -C gate
-  opmatch bench -q -b ./gate/gate.so -b python,module=gate.py gate.suite | grep '2 cases: 4 pass'
+  opmatch bench -q -b c=./gate/gate.so -b numpy=./gate.py gate.suite | grep '2 cases: 4 pass'
   sed -i 's/ + eps)/)/' gate/gate.c && make -C gate
   opmatch check -q -b ./gate/gate.so gate.suite >said && exit 1
   grep '0 pass, 2 wrong' said
@@ -43,6 +43,23 @@ test_the_library_is_what_models_compute() {
   echo "linear_bias_act x=5x20 w=9x20 bias=9 fn={leaky_relu,sigmoid,tanh,gelu_tanh,silu,identity}" >>library.suite
   opmatch check -q -b "$root/tests/python/library_backend.py" -b torch,algo=eager library.suite | tee said
   grep '36 cases: 72 pass' said
+}
+
+test_bugs_that_need_several_inputs_to_change_are_caught() {
+  cat >planted.suite <<'END'
+op scores(x, w) -> y; h = x @ w; y = softmax(h); end
+op add_relu(x, r) -> y; h = x + r; y = relu(h); end
+op project_norm(x, w) -> y; y = layernorm(x @ w); end
+add_rmsnorm x=16x1024 residual=16x1024 scale=1024 dtype=bf16
+mse x=4x250 target=4x250
+scores x=8x40 w=40x48 dtype=bf16
+add_relu.bwd x=8x40 r=8x40
+project_norm x=8x40 w=40x200
+END
+  opmatch check -q --shrink=0 -b "$root/tests/python/planted_fused.py" planted.suite >said && exit 1
+  # On inputs that fit f16, the products of mse are exact.
+  grep '5 cases: 0 pass, 4 wrong, 0 unsupported, 1 wrong only by habit' said
+  grep 'multiplies_out.*inputs=f16' said
 }
 
 test_eager_pytorch_passes_the_blocks_of_a_transformer() {

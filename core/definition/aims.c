@@ -30,7 +30,7 @@ static int weight_in(const om_expansion *x, const om_node *node) {
   return -1;
 }
 
-void find_weights_and_limits(om_expansion *x) {
+void find_roles_of_inputs(om_expansion *x) {
   for (int t = 0; t < OM_MAX_TENSORS; t++)
     x->inputs[t].deviation = 1;
   for (int i = 0; i < node_count(x); i++) {
@@ -38,6 +38,9 @@ void find_weights_and_limits(om_expansion *x) {
     int weight = om_node_contracts(node) && node->operands[1] >= 0 ? weight_in(x, node) : -1;
     if (weight >= 0)
       x->inputs[weight].deviation = fmin(x->inputs[weight].deviation, 1 / sqrt(terms_of(x, node)));
+    FOR_EACH_SOURCE(source, node)
+    if ((om_node_is(node, "add") || om_node_is(node, "sub")) && tensor_behind(x, source) >= 0)
+      x->inputs[tensor_behind(x, source)].is_term = true;
     bool gathers = om_node_is(node, "gather");
     int indices = gathers || om_node_is(node, "scatter") ? tensor_behind(x, node->operands[1]) : -1;
     if (indices < 0)

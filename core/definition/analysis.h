@@ -56,5 +56,5 @@ double terms_of(const om_expansion *x, const om_node *node);
 bool find_axes(om_case *c, GError **error);
 
 /* aims.c. The first takes the forward graph, before any node is dropped. */
-void find_weights_and_limits(om_expansion *x);
+void find_roles_of_inputs(om_expansion *x);
 void find_reductions(om_case *c);

@@ -118,7 +118,10 @@ GStrv om_defined_names(om_definitions *definitions) {
 
 static void suggest(om_definitions *definitions, const char *name, GError **error) {
   g_auto(GStrv) known = om_defined_names(definitions);
-  const char *near = om_nearest_within(name, (const char *const *)known, strlen(name) / 4);
+  g_autofree char *stem = g_strndup(name, strcspn(name, "."));
+  const char *near = g_strv_contains((const char *const *)known, stem)
+                         ? stem
+                         : om_nearest_within(name, (const char *const *)known, strlen(name) / 4);
   if (near)
     om_set_error(error, "there is no op '%s'; did you mean %s?", name, near);
 }

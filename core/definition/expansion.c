@@ -113,7 +113,7 @@ om_expansion *om_expansion_new(const om_case *c, GError **error) {
     if (outputs[i].kind != TENSOR && outputs[i].kind != NUMBER)
       builder_fail(b, "the output %s is no tensor", f->outputs[i].name);
   if (!b->error) {
-    find_weights_and_limits(x);
+    find_roles_of_inputs(x);
     settle_limits(x, f, arguments);
   }
   if (!b->error && c->op->derived)

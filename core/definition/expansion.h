@@ -19,6 +19,7 @@ bool om_expansion_settle(om_case *c, GError **error);
 typedef struct om_input_facts {
   int64_t limit;    /* of indices */
   double deviation; /* at which a weight keeps a product's scale; 1 for other inputs */
+  bool is_term;     /* it is added to something, or subtracted */
   unsigned reaches; /* a bit for each output that takes something from it */
 } om_input_facts;
 

@@ -97,6 +97,7 @@ static item require(builder *b, item *a) {
       {"groups", "needs groups that divide the channels of"},
       {"rank", "needs 3 to 5 axes, not"},
       {"heads", "needs q, k and v of 4 axes, and k's heads to divide those of"},
+      {"each", "needs a tensor with a value for each channel of"},
       {"one", "needs an axis of size 1 in"}};
   om_node x = shape_of(b, a[2]);
   for (size_t i = 0; a[0].number == 0 && i < G_N_ELEMENTS(causes); i++)

@@ -66,6 +66,21 @@ static double terms_behind(const om_problem *problem, const om_node *node) {
              : 0;
 }
 
+/* Whether it is made of exponentials, whose errors are factors and cannot take it to 0. */
+static bool is_exponential(const om_problem *problem, const om_node *node) {
+  while (om_node_is_alias(node) || om_node_is(node, "sum") || om_node_is(node, "cast") ||
+         om_node_is(node, "permute") || om_node_is(node, "expand"))
+    node = om_node_at(problem, node->same_as >= 0 ? node->same_as : node->operands[0]);
+  return om_node_is(node, "exp");
+}
+
+/* With errors that reach down as far as the factor does by which it may be too large. */
+static estimate from_below(estimate a) {
+  double share =
+      a.value > 0 && a.value < INFINITY && !is_unknown(a) ? a.value / (a.value + reach_of(a)) : 1;
+  return (estimate){a.value, share * a.own, share * a.shared};
+}
+
 static void evaluate_formula(const graph_step *s) {
   const om_node *node = s->out.node;
   const arithmetic *m = &s->arithmetic;
@@ -87,14 +102,20 @@ static void evaluate_formula(const graph_step *s) {
   }
   /* One that multiplies out (x - mean) * gain makes NaN of an infinite gain. */
   bool distributes = om_node_is(node, "mul") && s->in[0].node->rank && s->in[1].node->rank;
+  /* However unsure its logits are, a softmax must still be finite. */
+  int last = formula->operands - 1;
+  bool stays_positive = (om_node_is(node, "div") || om_node_is(node, "log")) &&
+                        is_exponential(s->e->problem, s->in[last].node);
   FOR_SHARE (s->e, element, count) {
-    estimate operands[3];
+    estimate operands[3] = {0};
     for (int i = 0; i < formula->operands; advance(&at[i++])) {
       estimate a = element_of(&s->in[i], at[i].offset);
       operands[i] = repeats[i] && a.own > 0 ? repeated(a) : a;
       if (start_roundings[i] > 0 && isfinite(a.value))
         operands[i].own += start_roundings[i] * fabs(a.value);
     }
+    if (stays_positive)
+      operands[last] = from_below(operands[last]);
     estimate result = om_formula_apply(formula, m, operands);
     set_element(&s->out, element,
                 distributes && isinf(result.value) ? unknown(result.value) : result);

@@ -77,7 +77,8 @@ estimate tally_total(const graph_step *s, const tally *t, int lane, bool multipl
   double own = in_squares(tally_rounding(m, t, lane), m->accumulator.unit * magnitudes);
   own += plain.count > 0 ? m->accumulator.tiny + partials_error(m, &plain) : 0;
   own += m->step.unit > m->accumulator.unit ? m->step.unit * fabs(plain.value) : 0;
-  if (multiplied && s->e->request->declared.flags & OM_TF32) { /* it may cut every factor down */
+  bool is_cut = multiplied && (t->oddities[0][lane] | t->oddities[1][lane]) & HAS_LONG;
+  if (is_cut && s->e->request->declared.flags & OM_TF32) { /* it may cut every factor down */
     own += TF32_UNIT * (patterned ? magnitudes : sqrt(plain.squares));
     all.shared += TF32_UNIT * fabs(plain.value);
   }

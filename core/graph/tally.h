@@ -4,12 +4,19 @@
 #include "core/graph/step.h"
 
 /* What some of a factor's values are, a bit each. */
-enum { HAS_ZERO = 1, HAS_NAN = 2, HAS_INFINITY = 4, HAS_UNKNOWN = 8 };
+enum { HAS_ZERO = 1, HAS_NAN = 2, HAS_INFINITY = 4, HAS_UNKNOWN = 8, HAS_LONG = 16 };
+
+/* Whether TF32 may hold less of it than there is. */
+static inline bool is_long(estimate a) {
+  uint64_t bits;
+  memcpy(&bits, &a.value, sizeof bits);
+  return bits << 22 || a.own + a.shared > 0;
+}
 
 static inline unsigned oddities_of(estimate a) {
   return (fabs(a.value) <= OM_ERROR_SCALES * (a.own + a.shared) ? HAS_ZERO : 0) |
          (isnan(a.value) ? HAS_NAN : 0) | (isinf(a.value) ? HAS_INFINITY : 0) |
-         (is_unknown(a) ? HAS_UNKNOWN : 0);
+         (is_unknown(a) ? HAS_UNKNOWN : 0) | (is_long(a) ? HAS_LONG : 0);
 }
 
 typedef struct {

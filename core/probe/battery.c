@@ -6,6 +6,7 @@
 #include "core/probe/products.h"
 #include "core/probe/samples.h"
 #include "core/probe/specials.h"
+#include "core/probe/together.h"
 #include "core/probe/values.h"
 
 static void add_own_probes(const om_planning *plan) {
@@ -24,6 +25,8 @@ static void add_hard_probes(const om_planning *plan) {
     om_add_line_probes(plan);
     om_add_value_probes(plan);
   }
+  if (plan->c->expansion)
+    om_add_joint_probes(plan);
   add_own_probes(plan);
   om_add_special_probes(plan);
 }

@@ -69,7 +69,7 @@ static bool check_named_ops(om_roster *roster, const om_proxy *proxy, GError **e
   if (unknown->len)
     g_ptr_array_add(
         roster->warnings,
-        g_strdup_printf("%s has functions that never run, since there is no such op: %s",
+        g_strdup_printf("%s has functions that never run, since no case here has such an op: %s",
                         proxy->label, unknown->str));
   return true;
 }

@@ -59,10 +59,12 @@ static bool depends_on(sample *s, int index) {
 static char *doubt_about(const sample *s, int index) {
   const om_tensor *tensor = &s->part.tensors[index];
   const double *values = s->request.values[index], *errors = s->request.errors[index];
-  int64_t count = om_element_count(tensor), unspecified = 0, others = 0;
+  int64_t count = om_element_count(tensor), unspecified = 0, others = 0, blind = 0;
   for (int64_t e = 0; e < count; e++) {
     unspecified += errors[e] == INFINITY;
-    others += differ(s, values[e], 0, errors[e]);
+    bool is_zero = !differ(s, values[e], 0, errors[e]);
+    others += !is_zero;
+    blind += !is_zero && om_passes(&(om_standard){tensor->dtype}, 0, values[e], errors[e]);
   }
   if (unspecified)
     return g_strdup_printf(
@@ -71,9 +73,10 @@ static char *doubt_about(const sample *s, int index) {
         100.0 * (double)unspecified / (double)count, tensor->name);
   if (!others)
     return g_strdup_printf("%s is all zeros on random inputs", tensor->name);
-  if (om_power_of(&(om_standard){tensor->dtype}, values, errors, count) == OM_ZEROS_PASS)
-    return g_strdup_printf("the bound on %s is so wide that zeros would pass on random inputs",
-                           tensor->name);
+  if (2 * blind > others)
+    return g_strdup_printf(
+        "the bound on %s is so wide that zeros would pass for most of it, on random inputs",
+        tensor->name);
   return NULL;
 }
 

@@ -62,7 +62,8 @@ bool read_definition(const char *bytes, size_t size) {
   g_autoptr(GError) error = NULL;
   g_autofree char *text = g_strndup(bytes, size);
   g_autoptr(om_definitions) definitions = om_definitions_new(), again = om_definitions_new();
-  if (!accepted(om_definitions_restore(definitions, text, "here", &error), error))
+  bool ok = om_definitions_restore(definitions, text, "here", &error);
+  if (!accepted(ok, error))
     return false;
   g_autoptr(GPtrArray) ops = om_defined_ops(definitions);
   const om_op *defined = ops->pdata[0];
