@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/probe/samples.h"
+#include "core/reference/evaluation.h"
 
 typedef struct {
   om_inquiry is;
@@ -29,16 +30,14 @@ static bool accuse(verifying *v, const om_tile *tile, int index, int64_t element
   return om_conclude(v->outcome, OM_WRONG, "%s %s", name, charge);
 }
 
-static om_standard standard_for(const verifying *v, int32_t dtype, int index) {
+static om_standard standard_for(const verifying *v, int32_t dtype, int index, bool overflows) {
   const om_probe *probe = v->is.probe;
   uint32_t declared = v->is.declared->flags;
-  /* In a defined op, one step may overflow and the next take that as its input. */
-  bool not_finite = probe->nonfinite || (probe->extreme && v->is.c->expansion);
-  return (om_standard){dtype, v->exact >> index & 1,
-                       .nan_may_spread = not_finite && !(probe->no_excuse & OM_SPREADS_NAN) &&
-                                         declared & (OM_TRANSFORM | OM_SPREADS_NAN),
-                       .saturates = declared & OM_SATURATES,
-                       .narrow = (unsigned)v->is.declared->outputs};
+  return (om_standard){
+      dtype, v->exact >> index & 1,
+      .nan_may_spread = (probe->nonfinite || overflows) && !(probe->no_excuse & OM_SPREADS_NAN) &&
+                        declared & (OM_TRANSFORM | OM_SPREADS_NAN),
+      .saturates = declared & OM_SATURATES, .narrow = (unsigned)v->is.declared->outputs};
 }
 
 /* Replaces the indices in `got` by the values that they select. */
@@ -65,7 +64,10 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   const double *values = answer->values[judged_by], *errors = answer->errors[judged_by];
   om_tensor tensor = om_tile_tensor(c, tile, index);
   int64_t count = om_element_count(&tensor);
-  om_standard standard = standard_for(v, selects ? c->tensors[0].dtype : tensor.dtype, index);
+  /* In a defined op, one step may overflow and the next take that as its input. */
+  bool overflows = c->expansion && v->is.probe->extreme && !all_finite(errors, count);
+  om_standard standard =
+      standard_for(v, selects ? c->tensors[0].dtype : tensor.dtype, index, overflows);
   if (v->is.probe->typical)
     om_measure_width(&evidence->widths[index], &standard, got, values, errors, count);
   om_comparison found = om_compare(&standard, got, values, errors, count);
