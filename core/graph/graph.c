@@ -258,7 +258,7 @@ static void compute(run *r, int index) {
   slot *own = &r->slots[index];
   int64_t count = om_node_element_count(node);
   const double *given = om_node_is(node, "input") ? r->e->request->inputs[node->tensor] : NULL;
-  if (given && !(r->is_gradient && !all_finite(given, count))) {
+  if (given && !(r->is_gradient && !om_all_finite(given, count))) {
     own->held = (array){node, (double *)given};
     return;
   }

@@ -121,8 +121,8 @@ static void evaluate_attention_fwd(const evaluation *e) {
   int64_t *finite_from =
       zeroed(k_dims[BATCH] * k_dims[HEADS], sizeof *finite_from); /* in each key head */
   for (int64_t key = 0; causal && key < k_dims[BATCH] * k_dims[HEADS] * keys; key++)
-    if (!all_finite(input_named(e, "k") + key * depth, depth) ||
-        !all_finite(input_named(e, "v") + key * depth, depth))
+    if (!om_all_finite(input_named(e, "k") + key * depth, depth) ||
+        !om_all_finite(input_named(e, "v") + key * depth, depth))
       finite_from[key / keys] = key % keys + 1;
   query q = {.depth = depth,
              .weights = zeroed(keys, sizeof(bounded)),

@@ -153,7 +153,7 @@ static operands operands_of(const evaluation *e) {
   int facing = om_is_op(problem, "conv.wgrad") ? g.y : g.w;
   return (operands){
       g, .x = inputs[g.x], .w = inputs[g.w], .y = inputs[g.y],
-      .tainted = !all_finite(inputs[facing], om_element_count(om_tensor_at(problem, facing)))};
+      .tainted = !om_all_finite(inputs[facing], om_element_count(om_tensor_at(problem, facing)))};
 }
 
 /* A kernel may skip the padding or multiply by its zeros, which differ on NaN and Inf. So a sum
@@ -162,7 +162,7 @@ static operands operands_of(const evaluation *e) {
 static sum unless_tainted(const operands *o, sum s, const double *factor, int64_t rows,
                           int64_t row_step, int64_t length) {
   for (int64_t row = 0; o->tainted && s.count < (double)(rows * length) && row < rows; row++)
-    if (!all_finite(factor + row * row_step, length))
+    if (!om_all_finite(factor + row * row_step, length))
       s.unspecified = true;
   return s;
 }

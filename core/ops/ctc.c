@@ -168,7 +168,7 @@ static void evaluate_item(const evaluation *e, item *it, int64_t index, int64_t 
     /* A kernel may skip a frame that does not count, or multiply its NaN by 0. And a masked class's
      * share is 0/0, which log-softmax's gradient spreads over its frame. */
     bool moot = tainted || (impossible && !zeroed_out) ||
-                !all_finite(it->x + t * it->frame_step, it->classes);
+                !om_all_finite(it->x + t * it->frame_step, it->classes);
     if (t < it->frames && !moot && !impossible)
       put_gradient(it, t, alpha, beta, likelihood, &dx, start);
     else

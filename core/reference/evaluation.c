@@ -53,7 +53,7 @@ bounded key_named(const evaluation *e, const char *name) {
   return constant(&e->arithmetic, om_real(e->problem, name));
 }
 
-OM_VECTORIZED bool all_finite(const double *values, int64_t count) {
+OM_VECTORIZED bool om_all_finite(const double *values, int64_t count) {
   int64_t others = 0;
   for (int64_t i = 0; i < count; i++)
     others += !(fabs(values[i]) < INFINITY);

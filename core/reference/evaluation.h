@@ -61,7 +61,6 @@ static inline int64_t line_start(lines l, int64_t line) {
   return line / l.step * l.length * l.step + line % l.step;
 }
 
-bool all_finite(const double *values, int64_t count);
 bool all_integers(const double *values, int64_t count);
 
 /* One thread's scratch memory, for g_free. The harness has made sure that there is room. */

@@ -61,6 +61,8 @@ typedef struct om_reference {
 /* The answers are the same on any number of threads. */
 void om_evaluate(const om_reference *reference, const om_evaluation *request, int most_threads);
 
+bool om_all_finite(const double *values, int64_t count);
+
 /* The type that a kernel is taken to store its steps in: that of its first input of
  * floats. It is f64 only if every such input is. */
 om_dtype om_working_type(const om_tensor *tensors, int count);

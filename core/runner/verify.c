@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "core/probe/samples.h"
-#include "core/reference/evaluation.h"
 
 typedef struct {
   om_inquiry is;
@@ -65,7 +64,7 @@ static bool judge_output(verifying *v, const om_tile *tile, int index, const om_
   om_tensor tensor = om_tile_tensor(c, tile, index);
   int64_t count = om_element_count(&tensor);
   /* In a defined op, one step may overflow and the next take that as its input. */
-  bool overflows = c->expansion && v->is.probe->extreme && !all_finite(errors, count);
+  bool overflows = c->expansion && v->is.probe->extreme && !om_all_finite(errors, count);
   om_standard standard =
       standard_for(v, selects ? c->tensors[0].dtype : tensor.dtype, index, overflows);
   if (v->is.probe->typical)
