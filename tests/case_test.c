@@ -226,7 +226,7 @@ TEST(other_libraries_names_get_a_suggestion) {
     g_autofree char *hint = g_strdup_printf("did you mean %s?", names[i][1]);
     expect_error(names[i][0], hint);
   }
-  expect_error("swiglu x=1", "`opmatch ops` lists them");
+  expect_error("fourier x=1", "`opmatch ops` lists them");
 }
 
 TEST(only_the_elements_that_indices_pick_count_as_traffic) {

@@ -134,9 +134,9 @@ test_no_python_function_is_passed_over_in_silence() {
     "$opmatch" check -b "$mine" "copy x=4" 2>said && exit 1
     grep "a function for '$name', which is no op; did you mean" said
   done
-  write_functions '"rmsnorm.fwd", dtypes=["float16"]' '"swiglu", "attention.bwd"' '"rmsnorm.fwd", refuses=lambda case: "too tired"'
+  write_functions '"rmsnorm.fwd", dtypes=["float16"]' '"my_fusion", "attention.bwd"' '"rmsnorm.fwd", refuses=lambda case: "too tired"'
   "$opmatch" check --shrink=0 -b "$mine" "rmsnorm.fwd x={4,5}x8 dtype=f16" >said 2>&1 && exit 1
-  (($(grep -c 'f1  *wrong' said) == 2 && $(grep -c 'no such op: swiglu, attention.bwd$' said) == 1))
+  (($(grep -c 'f1  *wrong' said) == 2 && $(grep -c 'has such an op: my_fusion, attention.bwd$' said) == 1))
   "$opmatch" explain -b "$mine" "rmsnorm.fwd x=4x8" >said
   grep 'f1 .*x is f32, and it takes f16' said
   grep 'f3 .*too tired' said

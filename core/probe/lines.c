@@ -8,6 +8,7 @@
 #define WHOLE_CASES 2
 #define LEAST_TURN 0x1p13
 #define COMPLETE_BUDGET 0x1p28
+#define STEPS_FACTOR 8
 #define FULL_FACTOR 64
 
 /* The most that either may cost if it cannot reach every place anyway. */
@@ -281,8 +282,11 @@ static void add_census(const aim *a) {
                                               : 0;
   if (a->rule->rounds_terms) /* a norm's root halves what a term does */
     lit = (int64_t)fmin((double)lit, exp2(precision - 3 - (a->rule->kind == OM_NORMALISED)));
-  add_census_of(a, lit, COMPLETE_BUDGET, 0);
-  if (blurring && few < lit)
+  /* Each of a defined op's named values may be stored, and every step adds to the cost. */
+  bool stores_steps = a->c->expansion && precision <= half;
+  few = stores_steps ? lit / 4 : few;
+  add_census_of(a, lit, COMPLETE_BUDGET * (stores_steps ? STEPS_FACTOR : 1), 0);
+  if (blurring && few && few < lit)
     add_census_of(a, few, COMPLETE_BUDGET / 4, blurring);
 }
 

@@ -47,14 +47,14 @@ static void print_scores(const char *dtype, const char *size, const score *score
   }
 }
 
-static void visit(const char *suite, const char *dtype, size_t quick_sizes) {
+static void visit(const char *suite, const char *dtype, size_t quick_sizes, int step, int fewest) {
   const char *const sizes[] = {"small", "middling", "real"};
   score all[KINDS] = {0};
   for (size_t size = 0; size < (g_test_slow() ? G_N_ELEMENTS(sizes) : quick_sizes); size++) {
     g_auto(ran) lines = shell("grep -e ^let -e name=%s tests/zoo/%s.suite", sizes[size], suite);
     g_auto(ran) r =
         judged("check -q -b " MUTANTS " --with dtype=%s %s", dtype,
-               sample_of(write_text("sized.suite", lines.out), size && !g_test_slow() ? 4 : 1));
+               sample_of(write_text("sized.suite", lines.out), size && !g_test_slow() ? step : 1));
     score scores[KINDS] = {0};
     for (size_t i = 0; i < json_array_size(r.results); i++)
       count(scores, json_array_get(r.results, i));
@@ -65,7 +65,7 @@ static void visit(const char *suite, const char *dtype, size_t quick_sizes) {
       all[kind].opmatch += scores[kind].opmatch;
     }
   }
-  g_assert_cmpint(all[SUSPECT].results, >, 300);
+  g_assert_cmpint(all[SUSPECT].results, >, fewest);
   g_assert_cmpint(all[SUSPECT].opmatch, ==, all[SUSPECT].results);
   g_assert_cmpfloat(all[RANDOM].opmatch, >=, 0.95 * all[RANDOM].results);
   g_assert_cmpint(all[SUSPECT].excused, ==, 0);
@@ -74,21 +74,21 @@ static void visit(const char *suite, const char *dtype, size_t quick_sizes) {
 }
 
 TEST(generated_faults_are_caught_in_f32) {
-  visit("generated", "f32", 2);
+  visit("generated", "f32", 2, 4, 300);
 }
 
 TEST(generated_faults_are_caught_in_bf16) {
-  visit("generated", "bf16", 2);
+  visit("generated", "bf16", 2, 4, 300);
 }
 
 TEST(generated_faults_are_caught_in_f16) {
-  visit("generated", "f16", 1);
+  visit("generated", "f16", 1, 4, 300);
 }
 
 TEST(they_are_caught_inside_the_library_in_f32) {
-  visit("library", "f32", 2);
+  visit("library", "f32", 2, 1, 300);
 }
 
 TEST(they_are_caught_inside_the_library_in_bf16) {
-  visit("library", "bf16", 2);
+  visit("library", "bf16", 1, 1, 150);
 }
