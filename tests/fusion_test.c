@@ -75,7 +75,7 @@ TEST(each_function_is_the_one_that_the_graph_names) {
   for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
     g_string_append_printf(suite, "op f%zu(x, w) -> y; h = x @ w; y = %s; end\nf%zu x=5x4 w=4x9\n",
                            i, functions[i], i);
-  expect_both_ways(AVX2 ",top=1", suite->str, G_N_ELEMENTS(functions));
+  expect_both_ways(SANITIZED ? AVX2 : AVX2 ",top=1", suite->str, G_N_ELEMENTS(functions));
 }
 
 TEST(a_key_of_the_op_is_not_taken_for_a_key_of_gemm_or_conv) {

@@ -198,7 +198,7 @@ static item build_max(builder *b, const om_function *f, item *a) {
   om_node node = shape_of(b, a[0]);
   unsigned axes = settle_axes(b, &node, &a[1]);
   item most = a[0];
-  for (int axis = node.rank - 1; axis >= 0; axis--)
+  for (int axis = OM_MAX_RANK - 1; axis >= 0; axis--)
     if (axes >> axis & 1) {
       node.dims[axis] = 1;
       most = add_call(b, node, f, (item[]){most, whole_number(axis)});

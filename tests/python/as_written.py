@@ -110,7 +110,11 @@ def forward(case, values):
         name, _, stated = target.partition(": ")
         used = {each: values[each] for each in re.findall(r"\b[vp]\d+", source)}
         floats = {each: value for each, value in used.items() if value.is_floating_point()}
-        if stated or not is_one_step(source, case.op.endswith(".bwd")) or any(it.dtype != stored for it in floats.values()):
+        if (
+            stated
+            or not is_one_step(source, case.op.endswith(".bwd"))
+            or any(it.dtype != stored for it in floats.values())
+        ):
             used.update((each, value.to(wide)) for each, value in floats.items())
         values[name] = eval(source, {**FUNCTIONS, **used}).to(wide if stated else stored)
     return [values[name] for name in head.partition(" -> ")[2].split(", ")]

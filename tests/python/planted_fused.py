@@ -1,8 +1,7 @@
 """Ordinary bugs in fused kernels, which show only if several inputs change together."""
 
-import torch
-
 import opmatch
+import torch
 
 bug = {"arrays": torch.from_dlpack}
 
