@@ -98,9 +98,15 @@ static bool end(om_process *process, double seconds) {
   return true;
 }
 
+/* To one that is running, the signal could cancel the stop that a debugger is waiting for. */
+static void wake(const om_process *process) {
+  if (!process->wrapped)
+    send_signal(process, SIGCONT);
+}
+
 void om_process_free(om_process *process) {
+  wake(process);
   close(process->socket);
-  send_signal(process, SIGCONT);
   end(process, SECONDS_TO_CLOSE);
   g_free(process);
 }
@@ -153,7 +159,7 @@ static GStrv exchange(om_process *process, const om_request *request, const void
 GStrv om_process_ask(om_process *process, const om_request *request, const void *payload,
                      double seconds, om_reply *reply, om_outcome *outcome) {
   double left = process->wrapped ? INFINITY : seconds;
-  send_signal(process, SIGCONT);
+  wake(process);
   g_auto(GStrv) strings = exchange(process, request, payload, &left, reply);
   if (strings && process->wrapped)
     return g_steal_pointer(&strings);
