@@ -41,8 +41,10 @@ om_status open_backend(const om_option *options, size_t count, om_backend *backe
   for (size_t i = 0; i < count; i++)
     if (om_status status = take_option(options[i], why))
       return status;
-  /* sm_75's limit, or the least of any later chip's. */
-  emulator::set_shared_limit(gpu.architecture < 80 ? 64 << 10 : 99 << 10);
+  /* sm_75's limit, sm_80's or sm_90's, or else the least of any later chip's. */
+  int chip = gpu.architecture;
+  gpu.shared_bytes = (size_t)(chip < 80 ? 64 : chip == 80 ? 163 : chip == 90 ? 227 : 99) << 10;
+  emulator::set_shared_limit(gpu.shared_bytes);
   snprintf(backend->hardware, sizeof backend->hardware, "CPU, as an sm_%d with %d SMs",
            gpu.architecture, gpu.multiprocessors);
   return OM_OK;

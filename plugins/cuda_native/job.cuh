@@ -32,6 +32,7 @@ constexpr int power_of_two(int64_t wanted, int limit) {
 struct Gpu {
   int architecture; /* 90 for sm_90 */
   int multiprocessors;
+  size_t shared_bytes; /* the most that a block may have */
 };
 
 struct Job {

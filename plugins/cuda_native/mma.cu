@@ -11,30 +11,30 @@ template <> struct Stored<OM_F32> {
   using Type = float;
 };
 
-/* The four warps each take a quarter of the tile, in pieces of 16 x 8. A step is 64 bytes of terms,
- * which is two instructions' worth. Tiles are padded so that a fragment's loads meet no bank twice.
- */
+/* The four warps each take a quarter of the tile, in pieces of 16 x 8. A step is 128 bytes of
+ * terms, which is a cache line and four instructions' worth. So that a fragment's loads meet no
+ * bank twice, each line has its packs in another order, or else each term is padded. */
 template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
   using Element = Stored<TYPE>::Type;
   static constexpr int PACK = 16 / sizeof(Element);
-  static constexpr int ROWS = TILE_ROWS, COLUMNS = TILE_COLUMNS, DEPTH = 4 * PACK, STAGES = 4;
+  static constexpr int ROWS = TILE_ROWS, COLUMNS = TILE_COLUMNS, DEPTH = 8 * PACK, STAGES = 3;
   static constexpr bool KEEPS_ORDER = true;
-  template <int LINES> static constexpr int TILE_SIZE = LINES * (DEPTH + PACK);
+  template <int LINES> static constexpr int TILE_SIZE = DEPTH * (LINES + 8);
 
   template <int LINES, bool ALONG_TERMS> __device__ static int place(int line, int term) {
-    return ALONG_TERMS ? line * (DEPTH + PACK) + term : term * (LINES + 8) + line;
+    return ALONG_TERMS ? line * DEPTH + (term ^ (line & 7) * PACK) : term * (LINES + 8) + line;
   }
 
   float sums[ROWS / 32][COLUMNS / 16][4] = {};
 
   __device__ static int lane() {
-    return (int)threadIdx.x % WARP;
+    return (int)(threadIdx.x % WARP);
   }
   __device__ static int first_row() {
-    return (int)threadIdx.x / WARP % 2 * (ROWS / 2);
+    return (int)(threadIdx.x / WARP % 2) * (ROWS / 2);
   }
   __device__ static int first_column() {
-    return (int)threadIdx.x / WARP / 2 * (COLUMNS / 2);
+    return (int)(threadIdx.x / WARP / 2) * (COLUMNS / 2);
   }
 
   /* Four matrices of 8 lines by a pack of terms, which cover 16 lines by two packs. They come in
@@ -59,33 +59,32 @@ template <om_dtype TYPE, int TILE_ROWS, int TILE_COLUMNS> struct Mma {
     }
   }
 
-  template <int LINES, bool IS_B>
-  __device__ static void load_fragments(unsigned (&to)[LINES / 32][4], const Element *tile,
-                                        bool along_terms, int first, int term) {
-    if (along_terms) {
-#pragma unroll
-      for (int i = 0; i < LINES / 32; i++)
-        load_fragment<LINES, IS_B, true>(to[i], tile, first + 16 * i, term);
-    } else {
-#pragma unroll
-      for (int i = 0; i < LINES / 32; i++)
-        load_fragment<LINES, IS_B, false>(to[i], tile, first + 16 * i, term);
-    }
-  }
-
-  __device__ void accumulate(const Element *a, const Element *b, bool a_along_terms,
-                             bool b_along_terms) {
+  template <bool A_ALONG_TERMS, bool B_ALONG_TERMS>
+  __device__ void accumulate(const Element *a, const Element *b) {
 #pragma unroll
     for (int term = 0; term < DEPTH; term += 2 * PACK) {
       unsigned x[ROWS / 32][4], y[COLUMNS / 32][4];
-      load_fragments<ROWS, false>(x, a, a_along_terms, first_row(), term);
-      load_fragments<COLUMNS, true>(y, b, b_along_terms, first_column(), term);
+#pragma unroll
+      for (int i = 0; i < ROWS / 32; i++)
+        load_fragment<ROWS, false, A_ALONG_TERMS>(x[i], a, first_row() + 16 * i, term);
+#pragma unroll
+      for (int j = 0; j < COLUMNS / 32; j++)
+        load_fragment<COLUMNS, true, B_ALONG_TERMS>(y[j], b, first_column() + 16 * j, term);
 #pragma unroll
       for (int i = 0; i < ROWS / 32; i++)
 #pragma unroll
         for (int j = 0; j < COLUMNS / 16; j++)
           multiply_matrices<TYPE>(sums[i][j], x[i], y[j / 2][j % 2 * 2], y[j / 2][j % 2 * 2 + 1]);
     }
+  }
+
+  /* With no branch inside a step, its loads can run ahead of its products. */
+  __device__ void accumulate(const Element *a, const Element *b, bool a_along_terms,
+                             bool b_along_terms) {
+    if (a_along_terms)
+      b_along_terms ? accumulate<true, true>(a, b) : accumulate<true, false>(a, b);
+    else
+      b_along_terms ? accumulate<false, true>(a, b) : accumulate<false, false>(a, b);
   }
 
   template <class Visit> __device__ void for_each_sum(Visit visit) const {

@@ -229,12 +229,22 @@ inline Order order_for(const Product &p, const Compact &c, int t, const Walk<4> 
                           c.groups.steps_in_packs(t, width)};
 }
 
+/* A short sum needs fewer stages, which leaves room for more blocks. */
+template <class Math> constexpr size_t buffer_bytes(int64_t terms) {
+  int64_t stages = least(Math::STAGES, divide_up(terms, Math::DEPTH));
+  return most(sizeof(typename Math::Element) * stages * STAGE_SIZE<Math>,
+              sizeof(float) * (Math::ROWS * Math::COLUMNS + 4 * most(Math::ROWS, Math::COLUMNS)));
+}
+
 template <class Math> Division divide_into_tiles(Job &job, const Product &p) {
+  constexpr size_t TABLES = sizeof(Half) * (4 * TILE_THREADS + 2 * Math::ROWS + Math::COLUMNS);
+  int64_t resident = job.gpu.shared_bytes / (TABLES + buffer_bytes<Math>(p.terms.count));
+  job.require(resident > 0);
   job.require(p.columns.count > 1 || p.groups.count == 1); /* a depthwise layer is direct.cu's */
   compact(job, p, {});
   int64_t blocks = p.groups.count * divide_up(p.rows.count, Math::ROWS) *
                    divide_up(p.columns.count, Math::COLUMNS);
-  return {blocks, Math::ROWS * Math::COLUMNS > 128 * 64 ? 2 : 3, Math::DEPTH, 8 * Math::DEPTH};
+  return {blocks, (int)least(resident, 3), Math::DEPTH, 512 / sizeof(typename Math::Element)};
 }
 
 template <class Math> void launch_tiles(Job &job, const Product &p, const Output &output) {
@@ -251,10 +261,7 @@ template <class Math> void launch_tiles(Job &job, const Product &p, const Output
   tiled.a_order.packed &= p.tensors[A].element_size() == sizeof(typename Math::Element);
   tiled.b_order.packed &= p.tensors[B].element_size() == sizeof(typename Math::Element);
   tiled.c_order.packed &= !output.atomic;
-  size_t pipeline = sizeof(typename Math::Element) * Math::STAGES * STAGE_SIZE<Math>;
-  size_t finished =
-      sizeof(float) * (Math::ROWS * Math::COLUMNS + 4 * most(Math::ROWS, Math::COLUMNS));
   job.launch(tiled_kernel<Math>, tiled,
              c.groups.count * tiled.row_tiles * tiled.column_tiles * output.splits, TILE_THREADS,
-             pipeline > finished ? pipeline : finished);
+             buffer_bytes<Math>(output.split_terms));
 }

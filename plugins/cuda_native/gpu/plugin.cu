@@ -3,7 +3,7 @@
 
 static Gpu gpu_of(const void *state) {
   const cudaDeviceProp &gpu = ((const om_cuda *)state)->properties;
-  return {10 * gpu.major + gpu.minor, gpu.multiProcessorCount};
+  return {10 * gpu.major + gpu.minor, gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin};
 }
 
 static om_status open_backend(const om_option *options, size_t count, om_backend *backend,
