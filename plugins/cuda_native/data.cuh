@@ -76,9 +76,14 @@ struct Data {
   }
 };
 
-template <class... Members> constexpr unsigned set_of(Members... members) {
+template <class... Members> __host__ __device__ constexpr unsigned set_of(Members... members) {
   return (0U | ... | (1U << members));
 }
+
+/* A pack of each of the first COUNT tensors. It starts as zeros. */
+template <int COUNT> struct Fetched {
+  uint4 packs[COUNT];
+};
 
 /* The tensors of a kernel that goes through them element by element, WIDTH at a time. Fetching is
  * apart from unpacking, so that all of a step's loads are under way before any is waited for. */
@@ -87,22 +92,32 @@ template <int N> struct Streams {
   unsigned read = 0, written = 0; /* sets of tensors */
   unsigned spread = 0;            /* those with one element for a whole pack */
 
-  template <int COUNT> struct Fetched {
-    uint4 packs[COUNT];
-  };
+  /* The same, with what `pack_type` has found in a form that the compiler can use. */
+  template <int TYPE> __device__ Streams known(unsigned known_spread) const {
+    Streams copy = *this;
+    copy.spread = known_spread;
+#pragma unroll
+    for (int t = 0; t < N; t++)
+      if (TYPE && !(known_spread >> t & 1))
+        copy.data[t].dtype = TYPE;
+    return copy;
+  }
+
+  /* The first tensor is what packs run along. */
+  __device__ bool is_spread(int t) const {
+    return t > 0 && spread >> t & 1;
+  }
 
   template <int WIDTH, int COUNT>
-  __device__ Fetched<COUNT> fetch(const Offsets<N> &at, unsigned wanted) const {
-    Fetched<COUNT> fetched = {};
+  __device__ void fetch(Fetched<COUNT> &fetched, const Offsets<N> &at, unsigned wanted) const {
 #pragma unroll
     for (int t = 0; t < COUNT; t++)
       if (wanted >> t & 1 && read >> t & 1) {
-        if (WIDTH == 1 || spread >> t & 1)
+        if (WIDTH == 1 || is_spread(t))
           fetched.packs[t].x = data[t].bits(at[t]);
         else
           fetched.packs[t] = data[t].template pack_at<WIDTH>(at[t]);
       }
-    return fetched;
   }
 
   /* Calls `visit(values, i)` on each element's values, and stores those of the `results` set. */
@@ -131,7 +146,7 @@ template <int N> struct Streams {
   }
 
   template <int WIDTH> __device__ void unpack(int t, uint4 pack, float (&values)[WIDTH]) const {
-    if (WIDTH > 1 && !(spread >> t & 1))
+    if (WIDTH > 1 && !is_spread(t))
       return data[t].unpack(pack, values);
 #pragma unroll
     for (int i = 0; i < WIDTH; i++)
@@ -162,6 +177,24 @@ int pack_width(const Tensor (&tensors)[N], int count, const Walk<N> &inner, cons
       return 1;
   }
   return width;
+}
+
+/* The type of those packs, if they have one and just this set of the tensors is spread; or else 0.
+ */
+template <int N>
+int pack_type(const Tensor (&tensors)[N], int count, unsigned spread, const Walk<N> &inner,
+              const Walk<N> &outer) {
+  for (int t = 1; t < count; t++) {
+    bool is_spread = inner.axes[0].strides[t] == 0;
+    if (tensors[t] &&
+        (spread >> t & 1 ? !is_spread : is_spread || tensors[t].dtype != tensors->dtype))
+      return 0;
+  }
+  return pack_width(tensors, count, inner, outer) > 1 ? tensors->dtype : 0;
+}
+
+__host__ __device__ constexpr int width_of(int pack_type) {
+  return !pack_type ? 1 : pack_type == OM_F32 ? 4 : 8;
 }
 
 /* Unlike fmaxf, it keeps a NaN. */

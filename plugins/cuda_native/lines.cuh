@@ -1,228 +1,254 @@
-/* The kernel for ops that sum along lines of a tensor, and then perhaps go along them again with
+/* The kernels for ops that sum along lines of a tensor, and then perhaps go along them again with
  * the result: reductions, norms, softmax and losses, along any axes and in any layout.
  *
  * A team of threads takes a line. Where a line's elements are neighbours in memory, so are the
  * team's threads, and a pack holds 4 or 8 of those elements. Where the lines are neighbours
  * instead, as channels are in NHWC, a pack holds an element each of 4 or 8 lines. If there are too
  * few lines to fill the GPU they are cut into slices, and the one launch becomes three: sum, merge
- * and apply.
- *
- * An op derives from LineOp, and has:
- *
- *   STREAMED, TENSORS     its first tensors have a value per element, and the rest one per line
- *   SUMMED, READ, WRITTEN the sets of streamed tensors that `add` reads and `apply` reads and
- * writes Sum, zero(), merge(a, b) Line, begin(site)     what a thread keeps about a line add(sum,
- * line, values) finish(line, sum, site) apply(line, values, position) */
+ * and apply. */
 #pragma once
 
-#include "plugins/cuda_native/data.cuh"
-#include "plugins/cuda_native/team.cuh"
-
-constexpr int LINE_THREADS = 256;
-
-/* The defaults: a sum of floats, nothing kept about a line, and no second pass. */
-struct LineOp {
-  static constexpr unsigned READ = 0, WRITTEN = 0;
-  static constexpr bool PACKS_LINES =
-      true; /* false saves two kernels, if lines are seldom neighbours */
-  using Sum = float;
-  struct Line {};
-
-  __device__ static float zero() {
-    return 0;
-  }
-  __device__ static float merge(float a, float b) {
-    return a + b;
-  }
-  template <class Site> __device__ static Line begin(const Site &) {
-    return {};
-  }
-  template <class... Any> __device__ static void add(const Any &...) {}
-  template <class... Any> __device__ static void finish(const Any &...) {}
-  template <class... Any> __device__ static void apply(const Any &...) {}
-};
-
-/* For the backward passes of the norms, which sum a gradient and its product with something. */
-struct PairOp : LineOp {
-  struct Sum {
-    float plain, weighted;
-  };
-  __device__ static Sum zero() {
-    return {0, 0};
-  }
-  __device__ static Sum merge(Sum a, Sum b) {
-    return {a.plain + b.plain, a.weighted + b.weighted};
-  }
-};
+#include "plugins/cuda_native/line_op.cuh"
+#include "plugins/cuda_native/lines_shape.cuh"
 
 enum class Phase { WHOLE, SUM, APPLY };
 
-template <class Op> struct Lines {
+template <class Op> struct Lines : LinesShape<Op::TENSORS> {
+  using LinesShape<Op::TENSORS>::team, LinesShape<Op::TENSORS>::slices;
   Op op;
   Streams<Op::TENSORS> streams;
   Walk<Op::TENSORS> lines, positions;
-  Team team;
   Phase phase;
-  int slices;
-  int64_t slice_length;
   Op::Sum *sums; /* for each line, one for each slice; the first then becomes the total */
+
+  __device__ bool is_summing() const {
+    return Op::SUMMED && phase != Phase::APPLY;
+  }
+  __device__ bool is_applying() const {
+    return Op::WRITTEN && phase != Phase::SUM;
+  }
+
+  struct Place {
+    int64_t first_team;
+    int slice;
+  };
+
+  /* The second pass starts where the first ended, on what the cache still holds. */
+  __device__ Place place_of_block() const {
+    unsigned block = phase == Phase::APPLY ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    return {(int64_t)(block / slices) * team.teams(LINE_THREADS), (int)(block % slices)};
+  }
+
+  /* Threads past the last line look at that one. */
+  __device__ Site<Op::TENSORS> site(int64_t index, bool leads) const {
+    return {streams, lines(least(index, lines.count - 1)), leads};
+  }
+
+  /* What earlier launches have summed. */
+  __device__ Op::Sum total(int64_t index) const {
+    return Op::SUMMED && phase == Phase::APPLY ? sums[least(index, lines.count - 1) * slices]
+                                               : op.zero();
+  }
+
+  __device__ void conclude(Op::Line &line, Op::Sum sum, const Site<Op::TENSORS> &site,
+                           int64_t index, int slice) const {
+    if (phase != Phase::SUM)
+      op.finish(line, sum,
+                Site<Op::TENSORS>{streams, site.at, site.leads && phase == Phase::WHOLE});
+    else if (site.leads)
+      sums[index * slices + slice] = sum;
+  }
 };
 
-/* A line's own elements. Many threads finish a line, and only one of them leads. */
-template <int N> struct Site {
-  const Streams<N> &streams;
-  Offsets<N> at;
-  bool leads;
+/* The tensors that a thread holds between the passes, and how many packs of each. */
+template <class Op> constexpr unsigned HELD = Op::SUMMED ? Op::SUMMED : Op::READ;
+template <class Op> constexpr int BATCH = HELD<Op> & (HELD<Op> - 1) ? 4 : 8;
 
-  __device__ float load(int t) const {
-    return streams.data[t].load(at[t]);
-  }
-  __device__ int64_t index(int t) const {
-    return streams.data[t].template as<int64_t>(at[t]);
-  }
-  __device__ void store(int t, float value) const {
-    if (leads)
-      streams.data[t].store(at[t], value);
-  }
-  /* old * kept + value, which does not read the old one if none is kept. */
-  __device__ void blend(int t, float kept, float value) const {
-    if (leads)
-      store(t, streams.read >> t & 1 ? load(t) * kept + value : value);
-  }
-};
+/* A thread's share of a slice, which it goes through a batch of packs at a time. A pack spans LINES
+ * lines, or else runs along one. */
+template <class Op, int TYPE, int LINES> struct Share {
+  static constexpr int N = Op::TENSORS, WIDTH = width_of(TYPE), RUN = WIDTH / LINES;
+  using Values = float[Op::STREAMED];
 
-/* Calls `visit(values, i, position)` on this thread's share of a slice, one fetch ahead. */
-template <int WIDTH, int RUN, class Op, class Visit>
-__device__ void traverse(const Lines<Op> &job, int64_t line, int slice, unsigned read,
-                         unsigned written, Visit visit) {
-  constexpr int N = Op::TENSORS;
-  const Offsets<N> start = job.lines(line);
-  auto locate = [&](int64_t position) {
+  const Lines<Op> &job;
+  Streams<N> streams;
+  Offsets<N> start;
+  int64_t first, end;
+  int step;
+  Fetched<Op::STREAMED> held[BATCH<Op>] = {};
+
+  __device__ static Share of(const Lines<Op> &all, int64_t line, const Offsets<N> &at, int slice) {
+    int64_t length = line < all.lines.count ? all.strip_length : 0;
+    return {all,
+            all.streams.template known<TYPE>(Op::SPREAD),
+            at,
+            slice * all.slice_length + all.team.member() * RUN,
+            least((slice + 1) * all.slice_length, length),
+            all.team.size * RUN};
+  }
+
+  __device__ Offsets<N> locate(int64_t position) const {
     Offsets<N> at = job.positions(position);
 #pragma unroll
     for (int t = 0; t < Op::STREAMED; t++)
       at[t] += start[t];
     return at;
-  };
-  int64_t position = slice * job.slice_length + job.team.member() * RUN;
-  int64_t end = least((slice + 1) * job.slice_length, job.positions.count);
-  if (position >= end)
-    return;
-  Offsets<N> next_at = locate(position);
-  auto next = job.streams.template fetch<WIDTH, Op::STREAMED>(next_at, read);
-#pragma unroll 1
-  for (int step = job.team.size * RUN; position < end; position += step) {
-    auto at = next_at;
-    auto fetched = next;
-    if (position + step < end) {
-      next_at = locate(position + step);
-      next = job.streams.template fetch<WIDTH, Op::STREAMED>(next_at, read);
-    }
-    job.streams.template process<WIDTH>(
-        fetched, at, written, [&](float (&values)[Op::STREAMED], int i) {
-          visit(values, RUN > 1 ? 0 : i, RUN > 1 ? position + i : position);
-        });
   }
+
+  template <class Visit>
+  __device__ void for_each_pack(int64_t position, Offsets<N> at, Visit visit) {
+#pragma unroll
+    for (int k = 0; k < BATCH<Op>; k++) {
+      if (k > 0 && position >= job.positions.count)
+        return;
+      visit(held[k], position, at);
+      position += job.strip_length;
+#pragma unroll
+      for (int t = 0; t < Op::STREAMED; t++)
+        at[t] += job.strip_strides[t];
+    }
+  }
+
+  __device__ void fetch(int64_t position, const Offsets<N> &corner) {
+    for_each_pack(position, corner, [&](auto &packs, int64_t, const Offsets<N> &at) {
+      streams.template fetch<WIDTH>(packs, at, HELD<Op>);
+    });
+  }
+
+  __device__ void sum(Op::Sum (&sums)[LINES], const Op::Line (&lines)[LINES]) {
+#pragma unroll
+    for (auto &each : sums)
+      each = job.op.zero();
+#pragma unroll 1
+    for (int64_t from = first; from < end; from += step) {
+      fetch(from, locate(from));
+      for_each_pack(from, {}, [&](auto &packs, int64_t, const Offsets<N> &at) {
+        streams.template process<WIDTH>(packs, at, 0, [&](Values &values, int i) {
+          job.op.add(sums[i % LINES], lines[i % LINES], values);
+        });
+      });
+    }
+  }
+
+  /* It starts with the last batch, which `sum` may have left in the registers. */
+  __device__ void apply(const Op::Line (&lines)[LINES], bool is_held) {
+#pragma unroll 1
+    for (int64_t from = first + ((end - 1 - first) & -step); from >= first;
+         from -= step, is_held = false) {
+      Offsets<N> corner = locate(from);
+      if (!is_held)
+        fetch(from, corner);
+      for_each_pack(from, corner, [&](auto packs, int64_t position, const Offsets<N> &at) {
+        streams.template fetch<WIDTH>(packs, at, Op::READ & ~HELD<Op>);
+        streams.template process<WIDTH>(packs, at, Op::WRITTEN, [&](Values &values, int i) {
+          job.op.apply(lines[i % LINES], values, position + i % RUN);
+        });
+      });
+    }
+  }
+};
+
+/* Each thread has one line. */
+template <class Op, int TYPE>
+__global__ void __launch_bounds__(LINE_THREADS, Op::BLOCKS)
+    line_kernel(const __grid_constant__ Lines<Op> job) {
+  const Op &op = job.op;
+  auto [first, slice] = job.place_of_block();
+  int64_t index = first + job.team.number();
+  Site<Op::TENSORS> site = job.site(index, job.team.member() == 0);
+  auto share = Share<Op, TYPE, 1>::of(job, index, site.at, slice);
+  typename Op::Line line[] = {op.begin(site)};
+  typename Op::Sum sum[] = {job.total(index)};
+  if (job.is_summing()) {
+    share.sum(sum, line);
+    *sum = combine<LINE_THREADS>(*sum, job.team, [&](auto a, auto b) { return op.merge(a, b); });
+  }
+  if (index < job.lines.count)
+    job.conclude(*line, *sum, site, index, slice);
+  if (job.is_applying())
+    share.apply(line, job.is_summing());
 }
 
-/* A pack spans LINES lines or RUN positions. At least one of the two is 1. */
-template <class Op, int LINES, int RUN>
-__global__ void __launch_bounds__(LINE_THREADS)
-    lines_kernel(const __grid_constant__ Lines<Op> job) {
-  using Values = float[Op::STREAMED];
+/* Each thread has a pack of lines. To begin or finish them the threads regroup, as crews that each
+ * take one line, and hand the results over in shared memory. */
+template <class Op, int TYPE>
+__global__ void __launch_bounds__(LINE_THREADS, 2)
+    pack_of_lines_kernel(const __grid_constant__ Lines<Op> job) {
+  constexpr int LINES = width_of(TYPE);
+  using Line = Op::Line;
+  using Sum = Op::Sum;
+  SHARED(Sum, parts, LINES * (LINE_THREADS + 1));
+  SHARED_DYNAMIC(buffer);
   const Op &op = job.op;
-  /* The second pass starts where the first ended, on what the cache still holds. */
-  unsigned block = job.phase == Phase::APPLY ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-  int slice = (int)(block % job.slices);
-  int64_t first =
-      ((int64_t)(block / job.slices) * (LINE_THREADS / job.team.size) + job.team.number()) * LINES;
-  bool real = first < job.lines.count, leads = job.team.member() == 0;
-  auto site = [&](int i, bool writes) {
-    return Site<Op::TENSORS>{job.streams, job.lines(real ? first + i : 0), writes};
+  auto [first, slice] = job.place_of_block();
+  first *= LINES;
+  const Team crew = {1, (int)most(1, least(job.team.size / LINES, WARP))};
+  auto for_each_line = [&](auto visit) {
+#pragma unroll 1
+    for (int own = crew.number(); own < job.team.stride * LINES; own += crew.teams(LINE_THREADS))
+      visit(own, job.site(first + own, crew.member() == 0));
   };
-
-  typename Op::Line lines[LINES];
-  typename Op::Sum sums[LINES];
-#pragma unroll
-  for (int i = 0; i < LINES; i++) {
-    lines[i] = op.begin(site(i, false));
-    sums[i] = Op::SUMMED && job.phase == Phase::APPLY && real ? job.sums[(first + i) * job.slices]
-                                                              : op.zero();
-  }
-  if (Op::SUMMED && job.phase != Phase::APPLY) {
-    if (real)
-      traverse<LINES * RUN, RUN>(
-          job, first, slice, Op::SUMMED, 0,
-          [&](Values &values, int i, int64_t) { op.add(sums[i], lines[i], values); });
+  Line lines[LINES], *handed = (Line *)buffer;
+  auto take_lines = [&] {
+    __syncthreads();
 #pragma unroll
     for (int i = 0; i < LINES; i++)
-      sums[i] =
-          combine<LINE_THREADS>(sums[i], job.team, [&](auto a, auto b) { return op.merge(a, b); });
-  }
-  if (!real)
-    return;
+      lines[i] = handed[job.team.number() * LINES + i];
+  };
+  int64_t index = first + job.team.number() * LINES;
+  auto share = Share<Op, TYPE, LINES>::of(job, index, job.lines(index), slice);
+
+  if (job.is_summing()) {
+    for_each_line([&](int own, const auto &site) {
+      Line line = op.begin(site);
+      if (site.leads)
+        handed[own] = line;
+    });
+    take_lines();
+    Sum sums[LINES];
+    share.sum(sums, lines);
 #pragma unroll
-  for (int i = 0; i < LINES; i++)
-    if (job.phase != Phase::SUM)
-      op.finish(lines[i], sums[i], site(i, leads && job.phase == Phase::WHOLE));
-    else if (leads)
-      job.sums[(first + i) * job.slices + slice] = sums[i];
-  if (Op::WRITTEN && job.phase != Phase::SUM)
-    traverse<LINES * RUN, RUN>(
-        job, first, slice, Op::READ, Op::WRITTEN,
-        [&](Values &values, int i, int64_t position) { op.apply(lines[i], values, position); });
+    for (int i = 0; i < LINES; i++)
+      parts[i * (LINE_THREADS + 1) + threadIdx.x] = sums[i];
+    __syncthreads();
+  }
+  for_each_line([&](int own, const auto &site) {
+    Sum sum = job.total(first + own);
+    if (job.is_summing()) {
+      const Sum *members = parts + own % LINES * (LINE_THREADS + 1) + own / LINES;
+      for (int member = crew.member(); member < job.team.size; member += crew.size)
+        sum = op.merge(sum, members[member * job.team.stride]);
+      sum = combine_in_warp(sum, crew, [&](auto a, auto b) { return op.merge(a, b); });
+    }
+    if (!site.leads)
+      return;
+    Line line = op.begin(site);
+    if (first + own < job.lines.count)
+      job.conclude(line, sum, site, first + own, slice);
+    handed[own] = line;
+  });
+  if (job.is_applying()) {
+    take_lines();
+    share.apply(lines, job.is_summing());
+  }
 }
 
-/* A warp merges one line's slices. */
+/* A team merges one line's slices. */
 template <class Op>
 __global__ void __launch_bounds__(LINE_THREADS)
     merge_kernel(const __grid_constant__ Lines<Op> job) {
-  int64_t index = (int64_t)blockIdx.x * (LINE_THREADS / WARP) + threadIdx.x / WARP;
-  if (index >= job.lines.count)
-    return;
-  typename Op::Sum *sums = job.sums + index * job.slices, sum = job.op.zero();
-  for (int slice = (int)threadIdx.x % WARP; slice < job.slices; slice += WARP)
-    sum = job.op.merge(sum, sums[slice]);
-  sum = combine_in_warp(sum, {1, WARP}, [&](auto a, auto b) { return job.op.merge(a, b); });
-  if (threadIdx.x % WARP)
-    return;
-  sums[0] = sum;
-  Site<Op::TENSORS> site = {job.streams, job.lines(index), true};
+  int64_t index = (int64_t)blockIdx.x * job.team.teams(LINE_THREADS) + job.team.number();
+  bool real = index < job.lines.count;
+  Site<Op::TENSORS> site = job.site(index, true);
   typename Op::Line line = job.op.begin(site);
+  typename Op::Sum sum = job.op.zero();
+  for (int slice = job.team.member(); real && slice < job.slices; slice += job.team.size)
+    sum = job.op.merge(sum, job.sums[index * job.slices + slice]);
+  sum = combine<LINE_THREADS>(sum, job.team, [&](auto a, auto b) { return job.op.merge(a, b); });
+  if (!real || job.team.member() != 0)
+    return;
+  job.sums[index * job.slices] = sum;
   job.op.finish(line, sum, site);
-}
-
-struct LinesShape {
-  Team team;
-  int64_t blocks; /* for one slice of every line */
-  int slices;
-  int64_t slice_length;
-};
-
-/* Counts are in packs, of which `run` positions make one. */
-inline LinesShape shape_lines(Gpu gpu, int64_t lines, int64_t length, int run, bool across) {
-  constexpr int STEPS =
-      8; /* for a thread: enough to pay for combining, and few enough to stay cached */
-  int64_t wanted_blocks = 8 * gpu.multiprocessors;
-  /* If the lines are too few to fill the GPU, each gets more threads. */
-  int size = power_of_two(
-      most(divide_up(length, STEPS), least(length, wanted_blocks * LINE_THREADS / 4 / lines)),
-      LINE_THREADS);
-  /* Neighbouring lines come at least 16 to a block, so that it reads whole cache lines. */
-  if (across)
-    size = (int)least(size, LINE_THREADS / power_of_two(lines, 16));
-  LinesShape shape = {{across ? LINE_THREADS / size : 1, size},
-                      divide_up(lines, LINE_THREADS / size)};
-  int64_t steps = divide_up(length, size);
-  /* Two more launches pay only for long lines. Slices are then short if the GPU is still idle. */
-  int64_t slices =
-      steps <= 2 * STEPS
-          ? 1
-          : most(least(wanted_blocks / shape.blocks, steps / (2 * STEPS)),
-                 least(divide_up(wanted_blocks / 2, shape.blocks), steps / (STEPS / 2)));
-  shape.slice_length = divide_up(steps, slices) * size * run;
-  shape.slices = (int)divide_up(length * run, shape.slice_length);
-  return shape;
 }
 
 template <class Op>
@@ -231,32 +257,44 @@ void launch_lines(Job &job, const Op &op, const Tensor (&tensors)[Op::TENSORS],
   bool across =
       lines.rank && (!positions.rank || lines.axes[0].strides[0] < positions.axes[0].strides[0]);
   const auto &inner = across ? lines : positions;
-  int width = across && !Op::PACKS_LINES
-                  ? 1
-                  : pack_width(tensors, Op::STREAMED, inner, across ? positions : lines);
-  auto kernel = width == 1   ? lines_kernel<Op, 1, 1>
-                : width == 4 ? lines_kernel<Op, 1, 4>
-                             : lines_kernel<Op, 1, 8>;
+  int type = across && !Op::PACKS_LINES
+                 ? 0
+                 : pack_type(tensors, Op::STREAMED, Op::SPREAD, inner, across ? positions : lines);
+  auto kernel = type == OM_F32    ? line_kernel<Op, OM_F32>
+                : type == OM_F16  ? line_kernel<Op, OM_F16>
+                : type == OM_BF16 ? line_kernel<Op, OM_BF16>
+                                  : line_kernel<Op, 0>;
   if constexpr (Op::PACKS_LINES)
-    if (across && width > 1)
-      kernel = width == 4 ? lines_kernel<Op, 4, 1> : lines_kernel<Op, 8, 1>;
+    if (across && type)
+      kernel = type == OM_F32   ? pack_of_lines_kernel<Op, OM_F32>
+               : type == OM_F16 ? pack_of_lines_kernel<Op, OM_F16>
+                                : pack_of_lines_kernel<Op, OM_BF16>;
 
-  int run = across ? 1 : width;
-  LinesShape shape =
-      shape_lines(job.gpu, lines.count / (width / run), positions.count / run, run, across);
-  Lines<Op> arguments = {
-      op,           streams_of(tensors, inner), lines, positions, shape.team, Phase::WHOLE,
-      shape.slices, shape.slice_length};
-  if (Op::SUMMED && shape.slices > 1) {
-    arguments.sums = job.scratch<typename Op::Sum>(lines.count * shape.slices);
-    arguments.phase = Phase::SUM;
-    job.launch(kernel, arguments, shape.blocks * shape.slices, LINE_THREADS);
-    job.launch(merge_kernel<Op>, arguments, divide_up(lines.count, LINE_THREADS / WARP),
-               LINE_THREADS);
-    arguments.phase = Phase::APPLY;
-  }
-  if (Op::WRITTEN || arguments.phase == Phase::WHOLE)
-    job.launch(kernel, arguments, shape.blocks * shape.slices, LINE_THREADS);
+  int packed_lines = across ? width_of(type) : 1;
+  Lines<Op> all = {shape_lines(job.gpu, lines.count / packed_lines, positions,
+                               width_of(type) / packed_lines, BATCH<Op>, across),
+                   op,
+                   streams_of(tensors, inner),
+                   lines,
+                   positions,
+                   Phase::WHOLE};
+  int64_t lines_in_block = (int64_t)LINE_THREADS / all.team.size * packed_lines;
+  auto launch = [&] {
+    job.launch(kernel, all, divide_up(lines.count, lines_in_block) * all.slices, LINE_THREADS,
+               packed_lines > 1 ? lines_in_block * sizeof(typename Op::Line) : 0);
+  };
+  if (!Op::SUMMED || all.slices == 1)
+    return launch();
+  all.sums = job.scratch<typename Op::Sum>(lines.count * all.slices);
+  all.phase = Phase::SUM;
+  launch();
+  Lines<Op> merging = all;
+  merging.team = {1, power_of_two(all.slices, LINE_THREADS)};
+  job.launch(merge_kernel<Op>, merging, divide_up(lines.count, LINE_THREADS / merging.team.size),
+             LINE_THREADS);
+  all.phase = Phase::APPLY;
+  if (Op::WRITTEN)
+    launch();
 }
 
 /* The lines run along this set of the first tensor's axes. */

@@ -21,8 +21,9 @@ __global__ void __launch_bounds__(MAP_THREADS) map_kernel(const __grid_constant_
   if (index >= map.walk.count)
     return;
   Offsets<N> at = map.walk(index);
-  map.streams.template process<WIDTH>(map.streams.template fetch<WIDTH, N>(at, Op::READ), at,
-                                      Op::WRITTEN,
+  Fetched<N> fetched = {};
+  map.streams.template fetch<WIDTH>(fetched, at, Op::READ);
+  map.streams.template process<WIDTH>(fetched, at, Op::WRITTEN,
                                       [&](float (&values)[N], int) { map.op(values); });
 }
 

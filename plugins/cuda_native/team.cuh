@@ -24,6 +24,10 @@ struct Team {
     return (int)threadIdx.x >> (__ffs(stride) - 1) & (size - 1);
   }
 
+  __device__ int teams(int threads) const {
+    return threads >> (__ffs(size) - 1);
+  }
+
   /* Which of the block's teams this thread is in. */
   __device__ int number() const {
     return stride > 1 ? (int)threadIdx.x & (stride - 1) : (int)threadIdx.x >> (__ffs(size) - 1);

@@ -88,6 +88,10 @@ template <int N> struct Walk {
   /* The compiler drops the arithmetic for offsets that go unused. */
   __device__ Offsets<N> operator()(int64_t index) const {
     Offsets<N> at = {};
+    if (rank <= 1) {
+      move(at, 0, index);
+      return at;
+    }
     int axis = 0;
 #pragma unroll 1
     for (; axis < rank - 1; axis++) {
