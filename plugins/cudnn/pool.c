@@ -1,4 +1,6 @@
 /* Max and average pooling. The backward pass finds the maxima again, and takes no indices. */
+#include <inttypes.h>
+
 #include "plugins/cudnn/legacy.h"
 
 #define CALL "cuDNN's pooling"
@@ -39,6 +41,21 @@ static void build_between(plan *p, const char *large, const char *small) {
 
 static void build_forward(plan *p) {
   build_between(p, "x", "y");
+  if (p->method->variant != AVERAGE)
+    p->declares = "saturates"; /* it starts from the least number, not from -Inf */
+}
+
+/* Each window adds to dx with an atomic, in dx's own type. */
+static void declare_atomics(plan *p) {
+  enum { ROOM = 64 };
+  const int64_t *kernel = om_integers(p->problem, "kernel"),
+                *stride = om_integers(p->problem, "stride");
+  int64_t windows = 1;
+  for (int axis = 0; axis < om_tensor_at(p->problem, 0)->rank - 2; axis++)
+    windows *= (kernel[axis] + stride[axis] - 1) / stride[axis];
+  char *words = plan_memory(p, ROOM);
+  snprintf(words, ROOM, "half_partials=%" PRId64 ",nondeterministic", windows);
+  p->declares = is_half(p) && windows > 1 ? words : "nondeterministic";
 }
 
 static void build_backward(plan *p) {
@@ -49,7 +66,8 @@ static void build_backward(plan *p) {
     require_same_strides(p, CALL, &both[0], &both[1]);
   }
   build_between(p, "dx", "dy");
-  p->declares = p->method->variant == CUDNN_POOLING_MAX ? "nondeterministic" : NULL;
+  if (p->method->variant == CUDNN_POOLING_MAX)
+    declare_atomics(p);
 }
 
 static void forward(plan *p, const om_call *call) {

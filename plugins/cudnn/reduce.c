@@ -28,6 +28,8 @@ static void build_call(plan *p) {
   require_one_type(p, "cudnnReduceTensor", both, 2);
   describe_all(p, both, 2);
   cudnnReduceTensorOp_t op = operator_of(p);
+  if (op == CUDNN_REDUCE_TENSOR_MAX || op == CUDNN_REDUCE_TENSOR_MIN)
+    p->declares = "saturates"; /* it starts from the largest number, not from infinity */
   CREATE_SETTINGS(p, ReduceTensor);
   CUDNN(p, cudnnSetReduceTensorDescriptor, p->settings, op, compute_type(p), CUDNN_PROPAGATE_NAN,
         CUDNN_REDUCE_TENSOR_NO_INDICES, CUDNN_32BIT_INDICES);

@@ -29,9 +29,11 @@ static void build(plan *p) {
     settle_strides(&tensors[i], OM_NCHW);
     describe(p, &tensors[i]);
   }
-  bool half = p->problem->dtype == OM_F16 || p->problem->dtype == OM_BF16;
-  if (half && count == 2 && p->method->variant == CUDNN_SOFTMAX_MODE_CHANNEL)
-    p->declares = "rounds=1";
+  if (count == 2) {
+    p->declares = is_half(p) ? "rounds=1" : NULL;
+    if (om_integer(p->problem, "log"))
+      p->declares = is_half(p) ? "rounds=1,rounds_logits" : "rounds_logits";
+  }
   /* With nothing after the channels the modes compute the same, in different kernels. */
   applies(p, p->method->variant == CUDNN_SOFTMAX_MODE_CHANNEL ||
                  tensors->dims[2] * tensors->dims[3] == 1);

@@ -27,6 +27,10 @@ cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor);
 bool is_double(const plan *p);
 cudnnDataType_t compute_type(const plan *p);
 
+static inline bool is_half(const plan *p) {
+  return p->problem->dtype == OM_F16 || p->problem->dtype == OM_BF16;
+}
+
 /* Of the first element, and of each row. */
 void require_aligned(plan *p, const char *call, const om_tensor *tensor, int bytes);
 void require_one_type(plan *p, const char *call, const om_tensor *tensors, int count);

@@ -19,7 +19,7 @@ VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
 LACKS = re.compile(
     r"not implemented for|not supported|does not support|doesn't support|only supported|unsupported"
     r"|No available kernel|No viable backend|does not have a deterministic|requires all the params"
-    r"|must have same dtype, device, and layout",
+    r"|must have same dtype, device, and layout|check_fast_path_restrictions",
     re.IGNORECASE,
 )
 

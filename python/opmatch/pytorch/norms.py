@@ -11,7 +11,16 @@ from torch import Tensor
 
 from ..case import Case
 from .calls import aten, run
-from .common import accumulated, half_sums, long_sums, on_gpu, rounds, torch_algorithm, widened
+from .common import (
+    accumulated,
+    half_sums,
+    is_half,
+    long_sums,
+    on_gpu,
+    rounds,
+    torch_algorithm,
+    widened,
+)
 
 ALL_THREE = (True, True, True)
 
@@ -22,8 +31,13 @@ def half_statistics(case: Case) -> str:
 
 
 def stores_products(case: Case) -> str:
-    """On a GPU, the gradients of softmax and batch norm round each product that they sum."""
-    return rounds(case, 1) if on_gpu(case) and not case.keys.get("log") else ""
+    """On a GPU, softmax's gradient stores dy * y, which it both sums and subtracts from."""
+    return rounds(case, 2) if on_gpu(case) and not case.log else ""
+
+
+def shuffles_in_half(case: Case) -> str:
+    """On a GPU, batch norm's gradient rounds its products, and its sums in each of 10 shuffles."""
+    return "rounds=1,half_partials=10" if on_gpu(case) and is_half(case) else ""
 
 
 def sums_of_channels(case: Case) -> str:
@@ -68,21 +82,24 @@ def infer(
     )
 
 
+def channels_last(x: Tensor) -> torch.memory_format:
+    return {4: torch.channels_last, 5: torch.channels_last_3d}.get(x.dim(), torch.contiguous_format)
+
+
 def two_passes_over_dx(case: Case) -> str:
     """The CPU kernel for any other strides keeps a first result in dx."""
     x, dy = (
         torch.empty_strided(case.tensors[name].shape, case.tensors[name].strides, device="meta")
         for name in ("x", "dy")
     )
-    last = {4: torch.channels_last, 5: torch.channels_last_3d}.get(x.dim(), torch.contiguous_format)
     dense = any(
         x.is_contiguous(memory_format=form) and dy.is_contiguous(memory_format=form)
-        for form in (torch.contiguous_format, last)
+        for form in (torch.contiguous_format, channels_last(x))
     )
     return "" if dense else half_statistics(case)
 
 
-@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx, stores_products, sums_of_channels))
+@torch_algorithm("batchnorm.bwd", declares=(two_passes_over_dx, shuffles_in_half, sums_of_channels))
 def native_batch_norm_backward(
     case: Case, x: Tensor, dy: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, dx: Tensor
 ) -> tuple[Tensor, ...]:
@@ -93,6 +110,9 @@ def native_batch_norm_backward(
                 x, scale, scale, None, None, True, 0.0, case.eps, torch.backends.cudnn.enabled
             )[3:]
     reserve, path = case.cache["library"]
+    if path == 1:  # F.batch_norm hands cuDNN dense copies, and autograd keeps those
+        x = x if x.is_contiguous(memory_format=channels_last(x)) else x.contiguous()
+        scale, mean, rstd = scale.contiguous(), mean.contiguous(), rstd.contiguous()
     case.note = "ran on cuDNN" if path == 1 else ""
     result, dscale, dshift = aten._batch_norm_impl_index_backward(
         path, x, dy, scale, None, None, mean, rstd, True, case.eps, ALL_THREE, reserve

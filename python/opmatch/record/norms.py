@@ -23,7 +23,8 @@ def fill_in_channels(seen: Seen, made: Made, **values: float) -> None:
     fill_in(seen, seen.inputs.get("scale", x), x.shape[1:2], **values)
     if x.is_cpu and seen.inputs["scale"].element_size() == 2:  # and so are its statistics
         seen.declares.append("rounds=2")
-    seen.ran_on = "cuDNN" if made.call.function.startswith("cudnn") else ""
+    if x.is_cuda:
+        seen.ran_on = "cuDNN" if "cudnn" in made.call.function else "PyTorch's native kernel"
 
 
 @reads("batchnorm.fwd")
