@@ -33,6 +33,11 @@ static bool examines(om_mirror *mirror, const om_job *job) {
   return job->may_stay && om_examiner_ready(&mirror->examiner);
 }
 
+/* For so few bytes a transfer's cost is its wait, most of all on a device that processes share. */
+static bool moves_at_once(uint64_t bytes) {
+  return bytes <= 256 << 10;
+}
+
 static om_status upload(const om_mirror *mirror, const om_job *job, uint64_t i, const char *arena,
                         om_message *why) {
   const om_backend *b = mirror->examiner.backend;
@@ -45,10 +50,16 @@ static om_status upload(const om_mirror *mirror, const om_job *job, uint64_t i, 
   return status;
 }
 
-static om_status download(const om_mirror *mirror, om_span span, char *arena, om_message *why) {
+static om_status read_back(const om_mirror *mirror, om_span span, char *to, om_message *why) {
   const om_backend *b = mirror->examiner.backend;
-  return b->device->download(b->state, arena + span.at, mirror->tensors.bytes + span.at, span.size,
-                             why);
+  if (!mirror->snapshot)
+    return b->device->download(b->state, to, mirror->tensors.bytes + span.at, span.size, why);
+  memcpy(to, mirror->snapshot + span.at, span.size);
+  return OM_OK;
+}
+
+static om_status download(const om_mirror *mirror, om_span span, char *arena, om_message *why) {
+  return read_back(mirror, span, arena + span.at, why);
 }
 
 static om_status put_input(om_mirror *mirror, const om_job *job, uint64_t i, const char *arena,
@@ -114,6 +125,29 @@ static void make_room_for_originals(om_mirror *mirror, const om_job *job) {
     give_back(mirror->examiner.backend, &mirror->originals);
 }
 
+static om_status put_tensors(om_mirror *mirror, const om_job *job, const char *arena,
+                             bool new_inputs, om_message *why) {
+  const om_backend *b = mirror->examiner.backend;
+  if (new_inputs)
+    make_room_for_originals(mirror, job);
+  if (moves_at_once(job->regions.workspace.at))
+    return b->device->upload(b->state, mirror->tensors.bytes, arena, job->regions.workspace.at,
+                             why);
+  char *kept = mirror->originals.bytes;
+  om_status status = OM_OK;
+  for (uint64_t i = 0; status == OM_OK && i < job->regions.count; i++)
+    if (job->regions.access[i] == OM_READ && new_inputs) {
+      status = put_input(mirror, job, i, arena, why);
+    } else if (job->regions.access[i] == OM_WRITE) {
+      status =
+          job->may_stay ? poison_output(mirror, job, i, why) : upload(mirror, job, i, arena, why);
+    } else if (job->regions.access[i] & OM_WRITE) {
+      status = rewind_tensor(mirror, job, i, arena, kept, new_inputs, why);
+      kept = kept ? kept + job->regions.tensors[i].size : NULL;
+    }
+  return status;
+}
+
 om_status om_mirror_enter(om_mirror *mirror, const om_job *job, const char *arena,
                           om_message *why) {
   const om_backend *b = mirror->examiner.backend;
@@ -124,19 +158,8 @@ om_status om_mirror_enter(om_mirror *mirror, const om_job *job, const char *aren
   bool new_inputs =
       job->editions.inputs != mirror->held.inputs || (job->examined && !mirror->intact);
   bool new_outputs = new_inputs || job->editions.outputs > mirror->held.outputs;
-  if (status == OM_OK && new_inputs)
-    make_room_for_originals(mirror, job);
-  char *kept = mirror->originals.bytes;
-  for (uint64_t i = 0; status == OM_OK && new_outputs && i < job->regions.count; i++)
-    if (job->regions.access[i] == OM_READ && new_inputs) {
-      status = put_input(mirror, job, i, arena, why);
-    } else if (job->regions.access[i] == OM_WRITE) {
-      status =
-          job->may_stay ? poison_output(mirror, job, i, why) : upload(mirror, job, i, arena, why);
-    } else if (job->regions.access[i] & OM_WRITE) {
-      status = rewind_tensor(mirror, job, i, arena, kept, new_inputs, why);
-      kept = kept ? kept + job->regions.tensors[i].size : NULL;
-    }
+  if (status == OM_OK && new_outputs)
+    status = put_tensors(mirror, job, arena, new_inputs, why);
   if (status != OM_OK || new_outputs)
     mirror->held = status == OM_OK ? job->editions : (om_editions){0};
   mirror->intact = false; /* until it is examined */
@@ -147,7 +170,6 @@ om_status om_mirror_enter(om_mirror *mirror, const om_job *job, const char *aren
 static om_status find_change(const om_mirror *mirror, om_span span, const char *arena,
                              uint64_t *changed_at, om_message *why) {
   enum { BLOCK = 4 << 20 };
-  const om_backend *b = mirror->examiner.backend;
   char *block = malloc(span.size < BLOCK ? span.size : BLOCK);
   if (!block)
     return om_say(why, OM_FATAL, "out of memory");
@@ -155,7 +177,7 @@ static om_status find_change(const om_mirror *mirror, om_span span, const char *
   for (uint64_t at = span.at, end = at + span.size; status == OM_OK && !*changed_at && at < end;
        at += BLOCK) {
     size_t size = end - at < BLOCK ? end - at : BLOCK;
-    status = b->device->download(b->state, block, mirror->tensors.bytes + at, size, why);
+    status = read_back(mirror, (om_span){at, size}, block, why);
     if (status == OM_OK && memcmp(block, arena + at, size) != 0)
       for (*changed_at = at; block[*changed_at - at] == arena[*changed_at];)
         ++*changed_at;
@@ -191,15 +213,31 @@ static om_status fetch_guards(const om_mirror *mirror, const om_job *job, uint64
              : download(mirror, (om_span){end, region.at + region.size - end}, arena, why);
 }
 
+static om_status fetch_workspace_guards(const om_mirror *mirror, const om_job *job, char *arena,
+                                        om_message *why) {
+  const om_backend *b = mirror->examiner.backend;
+  om_span whole = om_guarded_workspace(job), back = om_back_guard(job);
+  om_status status = b->device->download(b->state, arena + whole.at, mirror->workspace.bytes,
+                                         moves_at_once(whole.size) ? whole.size : OM_GUARD, why);
+  return status != OM_OK || moves_at_once(whole.size)
+             ? status
+             : b->device->download(b->state, arena + back.at,
+                                   mirror->workspace.bytes + (back.at - whole.at), back.size, why);
+}
+
+static om_status take_snapshot(om_mirror *mirror, uint64_t size, om_message *why) {
+  char *bytes = malloc(size);
+  om_status status = bytes ? read_back(mirror, (om_span){0, size}, bytes, why)
+                           : om_say(why, OM_FATAL, "out of memory");
+  mirror->snapshot = bytes;
+  return status;
+}
+
 om_status om_mirror_leave(om_mirror *mirror, const om_job *job, char *arena, om_reply *reply,
                           om_message *why) {
-  const om_backend *b = mirror->examiner.backend;
-  om_span guards[] = {om_front_guard(job), om_back_guard(job)};
-  om_status status = OM_OK;
-  for (int i = 0; status == OM_OK && i < 2; i++)
-    status = b->device->download(b->state, arena + guards[i].at,
-                                 mirror->workspace.bytes + (guards[i].at - guards[0].at),
-                                 guards[i].size, why);
+  om_status status = fetch_workspace_guards(mirror, job, arena, why);
+  if (status == OM_OK && moves_at_once(job->regions.workspace.at))
+    status = take_snapshot(mirror, job->regions.workspace.at, why);
   reply->outputs_stay = examines(mirror, job);
   for (uint64_t i = 0; status == OM_OK && i < job->regions.count; i++)
     if (job->regions.access[i] == OM_READ)
@@ -207,7 +245,11 @@ om_status om_mirror_leave(om_mirror *mirror, const om_job *job, char *arena, om_
     else if (job->regions.access[i] && reply->outputs_stay)
       status = fetch_guards(mirror, job, i, arena, why);
   mirror->intact = status == OM_OK && !reply->changed_at;
-  return status != OM_OK || reply->outputs_stay ? status : om_mirror_fetch(mirror, job, arena, why);
+  if (status == OM_OK && !reply->outputs_stay)
+    status = om_mirror_fetch(mirror, job, arena, why);
+  free(mirror->snapshot);
+  mirror->snapshot = NULL;
+  return status;
 }
 
 om_status om_mirror_fetch(om_mirror *mirror, const om_job *job, char *arena, om_message *why) {

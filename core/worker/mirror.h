@@ -15,6 +15,7 @@ typedef struct om_mirror {
   /* Apart, so that one algorithm's greed fails no other. */
   om_block tensors, workspace;
   om_block originals;               /* of the tensors that a run updates */
+  char *snapshot;                   /* of all of a small case's tensors, while it is examined */
   om_editions held;                 /* zeros if nothing is */
   bool intact;                      /* no run has gone unexamined since the inputs went up */
   uint32_t digests[OM_JOB_TENSORS]; /* of the inputs, as they went up */
