@@ -143,6 +143,11 @@ TEST(a_gradient_that_cancels_to_zero_is_no_error) {
   expect_wrong("misses_one", "softmax.bwd x=4x9 dy.strides=0,0", "dx[");
 }
 
+TEST(batch_norms_gradient_may_fold_the_mean_into_a_constant) {
+  expect_pass("folds_the_mean", "batchnorm.bwd x=120x8");
+  expect_pass("folds_the_mean", "batchnorm.bwd x=120x8 dtype=f16");
+}
+
 TEST(the_printed_command_repeats_the_failure) {
   g_auto(ran) first =
       judged("check --seed 77 -b 'odd one=" FAULTY

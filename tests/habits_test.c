@@ -53,6 +53,7 @@ TEST(no_amount_excuses_a_bug) {
   expect_habits("rounds_ties_away", "copy x=100 y.dtype=bf16", "");
   expect_habits("one_pass_variance", "batchnorm.fwd x=4096x2 dtype=bf16", "");
   expect_habits("stalls", "reduce x=8192 fn=sum dtype=f16", "");
+  expect_habits("overflows_early", "act.fwd x=100 fn=relu", "");
   expect_habits("overruns", SMALL, "");
   expect_habits("slips_once", SMALL, "");
 }

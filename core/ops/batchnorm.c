@@ -102,6 +102,7 @@ static void evaluate_batchnorm_bwd(const evaluation *e) {
     bounded mean_plain = average(m, &plain), mean_weighted = average(m, &weighted);
     FOR_CHANNEL (i, size, channel) {
       bounded h = multiply(m, subtract(m, exact(x[i]), mean), rstd);
+      h.error += folded_shift(m, 0, mean, rstd).error;
       bounded rest =
           subtract(m, subtract(m, exact(dy[i]), mean_plain), multiply(m, h, mean_weighted));
       put(&dx, i, blend(e, &dx, i, beta, multiply(m, gain, rest)));

@@ -54,13 +54,16 @@ static bool looks_like_rounding(const om_case *c, double excess) {
   return isnan(excess) || (roundings <= 8 && (few || roundings >= 1.0 / 16));
 }
 
-om_search om_search_new(const om_case *c, double excess, bool recorded) {
+om_search om_search_new(const om_case *c, double value, double excess, bool recorded) {
   om_search search = {OM_TRYING_ALL};
   for (int h = 0; h < OM_HABITS; h++) {
     const om_habit *habit = &om_habits[h];
     double most = habit->most_without_census > 0 && !has_census(c, recorded)
                       ? habit->most_without_census
                       : INFINITY;
+    /* Values that are narrowed lose their last bits long before they overflow. */
+    if (habit->scope == OM_WIDE_TENSORS && isinf(value))
+      continue;
     if (is_within(habit->scope, c) &&
         (habit->scope != OM_HALF_CASE || looks_like_rounding(c, excess)))
       while (habit->ladder[search.rungs[h]] > 0 && habit->ladder[search.rungs[h]] <= most)

@@ -17,8 +17,8 @@ typedef struct om_search {
   int habit, rung;      /* that are being tried */
 } om_search;
 
-/* `excess` is as om_evidence_excess gives it. */
-om_search om_search_new(const om_case *c, double excess, bool recorded);
+/* `value` is the first wrong one, and `excess` is as om_evidence_excess gives it. */
+om_search om_search_new(const om_case *c, double value, double excess, bool recorded);
 
 /* What to try next, beyond what the algorithm declares. Once the search is over, what it found. */
 om_declarations om_search_guess(const om_search *search);

@@ -70,9 +70,10 @@ static void retry_failures(om_trial *trial, om_hearing *hear) {
     om_candidate *each = &trial->candidates[i];
     if (each->result->outcome.verdict != OM_WRONG || !each->explicable)
       continue;
-    appeals[i] = (appeal){
-        om_search_new(trial->c, om_evidence_excess(&each->evidence), trial->task->recording),
-        .open = true};
+    appeals[i] =
+        (appeal){om_search_new(trial->c, each->result->miss.value,
+                               om_evidence_excess(&each->evidence), trial->task->recording),
+                 .open = true};
     swap_failures(each);
     open++;
   }

@@ -359,6 +359,8 @@ const fault faults[] = {
     FAULT(skips_faint_keys),
     FAULT(takes_sigmoid_for_gelu),
     FAULT(looks_up_gelu),
+    FAULT(overflows_early),
+    FAULT(folds_the_mean),
     FAULT(scales_after_rounding),
     FAULT(subtracts_logsumexp),
     FAULT(spreads_nan),

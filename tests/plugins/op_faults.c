@@ -276,6 +276,32 @@ om_status looks_up_gelu(const turn *t) {
   return OM_OK;
 }
 
+om_status overflows_early(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  operand y = named(t, "y");
+  for (int64_t i = 0; i < y.count; i++)
+    set(y, i, get(y, i) > 1e6 ? INFINITY : get(y, i));
+  return status;
+}
+
+/* Right: batch norm's dx as a * dy + b * x + c, as cuDNN has it in the half types. For NxC. */
+om_status folds_the_mean(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  operand x = named(t, "x");
+  int64_t channels = x.tensor->dims[1];
+  float count = (float)x.tensor->dims[0];
+  for (int64_t i = 0; i < x.count; i++) {
+    int64_t channel = i % channels;
+    float rstd = (float)get(named(t, "rstd"), channel),
+          mean = (float)get(named(t, "mean"), channel);
+    float a = rstd * (float)get(named(t, "scale"), channel);
+    float b = -a * (rstd * ((float)get(named(t, "dscale"), channel) / count));
+    float c = -a * ((float)get(named(t, "dshift"), channel) / count) - b * mean;
+    set(named(t, "dx"), i, a * (float)get(named(t, "dy"), i) + (b * (float)get(x, i) + c));
+  }
+  return status;
+}
+
 /* Llama's RMS norm. */
 om_status scales_after_rounding(const turn *t) {
   om_status status = run_wrapped(t, t->call);

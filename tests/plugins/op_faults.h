@@ -12,4 +12,5 @@ fault_function stalls, keeps_the_maximum, ignores_mask, ignores_padding, forgets
     forgets_decay;
 fault_function loses_updates, narrows_indices, clamps_probabilities;
 fault_function scales_after_storing, skips_zero_gradients, rejects_index_0, skips_faint_keys;
-fault_function takes_sigmoid_for_gelu, looks_up_gelu, scales_after_rounding, subtracts_logsumexp;
+fault_function takes_sigmoid_for_gelu, looks_up_gelu, overflows_early, folds_the_mean,
+    scales_after_rounding, subtracts_logsumexp;
