@@ -81,6 +81,17 @@ TEST(either_order_of_adding_a_bias_is_right) {
   }
 }
 
+TEST(the_old_output_may_be_part_of_what_is_stored) {
+  expect_pass("adds_bias_last", "gemm a=131x53 b=53x67 beta=2 bias=1 dtype=f16");
+  expect_pass("adds_in_32_parts,declares=half_partials=32",
+              "gemm a=40x64 b=64x40 beta=1 dtype=f16");
+}
+
+TEST(a_limited_range_has_no_logits_far_apart) {
+  expect_wrong("needs_small_logits", "softmax.fwd x=4x300", "NaN");
+  expect_pass("needs_small_logits,declares=limited_range", "softmax.fwd x=4x300");
+}
+
 TEST(one_dropped_term_shows_in_a_long_sum_of_a_narrow_type) {
   if (skipped_as_slow())
     return;

@@ -22,6 +22,8 @@ enum { SHORT_LINE = 64 };
 
 /* exp() of it is 0, and of its opposite infinite, in every type. */
 #define FAR_BELOW (-1000.0)
+/* Its weight is too small to show in any sum, and yet a normal f32. */
+#define WELL_BELOW (-40.0)
 
 /* Lines take the levels in turn, and a case with few lines takes more turns. */
 typedef struct {
@@ -243,7 +245,14 @@ static void add_lit(const aim *a, om_probe probe, int64_t lit, int64_t needed, i
   om_shaping shaping = {OM_SPOTLIT, .count = lit, .quiet = light(a, &probe, lit),
                         .in_order = lit == 1 && lines == a->length,
                         .alternates = a->rule->kind == OM_NORMALISED};
+  om_probe milder = probe;
+  probe.not_for |= a->rule->kind == OM_SOFTMAXED ? OM_LIMITED_RANGE : 0;
   add_shaped(a, &probe, shaping, lines);
+  if (a->rule->kind == OM_SOFTMAXED) {
+    milder.only_for = OM_LIMITED_RANGE;
+    shaping.quiet.level = WELL_BELOW;
+    add_shaped(a, &milder, shaping, lines);
+  }
 }
 
 /* Only the largest term shows in a maximum, so each of its places needs a line of its own. */

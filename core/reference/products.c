@@ -154,6 +154,7 @@ static void finish(const summing *job, int64_t i, const sum *s) {
   double roundings = e->request->declared.flags & OM_TRANSFORM ? out->errors[i]
                                                                : sum_roundings(m, s) * sum_scale(s);
   bounded result = total_of_products(e, s, roundings + sum_roundings(m, s) * start);
+  result.error += m->storage.unit * sqrt(m->partials) * start / 2;
 
   if (alpha.value == 0 && !isfinite(result.value)) /* BLAS then never reads the factors */
     result = unspecified(0);
@@ -161,9 +162,15 @@ static void finish(const summing *job, int64_t i, const sum *s) {
     bounded stored = maybe_stored(e, out, result);
     result = multiply(m, alpha, stored.error < INFINITY ? stored : result);
   }
+  /* Either addend may come first, so allow for the order that stores the larger sum between them.
+   */
+  bool bias_is_last = job->p->bias && out->old &&
+                      fabs(result.value + beta.value * out->old[i]) > fabs(result.value + bias);
+  if (bias_is_last)
+    result = blend(e, out, i, beta, result);
   if (job->p->bias)
     result = add(m, maybe_stored(e, out, result), exact(bias));
-  put(out, i, blend(e, out, i, beta, result));
+  put(out, i, bias_is_last ? result : blend(e, out, i, beta, result));
 }
 
 void evaluate_products(const evaluation *e, const products *p) {

@@ -54,6 +54,41 @@ om_status adds_bias_later(const turn *t) {
   return multiply(t, ADDS_BIAS_LATER);
 }
 
+/* Right: a gemm that adds to c in `parts` stores, and adds any bias after those. */
+static om_status add_to_c(const turn *t, int64_t parts) {
+  operand a = named(t, "a"), b = named(t, "b"), c = named(t, "c");
+  int64_t depth = a.tensor->dims[1], columns = b.tensor->dims[1];
+  for (int64_t i = 0; i < c.count; i++) {
+    for (int64_t part = 0; part < parts; part++) {
+      double sum = get(c, i) * (part ? 1 : om_real(t->call->problem, "beta"));
+      for (int64_t k = part; k < depth; k += parts)
+        sum += get(a, i / columns * depth + k) * get(b, k * columns + i % columns);
+      set(c, i, sum);
+    }
+    if (om_integer(t->call->problem, "bias"))
+      set(c, i, get(c, i) + get(named(t, "bias"), i % columns));
+  }
+  return OM_OK;
+}
+
+om_status adds_bias_last(const turn *t) {
+  return add_to_c(t, 1);
+}
+
+om_status adds_in_32_parts(const turn *t) {
+  return add_to_c(t, 32);
+}
+
+/* A softmax over all of x that takes no logit far from 0. */
+om_status needs_small_logits(const turn *t) {
+  om_status status = run_wrapped(t, t->call);
+  operand x = named(t, "x");
+  for (int64_t i = 0; i < x.count; i++)
+    if (isfinite(get(x, i)) && fabs(get(x, i)) > 80)
+      set(named(t, "y"), i, NAN);
+  return status;
+}
+
 typedef enum { ONE_PASS, UNBIASED, EPS_OUTSIDE } slip;
 
 /* Redoes the rstd of a batchnorm.fwd. Its sum is as good as f32 allows. */

@@ -4,7 +4,7 @@
 #include "tests/plugins/faulty.h"
 
 fault_function sums_narrowly, sums_one_tile_narrowly, rounds_to_zero, starts_at_bias,
-    adds_bias_later;
+    adds_bias_later, adds_bias_last, adds_in_32_parts, needs_small_logits;
 fault_function one_pass_variance, unbiased_variance, eps_outside;
 fault_function repeats_index, shifts_index, breaks_ties_early;
 fault_function pads_lengths, moves_eps, shrinks_eps, swaps_gelus, rounds_ties_away;

@@ -31,8 +31,8 @@ def half_statistics(case: Case) -> str:
 
 
 def stores_products(case: Case) -> str:
-    """On a GPU, softmax's gradient stores dy * y, which it both sums and subtracts from."""
-    return rounds(case, 2) if on_gpu(case) and not case.log else ""
+    """On a GPU, softmax's gradient stores every dy * y, and then sums and subtracts from those."""
+    return rounds(case, 3) if on_gpu(case) and not case.log else ""
 
 
 def shuffles_in_half(case: Case) -> str:
