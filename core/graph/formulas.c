@@ -26,8 +26,21 @@ static estimate sloping(double value, estimate a, double by_a, estimate b, doubl
   return (estimate){value, by_a * a.own + by_b * b.own, by_a * a.shared + by_b * b.shared};
 }
 
+/* As a mask of the least number does to a score, in f32 and in f64 too. */
+static bool absorbs(estimate huge, estimate other) {
+  return om_is_huge(huge.value) && reach_of(huge) == 0 &&
+         fabs(other.value) + reach_of(other) < 0x1p-60 * fabs(huge.value);
+}
+
 static estimate sum_rule(const arithmetic *m, const estimate *a) {
-  return rounded(m, sloping(a[0].value + a[1].value, a[0], 1, a[1], 1));
+  if (absorbs(a[0], a[1]) || absorbs(a[1], a[0]))
+    return fabs(a[0].value) > fabs(a[1].value) ? a[0] : a[1];
+  estimate both = sloping(a[0].value + a[1].value, a[0], 1, a[1], 1);
+  if (reach_of(both) > 0 || a[0].value == 0 || a[1].value == 0 || m->step.unit == 0)
+    return rounded(m, both);
+  /* A sum that fits with few bits to spare does so by luck, and might not in another grouping. */
+  double bits = frexp(both.value, &(int){0}) / (8 * m->step.unit);
+  return bits == floor(bits) ? rounded(m, both) : stepped(m, both, fabs(both.value), 0);
 }
 
 static estimate negation_rule(const arithmetic *m G_GNUC_UNUSED, const estimate *a) {
@@ -312,7 +325,7 @@ static double storing_error(int32_t dtype, estimate a) {
   double farthest = fabs(a.value) + OM_ERROR_SCALES * (a.own + a.shared);
   if (!isfinite(a.value) || (a.own + a.shared == 0 && om_round(dtype, a.value) == a.value))
     return 0;
-  return farthest > om_largest(format)
+  return farthest > om_largest(format) && isinf(om_round(dtype, farthest))
              ? INFINITY
              : om_power_of_two(om_exponent(format, farthest) - format->precision);
 }

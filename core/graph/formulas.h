@@ -17,6 +17,11 @@ typedef struct om_formula {
   estimate (*rule)(const arithmetic *m, const estimate *operands);
 } om_formula;
 
+/* So large that adding an ordinary number to it changes nothing. */
+static inline bool om_is_huge(double value) {
+  return fabs(value) >= 0x1p100 && isfinite(value);
+}
+
 /* NULL if there is none. */
 const om_formula *om_formula_named(const char *name);
 

@@ -111,7 +111,7 @@ static void evaluate_formula(const graph_step *s) {
     for (int i = 0; i < formula->operands; advance(&at[i++])) {
       estimate a = element_of(&s->in[i], at[i].offset);
       operands[i] = repeats[i] && a.own > 0 ? repeated(a) : a;
-      if (start_roundings[i] > 0 && isfinite(a.value))
+      if (start_roundings[i] > 0 && isfinite(a.value) && !om_is_huge(a.value))
         operands[i].own += start_roundings[i] * fabs(a.value);
     }
     if (stays_positive)

@@ -43,7 +43,8 @@ static double ratio_of(const om_standard *standard, const om_format *format, dou
                        double value, double error) {
   double ratio = strict_ratio(standard, format, got, value, error);
   double largest = om_largest(format);
-  if (ratio > 1 && standard->saturates && got == copysign(largest, value) && fabs(value) > largest)
+  bool saturates = standard->saturates && om_is_float(standard->dtype);
+  if (ratio > 1 && saturates && got == copysign(largest, value) && fabs(value) > largest)
     return 0;
   for (unsigned type = OM_AS_F16; ratio > 1 && type <= OM_AS_BF16; type++) {
     om_standard narrow = *standard;
@@ -147,6 +148,8 @@ void om_measure_width(om_width *width, const om_standard *standard, const double
           fabs(got[i] - values[i]) - half_ulp(om_format_of(standard->dtype), 0, values[i]);
       width->excesses += isnan(excess) ? INFINITY : excess > 0 ? excess * excess : 0;
       width->squares += values[i] * values[i];
+    } else {
+      width->unjudged += errors[i] == INFINITY;
     }
 }
 

@@ -36,6 +36,7 @@ om_power om_power_of(const om_standard *standard, const double *values, const do
 /* Sums over a sample of an output's elements. Starts as zeros. */
 typedef struct om_width {
   double count, allowed, squares;
+  double unjudged; /* elements that may hold anything, which `count` leaves out */
   double excesses; /* squared: how far each element is beyond its half ulp */
 } om_width;
 
