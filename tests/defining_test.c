@@ -76,6 +76,13 @@ TEST(what_is_past_a_limit_is_refused) {
   expect_message(g_string_append(doubling, "f59 x=3")->str, "more than 10000 steps");
 }
 
+TEST(dimensions_of_size_1_leave_room_for_the_others) {
+  g_auto(ran) r =
+      judged("check -b cpu_ref 'op f(x, w, a, b, c) -> y; y = conv(x, w) * a * b + c; end' "
+             "'f x=2x3x5x5x5 w=4x3x2x2x2 a=4x1x1x1 b=4x1x1x1 c=4x1x1x1'");
+  assert_status(r, 0);
+}
+
 TEST(a_definition_is_the_same_however_it_is_typed) {
   g_auto(ran) plain = shell(OPMATCH " cases %s", write_text("plain.suite", GATED_HEAD ITS_CASE));
   g_assert_cmpstr(

@@ -193,7 +193,7 @@ int64_t om_summary_failures(const om_summary *summary) {
   return failures;
 }
 
-static void print_habits(const om_summary *summary, om_page *page) {
+static void print_habits(const om_summary *summary, const char *declaring, om_page *page) {
   for (guint i = 0; i < summary->habits->len; i++) {
     const habit *group = &g_array_index(summary->habits, habit, i);
     g_autofree char *list = om_declarations_list(&group->right_if);
@@ -201,11 +201,10 @@ static void print_habits(const om_summary *summary, om_page *page) {
                  group->results, om_plural((double)group->results), group->backend, list);
   }
   if (summary->habitual)
-    om_page_line(page, 0, OM_PLAIN,
-                 "To accept a habit, add it to -b: PLUGIN,declares=\"WORD,WORD\".");
+    om_page_line(page, 0, OM_PLAIN, "To accept a habit, add %s.", declaring);
 }
 
-void om_summary_print(const om_summary *summary, om_page *page) {
+void om_summary_print(const om_summary *summary, const char *declaring, om_page *page) {
   print_totals(summary, false, page);
   print_totals(summary, true, page);
   if (summary->noisy)
@@ -218,7 +217,7 @@ void om_summary_print(const om_summary *summary, om_page *page) {
   if (*kinds)
     om_page_line(page, 0, OM_PLAIN, "Reduced precision would win some cases; --allow takes %s.",
                  kinds);
-  print_habits(summary, page);
+  print_habits(summary, declaring, page);
   om_page_put(page, OM_BOLD, "%" PRId64 " case%s: ", summary->cases,
               om_plural((double)summary->cases));
   for (int verdict = 0; verdict < OM_VERDICT_COUNT; verdict++) {

@@ -20,6 +20,8 @@ void om_summary_free(om_summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_summary, om_summary_free)
 
 void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *results);
-void om_summary_print(const om_summary *summary, om_page *page);
+
+/* `declaring` is what to add to the command, to accept a habit. */
+void om_summary_print(const om_summary *summary, const char *declaring, om_page *page);
 
 int64_t om_summary_failures(const om_summary *summary);

@@ -33,6 +33,7 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
           "", OM_KEY_INTEGERS, value->count,
           om_problem_append(block, value->integers, value->count * sizeof *value->integers),
           rule->kind == OM_LIST_KEY || rule->kind == OM_AXES_KEY};
+    key->is_default = om_value_is_default(rule, c, value);
     g_strlcpy(key->name, rule->name, sizeof key->name);
     if (rule->may_be_whole && value->real == rint(value->real) && fabs(value->real) <= INT32_MAX) {
       om_key *twin = &keys[head.key_count++];

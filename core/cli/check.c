@@ -7,23 +7,23 @@ static GPtrArray *load_suites(const void *source, G_GNUC_UNUSED uint64_t seed, G
   return om_suite_load(options->arguments, options->withs, error);
 }
 
+static GPtrArray *list_examples(const void *source, G_GNUC_UNUSED uint64_t seed, GError **error) {
+  return om_list_recordings(((const om_options *)source)->arguments, om_examples_open, error);
+}
+
 static om_exit check(const om_options *options, GError **error) {
   const om_command *command = options->budget > 0 ? &om_bench_command : &om_check_command;
   return om_run_command(
       options,
-      (om_driver_options){.command = command->name, .cases = load_suites, .source = options},
+      (om_driver_options){.command = command->name,
+                          .cases = options->examples ? list_examples : load_suites,
+                          .source = options,
+                          .examples = options->examples},
       error);
 }
 
 static GPtrArray *list_recordings(const void *paths, G_GNUC_UNUSED uint64_t seed, GError **error) {
-  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
-  for (char *const *path = paths; *path; path++) {
-    g_autoptr(om_recording) recording = om_recording_open(*path, error);
-    if (!recording)
-      return NULL;
-    g_ptr_array_add(entries, g_steal_pointer(&recording->entry));
-  }
-  return g_steal_pointer(&entries);
+  return om_list_recordings(paths, om_recording_open, error);
 }
 
 static om_exit replay(const om_options *options, GError **error) {
@@ -36,8 +36,8 @@ static om_exit replay(const om_options *options, GError **error) {
 }
 
 enum {
-  CHECKING =
-      OM_TAKES_WITH | OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES | OM_TAKES_SHARD
+  CHECKING = OM_TAKES_WITH | OM_TAKES_BACKENDS | OM_TAKES_VERDICTS | OM_TAKES_PROBES |
+             OM_TAKES_SHARD | OM_TAKES_EXAMPLES
 };
 
 const om_command om_check_command = {

@@ -20,7 +20,9 @@ enum {
   OM_TAKES_REPORT = 1024,
   OM_TAKES_CUDA = 2048,
   OM_TAKES_PROGRAM = 4096,
-  OM_TAKES_SIZES = 8192
+  OM_TAKES_SIZES = 8192,
+  OM_TAKES_EXAMPLES = 16384,
+  OM_TAKES_PROBLEM = 32768
 };
 
 typedef struct om_options {
@@ -28,8 +30,10 @@ typedef struct om_options {
   char **arguments, **withs, **backends, **allows, **wrapper; /* each ends with NULL, or is NULL */
   char *output, *seed_text, *cases_text, *expect, *junit, *save, *shard, *max_workspace;
   char *old_label, *new_label, *slowdown_text, *drift_text, *format, *wrap, *steps, *disk_text;
+  char *python, *device, *declares, *inputs;
   char *help; /* its text, if --help was given */
-  gboolean overwrite, resume, require_support, quiet, full, cold, deterministic, cuda;
+  gboolean overwrite, resume, require_support, quiet, full, cold, deterministic, cuda, examples,
+      grad;
   gint64 seed, cases, shard_index, shard_count;
   uint64_t disk;
   om_constraints constraints;
@@ -47,7 +51,8 @@ typedef struct om_command {
 
 extern const om_command om_check_command, om_bench_command, om_replay_command, om_fuzz_command,
     om_cases_command, om_explain_command, om_backends_command, om_ops_command, om_pick_command,
-    om_diff_command, om_report_command, om_new_plugin_command, om_import_command, om_record_command;
+    om_diff_command, om_report_command, om_new_plugin_command, om_import_command, om_record_command,
+    om_compare_command;
 
 /* `argv` starts at the command's name. */
 bool om_options_parse(const om_command *command, char **argv, om_options *options, GError **error);

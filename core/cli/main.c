@@ -12,10 +12,10 @@
 #include "core/results/result.h"
 
 static const om_command *const commands[] = {
-    &om_check_command,  &om_bench_command,      &om_cases_command,  &om_explain_command,
-    &om_replay_command, &om_fuzz_command,       &om_pick_command,   &om_diff_command,
-    &om_report_command, &om_record_command,     &om_import_command, &om_backends_command,
-    &om_ops_command,    &om_new_plugin_command,
+    &om_check_command,    &om_bench_command,  &om_compare_command,    &om_cases_command,
+    &om_explain_command,  &om_replay_command, &om_fuzz_command,       &om_pick_command,
+    &om_diff_command,     &om_report_command, &om_record_command,     &om_import_command,
+    &om_backends_command, &om_ops_command,    &om_new_plugin_command,
 };
 
 static om_exit print(const char *text, GError **error) {

@@ -37,6 +37,19 @@ static const struct {
      "Override a suite's variable, or set a key in every case that has it; repeatable"},
     {OM_TAKES_SIZES, "with", 0, TEXTS, AT(withs), "NAME=N",
      "Set a model's symbolic size, such as batch, or a length that depends on data; repeatable"},
+    {OM_TAKES_PROBLEM, "with", 0, TEXTS, AT(withs), "NAME=VALUE",
+     "Set one of the problem's sizes or other constants, or its dtype; repeatable"},
+    {OM_TAKES_PROBLEM, "grad", 0, SWITCH, AT(grad), NULL, "Check the backward pass too"},
+    {OM_TAKES_PROBLEM, "declares", 0, TEXT, AT(declares), "WORDS",
+     "The candidate's declarations, with commas between"},
+    {OM_TAKES_PROBLEM, "inputs", 0, TEXT, AT(inputs), "FILE",
+     "A safetensors file with inputs for a JSON definition"},
+    {OM_TAKES_PROBLEM, "device", 0, TEXT, AT(device), "DEVICE",
+     "cpu, cuda or cuda:N (default: cuda if PyTorch finds a GPU)"},
+    {OM_TAKES_PROBLEM, "python", 0, TEXT, AT(python), "PATH",
+     "The interpreter, or its environment's folder"},
+    /* For the Python API alone, so it has no help: each argument is a recording of examples. */
+    {OM_TAKES_EXAMPLES, "examples", 0, SWITCH, AT(examples)},
     {OM_TAKES_CASES, "cases", 0, TEXT, AT(cases_text), "N",
      "How many random cases to check" BY_DEFAULT(DEFAULT_CASES)},
     {OM_TAKES_SHARD, "shard", 0, TEXT, AT(shard), "I/N",
@@ -112,8 +125,9 @@ static void add_entry(GOptionContext *context, GOptionEntry entry) {
 static void add_entries(GOptionContext *context, unsigned takes, om_options *o, gboolean *help) {
   for (size_t i = 0; i < G_N_ELEMENTS(ALL); i++)
     if (ALL[i].set & takes)
-      add_entry(context, (GOptionEntry){ALL[i].name, ALL[i].letter, 0, ALL[i].type,
-                                        (char *)o + ALL[i].at, ALL[i].help, ALL[i].argument});
+      add_entry(context,
+                (GOptionEntry){ALL[i].name, ALL[i].letter, ALL[i].help ? 0 : G_OPTION_FLAG_HIDDEN,
+                               ALL[i].type, (char *)o + ALL[i].at, ALL[i].help, ALL[i].argument});
   add_entry(context, (GOptionEntry){"help", 'h', 0, SWITCH, help, "Show this"});
   add_entry(context, (GOptionEntry){G_OPTION_REMAINING, 0, 0, TEXTS, &o->arguments});
 }
@@ -128,8 +142,8 @@ static bool read_shard(om_options *o, GError **error) {
   return true;
 }
 
-static bool read_wrapper(om_options *o, GError **error) {
-  if (!o->backends)
+static bool read_wrapper(const om_command *command, om_options *o, GError **error) {
+  if (!o->backends && command->takes & OM_TAKES_BACKENDS)
     return om_fail(error, "--wrap needs -b, with the backend to wrap");
   g_auto(GStrv) words = NULL;
   if (!g_shell_parse_argv(o->wrap, NULL, &words, error))
@@ -198,7 +212,7 @@ static bool check_options(const om_command *command, om_options *o, GError **err
   if (!om_read_bytes(o->disk_text ? o->disk_text : usual_disk, &o->disk, error))
     return om_fail_at(error, "--disk ");
   return (!o->shard || read_shard(o, error)) && read_constraints(o, error) &&
-         (!o->wrap || read_wrapper(o, error)) &&
+         (!o->wrap || read_wrapper(command, o, error)) &&
          read_ratio("max-slowdown", o->slowdown_text, &o->max_slowdown, error) &&
          read_ratio("drift", o->drift_text, &o->drift, error);
 }

@@ -7,6 +7,7 @@ typedef struct {
   om_table table;
   om_page page;
   bool quiet;
+  const char *declaring;
 } screen;
 
 static void opened(void *data, const om_roster *roster) {
@@ -34,7 +35,7 @@ static bool ended(void *data, const om_summary *summary, GError **error) {
   screen *s = data;
   if (!s->quiet || om_summary_failures(summary))
     om_page_end_line(&s->page);
-  om_summary_print(summary, &s->page);
+  om_summary_print(summary, s->declaring, &s->page);
   return om_console_print(&s->page, error);
 }
 
@@ -65,7 +66,9 @@ om_exit om_run_command(const om_options *options, om_driver_options how, GError 
   unsigned fine = 1U << OM_PASS | (options->require_support ? 0 : 1U << OM_UNSUPPORTED_CASE);
   screen s = {.table = {.hidden = options->quiet ? fine : 0, .constraints = options->constraints},
               .page = om_console_page(),
-              .quiet = options->quiet};
+              .quiet = options->quiet,
+              .declaring = how.invocation ? "--declares=WORD,WORD"
+                                          : "it to -b: PLUGIN,declares=\"WORD,WORD\""};
   om_listener listener = {&s,
                           .opened = opened,
                           .starting = starting,

@@ -156,14 +156,15 @@ static void find_families(const study *s) {
         family_of(s, i, d)->mixed |= family_of(s, i, d) == family_of(s, i, other);
 }
 
-/* Once there are no more to be had, one that will not be cut may stand for any of its size. */
+/* Once there are no more to be had, one that will not be cut may stand for any of its size.
+ * Dimensions of size 1 can do without, so they leave half to the others. */
 static int new_axis(om_case *c, int64_t extent, om_axis_set taken) {
   static const om_axis_rule unnamed[OM_MAX_AXES];
-  if (c->axis_count < OM_MAX_AXES) {
+  if (c->axis_count < (extent > 1 ? OM_MAX_AXES : OM_MAX_AXES / 2)) {
     c->axes[c->axis_count] = (om_axis){&unnamed[c->axis_count], 0, extent};
     return c->axis_count++;
   }
-  for (int axis = 0; axis < OM_MAX_AXES; axis++)
+  for (int axis = 0; axis < c->axis_count; axis++)
     if (c->axes[axis].extent == extent && !(taken >> axis & 1))
       return axis;
   return -1;

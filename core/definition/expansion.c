@@ -88,7 +88,7 @@ static void add_backward_pass(om_expansion *x, const om_op *op, int inputs, cons
   for (int i = 0; i < inputs && !b->error; i++) {
     om_node input = *node_in(x, x->tensor_nodes[i]);
     item found = gradients[x->tensor_nodes[i]];
-    if (input.dtype == OM_I64)
+    if (input.dtype == OM_I64 || op->tensors[i].has_no_gradient)
       continue;
     if (found.kind == NOTHING)
       found = CALL_BUILT_IN(b, "expand", (item){NUMBER}, integers_item(input.dims, input.rank));

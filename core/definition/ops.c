@@ -69,6 +69,7 @@ static void begin_op(om_definition *d, om_defined_op *to, const char *name) {
     om_tensor_rule rule =
         tensor_for(p->name, OM_READ, p->kind == INDEX_PARAMETER ? OM_I64 : p->dtype);
     rule.shaped_by = p->name, rule.usual = p->usual, rule.domain = p->domain;
+    rule.has_no_gradient = p->has_no_gradient;
     if (!is_key(p))
       add_tensor(d, to, rule);
   }
@@ -88,7 +89,7 @@ static const char *add_gradients(om_definition *d) {
   for (int access = OM_WRITE; access >= OM_READ; access--) {
     bool some = false;
     for (const om_tensor_rule *of = d->forward.tensors; of->name; of++) {
-      if (of->access != access || om_holds_indices(of))
+      if (of->access != access || om_holds_indices(of) || of->has_no_gradient)
         continue;
       const char *cause =
           add_tensor(d, &d->backward,
@@ -99,7 +100,8 @@ static const char *add_gradients(om_definition *d) {
       some = true;
     }
     if (!some)
-      return access == OM_WRITE ? "its outputs are all indices" : "its inputs are all indices";
+      return access == OM_WRITE ? "its outputs are all indices"
+                                : "its inputs are all indices or nograd";
   }
   return NULL;
 }

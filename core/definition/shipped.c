@@ -11,8 +11,8 @@ static const unsigned char LIBRARY[] = {
 };
 
 /* Backends meet these as nodes, and a definition reaches them through others. */
-static const char *const INTERNAL[] = {"wins",       "peak",       "winners", "largest", "argtopk",
-                                       "slice",      "join",       "scatter", "product", "conv_fwd",
+static const char *const INTERNAL[] = {"wins",       "peak",       "winners", "slice",
+                                       "join",       "scatter",    "product", "conv_fwd",
                                        "conv_dgrad", "conv_wgrad", NULL};
 
 typedef struct {

@@ -39,9 +39,9 @@ static om_range parse_pair(parser *p) {
 }
 
 static void parse_property(parser *p, parameter *out) {
-  static const char *const words[] = {"f32",    "f16",         "bf16",        "f64",
-                                      "index",  "positive",    "nonnegative", "between",
-                                      "normal", "probability", "int",         NULL};
+  static const char *const words[] = {"f32",      "f16",         "bf16",    "f64",    "index",
+                                      "positive", "nonnegative", "between", "normal", "probability",
+                                      "int",      "nograd",      NULL};
   const char *word = take_name(p, "a type or a domain");
   if (type_called(word) == OM_I64) {
     out->kind = INDEX_PARAMETER;
@@ -50,6 +50,8 @@ static void parse_property(parser *p, parameter *out) {
     out->dtype = type_called(word);
   } else if (om_same(word, "int")) {
     out->kind = INTEGER_KEY;
+  } else if (om_same(word, "nograd")) {
+    out->has_no_gradient = true;
   } else if (om_same(word, "positive") || om_same(word, "nonnegative")) {
     out->domain = *word == 'p' ? OM_POSITIVE : OM_NOT_NEGATIVE;
     out->usual = (om_draw)OM_UNIFORM(*word == 'p' ? 0.25 : 0, 2);
@@ -74,7 +76,7 @@ static void parse_default(parser *p, parameter *out) {
   out->fallback = fallback;
   if (p->function->built_in && take_if(p, "none"))
     return;
-  if (out->kind == INDEX_PARAMETER || out->dtype || out->usual.distribution)
+  if (out->kind == INDEX_PARAMETER || out->dtype || out->usual.distribution || out->has_no_gradient)
     parser_fail(p, "%s is an input, and only a key has a default", out->name);
   if (next_is(p, "none") || next_is(p, "("))
     parser_fail(p, "a key's default is a number, or words such as relu|gelu");

@@ -49,6 +49,7 @@ typedef struct {
   int32_t dtype;              /* 0 unless it is stated */
   om_domain domain;
   om_draw usual;
+  bool has_no_gradient;
 } parameter;
 
 static inline bool is_key(const parameter *p) {

@@ -60,6 +60,10 @@ static double weight_of(const run *r, guint place, const om_case *c) {
   return om_case_weight(c) + (r->options.run.budget > 0 ? 4e8 : 0);
 }
 
+static bool fail_in(const run *r, const om_entry *entry, GError **error) {
+  return !r->options.examples && om_fail_at(error, "%s: ", entry->place);
+}
+
 static bool survey_cases(run *r, GError **error) {
   GPtrArray *entries = r->entries;
   double memory = om_available_memory();
@@ -67,7 +71,7 @@ static bool survey_cases(run *r, GError **error) {
     const om_entry *entry = entries->pdata[i];
     g_autoptr(om_case) c = om_entry_case(entry);
     if (!om_case_fits(c, memory, error))
-      return om_fail_at(error, "%s: ", entry->place);
+      return fail_in(r, entry, error);
     r->progress.weight += weight_of(r, i, c);
   }
   r->progress.cases = entries->len;
@@ -138,23 +142,27 @@ static bool gather_cases(run *r, GError **error) {
   for (guint i = 0; r->entries && i < r->entries->len; i++) {
     const om_entry *entry = r->entries->pdata[i];
     if (!om_definitions_adopt(r->definitions, entry->op, error))
-      return om_fail_at(error, "%s: ", entry->place);
+      return fail_in(r, entry, error);
   }
   if (r->entries && o->shard_count)
     om_keep_shard(r->entries, o->shard_index, o->shard_count);
   return r->entries && survey_cases(r, error);
 }
 
+static bool open_backends(run *r, GError **error) {
+  if (!r->roster)
+    r->failures.roster = r->roster =
+        om_roster_new(r->options.backends, r->options.wrapper, OM_TO_RUN, r->definitions, error);
+  return r->roster != NULL;
+}
+
 static bool start(run *r, GError **error) {
   const om_driver_options *o = &r->options;
   r->failures = (om_failures){.options = o, .listener = r->listener};
-  if ((o->junit && !replace_old_junit(r, error)) || !gather_cases(r, error) ||
+  if ((o->junit && !replace_old_junit(r, error)) || (o->examples && !open_backends(r, error)) ||
+      !gather_cases(r, error) ||
       !om_resumed_check_cases(&r->resumed, o->output, r->entries, o->recorded, error) ||
-      !om_failures_expect(&r->failures, r->definitions, error))
-    return false;
-  r->failures.roster = r->roster =
-      om_roster_new(o->backends, o->wrapper, OM_TO_RUN, r->definitions, error);
-  if (!r->roster)
+      !om_failures_expect(&r->failures, r->definitions, error) || !open_backends(r, error))
     return false;
   r->listener->opened(r->listener->data, r->roster);
   if (o->junit && !r->junit && !open_junit(r, error))
@@ -207,8 +215,9 @@ static bool tally(run *r, const om_subject *subject, GPtrArray *results, double 
 }
 
 /* Each once for an op, though its figures may differ from case to case. */
-static void voice_doubts(run *r, const om_case *c) {
-  g_auto(GStrv) doubts = om_doubts(c);
+static void voice_doubts(run *r, const om_task *task) {
+  const om_case *c = task->c;
+  g_auto(GStrv) doubts = om_doubts(c, task->examples ? task->examples->fixed : NULL);
   for (char **doubt = doubts; *doubt; doubt++)
     if (g_hash_table_add(
             r->doubts,
@@ -216,13 +225,32 @@ static void voice_doubts(run *r, const om_case *c) {
       om_remark_to(r->listener, "in \"%s\", %s", c->text, *doubt);
 }
 
+static bool is_stored(const char *backend, G_GNUC_UNUSED const char *algorithm,
+                      G_GNUC_UNUSED const void *unused) {
+  return om_same(backend, "stored");
+}
+
+/* Kernels are held to the definition, so a user must know if the reference itself departs from it.
+ */
+static bool judge_reference(run *r, const om_recording *examples, GError **error) {
+  g_autoptr(GPtrArray) results =
+      om_runner_run(r->runner, &(om_task){examples->c, examples, is_stored}, error);
+  const om_result *own = results && results->len ? results->pdata[0] : NULL;
+  if (own && own->outcome.verdict == OM_WRONG && !own->right_if.flags)
+    om_remark_to(r->listener,
+                 "in \"%s\", the reference's own result is not what its definition gives: %s",
+                 examples->c->text, own->outcome.reason);
+  return results != NULL;
+}
+
 static bool run_entry(run *r, guint place, GError **error) {
   const om_entry *entry = r->entries->pdata[place];
-  g_autoptr(om_recording) recording =
-      r->options.recorded ? om_recording_open(entry->place, error) : NULL;
-  g_autoptr(om_case) parsed = r->options.recorded ? NULL : om_entry_case(entry);
-  const om_case *c = recording ? recording->c : parsed;
-  if (!c)
+  const om_driver_options *o = &r->options;
+  g_autoptr(om_recording) recording = o->recorded ? om_recording_open(entry->place, error) : NULL;
+  g_autoptr(om_recording) examples = o->examples ? om_examples_open(entry->place, error) : NULL;
+  g_autoptr(om_case) parsed = o->recorded || o->examples ? NULL : om_entry_case(entry);
+  const om_case *c = recording ? recording->c : examples ? examples->c : parsed;
+  if (!c || (examples && !judge_reference(r, examples, error)))
     return false;
   g_autofree char *digest = recording && r->writer ? om_file_digest(entry->place) : NULL;
   om_subject subject = {.text = entry->text,
@@ -234,16 +262,16 @@ static bool run_entry(run *r, guint place, GError **error) {
                         .file_digest = digest,
                         .definition = om_op_text(c->op)};
   GPtrArray *earlier = om_resumed_results(&r->resumed, place);
+  om_task task = {c, recording, is_missing, earlier, .examples = examples};
   if (c->expansion && !recording && !om_resumed_is_done(&r->resumed, place))
-    voice_doubts(r, c);
+    voice_doubts(r, &task);
   r->listener->starting(r->listener->data, &r->progress);
   double started = om_now();
-  g_autoptr(GPtrArray) results =
-      om_resumed_is_done(&r->resumed, place)
-          ? g_ptr_array_new()
-          : om_runner_run(r->runner, &(om_task){c, recording, is_missing, earlier}, error);
+  g_autoptr(GPtrArray) results = om_resumed_is_done(&r->resumed, place)
+                                     ? g_ptr_array_new()
+                                     : om_runner_run(r->runner, &task, error);
   if (!results)
-    return om_fail_at(error, "%s: ", entry->place);
+    return fail_in(r, entry, error);
   r->progress.cases_done++;
   r->progress.weight_done += weight_of(r, place, c);
 
@@ -252,7 +280,7 @@ static bool run_entry(run *r, guint place, GError **error) {
     g_ptr_array_extend(all, earlier, NULL, NULL);
   g_ptr_array_extend(all, results, NULL, NULL);
   om_failures_recognise(&r->failures, entry, all);
-  om_failures_pursue(&r->failures, entry, c, results);
+  om_failures_pursue(&r->failures, entry, &task, results);
   return (!r->writer || om_write_results(r->writer, &subject, results, error)) &&
          tally(r, &subject, all, om_now() - started, error);
 }

@@ -12,7 +12,9 @@ typedef struct om_driver_options {
   /* Gives the cases as om_entry pointers. The seed is that of the run, be it resumed. */
   GPtrArray *(*cases)(const void *source, uint64_t seed, GError **error);
   const void *source;
-  bool recorded;              /* each entry's place is a recording to replay */
+  bool recorded; /* each entry's place is a recording to replay */
+  bool examples; /* or else it holds the case's examples, which its backend may write as it opens */
+  char **invocation;          /* optional: the arguments that repeat any of the run's failures */
   char **backends, **wrapper; /* as om_roster_new takes them */
   om_run_options run;
   bool seed_given;

@@ -89,6 +89,10 @@ static char *repeat_command(const om_failures *f, const om_entry *entry, const o
   const om_driver_options *o = f->options;
   GString *command = g_string_new(NULL);
   add_word(command, o->program);
+  for (char **word = o->invocation; word && *word; word++)
+    add_word(command, *word);
+  if (o->invocation)
+    return g_string_free(command, FALSE);
   add_word(command, om_same(o->command, "fuzz") ? "check" : o->command);
   for (guint i = 0; i < f->roster->proxies->len; i++) {
     const om_proxy *proxy = f->roster->proxies->pdata[i];
@@ -140,32 +144,37 @@ static bool has_room(om_failures *f, const om_case *c, const char *path) {
 }
 
 /* The same failure gets the same name, so a second run adds no files. */
-static void save(om_failures *f, const om_case *c, om_result *result) {
+static void save(om_failures *f, om_task task, om_result *result) {
+  const om_case *c = task.c;
   const char *folder = f->options->save;
   uint64_t key = om_seed_for(
       om_seed_for(om_seed_for(f->options->run.seed, c->text), result->backend), result->algorithm);
   key = c->op->definition ? om_seed_for(key, om_op_text(c->op)) : key;
   g_autofree char *name = g_strdup_printf("%s-%012" PRIx64 SAVED_ENDING, c->op->name, key >> 16);
   g_autofree char *path = g_build_filename(folder, name, NULL);
+  task.save_to = path;
   if (!has_room(f, c, path))
     return;
   g_autoptr(GError) error = NULL;
   if (g_mkdir_with_parents(folder, 0777) != 0)
     om_set_error(&error, "%s: %s", folder, g_strerror(errno));
-  else if (om_save_failure(f->runner, c, result, path, &error))
+  else if (om_save_failure(f->runner, task, result, &error))
     result->saved = g_steal_pointer(&path);
   if (error)
     om_remark_to(f->listener, "a failing case could not be saved: %s", error->message);
 }
 
-static void shrink(om_failures *f, const om_case *c, om_result *result) {
+/* A kernel that comes with examples may take no other shapes, so its case stays. */
+static void shrink(om_failures *f, const om_task *task, om_result *result) {
+  const om_case *c = task->c;
   double budget = f->options->shrink, started = om_now();
   if (f->spent >= SHRINKS_TO_A_RUN * budget)
     return;
-  g_autofree char *text = om_shrink(f->runner, c, result, budget);
+  g_autofree char *text =
+      task->examples ? g_strdup(c->text) : om_shrink(f->runner, c, result, budget);
   g_autoptr(om_case) smallest = om_case_of(c->op, text);
   if (result->algorithm)
-    save(f, smallest, result);
+    save(f, task->examples ? *task : (om_task){smallest}, result);
   if (result->saved || !om_same(text, c->text))
     result->shrunk = g_steal_pointer(&text);
   f->spent += om_now() - started;
@@ -176,7 +185,7 @@ static void shrink(om_failures *f, const om_case *c, om_result *result) {
         f->spent);
 }
 
-void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_case *c,
+void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_task *task,
                         GPtrArray *results) {
   for (guint i = 0; i < results->len; i++) {
     om_result *result = results->pdata[i];
@@ -186,6 +195,6 @@ void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_c
     /* Each try at a hang would cost the whole time limit. */
     if (!result->expected && !result->right_if.flags && !failures->options->recorded &&
         result->outcome.verdict != OM_TIMEOUT)
-      shrink(failures, c, result);
+      shrink(failures, task, result);
   }
 }

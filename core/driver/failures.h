@@ -27,5 +27,5 @@ void om_failures_clear(om_failures *failures);
 void om_failures_recognise(om_failures *failures, const om_entry *entry, GPtrArray *results);
 
 /* Fills in the rest, for results that are new in this run. */
-void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_case *c,
+void om_failures_pursue(om_failures *failures, const om_entry *entry, const om_task *task,
                         GPtrArray *results);

@@ -107,7 +107,8 @@ typedef struct om_tensor_rule {
   om_type_rule type;
   int32_t dtype; /* optional, in place of that */
   bool ignores_layout;
-  bool cancels; /* an output that a broadcast input can make zero, but for rounding */
+  bool cancels;         /* an output that a broadcast input can make zero, but for rounding */
+  bool has_no_gradient; /* an input of a defined op, for which NAME.bwd writes none */
   om_role role;
   bool finite; /* an input on whose infinities right kernels differ, so that it is given none */
   /* Its values where a probe names no others; standard normal if left out. If they are uniform, the
@@ -206,6 +207,7 @@ struct om_case {
   om_tensor_axes axes_of[OM_MAX_TENSORS];
   struct om_expansion *expansion; /* NULL unless a suite defines the op */
   char *text;                     /* the canonical spelling */
+  unsigned fixed; /* a bit for each input that keeps the values of the case's examples */
 };
 
 /* -1 if the op has no such key. */

@@ -20,7 +20,7 @@ unsigned om_inputs_of(const om_case *c) {
   unsigned inputs = 0;
   for (int i = 0; i < c->tensor_count; i++)
     inputs |= c->tensors[i].access & OM_READ && om_element_count(&c->tensors[i]) ? 1U << i : 0;
-  return inputs;
+  return inputs & ~c->fixed;
 }
 
 bool om_is_large(const om_planning *plan) {
@@ -48,7 +48,7 @@ bool om_can_repeat(const om_case *c) {
 }
 
 bool om_shorten_period(const om_case *c, om_tile *period, int64_t fewest) {
-  int axis = om_tile_longest(c, period, om_repeating_axes(c));
+  int axis = om_tile_longest(c, period, om_repeating_axes(c) & ~om_fixed_axes(c));
   if (axis < 0 ||
       om_tile_cost(c, period) <= (period->count[axis] > fewest ? CHEAP_PERIOD : COSTLY_PERIOD))
     return false;

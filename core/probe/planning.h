@@ -15,7 +15,7 @@ typedef struct om_planning {
 
 void om_add_probe(const om_planning *plan, const om_probe *probe);
 
-/* A bit for each input that has elements. */
+/* A bit for each input that has elements, and is not fixed. */
 unsigned om_inputs_of(const om_case *c);
 
 /* Whether the whole reference is too slow to run for every probe. With `full`, none is. */

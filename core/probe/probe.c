@@ -21,10 +21,17 @@ bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c
   return true;
 }
 
+om_axis_set om_fixed_axes(const om_case *c) {
+  om_axis_set axes = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    axes |= c->fixed >> i & 1 ? c->axes_of[i].set : 0;
+  return axes;
+}
+
 om_probe om_usual_probe(const om_case *c, const char *name) {
   om_probe probe = {.turns = 1,
                     .period = om_tile_whole(c),
-                    .sampled = c->placed,
+                    .sampled = c->placed | (c->free & om_fixed_axes(c)),
                     .exact = c->op->exact ? ~0U : 0};
   g_strlcpy(probe.name, name, sizeof probe.name);
   for (int i = 0; i < c->tensor_count; i++) {

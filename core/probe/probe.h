@@ -68,6 +68,9 @@ typedef struct om_probe {
   double steps;    /* and at most this many of it */
 } om_probe;
 
+/* Those of the fixed inputs, along which nothing can repeat. */
+om_axis_set om_fixed_axes(const om_case *c);
+
 /* Real-valued inputs, as a model would have, over the whole case. */
 om_probe om_usual_probe(const om_case *c, const char *name);
 

@@ -35,7 +35,7 @@ static bool check_tensors(om_recording *recording, GError **error) {
 static bool check_indices(const om_recording *recording, GError **error) {
   const om_case *c = recording->c;
   for (int i = 0; i < c->tensor_count; i++) {
-    if (c->tensors[i].access != OM_READ || !om_holds_indices(c->rules[i]))
+    if (c->tensors[i].access != OM_READ || !om_holds_indices(c->rules[i]) || c->fixed >> i & 1)
       continue;
     g_autofree void *data = om_safetensors_read(recording->file, c->tensors[i].name, error);
     if (!data || !om_check_indices(om_valid_indices(c, i), &c->tensors[i], data, error))
@@ -44,15 +44,27 @@ static bool check_indices(const om_recording *recording, GError **error) {
   return true;
 }
 
-static bool read_standard(om_recording *recording, GError **error) {
-  const char *exact = om_safetensors_metadata(recording->file, "exact");
-  g_auto(GStrv) names = g_strsplit(exact ? exact : "", ",", -1);
+/* Sets a bit for each tensor that this metadata lists. */
+static bool read_names(const om_recording *recording, const char *key, int access, unsigned *bits,
+                       GError **error) {
+  const char *list = om_safetensors_metadata(recording->file, key);
+  g_auto(GStrv) names = g_strsplit(list ? list : "", ",", -1);
   for (char **name = names; *name; name++) {
     int index = om_case_tensor(recording->c, g_strstrip(*name));
-    if (index < 0 || !(recording->c->tensors[index].access & OM_WRITE))
-      return om_fail(error, "its metadata `exact` names %s, which is no output", *name);
-    recording->exact |= 1U << index;
+    if (index < 0 || !(recording->c->tensors[index].access & access))
+      return om_fail(error, "its metadata `%s` names %s, which is no %s", key, *name,
+                     access == OM_READ ? "input" : "output");
+    *bits |= 1U << index;
   }
+  return true;
+}
+
+static bool read_standard(om_recording *recording, GError **error) {
+  /* Only a defined op's reference copes with any index. */
+  if (!read_names(recording, "exact", OM_WRITE, &recording->exact, error) ||
+      (recording->c->expansion &&
+       !read_names(recording, "fixed", OM_READ, &recording->c->fixed, error)))
+    return false;
   const char *inputs = om_safetensors_metadata(recording->file, "inputs");
   recording->inputs = om_same(inputs, "random")      ? OM_RANDOM_INPUTS
                       : om_same(inputs, "patterned") ? OM_PATTERNED_INPUTS
@@ -60,7 +72,8 @@ static bool read_standard(om_recording *recording, GError **error) {
   return true;
 }
 
-static bool read_header(om_recording *recording, const char *path, GError **error) {
+static bool read_header(om_recording *recording, const char *path, const char *place,
+                        GError **error) {
   recording->file = om_safetensors_open(path, error);
   if (!recording->file)
     return false;
@@ -69,8 +82,6 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
     return om_fail(error, "its metadata has no `case`, the line that says what it recorded");
   const char *definition = om_safetensors_metadata(recording->file, "definition");
   g_autoptr(om_definitions) definitions = om_definitions_new();
-  g_autofree char *name = g_path_get_basename(path);
-  g_autofree char *place = g_strdup_printf("the metadata of %s", name);
   if (definition && !om_definitions_restore(definitions, definition, place, error))
     return false;
   g_autoptr(om_line) line = om_line_parse(definitions, text, error);
@@ -87,18 +98,52 @@ static bool read_header(om_recording *recording, const char *path, GError **erro
 om_recording *om_recording_open(const char *path, GError **error) {
   g_autoptr(om_recording) recording = g_new0(om_recording, 1);
   om_protect_input(path);
-  if (read_header(recording, path, error))
+  g_autofree char *name = g_path_get_basename(path);
+  g_autofree char *place = g_strdup_printf("the metadata of %s", name);
+  if (read_header(recording, path, place, error))
     return g_steal_pointer(&recording);
   g_prefix_error(error, "%s: ", path);
   om_explain_wrong_kind(path, OM_RECORDING_FILE, error);
   return NULL;
 }
 
+om_recording *om_examples_open(const char *path, GError **error) {
+  g_autoptr(om_recording) recording = g_new0(om_recording, 1);
+  if (!read_header(recording, path, "the reference's definition", error))
+    return NULL;
+  const om_case *c = recording->c;
+  for (int i = 0; i < c->tensor_count; i++) {
+    if (!(c->fixed >> i & 1))
+      continue;
+    const om_tensor *tensor = &c->tensors[i];
+    recording->fixed[i] = om_view_dense(tensor, tensor->dtype,
+                                        om_safetensors_read(recording->file, tensor->name, error));
+    if (!recording->fixed[i].data)
+      return NULL;
+  }
+  return g_steal_pointer(&recording);
+}
+
 void om_recording_free(om_recording *recording) {
   g_clear_pointer(&recording->file, om_safetensors_free);
   g_clear_pointer(&recording->entry, om_entry_free);
   g_clear_pointer(&recording->c, om_case_free);
+  for (int i = 0; i < OM_MAX_TENSORS; i++)
+    g_free(recording->fixed[i].data);
   g_free(recording);
+}
+
+GPtrArray *om_list_recordings(char *const *paths,
+                              om_recording *(*open)(const char *path, GError **error),
+                              GError **error) {
+  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(om_entry_free);
+  for (char *const *path = paths; *path; path++) {
+    g_autoptr(om_recording) recording = open(*path, error);
+    if (!recording)
+      return NULL;
+    g_ptr_array_add(entries, g_steal_pointer(&recording->entry));
+  }
+  return g_steal_pointer(&entries);
 }
 
 static bool load_input(const om_recording *recording, int index, const om_view *input,
@@ -152,7 +197,7 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
   om_tensor tensors[2 * OM_MAX_TENSORS];
   om_view views[2 * OM_MAX_TENSORS];
   int count = 0;
-  g_autoptr(GString) exact = g_string_new(NULL);
+  g_autoptr(GString) exact = g_string_new(NULL), fixed = g_string_new(NULL);
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
     if (tensor->access & OM_READ) {
@@ -167,19 +212,32 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
     if (tensor->access & OM_WRITE && probe->exact >> i & 1 &&
         !(result->declared.flags & probe->inexact_for))
       g_string_append_printf(exact, "%s%s", exact->len ? "," : "", tensor->name);
+    if (c->fixed >> i & 1)
+      g_string_append_printf(fixed, "%s%s", fixed->len ? "," : "", tensor->name);
   }
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
   g_autofree char *declares = g_strjoinv(",", words);
   bool sums_repeat = om_repeating_axes(c) & c->summed; /* on nearly every probe */
-  const char *metadata[] = {"case",       c->text,
-                            "declares",   declares,
-                            "exact",      exact->str,
-                            "inputs",     probe->correlated || sums_repeat ? "patterned" : "random",
-                            "definition", om_op_text(c->op),
-                            "backend",    result->backend,
-                            "algorithm",  result->algorithm,
-                            "reason",     result->outcome.reason,
-                            NULL};
+  const char *metadata[] = {
+      "case",
+      c->text,
+      "declares",
+      declares,
+      "exact",
+      exact->str,
+      "fixed",
+      fixed->len ? fixed->str : NULL,
+      "inputs",
+      probe->recorded ? NULL : probe->correlated || sums_repeat ? "patterned" : "random",
+      "definition",
+      om_op_text(c->op),
+      "backend",
+      result->backend,
+      "algorithm",
+      result->algorithm,
+      "reason",
+      result->outcome.reason,
+      NULL};
   return om_safetensors_write(path, tensors, views, count, metadata, error);
 }
 

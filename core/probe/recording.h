@@ -13,13 +13,21 @@ typedef struct om_recording {
   om_declarations declared; /* by whatever made the outputs */
   unsigned exact;           /* a bit for each output that its inputs make exact */
   om_inputs inputs;
-  unsigned outputs; /* a bit for each tensor whose output it holds */
+  unsigned outputs;              /* a bit for each tensor whose output it holds */
+  om_view fixed[OM_MAX_TENSORS]; /* of examples: the values of each fixed input */
 } om_recording;
 
 /* Validates the file against its case, and reads no data but its indices. */
 om_recording *om_recording_open(const char *path, GError **error);
+/* The same, for one that is a case's first probe. No message has its path, which no user chose. */
+om_recording *om_examples_open(const char *path, GError **error);
 void om_recording_free(om_recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_recording, om_recording_free)
+
+/* Their cases, as om_entry pointers. */
+GPtrArray *om_list_recordings(char *const *paths,
+                              om_recording *(*open)(const char *path, GError **error),
+                              GError **error);
 
 /* Lays the inputs out in these views, and says how they can be judged. */
 bool om_recording_load(const om_recording *recording, const om_view *inputs, om_probe *probe,

@@ -38,10 +38,11 @@ static void add_span(const om_planning *plan, const char *name, const span *s, u
 }
 
 /* A dead channel, a scale that starts at 0, or the gradient of a row that was not used. */
-static void add_zeros(const om_planning *plan, int index) {
-  g_autofree char *name = g_strdup_printf("%s is 0", plan->c->tensors[index].name);
+static void add_zeros(const om_planning *plan, const char *name, unsigned inputs) {
   om_probe probe = om_periodic_probe(plan, name);
-  probe.draws[index] = (om_draw)OM_CONSTANT(0);
+  for (int i = 0; i < plan->c->tensor_count; i++)
+    if (inputs >> i & 1)
+      probe.draws[i] = (om_draw)OM_CONSTANT(0);
   probe.correlated = true;
   om_add_probe(plan, &probe);
 }
@@ -57,6 +58,7 @@ void om_add_value_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   /* In a defined op, any steps may come before a reduction. */
   unsigned levelled = c->expansion ? 0 : om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
+  unsigned zeroed = 0;
   for (int i = 0; i < c->tensor_count; i++)
     if (inputs >> i & 1 && om_holds_indices(c->rules[i])) {
       add_end_indices(plan, i);
@@ -65,8 +67,12 @@ void om_add_value_probes(const om_planning *plan) {
       inputs &= ~(1U << i);
     } else if (inputs >> i & 1 && (i > 0 || c->expansion) && om_domain_of(c, i) != OM_POSITIVE &&
                (!om_is_large(plan) || om_is_bulky(c, i))) {
-      add_zeros(plan, i);
+      g_autofree char *name = g_strdup_printf("%s is 0", c->tensors[i].name);
+      add_zeros(plan, name, 1U << i);
+      zeroed |= 1U << i;
     }
+  if (c->expansion && __builtin_popcount(zeroed) > 1) /* where only an epsilon prevents 0 / 0 */
+    add_zeros(plan, "inputs are 0", zeroed);
   if (!inputs)
     return;
   add_span(plan, LARGE.name, &LARGE, inputs);

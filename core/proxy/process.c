@@ -21,6 +21,7 @@ struct om_process {
   GPid sweeper; /* see core/worker/sweeper.c */
   int lifeline; /* its standard input */
   bool wrapped;
+  bool is_caller; /* it is treated as a wrapped one, and never ended */
 };
 
 static void die_with_parent(G_GNUC_UNUSED void *unused) {
@@ -68,7 +69,31 @@ om_process *om_process_start(char **command, bool wrapped, char **environment, i
   return g_memdup2(&process, sizeof process);
 }
 
+om_process *om_process_adopt(int arena_fd, om_outcome *outcome) {
+  static bool taken;
+  int socket = (int)g_ascii_strtoll(g_getenv(OM_CALLER_VARIABLE), NULL, 10);
+  union {
+    struct cmsghdr head;
+    char room[CMSG_SPACE(sizeof arena_fd)];
+  } rights = {.room = {0}};
+  rights.head = (struct cmsghdr){CMSG_LEN(sizeof arena_fd), SOL_SOCKET, SCM_RIGHTS};
+  memcpy(CMSG_DATA(&rights.head), &arena_fd, sizeof arena_fd);
+  struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                           .msg_iovlen = 1,
+                           .msg_control = &rights,
+                           .msg_controllen = sizeof rights};
+  if (taken || sendmsg(socket, &message, MSG_NOSIGNAL) < 0) {
+    om_conclude(outcome, OM_ERROR, "the program that started opmatch no longer answers");
+    return NULL;
+  }
+  taken = true;
+  om_process process = {getppid(), socket, .wrapped = true, .is_caller = true};
+  return g_memdup2(&process, sizeof process);
+}
+
 static bool has_ended(om_process *process, int wait_flags) {
+  if (process->is_caller)
+    return getppid() != process->pid;
   pid_t changed = 0;
   while (process->pid && (changed = waitpid(process->pid, &process->wait_status, wait_flags)) < 0 &&
          errno == EINTR)
@@ -88,6 +113,8 @@ static void send_signal(const om_process *process, int signal) {
 
 /* Returns whether it ended by itself within that time. */
 static bool end(om_process *process, double seconds) {
+  if (process->is_caller)
+    return false;
   for (double deadline = process->wrapped ? INFINITY : om_now() + seconds;
        !has_ended(process, WNOHANG); g_usleep(500))
     if (om_now() >= deadline) {

@@ -12,6 +12,9 @@ typedef struct om_process om_process;
 om_process *om_process_start(char **command, bool wrapped, char **environment, int arena_fd,
                              om_outcome *outcome);
 
+/* The program that started this one, on the socket in OM_CALLER_VARIABLE. It serves only once. */
+om_process *om_process_adopt(int arena_fd, om_outcome *outcome);
+
 /* Lets it finish, for a moment, and then kills it. */
 void om_process_free(om_process *process);
 

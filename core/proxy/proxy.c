@@ -77,6 +77,8 @@ static bool ask(om_proxy *proxy, om_request request, const void *payload, answer
   om_status status = a->reply.status;
   if (status == OM_OK && g_strv_length(a->strings) > verbs[request.verb].strings)
     return true;
+  if ((int)status == OM_UNLIKE && request.verb == OM_RUN)
+    return om_conclude(outcome, OM_WRONG, "%s", a->strings[0]);
   if (status != OM_UNSUPPORTED && status != OM_FAILED)
     stop(proxy);
   const char *why = *a->strings[0] ? a->strings[0] : "it gave no reason";
@@ -94,6 +96,7 @@ static uint64_t number(const char *text) {
 /* python= may name an environment's folder too. */
 static char *interpreter_of(const om_proxy *proxy, om_outcome *outcome) {
   const char *named = om_spec_option(proxy->spec, "python");
+  named = named ? named : g_getenv("OPMATCH_PYTHON");
   g_autofree char *within = named && g_file_test(named, G_FILE_TEST_IS_DIR)
                                 ? g_build_filename(named, "bin", "python", NULL)
                                 : NULL;
@@ -122,18 +125,23 @@ static GStrv worker_command(const om_proxy *proxy, om_outcome *outcome) {
   return g_strv_builder_end(words);
 }
 
-bool om_proxy_load(om_proxy *proxy, om_outcome *outcome) {
+static om_process *start_worker(const om_proxy *proxy, om_outcome *outcome) {
+  if (om_is_caller(proxy->spec->plugin))
+    return om_process_adopt(proxy->arena->fd, outcome);
   g_auto(GStrv) command = worker_command(proxy, outcome);
   g_autofree char *examiner = om_installed("lib/opmatch/examiner.so");
   g_auto(GStrv) environment =
       g_environ_setenv(om_spec_environment(proxy->spec), OM_EXAMINER_VARIABLE, examiner, FALSE);
+  return command ? om_process_start(command, proxy->wrapper, environment, proxy->arena->fd, outcome)
+                 : NULL;
+}
+
+bool om_proxy_load(om_proxy *proxy, om_outcome *outcome) {
   g_auto(answer) a = {0};
   proxy->generation++;
   g_free(proxy->digest);
   proxy->digest = om_file_digest(proxy->path);
-  proxy->process =
-      command ? om_process_start(command, proxy->wrapper, environment, proxy->arena->fd, outcome)
-              : NULL;
+  proxy->process = start_worker(proxy, outcome);
   if (!proxy->process || !ask(proxy, (om_request){OM_DESCRIBE}, NULL, &a, outcome))
     return false;
   g_set_str(&proxy->name, a.strings[1]);

@@ -36,6 +36,10 @@ static inline bool om_is_python(const char *path) {
   return g_str_has_suffix(path, OM_PYTHON_ENDING);
 }
 
+static inline bool om_is_caller(const char *plugin) {
+  return g_str_equal(plugin, "caller") && g_getenv(OM_CALLER_VARIABLE);
+}
+
 bool om_proxy_load(om_proxy *proxy, om_outcome *outcome);
 bool om_proxy_open(om_proxy *proxy, om_outcome *outcome);
 

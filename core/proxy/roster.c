@@ -32,6 +32,8 @@ static void find_plugins(GPtrArray *names, GPtrArray *paths) {
 
 static const char *locate(const char *plugin, GPtrArray *names, GPtrArray *paths, GError **error) {
   guint index;
+  if (om_is_caller(plugin))
+    return plugin;
   if (g_ptr_array_find_with_equal_func(names, plugin, g_str_equal, &index))
     return paths->pdata[index];
   if (strchr(plugin, '/') || g_str_has_suffix(plugin, ENDING) || om_is_python(plugin)) {

@@ -80,7 +80,7 @@ static char *doubt_about(const sample *s, int index) {
   return NULL;
 }
 
-GStrv om_doubts(const om_case *c) {
+GStrv om_doubts(const om_case *c, const om_view *fixed) {
   om_tile tile = om_period_of(&(om_planning){.c = c, .repeats = true}, 3);
   for (om_tile halves[2]; !om_tile_is_small(c, &tile, om_cut_axes(c)); tile = halves[1])
     om_tile_thin(c, &tile, om_cut_axes(c), halves);
@@ -92,8 +92,12 @@ GStrv om_doubts(const om_case *c) {
   int inputs = om_case_first_output(c);
   for (int i = 0; affordable && i < inputs; i++) {
     om_tile_coordinates(c, &tile, i, 0, s.request.origins[i]);
-    s.request.inputs[i] = new_doubles(&s, i);
-    draw_input(&s, i, 0);
+    double *values = new_doubles(&s, i);
+    s.request.inputs[i] = values;
+    if (c->fixed >> i & 1)
+      om_tile_gather(c, &tile, i, &fixed[i], values);
+    else
+      draw_input(&s, i, 0);
   }
   if (affordable)
     evaluate(&s);
@@ -103,7 +107,7 @@ GStrv om_doubts(const om_case *c) {
   for (int i = 0; !c->op->derived && i < inputs; i++)
     if (!om_expansion_input(c->expansion, i)->reaches)
       g_strv_builder_take(doubts, g_strdup_printf("no output depends on %s", c->tensors[i].name));
-    else if (affordable && !depends_on(&s, i))
+    else if (affordable && !(c->fixed >> i & 1) && !depends_on(&s, i))
       g_strv_builder_take(
           doubts, g_strdup_printf("no output depends on %s, on random inputs", c->tensors[i].name));
   for (int i = inputs; affordable && i < c->tensor_count; i++) {

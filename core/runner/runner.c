@@ -137,6 +137,10 @@ static void run_rounds(om_trial *trial, GArray *probes, bool those_that_failed) 
 /* When a failure is tried under a habit that is not its cause, it most likely fails as before. */
 static void run_probes(om_trial *trial) {
   g_autoptr(GArray) probes = om_probes_for(trial->c, trial->full, trial->seed);
+  if (trial->task->examples) {
+    om_trial_begin(trial, 0);
+    g_array_prepend_vals(probes, (om_probe[]){om_trial_load_examples(trial, 0)}, 1);
+  }
   run_rounds(trial, probes, true);
   run_rounds(trial, probes, false);
 }

@@ -28,12 +28,13 @@ bool om_case_fits(const om_case *c, double memory, GError **error);
 
 typedef struct om_task {
   const om_case *c;
-  const om_recording *recording; /* may be NULL */
+  const om_recording *recording; /* optional: the only inputs */
   /* Optional. Whether to give this result; the algorithm is NULL where a backend offers none. */
   bool (*wanted)(const char *backend, const char *algorithm, const void *data);
   const void *data;
-  bool only_verdicts;  /* nothing is timed, and no cause is sought */
-  const char *save_to; /* optional: a path for the recording of a failure */
+  bool only_verdicts;           /* nothing is timed, and no cause is sought */
+  const char *save_to;          /* optional: a path for the recording of a failure */
+  const om_recording *examples; /* optional: the first inputs, and the values of fixed ones */
 } om_task;
 
 /* Returns om_result pointers, a backend's together. Whatever a backend does, that is a result: an

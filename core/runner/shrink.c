@@ -15,10 +15,10 @@ static bool is_alike(om_verdict a, om_verdict b) {
   return a == b || ((a == OM_WRONG || a == OM_CRASH) && (b == OM_WRONG || b == OM_CRASH));
 }
 
-static bool fails(om_runner *runner, const om_case *c, const om_result *failure,
-                  const char *save_to, GError **error) {
-  om_task task = {c, .wanted = is_the_culprit, .data = failure, .only_verdicts = true,
-                  .save_to = save_to};
+static bool fails(om_runner *runner, om_task task, const om_result *failure, GError **error) {
+  task.wanted = is_the_culprit;
+  task.data = failure;
+  task.only_verdicts = true;
   g_autoptr(GPtrArray) results = om_runner_run(runner, &task, error);
   const om_result *now = results && results->len ? results->pdata[0] : NULL;
   return now && !now->right_if.flags && is_alike(now->outcome.verdict, failure->outcome.verdict);
@@ -36,7 +36,7 @@ char *om_shrink(om_runner *runner, const om_case *c, const om_result *failure, d
         continue;
       g_autoptr(om_case) next = om_case_of(c->op, *text);
       g_autoptr(GError) ignored = NULL;
-      shrank = fails(runner, next, failure, NULL, &ignored);
+      shrank = fails(runner, (om_task){next}, failure, &ignored);
       if (shrank) {
         om_case_free(smallest);
         smallest = g_steal_pointer(&next);
@@ -46,7 +46,6 @@ char *om_shrink(om_runner *runner, const om_case *c, const om_result *failure, d
   return g_strdup(smallest->text);
 }
 
-bool om_save_failure(om_runner *runner, const om_case *c, const om_result *failure,
-                     const char *path, GError **error) {
-  return fails(runner, c, failure, path, error) && g_file_test(path, G_FILE_TEST_EXISTS);
+bool om_save_failure(om_runner *runner, om_task task, const om_result *failure, GError **error) {
+  return fails(runner, task, failure, error) && g_file_test(task.save_to, G_FILE_TEST_EXISTS);
 }

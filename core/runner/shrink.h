@@ -7,7 +7,6 @@
  * algorithm still fails, which may be the case's own. The caller frees it. */
 char *om_shrink(om_runner *runner, const om_case *c, const om_result *failure, double seconds);
 
-/* Runs the algorithm on the case once more, and records the inputs that it fails on, with its
- * outputs. Sets no error if it does not fail this time. */
-bool om_save_failure(om_runner *runner, const om_case *c, const om_result *failure,
-                     const char *path, GError **error);
+/* Runs the algorithm on the task once more, and records in `save_to` the inputs that it fails on,
+ * with its outputs. Sets no error if it does not fail this time. */
+bool om_save_failure(om_runner *runner, om_task task, const om_result *failure, GError **error);

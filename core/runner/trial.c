@@ -1,7 +1,9 @@
 #include "core/runner/trial.h"
 
 #include "core/base/random.h"
+#include "core/probe/narrowing.h"
 #include "core/probe/nudge.h"
+#include "core/probe/planning.h"
 #include "core/proxy/inspection.h"
 #include "core/runner/diagnose.h"
 #include "core/runner/inputs.h"
@@ -21,10 +23,35 @@ void om_trial_begin(om_trial *trial, int round) {
     trial->inputs[i] = om_stage_input(&trial->stage, i);
 }
 
+/* Puts the fixed inputs back, over what a probe has drawn. */
+static void restore_fixed(om_trial *trial) {
+  for (int i = 0; i < trial->c->tensor_count; i++)
+    if (trial->c->fixed >> i & 1)
+      om_view_copy(&trial->inputs[i], &trial->task->examples->fixed[i]);
+}
+
+om_probe om_trial_load_examples(om_trial *trial, unsigned narrow) {
+  om_probe probe = {0};
+  if (!trial->error)
+    om_recording_load(trial->task->examples, trial->inputs, &probe, &trial->error);
+  for (int i = 0; i < trial->c->tensor_count; i++)
+    if (om_inputs_of(trial->c) >> i & 1)
+      om_narrow(&trial->inputs[i], narrow);
+  g_strlcpy(probe.name, "examples", sizeof probe.name);
+  probe.turns = !trial->error;
+  probe.typical = false;
+  return probe;
+}
+
 void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round) {
   om_trial_begin(trial, round);
   trial->narrow = probe->narrow;
-  om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs);
+  if (probe->recorded) {
+    om_trial_load_examples(trial, probe->narrow);
+  } else {
+    om_make_inputs(trial->oracle, trial->c, probe, turn, trial->probe_seed, trial->inputs);
+    restore_fixed(trial);
+  }
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, probe);
 }
 

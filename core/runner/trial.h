@@ -56,6 +56,9 @@ bool om_takes_part(const om_candidate *candidate, const om_probe *probe);
  * alone chooses their seed and poison, so a failure repeats whoever else takes part. */
 void om_trial_begin(om_trial *trial, int round);
 
+/* Writes the task's examples through `inputs`, and gives the probe that stands for them. */
+om_probe om_trial_load_examples(om_trial *trial, unsigned narrow);
+
 /* Begins, and draws the probe's inputs. */
 void om_trial_draw(om_trial *trial, const om_probe *probe, int turn, int round);
 

@@ -285,14 +285,25 @@ bool om_verify(const om_inquiry *inquiry, om_outcome *outcome) {
   if (judge_outputs(&v, true))
     return true;
 
-  /* A recording's inputs are as they are, so they are narrowed for the reference instead. */
+  /* Recorded and fixed inputs are as they are, so they are narrowed for the reference instead. */
   static const om_narrowing to_f16 = {11, 15}, to_bf16 = {8, 127};
-  unsigned unmet = (unsigned)inquiry->declared->inputs & ~probe->narrow;
+  unsigned unmet = (unsigned)inquiry->declared->inputs & ~(inquiry->c->fixed ? 0 : probe->narrow);
   if (!unmet || inquiry->remote || outcome->verdict != OM_WRONG)
     return false;
-  om_outcome_clear(outcome);
   v.narrowing = unmet & OM_AS_BF16 ? &to_bf16 : &to_f16;
-  return judge_outputs(&v, false);
+  if (!inquiry->c->fixed) {
+    om_outcome_clear(outcome);
+    return judge_outputs(&v, false);
+  }
+  /* A kernel may well not narrow its fixed inputs, so the first failure says more. */
+  om_miss first = inquiry->evidence->miss;
+  g_auto(om_outcome) second = {0};
+  v.outcome = &second;
+  bool passes = judge_outputs(&v, false);
+  inquiry->evidence->miss = first;
+  if (passes)
+    om_outcome_clear(outcome);
+  return passes;
 }
 
 double om_evidence_width(const om_evidence *evidence) {
@@ -317,6 +328,10 @@ bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,
     if (evidence->power[i] == OM_ZEROS_PASS && !(c->rules[i]->cancels && om_case_broadcasts(c)))
       weak = i;
     some_strong |= evidence->power[i] == OM_ZEROS_FAIL;
+    if (each && c->expansion && evidence->widths[i].unjudged > 9 * evidence->widths[i].count)
+      return om_conclude(outcome, OM_ERROR,
+                         "the check proved nothing: over 90%% of %s is not judged on random inputs",
+                         c->tensors[i].name);
   }
   /* Of several gradients, one may rightly be 0 but for rounding. */
   return weak < 0 || (some_strong && (!each || c->op->derived)) ||

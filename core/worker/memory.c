@@ -18,8 +18,9 @@ static om_status map(om_memory *memory, size_t size, om_message *why) {
   if (size <= arena->size)
     return OM_OK;
   remove_fences(memory);
-  void *bytes = arena->bytes ? mremap(arena->bytes, arena->size, size, MREMAP_MAYMOVE)
-                             : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, OM_ARENA_FD, 0);
+  void *bytes = arena->bytes
+                    ? mremap(arena->bytes, arena->size, size, MREMAP_MAYMOVE)
+                    : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->arena_fd, 0);
   if (bytes == MAP_FAILED)
     return om_say(why, OM_FATAL, "cannot map %zu bytes: %s", size, strerror(errno));
   *arena = (om_block){bytes, size};
@@ -96,4 +97,11 @@ om_status om_memory_leave(om_memory *memory, const om_job *job, om_reply *reply,
     return om_mirror_leave(&memory->mirror, job, memory->arena.bytes, reply, why);
   reply->changed_at = om_shield_first_change(&memory->shield, memory->arena.bytes);
   return OM_OK;
+}
+
+/* A library may hold on to a tensor on the host until its process ends, so those stay. */
+void om_memory_free(om_memory *memory) {
+  om_mirror_free(&memory->mirror);
+  if (memory->arena.bytes && backend_of(memory)->device)
+    munmap(memory->arena.bytes, memory->arena.size);
 }

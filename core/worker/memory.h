@@ -4,8 +4,9 @@
 #include "core/worker/mirror.h"
 #include "core/worker/shield.h"
 
-/* Set the backend of the mirror's examiner, and zero the rest. */
+/* Set the descriptor and the backend of the mirror's examiner, and zero the rest. */
 typedef struct om_memory {
+  int arena_fd;
   om_block arena;
   om_regions fenced;
   om_shield shield;
@@ -22,3 +23,5 @@ om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why)
 
 /* After an examined run: looks for a changed input, and brings back what the harness must see. */
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_reply *reply, om_message *why);
+
+void om_memory_free(om_memory *memory);

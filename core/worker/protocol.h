@@ -33,6 +33,14 @@ typedef enum {
  * its declarations. */
 enum { OM_DECLINES = 1 << 30 };
 
+/* A status of an interpreter's run: what it returned is not like the outputs, which is a verdict.
+ */
+enum { OM_UNLIKE = OM_FATAL + 1 };
+
+/* Holds a socket's descriptor, if the program that started the harness is to be a worker. That gets
+ * the arena's descriptor first, with one byte. */
+#define OM_CALLER_VARIABLE "OPMATCH_CALLER"
+
 /* Bytes of the arena, the memory that all workers share with the harness. */
 typedef struct om_span {
   uint64_t at, size;

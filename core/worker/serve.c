@@ -20,9 +20,11 @@ typedef struct {
   void *handle;
 } plan;
 
-typedef struct {
+struct om_worker {
   om_listing listing; /* first, so that `add` finds the rest */
+  int socket;
   om_plugin plugin;
+  om_message flaw; /* if it is not empty, it answers every request */
   const om_interpreter *interpreter;
   om_backend backend;
   om_memory memory;
@@ -35,7 +37,8 @@ typedef struct {
   om_reply reply;
   om_message message;
   FILE *strings;
-} worker;
+};
+typedef om_worker worker;
 
 static void *or_die(void *allocated) {
   if (!allocated)
@@ -254,10 +257,9 @@ static om_status (*const verbs[])(worker *w) = {
 };
 
 /* A signal, such as the one that pauses an idle worker, can cut a transfer short. */
-static bool transfer(void *bytes, size_t size, bool sending) {
+static bool transfer(const worker *w, void *bytes, size_t size, bool sending) {
   for (char *at = bytes; size;) {
-    ssize_t done =
-        sending ? send(OM_SOCKET_FD, at, size, MSG_NOSIGNAL) : read(OM_SOCKET_FD, at, size);
+    ssize_t done = sending ? send(w->socket, at, size, MSG_NOSIGNAL) : read(w->socket, at, size);
     if (done < 0 && errno == EINTR)
       continue;
     if (done <= 0)
@@ -268,22 +270,22 @@ static bool transfer(void *bytes, size_t size, bool sending) {
   return true;
 }
 
-static bool answer(worker *w, const char *failure) {
+static bool answer(worker *w) {
   char *strings = NULL;
   size_t size = 0;
   w->strings = or_die(open_memstream(&strings, &size));
   w->message.text[0] = '\0';
   w->reply = (om_reply){0};
-  w->reply.status =
-      failure ? om_say(&w->message, OM_FAILED, "%s", failure) : verbs[w->request.verb](w);
+  w->reply.status = *w->flaw.text ? om_say(&w->message, OM_FAILED, "%s", w->flaw.text)
+                                  : verbs[w->request.verb](w);
   fclose(w->strings);
   fflush(stdout);
 
   w->message.text[sizeof w->message.text - 1] = '\0';
   size_t message_size = strlen(w->message.text) + 1;
   w->reply.size = message_size + size;
-  bool sent = transfer(&w->reply, sizeof w->reply, true) &&
-              transfer(w->message.text, message_size, true) && transfer(strings, size, true);
+  bool sent = transfer(w, &w->reply, sizeof w->reply, true) &&
+              transfer(w, w->message.text, message_size, true) && transfer(w, strings, size, true);
   free(strings);
   return sent;
 }
@@ -304,25 +306,45 @@ void om_worker_attach(void) {
   }
 }
 
+om_worker *om_worker_new(const om_plugin *plugin, const char *failure,
+                         const om_interpreter *interpreter, int socket, int arena) {
+  worker *w = or_die(malloc(sizeof *w));
+  *w = (worker){{sizeof(om_listing), add_algorithm},
+                socket,
+                .interpreter = interpreter,
+                .backend.size = sizeof(om_backend),
+                .memory = {arena, .mirror.examiner.backend = &w->backend}};
+  if (plugin)
+    om_plugin_adopt(plugin, &w->plugin, &w->flaw);
+  else
+    om_say(&w->flaw, OM_FAILED, "%s", failure);
+  return w;
+}
+
+bool om_worker_answer(om_worker *w) {
+  if (!transfer(w, &w->request, sizeof w->request, false))
+    return false;
+  w->payload = or_die(malloc(w->request.size + 1));
+  bool connected = transfer(w, w->payload, w->request.size, false) && answer(w);
+  free(w->payload);
+  return connected;
+}
+
+void om_worker_free(om_worker *w) {
+  for (uint32_t i = 0; i < w->plan_count; i++)
+    release_plan(w, &w->plans[i]);
+  om_memory_free(&w->memory);
+  if (w->options && w->plugin.close)
+    w->plugin.close(w->backend.state);
+  free(w->plans);
+  free(w->options);
+  free(w);
+}
+
 void om_worker_serve(const om_plugin *plugin, const char *failure,
                      const om_interpreter *interpreter) {
-  worker w = {{sizeof(om_listing), add_algorithm},
-              .interpreter = interpreter,
-              .backend.size = sizeof(om_backend),
-              .memory.mirror.examiner.backend = &w.backend};
-  om_message flaw;
-  if (plugin)
-    failure = om_plugin_adopt(plugin, &w.plugin, &flaw) == OM_OK ? NULL : flaw.text;
-  for (bool connected = true; connected && transfer(&w.request, sizeof w.request, false);) {
-    w.payload = or_die(malloc(w.request.size + 1));
-    connected = transfer(w.payload, w.request.size, false) && answer(&w, failure);
-    free(w.payload);
-  }
-  for (uint32_t i = 0; i < w.plan_count; i++)
-    release_plan(&w, &w.plans[i]);
-  om_mirror_free(&w.memory.mirror);
-  if (w.options && w.plugin.close)
-    w.plugin.close(w.backend.state);
-  free(w.plans);
-  free(w.options);
+  om_worker *w = om_worker_new(plugin, failure, interpreter, OM_SOCKET_FD, OM_ARENA_FD);
+  while (om_worker_answer(w))
+    ;
+  om_worker_free(w);
 }

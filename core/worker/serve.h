@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opmatch/plugin.h>
+#include <stdbool.h>
 
 /* A Python interpreter calls these too, through worker.so. */
 #pragma GCC visibility push(default)
@@ -21,5 +22,14 @@ typedef struct om_interpreter {
  * `interpreter` is NULL for a plugin in C. */
 void om_worker_serve(const om_plugin *plugin, const char *failure,
                      const om_interpreter *interpreter);
+
+/* The same in steps, for a program that has started the harness itself. It keeps the descriptors.
+ */
+typedef struct om_worker om_worker;
+om_worker *om_worker_new(const om_plugin *plugin, const char *failure,
+                         const om_interpreter *interpreter, int socket, int arena);
+/* Waits for one request. Returns false if the harness has hung up. */
+bool om_worker_answer(om_worker *worker);
+void om_worker_free(om_worker *worker);
 
 #pragma GCC visibility pop

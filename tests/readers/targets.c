@@ -80,7 +80,7 @@ bool read_definition(const char *bytes, size_t size) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(om_case) c = om_case_resolve(line, &cause);
     if (accepted(c, cause) && om_tile_cost(c, (om_tile[]){om_tile_whole(c)}) < 1e5)
-      g_strfreev(om_doubts(c));
+      g_strfreev(om_doubts(c, NULL));
   }
   return true;
 }

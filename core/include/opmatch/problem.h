@@ -43,11 +43,11 @@ typedef enum om_key_type { OM_KEY_INTEGERS = 1, OM_KEY_REAL = 2, OM_KEY_WORD = 3
  * shape, a type or a layout are left out, since the tensors hold those. */
 typedef struct om_key {
   char name[OM_NAME_SIZE];
-  uint32_t type;     /* an om_key_type */
-  uint32_t count;    /* of integers; 1 for the other types */
-  uint64_t value_at; /* bytes from the problem's start to int64_t[count], a double or a string */
-  uint32_t is_list;  /* 1 if the op has it as a list, be that of one */
-  uint32_t reserved;
+  uint32_t type;       /* an om_key_type */
+  uint32_t count;      /* of integers; 1 for the other types */
+  uint64_t value_at;   /* bytes from the problem's start to int64_t[count], a double or a string */
+  uint32_t is_list;    /* 1 if the op has it as a list, be that of one */
+  uint32_t is_default; /* 1 if the case could leave it out; always 0 before opmatch 0.2 */
 } om_key;
 
 typedef struct om_problem {
