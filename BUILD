@@ -19,6 +19,7 @@ staged(
     files = {
         "bin/opmatch": "//core/cli:opmatch",
         "lib/libopmatch.so": "//core/dispatch:libopmatch.so",
+        "lib/opmatch/candidate.py": "//python:entries/candidate.py",
         "lib/opmatch/plugins/python.py": "//python:entries/any_module.py",
         "lib/opmatch/plugins/torch.py": "//python:entries/pytorch.py",
         "lib/opmatch/python/worker.so": "//core/worker:worker.so",

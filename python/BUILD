@@ -28,7 +28,10 @@ exports_files(glob(["entries/*.py"]))
 filegroup(
     name = "package",
     srcs = glob(
-        ["**/*.py"],
+        [
+            "**/*.py",
+            "opmatch/*.typed",
+        ],
         exclude = ["entries/*"],
     ) + [":catalogue"] + ([":cuda_device.so"] if CUDA_HOME else []),
     visibility = ["//:__pkg__"],

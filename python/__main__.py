@@ -3,6 +3,6 @@
 import sys
 from pathlib import Path
 
-from opmatch.worker import serve
+from opmatch.module import serve
 
 serve(Path(sys.argv[1]))

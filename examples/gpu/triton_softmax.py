@@ -1,8 +1,8 @@
 """Softmax in Triton. Try: opmatch check -q -b ./triton_softmax.py,device=cuda quick"""
 
 import opmatch
-import triton  # type: ignore[import-not-found]
-import triton.language as tl  # type: ignore[import-not-found]
+import triton  # type: ignore[import-untyped]
+import triton.language as tl  # type: ignore[import-untyped]
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 

@@ -1,3 +1,3 @@
 """PyTorch, called as a model would call it"""
 
-import opmatch.pytorch  # noqa: F401
+import opmatch.pytorch.backend  # noqa: F401

@@ -6,6 +6,7 @@ from ctypes import (
     Structure,
     c_char,
     c_char_p,
+    c_double,
     c_int,
     c_int32,
     c_int64,
@@ -15,7 +16,7 @@ from ctypes import (
     c_void_p,
 )
 
-OK, UNSUPPORTED, FAILED, FATAL = range(4)
+OK, UNSUPPORTED, FAILED, FATAL, UNLIKE = range(5)
 READ, WRITE = 1, 2
 INTEGERS, REAL, WORD = 1, 2, 3
 LAST_RESORT, DECLINES = 1, 1 << 30
@@ -43,6 +44,7 @@ class Key(Structure):
         ("count", c_uint32),
         ("value_at", c_uint64),
         ("is_list", c_uint32),
+        ("is_default", c_uint32),
     )
 
 
@@ -135,6 +137,21 @@ List = CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(Listing), c_void_p)
 Prepare = CFUNCTYPE(c_int, c_void_p, c_void_p, c_char_p, POINTER(c_void_p), c_void_p)
 Release = CFUNCTYPE(None, c_void_p, c_void_p)
 Run = CFUNCTYPE(c_int, POINTER(Call), c_void_p)
+
+
+class Device(Structure):
+    _fields_ = (
+        ("size", c_uint32),
+        ("allocate", CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(c_void_p), c_void_p)),
+        ("free", CFUNCTYPE(None, c_void_p, c_void_p)),
+        ("upload", CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p)),
+        ("download", CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p)),
+        ("fill", CFUNCTYPE(c_int, c_void_p, c_void_p, c_int, c_size_t, c_void_p)),
+        ("synchronize", CFUNCTYPE(c_int, c_void_p, c_void_p)),
+        ("evict", CFUNCTYPE(c_int, c_void_p, c_void_p)),
+        ("start_timer", CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)),
+        ("stop_timer", CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(c_double), c_void_p)),
+    )
 
 
 class Plugin(Structure):

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import abi
 from .catalogue import TYPE_NAMES
-from .graph import Node, read_graph, read_keys
+from .graph import Node, keys_at, read_graph, read_keys
 from .tensor import Tensor
 
 
@@ -16,8 +16,8 @@ from .tensor import Tensor
 class Case:
     """Each of the op's keys is an attribute too, as in case.stride. Shapes are the tensors'.
 
-    `note` is shown beside the result. `cache` is the function's own, and is emptied whenever the
-    tensors move.
+    `note` is shown beside the result. `cache` and `state` are the function's own. The first is
+    emptied whenever the tensors move, and the second lasts as long as the case.
     """
 
     op: str
@@ -29,6 +29,8 @@ class Case:
     revision: int = 1  # the oldest that knows every key which it sets
     graph: list[Node] = field(default_factory=list)  # empty unless the op is a defined one
     definition: str = ""  # likewise; it is on one line
+    state: dict[str, Any] = field(default_factory=dict)
+    defaults: frozenset[str] = frozenset()  # the keys that have their default values
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -40,6 +42,8 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
     head = abi.Problem.from_address(problem)
     case = Case(head.op.decode(), TYPE_NAMES[head.dtype], revision=head.revision)
     case.keys = read_keys(problem, head.keys_at, head.key_count)
+    keys = keys_at(problem, head.keys_at, head.key_count)
+    case.defaults = frozenset(key.name.decode() for key in keys if key.is_default)
     for i in range(head.tensor_count):
         it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
         case.tensors[it.name.decode()] = Tensor(

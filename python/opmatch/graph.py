@@ -30,10 +30,13 @@ class Node:
         return f"<{self.tensor or self.op} {self.dtype} {self.shape}>"
 
 
-def read_keys(problem: int, at: int, count: int) -> dict[str, Any]:
+def keys_at(problem: int, at: int, count: int) -> list[abi.Key]:
     size = abi.Problem.from_address(problem).key_size
-    keys = (abi.Key.from_address(problem + at + i * size) for i in range(count))
-    return {key.name.decode(): value_of(key, problem) for key in keys}
+    return [abi.Key.from_address(problem + at + i * size) for i in range(count)]
+
+
+def read_keys(problem: int, at: int, count: int) -> dict[str, Any]:
+    return {key.name.decode(): value_of(key, problem) for key in keys_at(problem, at, count)}
 
 
 def value_of(key: abi.Key, problem: int) -> object:

@@ -6,7 +6,7 @@ import dataclasses
 import importlib
 import inspect
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from .case import Case
 from .catalogue import TYPES
@@ -14,6 +14,10 @@ from .registry import Algorithm
 from .tensor import DLPACK_CPU, Tensor, tensor_in
 
 LIBRARY_NAMES = {name: it.library_name for name, it in TYPES.items()}
+
+
+class Wrong(Exception):
+    """What a kernel returned cannot be right, whatever its values."""
 
 
 def without_ones(shape: Any) -> tuple[int, ...]:
@@ -45,7 +49,9 @@ def copy_through_dlpack(tensor: Tensor, value: Any) -> None:
         view = importlib.import_module("torch" if "torch" in sys.modules else "cupy").from_dlpack
     # Only bits move, so a type that NumPy lacks may pass for another of its size.
     dtype = "f16" if tensor.dtype == "bf16" else tensor.dtype
-    to, bits = (view(dataclasses.replace(each, dtype=dtype)) for each in (tensor, source))
+    to, bits = (
+        view(dataclasses.replace(each, dtype=dtype, owner=None)) for each in (tensor, source)
+    )
     to[...] = bits.reshape(tensor.shape)
 
 
@@ -82,15 +88,6 @@ def is_finished_work(value: Any, case: Case) -> bool:
     return not any(tensor.holds(address) for tensor in case.tensors.values())
 
 
-def spoil(value: Any, tensor: Tensor) -> None:
-    """Its memory will be handed out again, and a kernel that left the answer there would pass."""
-    rubbish = -1 if tensor.dtype.startswith("i") else float("nan")
-    if library_of(value) == "torch":
-        value.detach().fill_(rubbish)
-    elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):
-        value.fill(rubbish)
-
-
 class Plan:
     def __init__(self, algorithm: Algorithm, case: Case) -> None:
         self.algorithm = algorithm
@@ -99,7 +96,14 @@ class Plan:
         self.arguments: dict[str, Any] = {}
         self.returned: Any = None
         self.copies_on_the_clock = False
-        parameters = list(inspect.signature(algorithm.function).parameters.values())[1:]
+        self.lend: Callable[[Tensor], Any] = lambda _: None
+        self.wanted: list[str] = []
+        self.absent: list[str] = []
+        self.match_parameters()
+
+    def match_parameters(self) -> None:
+        case = self.case
+        parameters = list(inspect.signature(self.algorithm.function).parameters.values())[1:]
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
         named = [
             each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
@@ -113,33 +117,50 @@ class Plan:
             if each.name not in case.tensors and each.default is each.empty
         ]
 
-    def bind(self, pointers: list[int | None]) -> None:
-        case, convert = self.case, self.algorithm.arrays or (lambda tensor: tensor)
-        case.tensors = {
-            name: dataclasses.replace(tensor, pointer=pointer or 0)
-            for (name, tensor), pointer in zip(case.tensors.items(), pointers)
-        }
-        case.cache = {}
+    def place(self, pointers: list[int | None]) -> None:
+        for (name, tensor), pointer in zip(self.case.tensors.items(), pointers):
+            placed = dataclasses.replace(tensor, pointer=pointer or 0)
+            self.case.tensors[name] = dataclasses.replace(placed, owner=self.lend(placed))
+        self.case.cache = {}
+
+    def bind(self) -> None:
+        convert = self.algorithm.arrays or (lambda tensor: tensor)
         self.arguments = dict.fromkeys(self.absent)
-        self.arguments.update((name, convert(case.tensors[name])) for name in self.wanted)
-        self.pointers = pointers
+        self.arguments.update((name, convert(self.case.tensors[name])) for name in self.wanted)
+
+    def call(self) -> Any:
+        return self.algorithm.function(self.case, **self.arguments)
 
     def run(self, pointers: list[int | None]) -> None:
         if pointers != self.pointers:
-            self.bind(pointers)
+            self.place(pointers)
+            self.bind()
+            self.pointers = pointers
         self.returned = None  # so that the library can use its memory again, as in a model
-        self.returned = self.algorithm.function(self.case, **self.arguments)
+        self.returned = self.call()
         if self.copies_on_the_clock:
             self.deliver()
 
+    def results(self, returned: Any) -> dict[str, Any]:
+        if isinstance(returned, dict):
+            return returned
+        outputs = [name for name, tensor in self.case.tensors.items() if tensor.is_output]
+        values = returned if isinstance(returned, (tuple, list)) else [returned]
+        if any(value is not None for value in values[len(outputs) :]):
+            raise TypeError(f"it returned {len(values)} arrays, for {', '.join(outputs)}")
+        return dict(zip(outputs, values))
+
+    def spoil(self, value: Any, tensor: Tensor) -> None:
+        """Its memory will be handed out again, where a kernel could find the answer."""
+        rubbish = -1 if tensor.dtype.startswith("i") else float("nan")
+        if library_of(value) == "torch":
+            value.detach().fill_(rubbish)
+        elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):
+            value.fill(rubbish)
+
     def deliver(self) -> None:
-        returned, self.returned = self.returned, None
+        returned, self.returned = self.results(self.returned), None
         outputs = {name: tensor for name, tensor in self.case.tensors.items() if tensor.is_output}
-        if not isinstance(returned, dict):
-            values = returned if isinstance(returned, (tuple, list)) else [returned]
-            if any(value is not None for value in values[len(outputs) :]):
-                raise TypeError(f"it returned {len(values)} arrays, for {', '.join(outputs)}")
-            returned = dict(zip(outputs, values))
         copied = []
         for name, value in returned.items():
             if value is not None and name not in outputs:
@@ -152,4 +173,4 @@ class Plan:
                 self.copies_on_the_clock = True
                 self.case.note = "it returns a view or a lazy array, so the copy is timed too"
             elif not self.copies_on_the_clock:
-                spoil(value, tensor)
+                self.spoil(value, tensor)

@@ -7,16 +7,32 @@ import importlib.util
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Collection, Mapping, Sequence, TypeVar
 
 from .case import Case
 from .catalogue import OPS, REVISION, TYPES, type_named
 from .graph import DEFINED
 from .tensor import Tensor, Unsupported
 
+if TYPE_CHECKING:
+    from .caller.device import Device
+    from .plan import Plan
+
 __all__ = ["Algorithm", "Backend", "Unsupported", "algorithm", "algorithms", "on_open", "openers"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+LAYOUTS = {"contiguous": "nchw", "nchw": "nchw", "channels_last": "nhwc", "nhwc": "nhwc"}
+
+
+def spell(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def is_among(value: Any, allowed: Collection[Any]) -> bool:
+    """As in a case, one value stands for a list of it."""
+    return value in allowed or (
+        isinstance(value, tuple) and len(set(value)) == 1 and value[0] in allowed
+    )
 
 
 @dataclass
@@ -24,12 +40,15 @@ class Algorithm:
     ops: tuple[str, ...]
     name: str
     function: Callable[..., Any]
-    arrays: Callable[[Tensor], Any] | None
-    dtypes: Sequence[str]  # empty for all
-    declares: str | Callable[[Case], str]
-    refuses: Callable[[Case], str | None] | None
-    last_resort: bool
-    revision: int
+    arrays: Callable[[Tensor], Any] | None = None
+    dtypes: Sequence[str] = ()  # empty for all
+    declares: str | Callable[[Case], str] = ""
+    refuses: Callable[[Case], str | None] | None = None
+    last_resort: bool = False
+    revision: int = 1
+    keys: Mapping[str, Collection[Any] | None] | None = None  # None for all, in both places
+    layouts: Sequence[str] = ()  # empty for any strides
+    plan: Callable[[Algorithm, Case], Plan] | None = None  # in place of Plan
 
     def takes(self, case: Case) -> bool:
         return case.op in self.ops or bool(case.graph and DEFINED in self.ops)
@@ -46,6 +65,16 @@ class Algorithm:
             free = is_statistic or TYPES[tensor.dtype].kind != "f"
             if self.dtypes and not free and tensor.dtype not in self.dtypes:
                 return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
+        for key, value in case.keys.items() if self.keys is not None else ():
+            allowed = self.keys.get(key, ()) if self.keys else ()
+            stays = key in case.defaults and key not in (self.keys or ())
+            if not (stays or allowed is None or is_among(value, allowed)):
+                return f"it does not take {key}={spell(value)}"
+        tensors = case.tensors.values()
+        if self.layouts and not any(
+            all(it.is_dense(LAYOUTS[way]) for it in tensors) for way in self.layouts
+        ):
+            return f"it takes only tensors that are {' or '.join(self.layouts)}"
         return self.refuses(case) if self.refuses else None
 
 
@@ -57,6 +86,7 @@ class Backend:
     gpu: int | None  # from device=
     version: str = ""
     settings: list[str] = field(default_factory=list)  # that bear on its times
+    lender: Device | None = None  # of all memory, in place of the worker's own
 
     def load(self, path: str | Path) -> None:
         """Runs a file of decorated functions, which may import its neighbours."""
@@ -81,6 +111,14 @@ def run_file(file: Path, name: str) -> None:
     loader.exec_module(module)
 
 
+def values_by_key(keys: Sequence[str] | Mapping[str, Any]) -> dict[str, Collection[Any] | None]:
+    if not isinstance(keys, Mapping):
+        keys = dict.fromkeys([keys] if isinstance(keys, str) else keys)
+    return {
+        key.lower(): [it] if isinstance(it, (str, int, float)) else it for key, it in keys.items()
+    }
+
+
 def algorithm(
     *ops: str,
     name: str | None = None,
@@ -90,6 +128,8 @@ def algorithm(
     refuses: Callable[[Case], str | None] | None = None,
     last_resort: bool = False,
     revision: int = 1,
+    keys: Sequence[str] | Mapping[str, Any] | None = None,
+    layouts: Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
     if not ops or not all(isinstance(op, str) for op in ops):
@@ -107,6 +147,10 @@ def algorithm(
         floats = ", ".join(f'"{name}"' for name, it in TYPES.items() if it.kind == "f")
         raise TypeError(f"dtypes takes names, from {floats}")
 
+    ways = [it.lower() for it in ([layouts] if isinstance(layouts, str) else layouts)]
+    if not set(ways) <= set(LAYOUTS):
+        raise TypeError(f"layouts takes names, from {', '.join(LAYOUTS)}")
+
     def register(function: Function) -> Function:
         algorithms.append(
             Algorithm(
@@ -119,6 +163,8 @@ def algorithm(
                 refuses,
                 last_resort,
                 revision,
+                None if keys is None else values_by_key(keys),
+                ways,
             )
         )
         return function

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from ctypes import Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .catalogue import TYPES
@@ -88,12 +88,22 @@ class Tensor:
     is_output: bool
     device: tuple[int, int]
     pointer: int = 0
+    owner: Any = field(default=None, repr=False, compare=False)  # an array that has its memory
 
     @property
     def span(self) -> int:
         """In bytes, gaps included."""
         last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
         return (last + 1) * TYPES[self.dtype].bits // 8
+
+    def is_dense(self, layout: str) -> bool:
+        axes = list(range(len(self.shape)))
+        order = [*axes[:1], *axes[2:], *axes[1:2]] if layout == "nhwc" else axes
+        return all(
+            self.shape[axis] == 1
+            or self.strides[axis] == math.prod(self.shape[it] for it in order[place + 1 :])
+            for place, axis in enumerate(order)
+        )
 
     def holds(self, address: int) -> bool:
         return 0 <= address - self.pointer < self.span
@@ -113,6 +123,8 @@ class Tensor:
             copy and self.device[0] != DLPACK_CPU
         ):
             raise BufferError("only a tensor on the host can be copied, and none can be moved")
+        if self.owner is not None and not copy:
+            return self.owner.__dlpack__()
         kind = Versioned if max_version and max_version[0] >= 1 else Managed
         # The consumer frees it, perhaps long after this object has gone. A copy lies at its end.
         address = LIBC.calloc(1, ctypes.c_size_t(ctypes.sizeof(kind) + (self.span if copy else 0)))

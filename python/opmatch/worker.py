@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-import ast
 import ctypes
-import hashlib
+import functools
 import itertools
-import platform
+import os
 import re
 import sys
 import traceback
-from pathlib import Path
 from typing import Any, Callable
 
-from . import abi, registry
+from . import abi
 from .case import read_case
 from .catalogue import REVISION
 from .graph import DEFINED
-from .plan import Plan
-from .tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
+from .home import HOME, PACKAGE
+from .plan import Plan, Wrong
+from .registry import Algorithm, Backend
+from .tensor import DLPACK_CPU, Unsupported
 
-HOME = Path(__file__).resolve().parent.parent
-LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "triton": "Triton", "cupy": "CuPy"}
+# What a callback caught that is no error of the kernel's, such as KeyboardInterrupt.
+interruptions: list[BaseException] = []
+
+
+@functools.lru_cache(maxsize=None)
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL(str(HOME / "worker.so"))
 
 
 class Failure(Exception):
     """Its message is the whole story."""
+
+
+STATUSES = {Unsupported: abi.UNSUPPORTED, Failure: abi.FAILED, Wrong: abi.UNLIKE}
 
 
 def say(why: int, text: str) -> None:
@@ -38,7 +46,8 @@ def say(why: int, text: str) -> None:
 
 def describe(error: BaseException) -> str:
     """Its traceback, less the frames that only lead to the user's code."""
-    ours = rf"{re.escape(str(HOME.parent))}/(python/opmatch|plugins)/\w+\.py|<frozen"
+    package, plugins = re.escape(str(PACKAGE)), re.escape(str(HOME.parent))
+    ours = rf"({package}(/caller|/problems)?|{plugins}(/plugins)?)/\w+\.py|<frozen"
     frames = error.__traceback__
     while frames and re.match(ours, frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
@@ -51,10 +60,12 @@ def guarded(method: Callable[..., None]) -> Callable[..., int]:
     def callback(*arguments: Any) -> int:
         try:
             method(*arguments)
-        except (Unsupported, Failure) as error:
+        except tuple(STATUSES) as error:
             say(arguments[-1], str(error))
-            return abi.UNSUPPORTED if isinstance(error, Unsupported) else abi.FAILED
+            return next(status for kind, status in STATUSES.items() if isinstance(error, kind))
         except BaseException as error:  # sys.exit() too
+            if not isinstance(error, (Exception, SystemExit)):
+                interruptions.append(error)
             say(arguments[-1], describe(error))
             return abi.FAILED
         return abi.OK
@@ -62,87 +73,54 @@ def guarded(method: Callable[..., None]) -> Callable[..., int]:
     return callback
 
 
-def open_gpu(number: int, report: abi.Backend) -> None:
-    """Borrows the memory and the clock that the CUDA plugins have."""
-    path = HOME / "cuda_device.so"
-    if not path.exists():
-        raise Unsupported("device=cuda needs an opmatch that was built with the CUDA toolkit")
-    why = ctypes.create_string_buffer(abi.MESSAGE_SIZE)
-    option = abi.Option(b"gpu", str(number).encode())
-    if abi.Open(("om_open_cuda_device", ctypes.CDLL(str(path))))(option, 1, report, why) != abi.OK:
-        raise Unsupported(why.value.decode())
-
-
-def digest_of_sources() -> str | None:
-    """Part of the version, so that results from before and after an edit are not mixed."""
-    files = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
-    homes = [files.get(each.function.__module__) for each in registry.algorithms]
-    folders = {Path(file).parent for file in [*homes, *registry.loaded] if file}
-    # A kernel may lie in any module beside the decorated ones.
-    beside = {
-        Path(file)
-        for file in files.values()
-        if isinstance(file, str) and folders & set(Path(file).parents)
-    }
-    own = {it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)}
-    sources = [file.read_bytes() for file in sorted(own | set(registry.loaded))]
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:8] if sources else None
-
-
-def version_of(backend: registry.Backend) -> str:
-    digest = digest_of_sources()
-    loaded = [(name, sys.modules.get(module)) for module, name in LIBRARIES.items()]
-    libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
-    parts = [digest and f"source {digest}", backend.version or ", ".join(libraries)]
-    return ", ".join([*filter(None, parts), f"Python {platform.python_version()}"])
-
-
-def ops_named() -> list[str]:
-    return list(dict.fromkeys(op for each in registry.algorithms for op in each.ops))
-
-
 class Worker:
-    def __init__(self, file: Path) -> None:
-        self.file = file
+    def __init__(self, name: str, summary: str, algorithms: list[Algorithm]) -> None:
+        self.algorithms = algorithms
+        self.backend = Backend({}, None)
         self.device = (DLPACK_CPU, 0)
         self.plans: dict[int, Plan] = {}
         self.numbers = itertools.count(1)
         self.interpreter = abi.Interpreter(abi.Run(guarded(self.deliver)))
+        self.plugin = abi.Plugin(
+            ctypes.sizeof(abi.Plugin),
+            REVISION,
+            os.fsencode(name),
+            summary.encode(),
+            abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER | abi.SLOW_TO_START,
+            abi.Open(guarded(self.open)),
+            None,
+            abi.List(guarded(self.list)),
+            abi.Prepare(guarded(self.prepare)),
+            abi.Release(self.release),
+            abi.Run(guarded(self.run)),
+        )
+
+    def load(self, backend: Backend, report: abi.Backend) -> None:
+        """Takes the options, and completes the algorithms and the backend."""
+        raise NotImplementedError
+
+    def ops_named(self) -> dict[str, None]:
+        return dict.fromkeys(op for each in self.algorithms for op in each.ops)
 
     def open(self, options: Any, count: int, report: Any, _why: int) -> None:
-        given = {
-            option.key.decode(): option.value.decode(errors="surrogateescape")
-            for option in options[:count]
-        }
-        given.pop("python", None)
-        device = re.fullmatch(r"cpu|cuda(?::(\d+))?", given.pop("device", "cpu").lower())
-        if not device:
-            raise Failure("device= takes cpu, cuda or cuda:N")
-        backend = registry.Backend(given, None if device[0] == "cpu" else int(device[1] or 0))
-        if backend.gpu is not None:
-            open_gpu(backend.gpu, report[0])
-            self.device = (DLPACK_CUDA, backend.gpu)
-        if self.file.parent == HOME.parent / "plugins":
-            registry.run_file(self.file, "opmatch_backend")
-        else:
-            backend.load(self.file)
-        for opener in registry.openers:
-            opener(backend)
-        if given:
-            raise Failure(f"it has no option '{next(iter(given))}'")
-        if not registry.algorithms:
-            raise Failure("no function has @opmatch.algorithm(...) above it")
-        self.interpreter.ops = "\n".join(op for op in ops_named() if op != DEFINED).encode()
+        backend = self.backend
+        for option in options[:count]:
+            backend.options[option.key.decode()] = option.value.decode(errors="surrogateescape")
+        self.load(backend, report[0])
         hardware = report[0].hardware.decode() or "CPU"
+        if backend.lender:
+            report[0].device = ctypes.addressof(backend.lender.table)
+            self.device, hardware = backend.lender.dlpack, backend.lender.hardware
+        self.interpreter.ops = "\n".join(op for op in self.ops_named() if op != DEFINED).encode()
         settings = (", " if ";" in hardware else "; ") + ", ".join(backend.settings)
-        report[0].version = version_of(backend).encode()[:255]
+        report[0].version = backend.version.encode()[:255]
         report[0].hardware = (hardware + (settings if backend.settings else "")).encode()[:255]
 
     def list(self, _state: int, problem: int, listing: Any, why: int) -> None:
         case = read_case(problem, self.device)
-        offers = [(each, each.refusal(case)) for each in registry.algorithms if each.takes(case)]
+        offers = [(each, each.refusal(case)) for each in self.algorithms if each.takes(case)]
         if not offers:
-            named = ("defined ops" if op == DEFINED else op for op in ops_named())
+            named = ("defined ops" if op == DEFINED else op for op in self.ops_named())
             raise Unsupported(f"it has functions only for {', '.join(named)}")
         if all(refusal for _, refusal in offers):
             say(why, "; ".join(dict.fromkeys(str(refusal) for _, refusal in offers)))
@@ -157,11 +135,13 @@ class Worker:
         case = read_case(problem, self.device)
         chosen = next(
             each
-            for each in registry.algorithms
+            for each in self.algorithms
             if each.takes(case) and each.name == name.decode() and not each.refusal(case)
         )
         plan[0] = number = next(self.numbers)
-        self.plans[number] = Plan(chosen, case)
+        self.plans[number] = (chosen.plan or Plan)(chosen, case)
+        if self.backend.lender:
+            self.plans[number].lend = self.backend.lender.lend
 
     def release(self, _state: int, plan: int) -> None:
         del self.plans[plan]
@@ -183,30 +163,3 @@ class Worker:
         if plan.case.note:
             say(why, plan.case.note)
         sys.stdout.flush()
-
-
-def summary_of(file: Path) -> str:
-    try:
-        return (ast.get_docstring(ast.parse(file.read_bytes())) or "").partition("\n")[0]
-    except (SyntaxError, ValueError):  # `open` will report it
-        return ""
-
-
-def serve(file: Path) -> None:
-    library = ctypes.CDLL(str(HOME / "worker.so"))
-    library.om_worker_attach()
-    worker = Worker(file.resolve())
-    plugin = abi.Plugin(
-        ctypes.sizeof(abi.Plugin),
-        REVISION,
-        bytes(Path(file.stem)),
-        summary_of(file).encode(),
-        abi.ONLY_WHEN_NAMED | abi.NEEDS_WORKER | abi.SLOW_TO_START,
-        abi.Open(guarded(worker.open)),
-        None,
-        abi.List(guarded(worker.list)),
-        abi.Prepare(guarded(worker.prepare)),
-        abi.Release(worker.release),
-        abi.Run(guarded(worker.run)),
-    )
-    library.om_worker_serve(ctypes.byref(plugin), None, ctypes.byref(worker.interpreter))

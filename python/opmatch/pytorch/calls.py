@@ -1,6 +1,7 @@
 """Which of ATen's functions is which op, and which argument is which key or tensor.
 
-The torch backend reads this table from case to call, and `opmatch record` from call to case.
+The torch backend reads this table from case to call, `opmatch record` from call to case, and the
+tracer from call to formula.
 """
 
 from __future__ import annotations
@@ -140,6 +141,9 @@ CALLS = [
     Call("cross_entropy", "nll_loss_backward", "self=x target ignore_index", "dx", UNWEIGHTED),
 ]
 # fmt: on
+CALLS_OF: dict[str, list[Call]] = {}
+for each in CALLS:
+    CALLS_OF.setdefault(each.function, []).append(each)
 
 # For each optimizer, torch.optim's class and the names that its state has for a case's tensors.
 OPTIMIZERS = {
@@ -149,6 +153,15 @@ OPTIMIZERS = {
 }
 # The keys that are settings of the same name. Adam's `betas` holds beta1 and beta2.
 SETTINGS = ("lr", "weight_decay", "momentum", "dampening", "nesterov", "alpha", "eps")
+
+
+def unmet(call: Call, arguments: dict[str, Any]) -> list[str]:
+    return [
+        name
+        for name, value in call.given.items()
+        if name in arguments
+        and (isinstance(arguments[name], torch.Tensor) or arguments[name] != value)
+    ]
 
 
 def find(case: Case, op: str) -> tuple[Any, Call]:

@@ -6,13 +6,15 @@ from typing import Any
 
 from torch import Tensor
 
+from ..pytorch.calls import CALLS_OF
+from ..pytorch.files import is_plain
 from ..tensor import Unsupported
 from .functions import Function, Inputs
 from .journal import MOST_CASES, Journal, Moment, Site
 from .nonfinite import Tracer
-from .reading import CALLS_OF, read
+from .reading import read
 from .saving import Saver
-from .seen import Seen, is_plain
+from .seen import Seen
 
 MOST_SIGNATURES = 20_000
 

@@ -8,7 +8,7 @@ from typing import Any, List, Tuple
 import torch
 from torch import Tensor
 
-from .seen import is_plain
+from ..pytorch.files import is_plain
 
 # These compute nothing, and may leave memory uninitialised.
 IDLE = re.compile(r"(new_)?empty.*|resize.*|set|_unsafe_view|record_stream|is_.*|sym_.*|profiler.*")

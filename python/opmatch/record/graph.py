@@ -16,10 +16,10 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import Parameter
 
+from ..pytorch.files import bytes_of
 from .functions import Function, Inputs, tensors_in
 from .journal import Journal, Moment
 from .nonfinite import total
-from .saving import bytes_of
 
 MOST_NODES = 100_000  # in a generation
 FEW_LABELS = 4096

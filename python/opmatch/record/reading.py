@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Callable, List
 
 from torch import Tensor
 
-from ..pytorch.calls import CALLS, Call
+from ..pytorch.calls import CALLS_OF, Call, unmet
 from ..tensor import Unsupported
 from .seen import Seen
-
-CALLS_OF: dict[str, list[Call]] = defaultdict(list)
-for each in CALLS:
-    CALLS_OF[each.function].append(each)
 
 
 @dataclass
@@ -39,14 +34,6 @@ def reads(*ops: str) -> Callable[[Reader], Reader]:
         return reader
 
     return register
-
-
-def unmet(call: Call, arguments: dict[str, Any]) -> list[str]:
-    return [
-        name
-        for name, value in call.given.items()
-        if name in arguments and (isinstance(arguments[name], Tensor) or arguments[name] != value)
-    ]
 
 
 def read(function: str, arguments: dict[str, Any], result: Any, node: str) -> list[Seen]:

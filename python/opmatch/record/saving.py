@@ -2,42 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
-import json
 import re
-import struct
 from pathlib import Path
-from typing import Any
 
-import torch
 from torch import Tensor
 
+from ..pytorch.files import header_of, size_of, write_tensors
 from ..tensor import Unsupported
 from .journal import Journal, Moment
-from .seen import DTYPES, Seen, shaped
-
-
-def size_of(tensor: Tensor) -> int:
-    return tensor.numel() * tensor.element_size()
-
-
-def bytes_of(tensor: Tensor) -> Any:
-    """In logical order."""
-    dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
-    array: Any = (ctypes.c_char * size_of(dense)).from_address(dense.data_ptr())
-    array.owner = dense
-    return array
-
-
-def header_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
-    header: dict[str, Any] = {"__metadata__": metadata}
-    at = 0
-    for name, it in tensors.items():
-        span = [at, at := at + size_of(it)]
-        header[name] = {"dtype": DTYPES[it.dtype].upper(), "shape": it.shape, "data_offsets": span}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    return struct.pack("<Q", len(text)) + text
+from .seen import Seen, shaped
 
 
 class Saver:
@@ -98,9 +71,7 @@ class Saver:
         path = self.folder / f"step{moment.step}-{number:05}-{seen.op}.safetensors"
         draft = self.folder / "recording.draft"
         try:
-            with draft.open("wb") as file:
-                file.write(header)
-                file.writelines(map(bytes_of, tensors.values()))
+            write_tensors(draft, header, tensors)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -5,27 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
-import torch
 from torch import Tensor
 
 from .. import tensor as described
 from ..case import Case
-from ..catalogue import OPS, TYPES
+from ..catalogue import OPS
+from ..pytorch import backend  # noqa: F401
+from ..pytorch.files import DTYPES
 from ..registry import algorithms
 from ..tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
-
-DTYPES = {getattr(torch, it.library_name): name for name, it in TYPES.items()}
-
-
-def is_plain(tensor: Tensor) -> bool:
-    """Whether it is ordinary memory, which can be read without running anyone's code."""
-    return (
-        tensor.layout == torch.strided
-        and (tensor.is_cpu or tensor.is_cuda)
-        and not (tensor.is_nested or tensor.is_quantized or tensor._is_zerotensor())
-        and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
-        and (tensor.untyped_storage().nbytes() > 0 or not tensor.numel())  # it can be freed
-    )
 
 
 def shaped(tensor: Tensor) -> Tensor:

@@ -18,11 +18,11 @@ from torch.utils._python_dispatch import (
     _push_mode,
 )
 
+from ..pytorch.calls import CALLS_OF
 from .functions import Function, tensors_in
 from .graph import FORGETFUL, Node, unread, view_of
 from .journal import Moment
 from .nonfinite import is_real, kind_of, total
-from .reading import CALLS_OF
 from .run import Run, is_tracing
 
 LOSS = re.compile("loss|cross_entropy")

@@ -1,0 +1,12 @@
+"""The torch backend. Each of these modules registers the algorithms of one family of ops."""
+
+from . import (  # noqa: F401
+    defined,
+    elementwise,
+    losses,
+    norms,
+    optimizers,
+    pooling,
+    products,
+    settings,
+)

@@ -1,0 +1,73 @@
+"""PyTorch's tensors in opmatch's terms: their types, and safetensors files of them."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..catalogue import TYPES
+
+DTYPES = {getattr(torch, it.library_name): name for name, it in TYPES.items()}
+STORED_TYPES = {name.upper(): dtype for dtype, name in DTYPES.items()}
+STORED_TYPES.update(BOOL=torch.bool, U8=torch.uint8, I8=torch.int8, I16=torch.int16)
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether it is ordinary memory, which can be read without running anyone's code."""
+    return (
+        tensor.layout == torch.strided
+        and (tensor.is_cpu or tensor.is_cuda)
+        and not (tensor.is_nested or tensor.is_quantized or tensor._is_zerotensor())
+        and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+        and (tensor.untyped_storage().nbytes() > 0 or not tensor.numel())  # it can be freed
+    )
+
+
+def size_of(tensor: Tensor) -> int:
+    return tensor.numel() * tensor.element_size()
+
+
+def bytes_of(tensor: Tensor) -> Any:
+    """In logical order."""
+    dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
+    array: Any = (ctypes.c_char * size_of(dense)).from_address(dense.data_ptr())
+    array.owner = dense
+    return array
+
+
+def header_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
+    header: dict[str, Any] = {"__metadata__": metadata}
+    at = 0
+    for name, it in tensors.items():
+        span = [at, at := at + size_of(it)]
+        header[name] = {"dtype": DTYPES[it.dtype].upper(), "shape": it.shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return struct.pack("<Q", len(text)) + text
+
+
+def write_tensors(path: Path, header: bytes, tensors: dict[str, Tensor]) -> None:
+    with path.open("wb") as file:
+        file.write(header)
+        file.writelines(map(bytes_of, tensors.values()))
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    data = bytearray(path.read_bytes())
+    start = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:start])
+    header.pop("__metadata__", None)
+    everything = torch.frombuffer(data, dtype=torch.uint8)[start:]
+    return {
+        name: everything[slice(*it["data_offsets"])]
+        .clone()
+        .view(STORED_TYPES[it["dtype"]])
+        .view(it["shape"])
+        for name, it in header.items()
+    }

@@ -1,0 +1,1 @@
+"""Running a PyTorch function, and writing down what it does as a definition."""
