@@ -218,26 +218,17 @@ bool om_recording_save(const char *path, const om_case *c, const om_probe *probe
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
   g_autofree char *declares = g_strjoinv(",", words);
   bool sums_repeat = om_repeating_axes(c) & c->summed; /* on nearly every probe */
-  const char *metadata[] = {
-      "case",
-      c->text,
-      "declares",
-      declares,
-      "exact",
-      exact->str,
-      "fixed",
-      fixed->len ? fixed->str : NULL,
-      "inputs",
-      probe->recorded ? NULL : probe->correlated || sums_repeat ? "patterned" : "random",
-      "definition",
-      om_op_text(c->op),
-      "backend",
-      result->backend,
-      "algorithm",
-      result->algorithm,
-      "reason",
-      result->outcome.reason,
-      NULL};
+  const char *pattern = probe->correlated || sums_repeat ? "patterned" : "random";
+  const char *metadata[] = {"case",       c->text,
+                            "declares",   declares,
+                            "exact",      exact->str,
+                            "fixed",      fixed->len ? fixed->str : NULL,
+                            "inputs",     probe->recorded ? NULL : pattern,
+                            "definition", om_op_text(c->op),
+                            "backend",    result->backend,
+                            "algorithm",  result->algorithm,
+                            "reason",     result->outcome.reason,
+                            NULL};
   return om_safetensors_write(path, tensors, views, count, metadata, error);
 }
 

@@ -1,10 +1,11 @@
 /* What an op supplies to the kernels in lines.cuh. It derives from LineOp, and has:
  *
- *   STREAMED, TENSORS              its first tensors have a value per element, the rest one per
- * line SUMMED, READ, WRITTEN          the streamed tensors that `add` reads, and `apply` reads and
- * writes SPREAD                         those that usually have one value for a whole pack Sum,
- * zero(), merge(a, b) Line, begin(site)              what a thread keeps about a line add(sum,
- * line, values) finish(line, sum, site) apply(line, values, position)
+ * - STREAMED, TENSORS: its first tensors have a value per element, and the rest one per line;
+ * - SUMMED, READ, WRITTEN: the streamed tensors that `add` reads, and `apply` reads and writes;
+ * - SPREAD: those that usually have one value for a whole pack;
+ * - Sum, with zero() and merge(a, b);
+ * - Line, with begin(site): what a thread keeps about a line;
+ * - add(sum, line, values), finish(line, sum, site) and apply(line, values, position).
  */
 #pragma once
 

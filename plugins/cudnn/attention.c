@@ -74,7 +74,7 @@ static void spell_out(plan *p, om_tensor q, om_tensor k, descriptor v, descripto
 
 static void build(plan *p) {
   om_tensor q = view_of(p, "q");
-  require(p, q.dtype == OM_F16 || q.dtype == OM_BF16, "cuDNN's attention needs dtype=f16 or bf16");
+  require(p, is_half(q.dtype), "cuDNN's attention needs dtype=f16 or bf16");
   require(p, q.dims[3] % 8 == 0,
           "cuDNN's attention needs a head size that is a multiple of 8, not %" PRId64, q.dims[3]);
   q = heads_of(p, "q");

@@ -42,7 +42,7 @@ static int64_t roundings_of(const plan *p, const offered *one) {
 
 static void declare(const plan *p, const offered *one, unsigned notes, char *words, size_t size) {
   int32_t type = p->input_type;
-  bool half = type == OM_F16 || type == OM_BF16;
+  bool half = is_half(type);
   /* The engine that fuses anything is noted for tensor cores even where it multiplies nothing. */
   notes &= p->terms ? ~0U : NOTE(NONDETERMINISTIC);
   char partials[64];

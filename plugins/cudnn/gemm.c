@@ -65,7 +65,7 @@ static void describe_bias(plan *p, om_tensor c) {
 static void build(plan *p) {
   om_tensor m[] = {batch_of(p, "a"), batch_of(p, "b"), batch_of(p, "c")};
   const char *override = getenv("NVIDIA_TF32_OVERRIDE");
-  bool half = m[0].dtype == OM_F16 || m[0].dtype == OM_BF16, tf32 = p->method->variant == TF32;
+  bool half = is_half(m[0].dtype), tf32 = p->method->variant == TF32;
   applies(p, !tf32 || (m[0].dtype == OM_F32 && p->backend->cuda.properties.major >= 8 &&
                        !(override && strcmp(override, "0") == 0)));
   require_one_type(p, "cuBLAS", m, 2);

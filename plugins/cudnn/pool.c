@@ -55,7 +55,7 @@ static void declare_atomics(plan *p) {
     windows *= (kernel[axis] + stride[axis] - 1) / stride[axis];
   char *words = plan_memory(p, ROOM);
   snprintf(words, ROOM, "half_partials=%" PRId64 ",nondeterministic", windows);
-  p->declares = is_half(p) && windows > 1 ? words : "nondeterministic";
+  p->declares = is_half(p->problem->dtype) && windows > 1 ? words : "nondeterministic";
 }
 
 static void build_backward(plan *p) {

@@ -30,9 +30,10 @@ static void build(plan *p) {
     describe(p, &tensors[i]);
   }
   if (count == 2) {
-    p->declares = is_half(p) ? "rounds=1" : NULL;
+    bool half = is_half(p->problem->dtype);
+    p->declares = half ? "rounds=1" : NULL;
     if (om_integer(p->problem, "log"))
-      p->declares = is_half(p) ? "rounds=1,rounds_logits" : "rounds_logits";
+      p->declares = half ? "rounds=1,rounds_logits" : "rounds_logits";
   }
   /* With nothing after the channels the modes compute the same, in different kernels. */
   applies(p, p->method->variant == CUDNN_SOFTMAX_MODE_CHANNEL ||

@@ -27,8 +27,8 @@ cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor);
 bool is_double(const plan *p);
 cudnnDataType_t compute_type(const plan *p);
 
-static inline bool is_half(const plan *p) {
-  return p->problem->dtype == OM_F16 || p->problem->dtype == OM_BF16;
+static inline bool is_half(int32_t dtype) {
+  return dtype == OM_F16 || dtype == OM_BF16;
 }
 
 /* Of the first element, and of each row. */

@@ -56,6 +56,14 @@ class Algorithm:
     def declarations(self, case: Case) -> str:
         return self.declares if isinstance(self.declares, str) else self.declares(case)
 
+    def allows(self, key: str, value: Any, is_default: bool) -> bool:
+        if self.keys is None:
+            return True
+        if key not in self.keys:
+            return is_default
+        allowed = self.keys[key]
+        return allowed is None or is_among(value, allowed)
+
     def refusal(self, case: Case) -> str | None:
         if case.revision > self.revision:
             return f"the case sets a newer key, which a function gets with revision={case.revision}"
@@ -65,10 +73,8 @@ class Algorithm:
             free = is_statistic or TYPES[tensor.dtype].kind != "f"
             if self.dtypes and not free and tensor.dtype not in self.dtypes:
                 return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
-        for key, value in case.keys.items() if self.keys is not None else ():
-            allowed = self.keys.get(key, ()) if self.keys else ()
-            stays = key in case.defaults and key not in (self.keys or ())
-            if not (stays or allowed is None or is_among(value, allowed)):
+        for key, value in case.keys.items():
+            if not self.allows(key, value, key in case.defaults):
                 return f"it does not take {key}={spell(value)}"
         tensors = case.tensors.values()
         if self.layouts and not any(

@@ -47,13 +47,14 @@ def offset_of(tensor: Tensor) -> int:
     return int(tensor.storage_offset()) % (256 // tensor.element_size())
 
 
-def positional_names(function: Any, count: int) -> list[str]:
-    function = getattr(function, "_orig_mod", function)
-    parameters = []
+def parameters_of(function: Any) -> list[inspect.Parameter]:
     with contextlib.suppress(TypeError, ValueError):  # one that is written in C has no signature
-        parameters = list(
-            inspect.signature(getattr(function, "forward", function)).parameters.values()
-        )
+        return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+    return []
+
+
+def positional_names(function: Any, count: int) -> list[str]:
+    parameters = parameters_of(getattr(function, "_orig_mod", function))
     names = [it.name for it in parameters if it.kind <= it.POSITIONAL_OR_KEYWORD]
     return (names + ["x"] * count)[:count]
 

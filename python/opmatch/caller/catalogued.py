@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import inspect
 from dataclasses import replace
+from inspect import Parameter
 from typing import Any, Callable
 
 from torch.utils.dlpack import from_dlpack
@@ -14,29 +13,24 @@ from ..catalogue import OPS, REVISION
 from ..graph import DEFINED
 from ..plan import Wrong
 from ..registry import Algorithm, algorithms
+from .arguments import parameters_of
 from .kernel import CallersPlan
 
 
-def parameters_of(kernel: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    with contextlib.suppress(TypeError, ValueError):  # one that is written in C has no signature
-        all_of_them = inspect.signature(getattr(kernel, "forward", kernel)).parameters
-        return {
-            name: it
-            for name, it in all_of_them.items()
-            if it.kind in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY)
-        }
-    return {}
+def keywords_of(kernel: Callable[..., Any]) -> list[str]:
+    named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    return [it.name for it in parameters_of(kernel) if it.kind in named]
 
 
 def adapted(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Tensors go by name if it has a parameter for each input, and else in the op's order."""
-    parameters = parameters_of(kernel)
+    parameters = keywords_of(kernel)
 
     def call(case: Case, /, **tensors: Any) -> Any:
         inputs = [name for name, it in case.tensors.items() if it.is_input]
         given = [] if set(inputs) <= set(parameters) else [tensors[name] for name in inputs]
         known = {**case.keys, **dict.fromkeys(OPS.get(case.op, ())), **tensors}
-        named = {name: known[name] for name in list(parameters)[len(given) :] if name in known}
+        named = {name: known[name] for name in parameters[len(given) :] if name in known}
         returned = kernel(*given, **named)
         outputs = [name for name, it in case.tensors.items() if it.is_output]
         count = len(returned) if isinstance(returned, (tuple, list, dict)) else 1
@@ -53,7 +47,7 @@ def algorithm_for(name: str, kernel: Callable[..., Any]) -> Algorithm:
     for each in reversed(algorithms):
         if each.function is kernel:
             return replace(each, name=name, plan=CallersPlan)
-    function = kernel if next(iter(parameters_of(kernel)), "") == "case" else adapted(kernel)
+    function = kernel if keywords_of(kernel)[:1] == ["case"] else adapted(kernel)
     return Algorithm(
         (*OPS, DEFINED), name, function, from_dlpack, revision=REVISION, plan=CallersPlan
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable, Sequence
@@ -99,12 +98,13 @@ class Reference:
         names = {id(it): name for name, it in self.held.items()}
         self.tracer = Tracer(self.draft, names, set(map(id, self.parameters.values())))
         self.leaves: dict[str, Tensor] = {}  # by input
-        with contextlib.ExitStack() as cleanup:
-            cleanup.callback(self.tracer.restore)
+        try:
             with torch.set_grad_enabled(grad):
                 self.outputs, self.constants = self.trace()
             self.inputs = self.needed_inputs()
             self.gradients = self.differentiate() if grad else {}
+        finally:
+            self.tracer.restore()
         self.definition = self.write_definition()
         if PARTIAL.search(self.definition):
             self.narrow_domains()

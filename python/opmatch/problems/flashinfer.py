@@ -52,14 +52,10 @@ def given_inputs(request: Request, inputs: dict[str, Any]) -> dict[str, Any]:
     for name, it in given.items():
         try:
             tensor = torch.as_tensor(it, dtype=dtype_of(name, inputs[name]))
-            is_number = inputs[name]["shape"] is None
-            given[name] = (
-                it
-                if is_number and isinstance(it, float)
-                else tensor.item()
-                if is_number
-                else tensor
-            )
+            if inputs[name]["shape"] is not None:
+                given[name] = tensor
+            elif not isinstance(it, float):  # which keeps all its digits
+                given[name] = tensor.item()
         except (TypeError, ValueError, RuntimeError) as error:
             raise Misuse(f"{name} cannot be {it!r:.60}: {error}") from error
     return given
