@@ -1,5 +1,6 @@
 #include "core/case/axes.h"
 
+#include "core/case/value.h"
 #include "core/definition/expansion.h"
 
 G_STATIC_ASSERT((int)OM_MAX_AXES + 2 <= (int)OM_VIEW_RANK);
@@ -58,11 +59,13 @@ static int axis_named(om_case *c, const om_axis_rule *rule, int from_end) {
 
 /* An axis that has a dimension to itself is as long as its longest. One that shares a dimension has
  * what the other leaves, once that is known. */
-static void learn_extents(om_case *c, name n, int64_t size) {
+static void learn_extents(om_case *c, name n, int64_t size, int64_t least_shared) {
   int64_t *inner = &c->axes[axis_named(c, n.rule, n.from_end)].extent;
   int64_t *outer = n.outer ? &c->axes[axis_named(c, n.outer, 0)].extent : NULL;
   if (!outer)
     *inner = MAX(*inner, size);
+  else if (size < least_shared)
+    return;
   else if (*inner && !*outer)
     *outer = size / *inner;
   else if (*outer && !*inner)
@@ -82,6 +85,9 @@ static om_axis_set place_axes(om_case *c, int index, const name *names) {
     name n = names[dimension];
     int axis = axis_named(c, n.rule, n.from_end);
     int64_t size = c->tensors[index].dims[dimension];
+    if (n.outer && size == 1 && c->op->broadcasts &&
+        c->axes[axis].extent * c->axes[axis_named(c, n.outer, 0)].extent > 1)
+      continue;
     if (n.outer) {
       add_part(&c->axes_of[index], axis_named(c, n.outer, 0), dimension);
     } else if (size != c->axes[axis].extent) {
@@ -98,20 +104,29 @@ static om_axis_set place_axes(om_case *c, int index, const name *names) {
   return disputed;
 }
 
+static om_axis_set axes_of_uneven_lists(const om_case *c) {
+  om_axis_set axes = 0;
+  for (int i = 0; c->op->keys[i]; i++)
+    if (c->op->keys[i]->along && !om_value_is_uniform(&c->values[i]))
+      axes |= om_axes_named(c, (om_axis_list){c->op->keys[i]->along});
+  return axes;
+}
+
 void om_resolve_axes(om_case *c) {
   name names[OM_MAX_TENSORS][OM_MAX_RANK] = {0};
   for (int i = 0; i < c->tensor_count; i++)
     name_dimensions(c, i, names[i]);
-  /* Convolution's input channels give its groups, and those its output channels. */
-  for (int pass = 0; pass < 3; pass++)
+  /* Convolution's input channels give its groups, and those its output channels. A size of 1 is
+   * heard last, since it may only be broadcast. */
+  for (int pass = 0; pass < 6; pass++)
     for (int i = 0; i < c->tensor_count; i++)
       for (int dimension = 0; dimension < c->tensors[i].rank; dimension++)
-        learn_extents(c, names[i][dimension], c->tensors[i].dims[dimension]);
+        learn_extents(c, names[i][dimension], c->tensors[i].dims[dimension], pass < 3 ? 2 : 1);
   om_axis_set disputed = 0;
   for (int i = 0; i < c->tensor_count; i++)
     disputed |= place_axes(c, i, names[i]);
-  c->free = om_axes_named(c, c->op->free) & ~disputed;
-  c->placed = om_axes_named(c, c->op->placed);
+  c->placed = om_axes_named(c, c->op->placed) | axes_of_uneven_lists(c);
+  c->free = om_axes_named(c, c->op->free) & ~disputed & ~c->placed;
   om_axis_set summed = om_axes_named(c, c->op->summed) & ~c->free;
   double elements = 0; /* at one place of the free axes */
   for (int i = 0; i < c->tensor_count; i++)

@@ -107,11 +107,16 @@ static bool resolve_shapes(om_case *c, GError **error) {
   return true;
 }
 
+static bool is_present(const om_case *c, const om_tensor_rule *rule) {
+  return rule->exists ? rule->exists(c)
+                      : !rule->only_with || om_case_number(c, rule->only_with, 0) != 0;
+}
+
 /* Only now, so that the keys of those tensors have been read like any others. */
 static void drop_absent_tensors(om_case *c) {
   int kept = 0;
   for (int i = 0; i < c->tensor_count; i++)
-    if (!c->rules[i]->only_with || om_case_number(c, c->rules[i]->only_with, 0) != 0) {
+    if (is_present(c, c->rules[i])) {
       c->rules[kept] = c->rules[i];
       c->tensors[kept++] = c->tensors[i];
     }
@@ -210,15 +215,18 @@ void om_case_free(om_case *c) {
 om_case *om_case_forward(const om_case *c) {
   g_autoptr(om_line) line = om_line_new(c->op->forward);
   om_line_set(line, "dtype", om_format_of(c->dtype)->name);
-  for (int i = 0; c->op->keys[i]; i++) {
-    g_autoptr(GString) value = g_string_new(NULL);
-    om_value_append(value, c->op->keys[i], &c->values[i]);
-    if (om_op_key_index(line->op, c->op->keys[i]->name) >= 0)
-      om_line_set(line, c->op->keys[i]->name, value->str);
-  }
   for (const om_tensor_rule *tensor = line->op->tensors; tensor->name; tensor++)
     if (tensor->only_with && om_case_tensor(c, tensor->name) >= 0)
       om_line_set(line, tensor->only_with, "1");
+  for (int i = 0; c->op->keys[i]; i++) {
+    const om_key_rule *rule = c->op->keys[i];
+    int twin = om_op_key_index(line->op, rule->name);
+    if (twin < 0 || (line->op->keys[twin] == rule && om_value_is_default(rule, c, &c->values[i])))
+      continue;
+    g_autoptr(GString) value = g_string_new(NULL);
+    om_value_append(value, rule, &c->values[i]);
+    om_line_set(line, rule->name, value->str);
+  }
   /* The backward op's check covers all that its inputs depend on; the forward's may ask for more.
    */
   om_case *forward = resolve(line, false, NULL);
@@ -252,6 +260,8 @@ double om_case_traffic(const om_case *c) {
       elements =
           fmin(elements,
                (double)om_element_count(&c->tensors[om_case_tensor(c, c->rules[i]->picked_by)]));
+    if (c->rules[i]->share_read)
+      elements *= c->rules[i]->share_read(c);
     bytes += passes * elements * om_format_of(tensor->dtype)->size;
   }
   return bytes;

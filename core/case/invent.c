@@ -153,6 +153,24 @@ static void redraw_key(inventor *v, const om_key_rule *rule) {
   }
 }
 
+/* A shape that may be left out mostly has the sizes of the others. */
+static void add_shape(inventor *v, const om_key_rule *rule) {
+  om_shape start = om_case_shape(v->c, rule->name);
+  om_draft draft = v->draft;
+  om_draft_setting *s = om_draft_setting_for(&draft, rule->name);
+  s->count = MAX(start.rank, (int)rule->range.least);
+  for (int axis = 0; axis < s->count; axis++)
+    s->numbers[axis] = MAX(start.dims[axis], 1);
+  for (int try = 0; adopt(v, &draft), try < 4 * TRIES; try++) {
+    draft = v->draft;
+    s = om_draft_setting_for(&draft, rule->name);
+    const om_draft_setting *other = &draft.settings[below(v, 2)];
+    if (s->count && om_is_shape(other))
+      s->numbers[below(v, s->count)] =
+          chance(v, 10) ? awkward_size(v) : other->numbers[below(v, other->count)];
+  }
+}
+
 /* Rows with gaps, axes in another order, or an input that repeats along an axis. */
 static char *awkward_strides(inventor *v, const om_tensor *tensor) {
   int64_t strides[OM_MAX_RANK], stride = ONE_OF(v, int, 1, 1, 1, 2),
@@ -238,6 +256,8 @@ om_case *om_invent_case(const om_op *op, const char *example, uint64_t seed) {
   for (const om_key_rule *const *rule = op->keys; *rule; rule++)
     if ((*rule)->kind != OM_SHAPE_KEY && (!(*rule)->fallback || chance(&v, 35)))
       redraw_key(&v, *rule);
+    else if ((*rule)->kind == OM_SHAPE_KEY && (*rule)->fallback && chance(&v, 35))
+      add_shape(&v, *rule);
   if (om_random_below(~seed, 0, 100) < LONG_PERCENT)
     lengthen_an_axis(&v);
   redraw_storage(&v);

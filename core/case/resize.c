@@ -10,9 +10,11 @@ bool om_case_resize(om_case **c, int axis, int64_t extent) {
   sizes.count[axis] = extent;
   for (int i = 0; i < (*c)->tensor_count; i++) {
     const char *key = (*c)->rules[i]->shaped_by;
-    if (key && (*c)->axes_of[i].set >> axis & 1)
-      memcpy(om_draft_setting_for(&draft, key)->numbers, om_tile_tensor(*c, &sizes, i).dims,
-             sizeof(int64_t[OM_MAX_RANK]));
+    if (!key || !((*c)->axes_of[i].set >> axis & 1))
+      continue;
+    om_draft_setting *shape = om_draft_setting_for(&draft, key);
+    shape->count = (*c)->tensors[i].rank;
+    memcpy(shape->numbers, om_tile_tensor(*c, &sizes, i).dims, sizeof(int64_t[OM_MAX_RANK]));
   }
   g_autoptr(om_case) resized = om_draft_resolve(&draft);
   /* A list may have a value for each place along that axis. */

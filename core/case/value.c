@@ -136,6 +136,11 @@ om_value om_value_default(const om_key_rule *rule, const om_case *c) {
   return value;
 }
 
+bool om_value_is_uniform(const om_value *value) {
+  const int64_t *list = value->integers;
+  return memcmp(list, list + 1, (value->count - 1) * sizeof *list) == 0;
+}
+
 void om_value_append(GString *out, const om_key_rule *rule, const om_value *value) {
   if (rule->kind == OM_REAL_KEY) {
     om_append_real(out, value->real);
@@ -144,9 +149,7 @@ void om_value_append(GString *out, const om_key_rule *rule, const om_value *valu
   } else if (rule->kind == OM_SHAPE_KEY) {
     om_append_integers(out, value->integers, value->count, "x");
   } else {
-    const int64_t *list = value->integers;
-    bool all_equal = memcmp(list, list + 1, (value->count - 1) * sizeof *list) == 0;
-    om_append_integers(out, list, all_equal ? 1 : value->count, ",");
+    om_append_integers(out, value->integers, om_value_is_uniform(value) ? 1 : value->count, ",");
   }
 }
 

@@ -17,3 +17,6 @@ bool om_value_is_default(const om_key_rule *rule, const om_case *c, const om_val
 void om_value_append(GString *out, const om_key_rule *rule, const om_value *value);
 void om_value_clear(om_value *value);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(om_value, om_value_clear)
+
+/* Whether all of its integers are equal. */
+bool om_value_is_uniform(const om_value *value);

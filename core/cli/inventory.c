@@ -76,7 +76,9 @@ static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
     g_strv_builder_add(builder, tensor->help);
   if (tensor->shaped_by)
     g_strv_builder_take(builder, g_strdup_printf("shaped by %s=", tensor->shaped_by));
-  if (tensor->only_with)
+  if (tensor->only_with && om_same(tensor->only_with, tensor->shaped_by))
+    g_strv_builder_add(builder, "only when that is given");
+  else if (tensor->only_with)
     g_strv_builder_take(builder, g_strdup_printf("only when %s is not 0", tensor->only_with));
   if (tensor->read_with)
     g_strv_builder_take(builder,

@@ -42,9 +42,10 @@ typedef struct om_key_rule {
   om_key_kind kind;
   const char *fallback; /* the default, the key that gives it, or words for it; NULL if required */
   const char *help;
-  om_range range;                       /* of each value, or of a shape's rank; all zero for any */
-  int (*length)(const om_case *c);      /* of a list */
-  const char *const *choices;           /* whose place is the value */
+  om_range range;                  /* of each value, or of a shape's rank; all zero for any */
+  int (*length)(const om_case *c); /* of a list */
+  const om_axis_rule *along;       /* of a list: the axis, which is `placed` if values differ */
+  const char *const *choices;      /* whose place is the value */
   om_value (*derive)(const om_case *c); /* the default, where `fallback` only describes it */
   bool (*matters)(const om_case *c);    /* if not, it gets its default. This may see any key */
   bool may_be_whole; /* a real that a backend may read as an integer too, if it is one */
@@ -103,7 +104,9 @@ typedef struct om_tensor_rule {
   const char *in_place_with;           /* the switch that gives it the first input's memory */
   const char *help;                    /* optional */
   const char *picked_by;               /* the indices, if only their elements of it are touched */
-  om_axis_list axes;                   /* optional, in place of om_op.axes */
+  bool (*exists)(const om_case *c);    /* optional, where no key says so */
+  double (*share_read)(const om_case *c); /* optional, if a kernel need not read all of it */
+  om_axis_list axes;                      /* optional, in place of om_op.axes */
   om_type_rule type;
   int32_t dtype; /* optional, in place of that */
   bool ignores_layout;
@@ -158,6 +161,8 @@ typedef struct om_op {
   const char *also_called; /* optional: other libraries' names for it, with spaces between */
   const char
       *small_example; /* optional: the one that `edges` crosses, with every optional tensor */
+  /* It came after suites could define ops, so a suite's own op of this name takes its place. */
+  bool yields_name;
   const om_key_rule *const *keys;
   const om_tensor_rule *tensors; /* inputs first */
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
@@ -179,6 +184,10 @@ typedef struct om_op {
   bool exact; /* it only moves values, so each output is the reference, rounded once */
   /* Beyond those that follow from its axes, reductions, roles and types. */
   const om_probe_rule *probes;
+  /* Optional. Has the last word on every probe's inputs, which are those of the whole case. */
+  void (*arrange)(const om_case *c, uint64_t seed, const om_view *inputs);
+  /* Optional. Whether the outputs that `cancel` do so in this case, whatever its inputs. */
+  bool (*is_flat)(const om_case *c);
   /* For a backward op: inputs that are named like this op's outputs come from running it. */
   const struct om_op *forward;
   /* For a sum of products: reports each product that takes this element of the left factor. */

@@ -55,6 +55,7 @@ static void add_backward_probes(om_planning plan) {
     om_probe *probe = &g_array_index(plan.probes, om_probe, i);
     probe->on_forward = true;
     probe->period = om_tile_carried(forward, &probe->period, c);
+    probe->sampled &= om_cut_axes(c);
     probe->exact = c->op->exact ? ~0U : 0;
     probe->correlated |= om_case_broadcasts(c);
   }
@@ -66,7 +67,8 @@ static void add_random_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   om_probe random = om_usual_probe(c, "random"), distinct = om_usual_probe(c, "distinct lines");
   /* Samples would redraw a broadcast input under the results of each other's forward pass. */
-  distinct.sampled = c->op->forward && om_case_broadcasts(c) ? 0 : om_repeating_axes(c) | c->placed;
+  bool shares_inputs = om_case_broadcasts(c) || c->op->broadcasts;
+  distinct.sampled = c->op->forward && shares_inputs ? 0 : om_repeating_axes(c) | c->placed;
   distinct.redraws_samples = true;
   distinct.backdrop = om_periodic_probe(plan, "").period;
   random.typical = true;

@@ -35,6 +35,12 @@ int64_t origin_of(const evaluation *e, const char *name, int dimension) {
   return e->request->origins[om_tensor_index(e->problem, name)][dimension];
 }
 
+int64_t whole_size_of(const evaluation *e, const char *name, int dimension) {
+  int index = om_tensor_index(e->problem, name);
+  return (e->request->wholes ? &e->request->wholes[index] : om_tensor_at(e->problem, index))
+      ->dims[dimension];
+}
+
 om_tensor dense_tensor(const evaluation *e, const char *name) {
   om_tensor tensor = *om_tensor_named(e->problem, name);
   int64_t stride = 1;

@@ -44,8 +44,9 @@ output output_named(const evaluation *e, const char *name);
 
 bounded key_named(const evaluation *e, const char *name);
 
-/* Where the tile starts along one of a tensor's dimensions. */
+/* Where the tile starts along one of a tensor's dimensions, and the whole case's size there. */
 int64_t origin_of(const evaluation *e, const char *name, int dimension);
+int64_t whole_size_of(const evaluation *e, const char *name, int dimension);
 
 /* The tensor with the strides that its doubles have. */
 om_tensor dense_tensor(const evaluation *e, const char *name);

@@ -39,6 +39,7 @@ typedef struct om_evaluation {
 
   /* The rest are zeros unless the problem is a tile of a larger one. */
   int64_t origins[OM_MAX_TENSORS][OM_MAX_RANK]; /* where each tensor starts in the whole */
+  const om_tensor *wholes;                      /* the tensors that these are parts of */
   /* These are for a tile that has only a part of some sums. */
   double terms; /* in each whole sum, less any that are ignored */
   struct om_sum

@@ -96,4 +96,6 @@ void om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, 
   for (int i = 0, count = probe->redraws_samples ? om_samples(c, probe, seed, samples) : 0;
        i < count; i++)
     draw_tile(&m, &samples[i], ~0U, om_random(seed, i));
+  if (c->op->arrange)
+    c->op->arrange(c, seed, inputs);
 }

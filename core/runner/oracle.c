@@ -150,6 +150,7 @@ static bool evaluate(const om_tile *tile, void *data) {
   }
   g_autofree om_problem *problem = om_problem_new(c, tensors);
   request.problem = problem;
+  request.wholes = c->tensors;
   double *inputs[OM_MAX_TENSORS] = {NULL};
   lay_out(oracle, tensors, job->outputs, job->new, &request, inputs);
 

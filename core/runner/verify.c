@@ -323,9 +323,9 @@ double om_evidence_excess(const om_evidence *evidence) {
 bool om_verify_power(const om_case *c, const om_evidence *evidence, bool each,
                      om_outcome *outcome) {
   int weak = -1;
-  bool some_strong = false;
+  bool some_strong = false, flat = om_case_broadcasts(c) || (c->op->is_flat && c->op->is_flat(c));
   for (int i = c->tensor_count - 1; i >= 0; i--) {
-    if (evidence->power[i] == OM_ZEROS_PASS && !(c->rules[i]->cancels && om_case_broadcasts(c)))
+    if (evidence->power[i] == OM_ZEROS_PASS && !(c->rules[i]->cancels && flat))
       weak = i;
     some_strong |= evidence->power[i] == OM_ZEROS_FAIL;
     if (each && c->expansion && evidence->widths[i].unjudged > 9 * evidence->widths[i].count)

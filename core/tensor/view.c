@@ -250,6 +250,24 @@ void om_view_set_bytes(const om_view *view, int byte) {
                           .long_runs = true});
 }
 
+static void swap_run(const om_run *run, const void *data) {
+  const pass *swap = data;
+  size_t size = om_format_of(swap->to->dtype)->size;
+  int64_t together = run->steps[0] == 1 ? run->count : 1;
+  for (int64_t i = 0; i < run->count; i += together) {
+    char *one = element_of(swap->to, run, 0, i), *other = element_of(swap->from, run, 0, i);
+    for (size_t byte = 0; byte < together * size; byte++) {
+      char kept = one[byte];
+      one[byte] = other[byte], other[byte] = kept;
+    }
+  }
+}
+
+void om_view_swap(const om_view *view, int axis, int64_t one, int64_t other) {
+  om_view a = om_view_narrow(*view, axis, one, 1), b = om_view_narrow(*view, axis, other, 1);
+  om_walk_runs(&(om_walk){&a, {0}, swap_run, &(pass){&a, &b}, .long_runs = true});
+}
+
 enum { FROM, TO, ROW, COLUMN };
 
 static inline __attribute__((always_inline)) void fold_values(const om_run *run, const pass *fold,

@@ -61,6 +61,9 @@ void om_view_repeat(const om_view *view, const int64_t *period);
 /* The view of a tensor as dense doubles in logical order, which the caller frees. */
 double *om_view_gather(const om_tensor *tensor, const om_view *view);
 
+/* Exchanges the slices at two places along an axis. */
+void om_view_swap(const om_view *view, int axis, int64_t one, int64_t other);
+
 /* Sets every byte of every element, and leaves the gaps alone. */
 void om_view_set_bytes(const om_view *view, int byte);
 

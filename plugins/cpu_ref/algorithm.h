@@ -39,14 +39,22 @@ typedef struct {
   /* Given `variant` and `threads`, fills in the rest. False if that variant does not suit. */
   bool (*suits)(const om_problem *problem, offer *offer);
   om_status (*run)(const om_call *call, const offer *offer, om_message *why);
+  bool any_type; /* otherwise it is given problems that are all f32 */
 } algorithm;
 
-/* These take problems that are all f32. */
 extern const algorithm f32_gemm, f32_conv, f32_batchnorm, f32_layernorm, f32_rmsnorm, f32_softmax,
-    f32_attention;
+    attention_forward, attention_backward;
 
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;
+
+/* Whether floats can hold all of its numbers. */
+static inline bool fits_floats(const om_problem *problem) {
+  for (uint32_t i = 0; i < problem->tensor_count; i++)
+    if (om_tensor_at(problem, i)->dtype == OM_F64)
+      return false;
+  return true;
+}
 
 static inline bool all_dense(const om_problem *problem, om_layout layout) {
   for (uint32_t i = 0; i < problem->tensor_count; i++)

@@ -7,9 +7,9 @@
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {&f32_gemm,      &f32_conv,         &f32_batchnorm,
-                                              &f32_layernorm, &f32_rmsnorm,      &f32_softmax,
-                                              &f32_attention, &rounded_reference};
+static const algorithm *const algorithms[] = {
+    &f32_gemm,    &f32_conv,          &f32_batchnorm,      &f32_layernorm,    &f32_rmsnorm,
+    &f32_softmax, &attention_forward, &attention_backward, &rounded_reference};
 
 typedef struct {
   const algorithm *algorithm;
@@ -28,9 +28,9 @@ static int plans_for(const void *state, const om_problem *problem, plan plans[st
   int count = 0;
   for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
     const algorithm *a = algorithms[i];
-    bool needs_f32 = a != &rounded_reference;
+    bool needs_f32 = !a->any_type;
     if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 ||
-        (needs_f32 && (om_graph_of(problem) || (!all_f32 && !widens))))
+        (om_graph_of(problem) && a != &rounded_reference) || (needs_f32 && !all_f32 && !widens))
       continue;
     for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
       plan *p = &plans[count];
@@ -122,7 +122,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(2),
+      OM_PLUGIN_HEAD(3),
       .name = "cpu_ref",
       .summary = "f32 kernels on OpenBLAS, and a slow last resort for every op",
       .open = open_backend,

@@ -71,4 +71,4 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   return OM_OK;
 }
 
-const algorithm rounded_reference = {"", 2, suits, run};
+const algorithm rounded_reference = {"", 2, suits, run, .any_type = true};

@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-#define OM_REVISION 2
+#define OM_REVISION 3
 
 typedef enum om_status {
   OM_OK = 0,

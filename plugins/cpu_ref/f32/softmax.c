@@ -1,9 +1,9 @@
 /* Softmax and its gradient in f32, on dense tensors. Threads take whole lines. */
-#include "plugins/cpu_ref/f32/softmax.h"
-
 #include <math.h>
 
-void softmax_line(const float *x, float *y, int64_t length, int64_t step, bool logs) {
+#include "plugins/cpu_ref/algorithm.h"
+
+static void softmax_line(const float *x, float *y, int64_t length, int64_t step, bool logs) {
   float peak = -INFINITY;
   double total = 0;
   for (int64_t i = 0; i < length * step; i += step)
