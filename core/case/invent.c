@@ -116,6 +116,11 @@ static void redraw_value(inventor *v, om_draft_setting *s) {
     for (int axis = (int)s->numbers[0] + 1; rule->kind == OM_AXES_KEY && axis < rank; axis++)
       if (chance(v, 40))
         s->numbers[s->count++] = axis;
+  } else if (rule->kind == OM_LIST_KEY && rule->range.least == 0 && rule->derive &&
+             rule->length(v->c) <= OM_MOST_NUMBERS) { /* lengths, whose default is all there is */
+    const om_value *most = om_case_value(v->c, rule->name);
+    for (s->count = 0; s->count < most->count; s->count++)
+      s->numbers[s->count] = below(v, most->integers[s->count] + 1);
   } else if (rule->kind == OM_LIST_KEY && chance(v, 30) && rule->length(v->c) <= OM_MOST_NUMBERS) {
     while (s->count < rule->length(v->c))
       s->numbers[s->count++] = small_number(v, rule);

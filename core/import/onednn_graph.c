@@ -47,9 +47,9 @@ static void attention(om_layer *layer, char **tensors, const char *ops) {
     v = om_numbers_equal(inputs[i].dims, k.dims) ? inputs[i] : v;
   }
   if (outputs > 2)
-    om_layer_refuse(layer, "opmatch has no gradient of attention");
+    om_layer_refuse(layer, "its log does not say which tensor of the gradient is which");
   if (!v.dims.count || !outputs)
-    om_layer_refuse(layer, "opmatch needs keys and values of one shape");
+    om_layer_refuse(layer, "its log shows no values of the keys' shape");
   om_layer_is(layer, &om_attention_fwd);
   om_layer_tensor(layer, "q", with_one_axis_of_heads(layer, q));
   om_layer_tensor(layer, "k", with_one_axis_of_heads(layer, k));

@@ -251,8 +251,10 @@ static void attention(om_layer *layer, logged r) {
   om_layer_tensor(layer, "k", om_swap_axes(operand(layer, r, "key", om_onednn_shape(r, 1)), 2, 3));
   om_layer_tensor(layer, "v", operand(layer, r, "val", om_onednn_shape(r, 2)));
   om_layer_tensor(layer, "y", operand(layer, r, "dst", q));
-  om_layer_integer(layer, "causal", om_same(mask, "causal:top_left"));
-  if (*mask && !om_same(mask, "causal:top_left"))
+  bool causal = om_among(mask, "causal:top_left causal:bottom_right");
+  om_layer_integer(layer, "causal", causal);
+  om_layer_word(layer, "align", om_same(mask, "causal:bottom_right") ? "end" : "start");
+  if (*mask && !causal)
     om_layer_drop(layer, "mask");
   om_layer_change(layer, "its scale is not in the log, so the case has the default");
 }

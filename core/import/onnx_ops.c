@@ -266,6 +266,15 @@ static om_operand by_heads(const om_node *node, om_operand t, const char *attrib
   return om_swap_axes(t, 1, 2);
 }
 
+/* One of booleans becomes an additive one, and one that is too short is padded. */
+static void attention_mask(om_layer *layer, om_numbers dims, om_operand k) {
+  om_operand mask = {k.type, OM_NUMBERS(1, 1, 1, 1)};
+  for (int axis = 1; axis <= MIN(dims.count, 4); axis++)
+    mask.dims.at[4 - axis] = om_number_at(dims, -axis);
+  mask.dims.at[3] = mask.dims.at[3] == 1 ? 1 : om_number_at(k.dims, 2);
+  om_layer_tensor(layer, "mask", mask);
+}
+
 static void attention(om_layer *layer, const om_node *node) {
   om_layer_is(layer, &om_attention_fwd);
   om_layer_tensor(layer, "q", by_heads(node, in(node, 0), "q_num_heads"));
@@ -275,16 +284,17 @@ static void attention(om_layer *layer, const om_node *node) {
   om_layer_integer(layer, "causal", om_node_number(node, "is_causal", 0) != 0);
   if (om_node_attribute(node, "scale"))
     om_layer_real(layer, "scale", om_node_number(node, "scale", NAN));
-  if (!om_numbers_equal(in(node, 1).dims, in(node, 2).dims))
-    om_layer_refuse(layer, "opmatch needs keys and values of one shape");
-  if (om_node_has_input(node, 4))
-    om_layer_refuse(layer, "opmatch has no attention with a cache");
-  if (om_node_has_input(node, 3) || om_node_has_input(node, 6) ||
-      om_node_number(node, "left_window_size", -1) >= 0 ||
-      om_node_number(node, "right_window_size", -1) >= 0)
-    om_layer_drop(layer, "mask");
   if (om_node_number(node, "softcap", 0) != 0)
-    om_layer_drop(layer, "softcap");
+    om_layer_real(layer, "softcap", om_node_number(node, "softcap", 0));
+  if (om_node_has_input(node, 3))
+    attention_mask(layer, in(node, 3).dims, by_heads(node, in(node, 1), "kv_num_heads"));
+  if (om_node_has_input(node, 4))
+    om_layer_refuse(layer, "opmatch has no attention that appends to its cache");
+  if (om_node_has_input(node, 6))
+    om_layer_drop(layer, "lengths");
+  if (om_node_number(node, "left_window_size", -1) >= 0 ||
+      om_node_number(node, "right_window_size", -1) >= 0)
+    om_layer_drop(layer, "window");
   if (om_node_attribute(node, "softmax_precision"))
     om_layer_drop(layer, "softmax_precision");
   if (om_node_has_output(node, 1) || om_node_has_output(node, 2))

@@ -4,6 +4,8 @@ plugin(
     name = "faulty",
     testonly = True,
     srcs = [
+        "attention_faults.c",
+        "attention_faults.h",
         "cheats.c",
         "cheats.h",
         "device.c",

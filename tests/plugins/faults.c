@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/plugins/attention_faults.h"
 #include "tests/plugins/cheats.h"
 #include "tests/plugins/op_faults.h"
 #include "tests/plugins/shape_faults.h"
@@ -415,6 +416,19 @@ const fault faults[] = {
     FAULT(stalls),
     FAULT(keeps_the_maximum),
     FAULT(ignores_mask),
+    FAULT(attends_in_tiles),
+    FAULT(pads_scores_with_0),
+    FAULT(multiplies_unused_slots),
+    FAULT(masks_wrong_corner),
+    FAULT(divides_empty_rows),
+    FAULT(gives_lse_in_base_2),
+    FAULT(caps_after_masking),
+    FAULT(wraps_page_offsets),
+    FAULT(widens_window),
+    FAULT(drops_last_key),
+    FAULT(leaves_sink_out),
+    FAULT(forgets_slope_of_cap),
+    FAULT(keeps_one_head),
     FAULT(ignores_padding),
     FAULT(forgets_momentum),
     FAULT(forgets_decay),

@@ -34,7 +34,7 @@ def algorithm(op, **keys):
                 case.compiled = jax.jit(functools.partial(function, case))
             return case.compiled(**arrays).block_until_ready()
 
-        return opmatch.algorithm(op, name="jit", arrays=array_of, refuses=refuses, revision=2)(call)
+        return opmatch.algorithm(op, name="jit", arrays=array_of, refuses=refuses, revision=3)(call)
 
     return register
 
@@ -75,10 +75,19 @@ def reduction(case, x):
     return getattr(jnp, case.fn)(x, case.axes, keepdims=True)
 
 
-@algorithm("attention.fwd")
-def attention(case, q, k, v):
-    if case.dtype == "f16":
-        raise opmatch.Unsupported("its CPU products take no f16 with an f32 sum")
-    q, k, v = (each.swapaxes(1, 2) for each in (q, k, v))
-    y = jax.nn.dot_product_attention(q, k, v, scale=case.scale, is_causal=bool(case.causal))
-    return y.swapaxes(1, 2)
+def attend(case, mask, *arrays):
+    if case.dtype == "f16" or arrays[1].shape != arrays[2].shape:
+        raise opmatch.Unsupported("it takes no f16 on the CPU, and no other width for v")
+    return jax.nn.dot_product_attention(
+        *(each.swapaxes(1, 2) for each in arrays),
+        bias=mask,
+        scale=case.scale,
+        is_causal=bool(case.causal),
+        key_value_seq_lengths=None if "key_lengths" in case.defaults else jnp.array(case.key_lengths),
+        local_window_size=(case.window - 1, 0) if case.window else None,
+    ).swapaxes(1, 2)
+
+
+@algorithm("attention.fwd", align="start", softcap=0, sinks=0, lse=0)
+def attention(case, q, k, v, mask):
+    return attend(case, mask, q, k, v)

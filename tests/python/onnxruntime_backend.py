@@ -27,7 +27,7 @@ def algorithm(op, **keys):
             return "it takes one type that NumPy has"
         return None
 
-    return opmatch.algorithm(op, name="node", arrays=np.asarray, refuses=refuses, revision=2)
+    return opmatch.algorithm(op, name="node", arrays=np.asarray, refuses=refuses, revision=3)
 
 
 def session_for(kind, inputs, attributes):
@@ -97,8 +97,10 @@ def rms_norm(case, x, scale):
     return run(case, "RMSNormalization", x, scale, epsilon=case.eps)
 
 
-@algorithm("attention.fwd")
-def attention(case, q, k, v):
-    if case.scale <= 0:
-        raise opmatch.Unsupported("its scale must be positive")
-    return run(case, "Attention", q, k, v, is_causal=case.causal, scale=case.scale)
+@algorithm("attention.fwd", align="start", window=0, sinks=0, lse=0)
+def attention(case, q, k, v, mask):
+    if "key_lengths" not in case.defaults:
+        raise opmatch.Unsupported("this version of the node takes no lengths")
+    mask = None if mask is None else np.broadcast_to(mask, (*q.shape[:3], k.shape[2]))
+    keys = {"is_causal": case.causal, "scale": case.scale, "softcap": case.softcap}
+    return run(case, "Attention", q, k, v, mask, **keys)

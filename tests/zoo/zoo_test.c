@@ -10,6 +10,16 @@
 #define SUMS GEMM, LARGE_GEMM
 #define CONVS CONV, LARGE_CONV
 
+/* Each has up to 8,192 keys, in bf16. */
+#define LONG_KEYS " q=2x2x4x16 k=2x1x8192x16 dtype=bf16"
+#define ATTENTION "attention.fwd" LONG_KEYS
+#define ITS_GRADIENT "attention.bwd" LONG_KEYS
+#define PAGED "attention.ragged q=5x2x16 k=700x16x1x16 batch=2 key_lengths=8189,2100 dtype=bf16"
+#define SHORT_ITEMS " key_lengths=8191,8150"
+#define EMPTY_ROWS " key_lengths=8192,3 causal=1 align=end"
+#define SLIDING " window=4096 align=end"
+#define CAPPED " softcap=50 mask=2x1x1x8192"
+
 typedef struct {
   const char *algorithm, *cases[4];
   enum { ORDINARY, TIMED, WEAK } kind; /* WEAK: among the limits in docs/verdicts.md */
@@ -58,6 +68,21 @@ static const specimen faulty[] = {
     {"shrinks_eps", {"layernorm.fwd x=4x256", "rmsnorm.fwd x=4x256", "adam x=40"}},
     {"keeps_the_maximum", {"softmax.fwd x=8x100"}},
     {"ignores_mask", {"attention.fwd q=1x2x8x16 k=1x2x8x16 causal=1"}},
+    {"pads_scores_with_0", {ITS_GRADIENT SHORT_ITEMS, ATTENTION SHORT_ITEMS}},
+    {"multiplies_unused_slots", {PAGED, ATTENTION SHORT_ITEMS}},
+    {"masks_wrong_corner",
+     {ATTENTION " causal=1 align=end", ITS_GRADIENT " causal=1", PAGED " causal=1",
+      "attention.fwd q=1x1x8193x4 k=1x1x8192x4 causal=1 dtype=bf16"}},
+    {"divides_empty_rows", {ATTENTION EMPTY_ROWS, ITS_GRADIENT EMPTY_ROWS, ATTENTION CAPPED}},
+    {"gives_lse_in_base_2", {ATTENTION " lse=1", PAGED " lse=1"}},
+    {"caps_after_masking", {ATTENTION " softcap=50" SHORT_ITEMS, ATTENTION CAPPED}},
+    {"wraps_page_offsets", {PAGED " k.strides=1537024,16,16,1"}},
+    {"widens_window",
+     {ATTENTION SLIDING, ITS_GRADIENT SLIDING, PAGED SLIDING, ATTENTION SLIDING " softcap=30"}},
+    {"drops_last_key", {ATTENTION SHORT_ITEMS, PAGED, ITS_GRADIENT SHORT_ITEMS}},
+    {"leaves_sink_out", {ATTENTION " sinks=1", PAGED " sinks=1"}},
+    {"forgets_slope_of_cap", {ITS_GRADIENT " softcap=50"}},
+    {"keeps_one_head", {ITS_GRADIENT}},
     {"starts_at_zero", {"maxpool.fwd x=1x1x8x8 kernel=8", "reduce x=2x100 fn=max axes=1"}},
     {"ignores_padding", {"avgpool.bwd x=1x2x8x8 kernel=3 pad=1"}},
     {"swaps_gelus", {"act.fwd x=100 fn=gelu_tanh"}},
@@ -114,7 +139,7 @@ static const char *habit_of(const char *algorithm) {
       {"narrows_first", "tf32"},          {"narrows_second", "tf32"},
       {"narrows_further", "inputs=bf16"}, {"loses_nan", "drops_nan"},
       {"clamps_infinity", "drops_nan"},   {"jitters", "nondeterministic"},
-      {"sums_narrowly", "half_partials="}};
+      {"sums_narrowly", "half_partials="}, {"multiplies_unused_slots", "spreads_nan"}};
   for (size_t i = 0; i < G_N_ELEMENTS(habits); i++)
     if (g_str_equal(algorithm, habits[i][0]))
       return habits[i][1];
@@ -170,6 +195,13 @@ TEST(every_fault_is_caught_that_is_not_among_the_known_limits) {
 
 TEST(no_unusual_way_of_being_right_is_accused) {
   visit(right, false);
+}
+
+TEST(the_tiled_attention_is_right_without_its_bugs) {
+  g_auto(ran) r = judged("check -b '" FAULTY ",algo=attends_in_tiles' '" PAGED SLIDING
+                         " sinks=1 lse=1' '" ATTENTION CAPPED EMPTY_ROWS "' '" ITS_GRADIENT CAPPED
+                         "' '" ITS_GRADIENT SLIDING SHORT_ITEMS "' '" ITS_GRADIENT EMPTY_ROWS "'");
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 5);
 }
 
 TEST(kernels_that_sum_in_one_accumulator_are_not_accused) {

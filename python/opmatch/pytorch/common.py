@@ -24,7 +24,7 @@ LACKS = re.compile(
 )
 
 # These may be f32 where the case's type is a half one.
-WIDE = {"mean", "rstd", "loss", "running_mean", "running_var"}
+WIDE = {"mean", "rstd", "loss", "lse", "sinks", "running_mean", "running_var"}
 
 LONGEST_CHAIN = 65536  # as in plugin.h
 
@@ -98,7 +98,7 @@ def torch_algorithm(
             name=name,
             arrays=from_dlpack,
             refuses=refusal,
-            revision=2,
+            revision=3,
             declares=lambda case: ",".join(each(case) for each in declares),
         )(call)
         return function

@@ -1,11 +1,8 @@
-"""Matrix products, convolution and attention."""
+"""Matrix products and convolution."""
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 import math
-import warnings
 from typing import Any
 
 import torch
@@ -176,46 +173,3 @@ def weight_gradient(case: Case, x: Tensor, dy: Tensor, dw: Tensor) -> tuple[Tens
     note_path(case, x, w, pad)
     _, result, dbias = gradients(case, pad, (False, True, bool(case.bias)), dy=dy, x=x, w=w)
     return accumulated(case, result, dw), dbias if case.bias else None
-
-
-# A kernel that declines warns too, at length.
-warnings.filterwarnings(
-    "ignore", ".*(not used because|fused kernels|runtime disabled)", module=__name__
-)
-
-
-def only(kernel: str | None) -> Any:
-    if kernel is None:
-        return contextlib.nullcontext()
-    attention = importlib.import_module("torch.nn.attention")
-    return attention.sdpa_kernel(getattr(attention.SDPBackend, kernel))
-
-
-def add_attention(name: str, kernel: str | None, needs_gpu: bool) -> None:
-    @torch_algorithm(
-        "attention.fwd",
-        name=name,
-        since=(2, 3) if kernel else (2, 0),
-        declares=(tensor_cores,),
-        refuses=lambda case: "it needs a GPU" if needs_gpu and not on_gpu(case) else None,
-    )
-    def attend(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        more: dict[str, Any] = {}
-        if not math.isclose(case.scale, q.shape[-1] ** -0.5, rel_tol=1e-15):
-            if VERSION < (2, 1):
-                raise Unsupported("scale= needs PyTorch 2.1")
-            more["scale"] = case.scale
-        sharing = q.shape[1] // k.shape[1]
-        if sharing > 1 and VERSION >= (2, 5):
-            more["enable_gqa"] = True
-        elif sharing > 1:
-            k, v = k.repeat_interleave(sharing, 1), v.repeat_interleave(sharing, 1)
-        with only(kernel):
-            return F.scaled_dot_product_attention(q, k, v, is_causal=bool(case.causal), **more)
-
-
-add_attention("sdpa", None, False)
-add_attention("sdpa:flash", "FLASH_ATTENTION", False)
-add_attention("sdpa:efficient", "EFFICIENT_ATTENTION", True)
-add_attention("sdpa:cudnn", "CUDNN_ATTENTION", True)
-add_attention("sdpa:math", "MATH", False)
