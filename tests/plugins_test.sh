@@ -134,9 +134,9 @@ test_no_python_function_is_passed_over_in_silence() {
     "$opmatch" check -b "$mine" "copy x=4" 2>said && exit 1
     grep "a function for '$name', which is no op; did you mean" said
   done
-  write_functions '"rmsnorm.fwd", dtypes=["float16"]' '"my_fusion", "attention.bwd"' '"rmsnorm.fwd", refuses=lambda case: "too tired"'
+  write_functions '"rmsnorm.fwd", dtypes=["float16"]' '"my_fusion", "lstm.bwd"' '"rmsnorm.fwd", refuses=lambda case: "too tired"'
   "$opmatch" check --shrink=0 -b "$mine" "rmsnorm.fwd x={4,5}x8 dtype=f16" >said 2>&1 && exit 1
-  (($(grep -c 'f1  *wrong' said) == 2 && $(grep -c 'has such an op: my_fusion, attention.bwd$' said) == 1))
+  (($(grep -c 'f1  *wrong' said) == 2 && $(grep -c 'has such an op: my_fusion, lstm.bwd$' said) == 1))
   "$opmatch" explain -b "$mine" "rmsnorm.fwd x=4x8" >said
   grep 'f1 .*x is f32, and it takes f16' said
   grep 'f3 .*too tired' said
@@ -179,7 +179,7 @@ test_torch_has_only_its_known_faults() {
   "$opmatch" cases edges | sample 11 >edges.suite
   "$opmatch" check -q --timeout 10 --shrink=0 -b "torch,python=$python" quick edges.suite \
     --expect "$root/tests/python/torch-faults.suite" -o torch.jsonl
-  (($(sed -n 's/.*"case":"\([^ ]*\) .*"verdict":"pass".*/\1/p' torch.jsonl | sort -u | wc -l) >= 34))
+  (($(sed -n 's/.*"case":"\([^ ]*\) .*"verdict":"pass".*/\1/p' torch.jsonl | sort -u | wc -l) >= 36))
 }
 
 test_torch_says_which_path_ran() {

@@ -75,7 +75,7 @@ static const specimen faulty[] = {
       "attention.fwd q=1x1x8193x4 k=1x1x8192x4 causal=1 dtype=bf16"}},
     {"divides_empty_rows", {ATTENTION EMPTY_ROWS, ITS_GRADIENT EMPTY_ROWS, ATTENTION CAPPED}},
     {"gives_lse_in_base_2", {ATTENTION " lse=1", PAGED " lse=1"}},
-    {"caps_after_masking", {ATTENTION " softcap=50" SHORT_ITEMS, ATTENTION CAPPED}},
+    {"caps_after_masking", {ATTENTION " softcap=50 key_lengths=8192,70", ATTENTION CAPPED}},
     {"wraps_page_offsets", {PAGED " k.strides=1537024,16,16,1"}},
     {"widens_window",
      {ATTENTION SLIDING, ITS_GRADIENT SLIDING, PAGED SLIDING, ATTENTION SLIDING " softcap=30"}},

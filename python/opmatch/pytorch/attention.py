@@ -22,7 +22,7 @@ from .products import tensor_cores
 
 # A kernel that declines warns too, at length.
 warnings.filterwarnings(
-    "ignore", ".*(not used because|fused kernels|runtime disabled)", module=__name__
+    "ignore", ".*(not used because|fused kernels|runtime disabled|attention requires)", module=__name__
 )
 warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
 
@@ -265,23 +265,24 @@ def varlen_attn(case: Case, q: Tensor, k: Tensor, v: Tensor, pages: Tensor | Non
 @torch_algorithm(
     "attention.fwd",
     declares=(tensor_cores, reads_padding),
-    refuses=lambda case: set_key(case, "sinks"),
-    since=(2, 5),
+    refuses=lambda case: set_key(case, "sinks") if case.softcap else "it is only for softcap",
+    since=(2, 9),
 )
 def flex_attention(case: Case, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Answer:
+    """It is not compiled, which would take seconds for each case."""
     flex = importlib.import_module("torch.nn.attention.flex_attention")
     scores = *q.shape[:3], k.shape[2]
     seen = in_sight(case, q, k).expand(scores)
     added = None if mask is None else mask.expand(scores)
 
     def modify(score: Tensor, *at: Tensor) -> Tensor:
-        score = torch.tanh(score / case.softcap) * case.softcap if case.softcap else score
+        score = torch.tanh(score / case.softcap) * case.softcap
         return torch.where(seen[at], score if added is None else score + added[at], -math.inf)
 
-    y, lse = flex.flex_attention(
-        q, k, v, modify, scale=case.scale, enable_gqa=True, return_lse=True
+    y, more = flex.flex_attention(
+        q, k, v, modify, scale=case.scale, enable_gqa=True, return_aux=flex.AuxRequest(lse=True)
     )
-    return y, lse if case.lse else None
+    return y, more.lse if case.lse else None
 
 
 @torch_algorithm(
