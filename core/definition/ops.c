@@ -106,16 +106,11 @@ static const char *add_gradients(om_definition *d) {
   return NULL;
 }
 
-static bool is_taken(const char *name) {
-  const om_op *op = om_op_named(name, NULL);
-  return op && !op->yields_name;
-}
-
 static const char *fault_in_names(om_definition *d) {
   static const char *const words[] = {"let", "include", "cross", "all", "functions", NULL};
   static const char *const keys[] = {"dtype", "layout", "name", "count", "algo", "backend", NULL};
   const om_function *f = d->function;
-  if (is_taken(f->name) || g_strv_contains(words, f->name))
+  if (om_op_named(f->name, NULL) || g_strv_contains(words, f->name))
     return keep(d, "opmatch has its own '%s'; choose another name", f->name);
   for (int i = 0; i < f->parameter_count; i++)
     if (g_strv_contains(keys, f->parameters[i].name))
@@ -157,7 +152,7 @@ om_definition *om_definition_new(const om_function *function, const char *summar
     om_definition_unref(d);
     return NULL;
   }
-  d->no_gradient = is_taken(d->backward.op.name)
+  d->no_gradient = om_op_named(d->backward.op.name, NULL)
                        ? "opmatch has its own op of that name; give yours another"
                        : add_gradients(d);
   describe(d, summary, example);

@@ -234,7 +234,6 @@ const om_op om_attention_bwd = {
     .summary = "attention's gradients, given its y and lse",
     .example = "attention.bwd q=1x8x64x32 k=1x2x64x32 causal=1",
     .small_example = "attention.bwd q=3x4x9x16 k=3x2x17x16",
-    .yields_name = true,
     .keys = OM_KEYS(KEYS),
     .tensors = OM_TENSORS(
         INPUTS, {"y", OM_READ, LIKE_Y},

@@ -161,8 +161,6 @@ typedef struct om_op {
   const char *also_called; /* optional: other libraries' names for it, with spaces between */
   const char
       *small_example; /* optional: the one that `edges` crosses, with every optional tensor */
-  /* It came after suites could define ops, so a suite's own op of this name takes its place. */
-  bool yields_name;
   const om_key_rule *const *keys;
   const om_tensor_rule *tensors; /* inputs first */
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
