@@ -3,6 +3,7 @@
 
 #define CUTE_TABLES "tests/cuda/cute_tables"
 #define TILED "gemm a=130x200 b=200x64 dtype=f16"
+#define ATTENTION "q=1x1x40x8 k=1x1x130x8 dtype=f16"
 
 enum { WATCHES_ACCESSES = !SANITIZED };
 
@@ -35,6 +36,10 @@ TEST(no_barrier_can_go_missing_unnoticed) {
       {"direct", "gemm a=300x100 b=100x8", 3},
       {"direct", "conv.wgrad x=2x8x99 w=8x8x3", 3},
       {"online", "attention.fwd q=1x1x32x8 k=1x1x70x8", 3},
+      {"mma_prefill", "attention.fwd " ATTENTION, 2},
+      {"mma_decode", "attention.fwd q=1x1x1x8 k=1x1x260x8 dtype=f16", 3},
+      {"mma", "attention.bwd " ATTENTION, 2},
+      {"plain", "attention.bwd q=1x1x2x8 k=1x1x40x8", 2},
       {"log_space", "ctc x=90x1x5 target_lengths=40", 2},
   };
   for (size_t k = 0; k < G_N_ELEMENTS(kernels); k++)
@@ -58,6 +63,8 @@ TEST(a_barrier_that_a_thread_skips_is_an_error_and_no_hang) {
 TEST(a_missing_or_lax_wait_for_cp_async_is_caught) {
   expect_caught("no_wait", "mma_128x64", TILED, "before the cp.async to it has been waited for");
   expect_caught("lax_wait", "mma_128x64", TILED, "before the cp.async to it has been waited for");
+  expect_caught("lax_wait", "mma_prefill", "attention.fwd " ATTENTION, "before the cp.async");
+  expect_caught("lax_wait", "mma", "attention.bwd " ATTENTION, "before the cp.async");
   expect_caught("lax_wait", "fma_64x64", "gemm a=70x40 b=40x64", "before the cp.async");
 }
 
@@ -110,6 +117,43 @@ TEST(sm_75_gets_the_fma_tiles_for_half_types) {
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 6);
   assert_lacks(r.out, "mma_");
   assert_lacks(r.out, "tf32");
+}
+
+static void expect_offered(const char *options, const char *text, const char *algorithms) {
+  g_auto(ran) r =
+      shell(OPMATCH " explain -b cuda_emulated%s '%s' | awk '/workspace/ {printf \"%%s \", $2}'",
+            options, text);
+  g_assert_cmpstr(r.out, ==, algorithms);
+}
+
+TEST(attention_is_offered_the_kernels_that_suit_it) {
+  expect_offered("", "attention.fwd q=1x8x512x64 k=1x2x512x64 dtype=f16", "mma_prefill ");
+  expect_offered("", "attention.fwd q=1x8x8x64 k=1x2x512x64 dtype=f16", "mma_prefill mma_decode ");
+  expect_offered("", "attention.ragged q=4x8x64 k=64x16x2x64 batch=4 dtype=bf16", "mma_decode ");
+  expect_offered("", "attention.fwd q=1x8x1x64 k=1x2x512x64 dtype=f16 k.offset=1", "online ");
+  expect_offered(",arch=75", "attention.fwd q=1x8x1x64 k=1x2x512x64 dtype=f16", "online ");
+  expect_offered(",arch=86", "attention.fwd q=1x1x512x128 k=1x1x512x128 dtype=f16", "mma_prefill ");
+  expect_offered("", "attention.bwd q=1x1x64x256 k=1x1x64x256 dtype=f16", "mma ");
+  expect_offered(",arch=86", "attention.bwd q=1x1x64x256 k=1x1x64x256 dtype=f16", "plain ");
+}
+
+TEST(attention_splits_its_keys_only_if_the_gpu_would_be_idle) {
+  g_auto(ran) r =
+      shell(OPMATCH " explain -b cuda_emulated 'attention.fwd q=1x32x1x128 k=1x8x8192x128 "
+                    "dtype=f16' 'attention.fwd q=128x32x1x128 k=128x8x8192x128 dtype=f16'");
+  g_assert_true(
+      g_regex_match_simple("workspace +[0-9.]+ MiB.*workspace +0 B", r.out, G_REGEX_DOTALL, 0));
+}
+
+TEST(attention_takes_more_lengths_than_one_launch_has_room_for) {
+  g_autoptr(GString) lengths = g_string_new("key_lengths=1");
+  for (int item = 1; item < 83; item++)
+    g_string_append_printf(lengths, ",%d", 1 + item % 3);
+  g_auto(ran) r =
+      judged("check -q -b cuda_emulated 'attention.ragged q=83x1x8 k=120x2x1x8 batch=83 %s "
+             "dtype=f16' 'attention.bwd q=83x1x1x2 k=83x1x3x2 %s'",
+             lengths->str, lengths->str);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 2);
 }
 
 TEST(what_outgrows_32_bits_falls_to_the_plain_kernel) {

@@ -29,4 +29,7 @@ TEST(the_small_cases_reach_every_op_and_product_that_has_a_kernel) {
     assert_contains(covered.out, plain);
     assert_contains(covered.out, atomic);
   }
+  assert_contains(covered.out, " mma_prefill ");
+  assert_contains(covered.out, " mma_decode ");
+  assert_contains(covered.out, " mma ");
 }

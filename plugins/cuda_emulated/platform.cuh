@@ -26,6 +26,10 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 
+struct alignas(8) float2 {
+  float x, y;
+};
+
 struct alignas(16) float4 {
   float x, y, z, w;
 };
@@ -103,8 +107,12 @@ inline float approximate(float exact) {
                                     : __uint_as_float(__float_as_uint(exact) ^ 1);
 }
 
+inline float fast_exp2(float x) {
+  return approximate(exp2f(x));
+}
+
 inline float fast_exp(float x) {
-  return approximate(exp2f(x * (float)M_LOG2E));
+  return fast_exp2(x * (float)M_LOG2E);
 }
 
 inline float fast_reciprocal(float x) {

@@ -66,7 +66,7 @@ om_status run(const om_call *call, om_message *why) {
 } // namespace
 
 const om_plugin *opmatch_plugin(void) {
-  static const om_plugin plugin = {OM_PLUGIN_HEAD(2),
+  static const om_plugin plugin = {OM_PLUGIN_HEAD(3),
                                    .name = "cuda_emulated",
                                    .summary =
                                        "cuda_native's kernels on the CPU, to check their logic",

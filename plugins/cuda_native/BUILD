@@ -34,7 +34,7 @@ emulated_kernels(
             "//core/include:files",
             "//plugins/common:axes.h",
         ],
-        oldest = 80 if source == "mma.cu" else 75,
+        oldest = 80 if "mma" in source else 75,
         platform = "plugins/cuda_native/gpu",
     )
     for source in KERNELS + ["gpu/plugin.cu"]

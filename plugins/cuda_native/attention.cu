@@ -1,155 +1,160 @@
-/* Attention with an online softmax (Milakov and Gimelshein, 2018; Dao et al., 2022), in f32.
- *
- * A block takes a tile of queries past every tile of keys, and no score leaves the chip. A lane
- * holds one key's scores for its warp's queries, and a few elements of each of their answers. Heads
- * longer than a slab are answered by several blocks, which each work out the scores. */
-#include "plugins/cuda_native/functions.cuh"
+/* Reads the three attention ops as one problem, and divides it among blocks. */
+#include "plugins/cuda_native/attention.cuh"
 
 namespace {
 
-constexpr int THREADS = 128, OWN = 8; /* queries to a warp */
-constexpr int TILE = WARP;            /* queries to a block, and keys to a step */
-constexpr int DEPTH = 64, SLAB = 128; /* elements of a head: of q and k at a time, and of v */
-constexpr int KEY_PITCH = DEPTH + 4;  /* so that the lanes' rows start in different banks */
+/* So that the sum of three lengths is still an int. */
+constexpr int LONGEST = 1 << 29;
 
-struct Heads {
-  Data data;
-  int64_t strides[4], length;
+/* A split has this many keys for each row of its tile, so that it writes far less than it reads. */
+constexpr int KEYS_TO_A_ROW = 8;
 
-  static Heads of(const Tensor &t) {
-    return {Data::of(t), {t.strides[0], t.strides[1], t.strides[2], t.strides[3]}, t.dims[2]};
-  }
+constexpr int NONE = -1;
 
-  __device__ int64_t at(int64_t item, int64_t head, int64_t row, int64_t element) const {
-    return item * strides[0] + head * strides[1] + row * strides[2] + element * strides[3];
-  }
+struct Axes {
+  int outer, head, row, element;
 };
 
-struct Attention {
-  Heads q, k, v, y;
-  int64_t depth;
-  int heads, sharing, tiles, slabs;
-  float scale;
-  bool causal;
-};
-
-/* Copies TILE rows of WIDTH elements from the corner at `start`, with zeros past the ends. */
-template <int WIDTH>
-__device__ void stage(float *tile, int pitch, const Heads &from, int64_t start, int64_t rows,
-                      int64_t elements) {
-#pragma unroll 4
-  for (int i = (int)threadIdx.x; i < TILE * WIDTH; i += THREADS) {
-    int row = i / WIDTH, element = i % WIDTH;
-    tile[row * pitch + element] =
-        row < rows && element < elements ? from.data.load(start + from.at(0, 0, row, element)) : 0;
-  }
+Heads heads_of(const Tensor &tensor, Axes axes) {
+  auto stride = [&](int axis) {
+    return axis == NONE || axis >= tensor.rank ? 0 : tensor.stride_within(tensor.rank, axis);
+  };
+  return {Data::of(tensor), stride(axes.outer), stride(axes.head), stride(axes.row),
+          stride(axes.element)};
 }
 
-__device__ void add_scores(float (&scores)[OWN], const float *queries, const float *key,
-                           int depth) {
-  for (int d = 0; d < depth; d += 4) {
-    float4 k = *(const float4 *)(key + d);
-#pragma unroll
-    for (int i = 0; i < OWN; i++) {
-      float4 q = *(const float4 *)(queries + i * DEPTH + d);
-      scores[i] += q.x * k.x + q.y * k.y + q.z * k.z + q.w * k.w;
-    }
-  }
+void describe_tensors(const Job &job, Attention &a) {
+  constexpr Axes BATCHED = {0, 1, 2, 3}, PACKED = {NONE, 1, 0, 2}, PAGED = {0, 2, 1, 3};
+  Axes of_queries = a.packed ? PACKED : BATCHED, of_keys = a.page_size ? PAGED : of_queries;
+  const struct {
+    Heads &heads;
+    const char *name;
+    Axes axes;
+  } tensors[] = {{a.q, "q", of_queries},
+                 {a.k, "k", of_keys},
+                 {a.v, "v", of_keys},
+                 {a.y, "y", of_queries},
+                 {a.lse, "lse", of_queries},
+                 {a.mask, "mask", BATCHED},
+                 {a.sinks, "sinks", {NONE, 0, NONE, NONE}},
+                 {a.pages, "pages", {NONE, NONE, 0, NONE}},
+                 {a.dy, "dy", BATCHED},
+                 {a.dq, "dq", BATCHED},
+                 {a.dk, "dk", BATCHED},
+                 {a.dv, "dv", BATCHED}};
+  for (const auto &tensor : tensors)
+    tensor.heads = heads_of(job.tensor(tensor.name), tensor.axes);
 }
 
-/* One query's state in one lane. */
-struct Answer {
-  float peak = -FLT_MAX, total = 0, sums[SLAB / WARP] = {};
-
-  /* Takes in a step's scores, one from each lane, and returns this lane's weight. */
-  __device__ float weigh(float score) {
-    float higher = fmaxf(
-        peak, combine_in_warp(score, {1, WARP}, [](float a, float b) { return fmaxf(a, b); }));
-    float shrink = fast_exp(peak - higher), weight = fast_exp(score - higher);
-    peak = higher;
-    total = total * shrink + weight;
-#pragma unroll
-    for (float &sum : sums)
-      sum *= shrink;
-    return weight;
-  }
-};
-
-/* A masked key is skipped, not given a weight of 0: its values may be NaN. */
-__device__ void add_values(Answer (&answers)[OWN], const float *weights, const float *values,
-                           int keys, int64_t first_sees) {
-  for (int key = 0; key < keys; key++)
-#pragma unroll
-    for (int part = 0; part < SLAB / WARP; part++) {
-      float value = values[key * SLAB + part * WARP];
-#pragma unroll
-      for (int i = 0; i < OWN; i++)
-        if (key < first_sees + i)
-          answers[i].sums[part] += weights[key * OWN + i] * value;
-    }
+void describe_scores(const Job &job, Attention &a) {
+  double scale = om_real(job.problem, "scale"), cap = om_real(job.problem, "softcap");
+  a.scale = (float)scale;
+  a.caps = cap != 0;
+  a.before_cap = a.caps ? (float)(scale / cap) : 0;
+  a.before_mask = (float)(a.caps ? cap : scale);
+  a.masks = job.tensor("mask") || a.before_mask <= 0;
+  a.unit = a.masks ? 1 : a.before_mask;
 }
 
-__global__ void __launch_bounds__(THREADS) attention_kernel(const __grid_constant__ Attention job) {
-  SHARED(float, queries, TILE *DEPTH);
-  SHARED(float, keys, TILE *KEY_PITCH);
-  SHARED(float, values, TILE *SLAB);
-  SHARED(float, weights, THREADS *OWN);
-  int block = (int)blockIdx.x, lane = (int)threadIdx.x % WARP, own = (int)threadIdx.x / WARP * OWN;
-  int64_t slab = block % job.slabs * SLAB, first = (int64_t)(block / job.slabs % job.tiles) * TILE;
-  int head = block / job.slabs / job.tiles % job.heads,
-      item = block / job.slabs / job.tiles / job.heads;
-  int64_t end = job.causal ? least(job.k.length, first + TILE) : job.k.length;
-
-  Answer answers[OWN];
-  for (int64_t key = 0; key < end; key += TILE) {
-    float scores[OWN] = {};
-    for (int64_t d = 0; d < job.depth; d += DEPTH) {
-      __syncthreads();
-      if (key == 0 || job.depth > DEPTH)
-        stage<DEPTH>(queries, DEPTH, job.q, job.q.at(item, head, first, d), job.q.length - first,
-                     job.depth - d);
-      stage<DEPTH>(keys, KEY_PITCH, job.k, job.k.at(item, head / job.sharing, key, d), end - key,
-                   job.depth - d);
-      if (d == 0)
-        stage<SLAB>(values, SLAB, job.v, job.v.at(item, head / job.sharing, key, slab), end - key,
-                    job.depth - slab);
-      __syncthreads();
-      add_scores(scores, queries + own * DEPTH, keys + lane * KEY_PITCH,
-                 (int)least(DEPTH, job.depth - d));
-    }
-    int64_t first_sees = job.causal ? first + own + 1 - key : TILE;
-#pragma unroll
-    for (int i = 0; i < OWN; i++)
-      weights[threadIdx.x * OWN + i] = answers[i].weigh(
-          key + lane < end && lane < first_sees + i ? scores[i] * job.scale : -INFINITY);
-    __syncwarp();
-    add_values(answers, weights + own * WARP, values + lane, (int)least(TILE, end - key),
-               first_sees);
-  }
-
-#pragma unroll
-  for (int i = 0; i < OWN; i++) {
-    float total =
-        combine_in_warp(answers[i].total, {1, WARP}, [](float a, float b) { return a + b; });
-#pragma unroll
-    for (int part = 0; part < SLAB / WARP; part++)
-      if (int64_t element = slab + part * WARP + lane;
-          first + own + i < job.q.length && element < job.depth)
-        job.y.data.store(job.y.at(item, head, first + own + i, element),
-                         answers[i].sums[part] / total);
-  }
-}
-
-void attention(Job &job) {
-  Tensor q = job.tensor("q"), k = job.tensor("k");
-  int64_t tiles = divide_up(q.dims[2], TILE), slabs = divide_up(q.dims[3], SLAB);
-  Attention arguments = {
-      Heads::of(q), Heads::of(k),      Heads::of(job.tensor("v")),   Heads::of(job.tensor("y")),
-      q.dims[3],    (int)q.dims[1],    (int)(q.dims[1] / k.dims[1]), (int)tiles,
-      (int)slabs,   job.real("scale"), job.integer("causal") != 0};
-  job.launch(attention_kernel, arguments, q.dims[0] * q.dims[1] * tiles * slabs, THREADS);
+/* The most keys that a tile of so many rows can see. */
+int64_t keys_of_tile(const Attention &a, const Run &run, int tile) {
+  int64_t reach = least(run.keys, a.window + tile / a.sharing);
+  return a.causal && !a.aligns_end ? least(reach, run.queries) : reach;
 }
 
 } // namespace
 
-const Algorithm attention_algorithms[] = {{"attention.fwd", "online", attention}, {}};
+Attention attention_of(Job &job) {
+  Tensor q = job.tensor("q"), k = job.tensor("k"), v = job.tensor("v"), pages = job.tensor("pages");
+  Attention a = {};
+  a.packed = om_is_op(job.problem, "attention.ragged");
+  int64_t key_heads = k.dims[pages ? 2 : 1], window = job.integer("window"),
+          items = a.packed ? job.integer("batch") : q.dims[0],
+          longest = most(q.dims[a.packed ? 0 : 2] * q.dims[1], pages ? pages.count() : 0);
+  for (int axis = 0; axis < k.rank; axis++)
+    longest = most(longest, most(k.dims[axis], v.dims[axis]));
+  for (int64_t item = 0; item < items; item++)
+    longest = most(longest, om_integers(job.problem, "key_lengths")[item]);
+  if (!job.require(longest < LONGEST, "attention needs fewer than 2^29 keys, and as few queries "
+                                      "in all the heads of q"))
+    return a;
+  a.depth = (int)k.dims[k.rank - 1];
+  a.width = (int)v.dims[v.rank - 1];
+  a.key_heads = (int)key_heads;
+  a.sharing = (int)(q.dims[1] / key_heads);
+  a.capacity = a.packed ? 0 : (int)k.dims[2];
+  a.page_size = pages ? (int)k.dims[1] : 0;
+  a.window = (int)(window ? least(window, 2 * LONGEST) : 2 * LONGEST);
+  a.by_sharing = Divider::by(most(a.sharing, 1));
+  a.by_page_size = Divider::by(most(a.page_size, 1));
+  a.causal = job.integer("causal") || window;
+  a.aligns_end = strcmp(om_word(job.problem, "align"), "end") == 0;
+  describe_tensors(job, a);
+  describe_scores(job, a);
+  return a;
+}
+
+bool next_runs(const Job &job, Attention &a) {
+  const int64_t *keys = om_integers(job.problem, "key_lengths"),
+                *queries = om_integers(job.problem, "query_lengths");
+  Tensor q = job.tensor("q");
+  int64_t items = a.packed ? job.integer("batch") : q.dims[0];
+  Run next = a.runs[a.run_count];
+  for (a.run_count = 0; next.first_item < items; next.first_item++) {
+    next.queries = (int)(a.packed ? queries[next.first_item] : q.dims[2]);
+    next.keys = (int)keys[next.first_item];
+    const Run *last = a.run_count ? &a.runs[a.run_count - 1] : nullptr;
+    if (!last || last->queries != next.queries || last->keys != next.keys) {
+      if (a.run_count == Attention::MOST_RUNS)
+        break;
+      a.runs[a.run_count++] = next;
+    }
+    next.first_query += a.packed ? next.queries : 0;
+    next.first_key += a.key_entries(next.keys);
+  }
+  a.runs[a.run_count] = next;
+  return a.run_count > 0 && job.status == OM_OK;
+}
+
+int64_t divide_runs(Job &job, Attention &a, AttentionTiling tiling) {
+  auto key_heads_of = [&](const Run *run) {
+    return (int64_t)(run[1].first_item - run->first_item) * a.key_heads;
+  };
+  Run *end = a.runs + a.run_count;
+  double work = 0;
+  for (Run *run = a.runs; run < end; run++) {
+    run->tiles =
+        (int)divide_up(tiling.of_keys ? a.capacity : run->queries * a.sharing, tiling.tile);
+    work += (double)key_heads_of(run) * run->tiles * (double)keys_of_tile(a, *run, tiling.tile);
+  }
+  /* Splits are rounded down, so that they all run at once and none waits for a second wave. */
+  double share = tiling.resident ? fmax(work / tiling.resident / job.gpu.multiprocessors,
+                                        KEYS_TO_A_ROW * tiling.tile)
+                                 : INFINITY;
+  int64_t blocks = 0, merged = 0, partials = 0;
+  for (Run *run = a.runs;; run++) {
+    run->first_block = (int)blocks;
+    run->first_merged = (int)merged;
+    run->first_partial = (int)partials;
+    if (run == end)
+      break;
+    run->splits = (int)fmax((double)keys_of_tile(a, *run, tiling.tile) / share, 1);
+    int64_t split_rows = run->splits > 1 ? key_heads_of(run) * run->queries * a.sharing : 0;
+    blocks += key_heads_of(run) * run->tiles * run->splits;
+    merged += split_rows;
+    partials += split_rows * run->splits;
+  }
+  if (partials) {
+    a.partial_sums = job.scratch<float>(partials * a.width);
+    a.partial_totals = job.scratch<PartitionOp::Sum>(partials);
+  }
+  return blocks;
+}
+
+const Algorithm attention_algorithms[] = {
+    {"attention.fwd attention.ragged", "mma_prefill", attention_mma_prefill},
+    {"attention.fwd attention.ragged", "mma_decode", attention_mma_decode},
+    {"attention.fwd attention.ragged", "online", attention_online},
+    {"attention.bwd", "mma", attention_mma_backward},
+    {"attention.bwd", "plain", attention_plain_backward},
+    {}};

@@ -136,9 +136,9 @@ typedef struct {
 /* The faults that really are a habit. Any other must get no right_if. */
 static const char *habit_of(const char *algorithm) {
   static const char *const habits[][2] = {
-      {"narrows_first", "tf32"},          {"narrows_second", "tf32"},
-      {"narrows_further", "inputs=bf16"}, {"loses_nan", "drops_nan"},
-      {"clamps_infinity", "drops_nan"},   {"jitters", "nondeterministic"},
+      {"narrows_first", "tf32"},           {"narrows_second", "tf32"},
+      {"narrows_further", "inputs=bf16"},  {"loses_nan", "drops_nan"},
+      {"clamps_infinity", "drops_nan"},    {"jitters", "nondeterministic"},
       {"sums_narrowly", "half_partials="}, {"multiplies_unused_slots", "spreads_nan"}};
   for (size_t i = 0; i < G_N_ELEMENTS(habits); i++)
     if (g_str_equal(algorithm, habits[i][0]))

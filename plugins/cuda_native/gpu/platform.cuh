@@ -37,9 +37,13 @@ __device__ inline unsigned pack_bf16(float first, float second) {
 }
 
 /* One instruction each, where __expf and __fdividef spend several more on subnormals. */
-__device__ inline float fast_exp(float x) {
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * (float)M_LOG2E));
+__device__ inline float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
   return x;
+}
+
+__device__ inline float fast_exp(float x) {
+  return fast_exp2(x * (float)M_LOG2E);
 }
 
 __device__ inline float fast_reciprocal(float x) {

@@ -25,7 +25,7 @@ static om_status run(const om_call *call, om_message *why) {
 }
 
 const om_plugin *opmatch_plugin(void) {
-  static const om_plugin plugin = {OM_PLUGIN_HEAD(2),
+  static const om_plugin plugin = {OM_PLUGIN_HEAD(3),
                                    .name = "cuda_native",
                                    .summary = "opmatch's own CUDA kernels",
                                    .open = open_backend,
