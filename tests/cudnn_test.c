@@ -8,6 +8,7 @@
 
 #define CUDNN "lib/opmatch/plugins/cudnn.so"
 #define ON_CPU "tests/cuda/cudnn_on_cpu.so"
+#define GRAPHS_ON_CPU "tests/cuda/cudnn_graphs_on_cpu.so"
 #define EXPLAIN OPMATCH " explain -b cudnn,device=h100"
 #define DILATED "'conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128'"
 
@@ -120,6 +121,54 @@ TEST(a_product_with_an_epilogue_is_compiled) {
   const om_plugin *plugin = open_for_h100(&backend);
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
     g_assert_cmpint(plan_engines(plugin, backend.state, cases[i][0], cases[i][1]).compiled, >, 0);
+  plugin->close(backend.state);
+}
+
+/* Every key, in each pass. Plain forward attention is left out: it is one operation, with no steps.
+ */
+static const char *attention_suite(void) {
+  return write_text(
+      "attention.suite",
+      "let each=attention.{fwd lse=1,bwd} dtype=bf16\n"
+      "let sizes=q=2x4x5x8 k=2x2x7x8\n"
+      "${each} ${sizes} {causal=1,window=3} align={start,end}\n"
+      "${each} ${sizes} {softcap=2 mask=2x1x5x7,sinks=1 v=2x2x7x16,mask=1x4x1x7 causal=1}\n"
+      "${each} q=3x2x6x8 k=3x2x4x8 key_lengths=4,0,3 {causal=0,window=2 align=end}\n"
+      "${each} ${sizes} key_lengths=2,7 k.strides=112,8,16,1\n"
+      "attention.bwd ${sizes} key_lengths=2,7 dk.strides=112,8,16,1 dtype=f16\n"
+      "let items=batch=3 key_lengths=9,2,4 dtype=f16 lse=1\n"
+      "attention.ragged q=6x4x8 k={8x4x2x8,20x2x8} ${items} query_lengths=1,0,5 "
+      "{causal=1,window=3 softcap=2 sinks=1}\n"
+      "attention.ragged q={3,6}x4x8 k={8x4x2x8,20x2x8} ${items} causal=1\n");
+}
+
+TEST(the_steps_and_tables_of_attention_give_the_right_answers) {
+  if (skipped_without(GRAPHS_ON_CPU))
+    return;
+  g_auto(ran) r = judged("check -q --require-support -b " GRAPHS_ON_CPU " %s", attention_suite());
+  assert_status(r, 0);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 40);
+  result_with(&r, "algorithm", "eng0:ordered+zero");
+}
+
+TEST(the_real_library_has_engines_for_every_key_of_attention) {
+  if (skipped_without(CUDNN))
+    return;
+  g_auto(ran) r = shell(EXPLAIN " %s", attention_suite());
+  assert_status(r, 0);
+  assert_lacks(r.out, "unsupported");
+}
+
+TEST(attention_is_compiled_from_the_names_of_its_engines) {
+  if (skipped_without(CUDNN))
+    return;
+  static const char *const cases[] = {
+      "attention.bwd q=2x4x64x64 k=2x2x80x64 key_lengths=80,9 window=9 softcap=5 dtype=f16",
+      "attention.ragged q=3x8x64 k=40x16x2x64 batch=3 key_lengths=100,3,77 lse=1 dtype=bf16"};
+  om_backend backend = {sizeof backend};
+  const om_plugin *plugin = open_for_h100(&backend);
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+    g_assert_cmpint(plan_engines(plugin, backend.state, NULL, cases[i]).compiled, >, 0);
   plugin->close(backend.state);
 }
 
@@ -263,6 +312,12 @@ TEST(a_refusal_names_the_rule) {
       {"ctc x=9x1x5 target_lengths=2 dtype=f16", "needs dtype=f32"},
       {"attention.fwd q=1x1x4x8 k=1x1x4x8", "needs dtype=f16 or bf16"},
       {"attention.fwd q=1x1x4x12 k=1x1x4x12 dtype=f16", "a multiple of 8, not 12"},
+      {"attention.fwd q=1x1x4x8 k=1x1x4x8 v=1x1x4x264 dtype=f16", "of v of at most 256"},
+      {"attention.fwd q=1x1x4x8 k=1x1x6x8 dtype=f16 causal=1 align=end mask=1x1x4x6",
+       "a mask only with align=start"},
+      {"attention.fwd q=1x1x1x8 k=1x1x6x8 dtype=f16 sinks=1", "sinks only with more than one"},
+      {"attention.bwd q=1x1x1x8 k=1x1x1x8 dtype=f16", "more than one row in q or in k"},
+      {"attention.ragged q=2x1x8 k=4x3x1x8 batch=2 dtype=f16", "a power of two, not 3"},
       {"maxpool.fwd x=1x1x8x8 kernel=2 indices=1", "needs indices=0"},
       {"maxpool.fwd x=1x1x8x8 kernel=2 dilation=2", "needs dilation=1"},
       {"avgpool.fwd x=1x1x9x9 kernel=2 ceil=1", "needs ceil=0"},

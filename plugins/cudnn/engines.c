@@ -118,7 +118,7 @@ static const offered *offer_config(plan *p, descriptor config, const offered *so
   bool shunned = (has_sibling && is_compiled_late(p, engine)) || notes & NOTE(DOWN_CONVERT_INPUTS);
   if (!going(p))
     return so_far;
-  om_offer(listing, one->name, workspace, declares, shunned ? OM_LAST_RESORT : 0);
+  om_offer(listing, one->name, p->scratch + workspace, declares, shunned ? OM_LAST_RESORT : 0);
   one->earlier = so_far;
   return one;
 }

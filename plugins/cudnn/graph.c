@@ -3,7 +3,7 @@
 #include <opmatch/elements.h>
 
 /* The most that cuDNN's kernels ask for. */
-enum { FULL_ALIGNMENT = 16 };
+enum { FULL_ALIGNMENT = 16, WORKSPACE_ALIGNMENT = 256 };
 
 static void destroy(void *made) {
   lib.cudnnBackendDestroyDescriptor(made);
@@ -43,23 +43,64 @@ static descriptor make_tensor(plan *p, const om_tensor *shape, cudnnDataType_t t
               VALUE(TENSOR_BYTE_ALIGNMENT, INT64, int64_t, alignment), kind);
 }
 
-descriptor graph_tensor(plan *p, om_tensor view) {
+/* Returns the unique id of the tensor that it stands for. */
+static int64_t add_binding(plan *p, binding meaning) {
+  p->bindings[p->binding_count] = meaning;
+  return ++p->binding_count;
+}
+
+descriptor graph_ragged_tensor(plan *p, om_tensor view, descriptor starts) {
   for (int axis = 0; axis < view.rank; axis++)
     require(p, view.strides[axis] > 0, "cuDNN takes no stride of 0, as %s has", view.name);
   int64_t misplaced = view.offset * om_format_of(view.dtype)->size | FULL_ALIGNMENT;
-  p->bindings[p->binding_count++] = (binding){om_tensor_index(p->problem, view.name)};
-  return make_tensor(p, &view, cudnn_type(p, &view), p->binding_count, misplaced & -misplaced,
-                     VALUE(TENSOR_IS_VIRTUAL, BOOLEAN, bool, false));
+  return make_tensor(p, &view, cudnn_type(p, &view),
+                     add_binding(p, (binding){om_tensor_index(p->problem, view.name)}),
+                     misplaced & -misplaced, LINK(TENSOR_RAGGED_OFFSET_DESC, starts));
 }
 
-descriptor graph_number(plan *p, double value, int rank) {
+descriptor graph_tensor(plan *p, om_tensor view) {
+  return graph_ragged_tensor(p, view, NULL);
+}
+
+static descriptor by_value(plan *p, binding number, cudnnDataType_t type, int rank) {
   om_tensor shape = {.rank = 0};
   while (shape.rank < rank)
     insert_axis(&shape, 0, 1, 1);
-  p->bindings[p->binding_count++] =
-      is_double(p) ? (binding){-1, {.wide = value}} : (binding){-1, {.single = (float)value}};
-  return make_tensor(p, &shape, compute_type(p), p->binding_count, FULL_ALIGNMENT,
+  return make_tensor(p, &shape, type, add_binding(p, number), FULL_ALIGNMENT,
                      VALUE(TENSOR_IS_BY_VALUE, BOOLEAN, bool, true));
+}
+
+descriptor graph_number(plan *p, double value, int rank) {
+  return by_value(p,
+                  is_double(p) ? (binding){A_NUMBER, {.wide = value}}
+                               : (binding){A_NUMBER, {.single = (float)value}},
+                  compute_type(p), rank);
+}
+
+descriptor graph_integer(plan *p, int32_t value, int rank) {
+  return by_value(p, (binding){A_NUMBER, {.whole = value}}, CUDNN_DATA_INT32, rank);
+}
+
+descriptor graph_table(plan *p, const int64_t *values, int64_t count, om_dtype type) {
+  size_t bytes = count * om_format_of(type)->size;
+  void *table = plan_memory(p, bytes + 1);
+  for (int64_t i = 0; i < count; i++)
+    if (type == OM_I64)
+      ((int64_t *)table)[i] = values[i];
+    else
+      ((int32_t *)table)[i] = (int32_t)values[i];
+  om_tensor shape = {.rank = 4, .dims = {count, 1, 1, 1}, .strides = {1, 1, 1, 1}};
+  return make_tensor(p, &shape, type == OM_I64 ? CUDNN_DATA_INT64 : CUDNN_DATA_INT32,
+                     add_binding(p, (binding){A_TABLE, {.table = {table, bytes}}}), FULL_ALIGNMENT,
+                     VALUE(TENSOR_IS_VIRTUAL, BOOLEAN, bool, false));
+}
+
+descriptor graph_scratch(plan *p, const om_tensor *shape) {
+  int64_t id = add_binding(p, (binding){IN_THE_WORKSPACE, {.offset = p->scratch}});
+  size_t bytes = om_element_count(shape) * sizeof(float);
+  p->scratch += (bytes + WORKSPACE_ALIGNMENT - 1) / WORKSPACE_ALIGNMENT * WORKSPACE_ALIGNMENT;
+  return make_tensor(p, shape, CUDNN_DATA_FLOAT, id, FULL_ALIGNMENT,
+                     VALUE(TENSOR_IS_VIRTUAL, BOOLEAN, bool, false));
 }
 
 descriptor graph_intermediate(plan *p, const om_tensor *shape, cudnnDataType_t type) {
@@ -83,10 +124,17 @@ descriptor add_pointwise(plan *p, cudnnPointwiseMode_t mode, descriptor x, descr
 }
 
 descriptor add_product(plan *p, descriptor a, descriptor b, descriptor c) {
+  return add_product_within(p, a, b, c, (extents){NULL});
+}
+
+descriptor add_product_within(plan *p, descriptor a, descriptor b, descriptor c, extents within) {
   descriptor how =
       MAKE(p, MATMUL, VALUE(MATMUL_COMP_TYPE, DATA_TYPE, cudnnDataType_t, compute_type(p)));
   ADD_OPERATION(p, MATMUL, LINK(OPERATION_MATMUL_DESC, how), LINK(OPERATION_MATMUL_ADESC, a),
-                LINK(OPERATION_MATMUL_BDESC, b), LINK(OPERATION_MATMUL_CDESC, c));
+                LINK(OPERATION_MATMUL_BDESC, b), LINK(OPERATION_MATMUL_CDESC, c),
+                LINK(OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, within.m),
+                LINK(OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, within.n),
+                LINK(OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, within.k));
   return c;
 }
 
@@ -105,19 +153,43 @@ void finish_graph(plan *p) {
            VALUES(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, p->operation_count, p->operations));
 }
 
+void upload_tables(plan *p) {
+  for (binding *b = p->bindings; b < p->bindings + p->binding_count; b++)
+    if (b->tensor == A_TABLE) {
+      void *memory = plan_device_memory(p, b->value.table.bytes);
+      if (going(p))
+        p->status =
+            om_cuda_upload(p->backend, memory, b->value.table.memory, b->value.table.bytes, p->why);
+      b->value.table.memory = memory;
+    }
+}
+
+static void *address_of(binding *b, const om_call *call) {
+  switch (b->tensor) {
+  case A_NUMBER:
+    return &b->value;
+  case A_TABLE:
+    return b->value.table.memory;
+  case IN_THE_WORKSPACE:
+    return (char *)call->workspace + b->value.offset;
+  default:
+    return call->data[b->tensor];
+  }
+}
+
 void execute_graph(plan *p, const om_call *call) {
   int64_t ids[MOST_BINDINGS];
   void *pointers[MOST_BINDINGS];
   for (int i = 0; i < p->binding_count; i++) {
     ids[i] = i + 1;
-    pointers[i] =
-        p->bindings[i].tensor < 0 ? &p->bindings[i].value : call->data[p->bindings[i].tensor];
+    pointers[i] = address_of(&p->bindings[i], call);
   }
+  void *workspace = p->scratch ? (char *)call->workspace + p->scratch : call->workspace;
   const struct possession *before = p->possessions;
   descriptor pack =
       MAKE(p, VARIANT_PACK, VALUES(VARIANT_PACK_UNIQUE_IDS, INT64, p->binding_count, ids),
            VALUES(VARIANT_PACK_DATA_POINTERS, VOID_PTR, p->binding_count, pointers),
-           VALUES(VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &call->workspace));
+           VALUES(VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &workspace));
   CUDNN(p, cudnnBackendExecute, p->backend->handle, p->executable, pack);
   disown_since(p, before);
 }

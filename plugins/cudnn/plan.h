@@ -34,6 +34,8 @@ typedef struct {
   /* Calls outside the graph API, which follow the graph if there is one. */
   void (*run)(plan *p, const om_call *call);
   int variant;
+  /* Where an op has two graphs, the second's engines have this in their names, as in ":word". */
+  const char *tag;
 } method;
 
 /* Each ends with a method that has no op. An op's come in the order that frameworks prefer. */
@@ -41,14 +43,21 @@ extern const method conv_methods[], gemm_methods[], batchnorm_methods[], norm_me
     pool_methods[], softmax_methods[], activation_methods[], binary_methods[], reduce_methods[],
     attention_methods[], ctc_methods[], defined_methods[];
 
-enum { MOST_TENSORS = 12, MOST_BINDINGS = 16, MOST_OPERATIONS = 16 };
+enum { MOST_TENSORS = 12, MOST_BINDINGS = 32, MOST_OPERATIONS = 64 };
 
-/* What a tensor of the graph stands for: one of the problem's, or else a number. */
+/* What a tensor of the graph stands for. */
+enum { A_NUMBER = -1, A_TABLE = -2, IN_THE_WORKSPACE = -3 };
 typedef struct {
-  int tensor;
+  int tensor; /* an index among the problem's, or else one of those */
   union {
     float single;
     double wide;
+    int32_t whole;
+    struct {
+      void *memory; /* the host's, until `upload_tables` */
+      size_t bytes;
+    } table;
+    size_t offset;
   } value;
 } binding;
 
@@ -67,6 +76,7 @@ struct plan {
   int64_t terms;                 /* in each of a graph's sums of products */
   bool uses_atomics;             /* although its engines' notes do not say so */
   size_t workspace;
+  size_t scratch; /* bytes of a graph's own tensors, which come before its engine's workspace */
   cudnnTensorDescriptor_t tensors[MOST_TENSORS]; /* in the problem's order */
   void *settings;                                /* the op's own, for its `run` */
 

@@ -57,7 +57,9 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
 
 static bool is_named(const method *m, const char *name) {
   size_t length = strcspn(name, "+");
-  return m->name ? strncmp(m->name, name, length) == 0 && !m->name[length] : names_engine(name);
+  if (m->name)
+    return strncmp(m->name, name, length) == 0 && !m->name[length];
+  return names_engine(name) && (m->tag ? strstr(name, m->tag) != NULL : !strchr(name, ':'));
 }
 
 static om_status prepare(void *state, const om_problem *problem, const char *name, void **handle,
@@ -74,6 +76,8 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
     rehearse(p);
   if (!m->name)
     compile_engine(p, name);
+  if (b->handle)
+    upload_tables(p);
   pthread_mutex_unlock(&b->lock);
   om_status status = p->status;
   if (status == OM_OK)
@@ -105,7 +109,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(1),    .name = "cudnn",        .summary = "each engine in cuDNN, and cuBLAS",
+      OM_PLUGIN_HEAD(3),    .name = "cudnn",        .summary = "each engine in cuDNN, and cuBLAS",
       .open = open_backend, .close = close_backend, .list = list,
       .prepare = prepare,   .release = release,     .run = run,
   };

@@ -6,7 +6,10 @@ load("//tools/bazel:rules.bzl", "plugin")
 filegroup(
     name = "plugins",
     testonly = True,
-    srcs = (["copier.so"] if CUDA_HOME else []) + (["cudnn_on_cpu.so"] if HAS_CUDNN else []),
+    srcs = (["copier.so"] if CUDA_HOME else []) + ([
+        "cudnn_on_cpu.so",
+        "cudnn_graphs_on_cpu.so",
+    ] if HAS_CUDNN else []),
     visibility = ["//tests:__pkg__"],
 )
 
@@ -36,17 +39,23 @@ plugin(
     deps = [":runtime"],
 )
 
-plugin(
-    name = "cudnn_on_cpu",
-    testonly = True,
-    srcs = ["calls.c"],
-    linkopts = ["-Wl,--wrap=load_libraries"],
-    tags = ["manual"],
-    deps = [
-        ":runtime",
-        "//plugins/cudnn:sources",
-    ],
-)
+[
+    plugin(
+        name = name,
+        testonly = True,
+        srcs = [source],
+        linkopts = ["-Wl,--wrap=load_libraries"],
+        tags = ["manual"],
+        deps = [
+            ":runtime",
+            "//plugins/cudnn:sources",
+        ],
+    )
+    for name, source in [
+        ("cudnn_on_cpu", "calls.c"),
+        ("cudnn_graphs_on_cpu", "graphs.c"),
+    ]
+]
 
 plugin(
     name = "seeded",

@@ -101,6 +101,13 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
   return cudaMemset(devPtr, value, count);
 }
 
+cudaError_t cudaMemset2DAsync(void *devPtr, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  for (size_t row = 0; row < height; row++)
+    cudaMemsetAsync((char *)devPtr + row * pitch, value, width, stream);
+  return broken;
+}
+
 static void *run_host_function(void *unused) {
   host.function(host.data);
   host.running = false;
