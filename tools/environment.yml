@@ -11,5 +11,6 @@ dependencies:
   - protobuf-c=1.5
   - onednn=3.13.4=omp*
   - openblas=0.3.33=pthreads* # 0.3.34's dgemm can overrun the stack on Zen 4 and 5
+  - sleef=3.9
   - patchelf
   - cutlass=4.3.5 # only its tables, which a test holds the emulator to

@@ -4,27 +4,10 @@
 #include <opmatch/plugin.h>
 #include <stdbool.h>
 
-/* Compiles a loop twice, and chooses by the processor that it runs on. */
-#define VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+/* Compiles a loop for AVX-512, AVX2 and SSE2, and chooses by the processor that it runs on. */
+#define VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 
 enum { MOST_TENSORS = 16 };
-
-/* A long sum is done so many terms at a time, and those parts are added in f64. */
-enum { SUM_PART = 4096 };
-
-/* Sets the float `total` to the sum of `term` for each `i` below `count`, in vectors. */
-#define SUM_IN_PARTS(total, i, count, term)                                                        \
-  do {                                                                                             \
-    double whole_ = 0;                                                                             \
-    for (int64_t first_ = 0; first_ < (count); first_ += SUM_PART) {                               \
-      int64_t end_ = smaller(first_ + SUM_PART, count);                                            \
-      float part_ = 0;                                                                             \
-      _Pragma("omp simd reduction(+ : part_)") for (int64_t i = first_; (i) < end_; (i)++)         \
-          part_ += (term);                                                                         \
-      whole_ += part_;                                                                             \
-    }                                                                                              \
-    (total) = (float)whole_;                                                                       \
-  } while (0)
 
 typedef struct {
   const char *name;
@@ -42,8 +25,7 @@ typedef struct {
   bool any_type; /* otherwise it is given problems that are all f32 */
 } algorithm;
 
-extern const algorithm f32_gemm, f32_conv, f32_batchnorm, f32_layernorm, f32_rmsnorm, f32_softmax,
-    attention_forward, attention_backward;
+extern const algorithm f32_gemm, f32_conv, attention_forward, attention_backward, on_loops;
 
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;

@@ -7,9 +7,8 @@
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {
-    &f32_gemm,    &f32_conv,          &f32_batchnorm,      &f32_layernorm,    &f32_rmsnorm,
-    &f32_softmax, &attention_forward, &attention_backward, &rounded_reference};
+static const algorithm *const algorithms[] = {&f32_gemm, &f32_conv, &attention_forward,
+                                              &attention_backward, &on_loops, &rounded_reference};
 
 typedef struct {
   const algorithm *algorithm;
@@ -30,7 +29,7 @@ static int plans_for(const void *state, const om_problem *problem, plan plans[st
     const algorithm *a = algorithms[i];
     bool needs_f32 = !a->any_type;
     if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 ||
-        (om_graph_of(problem) && a != &rounded_reference) || (needs_f32 && !all_f32 && !widens))
+        (om_graph_of(problem) && *a->ops) || (needs_f32 && !all_f32 && !widens))
       continue;
     for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
       plan *p = &plans[count];

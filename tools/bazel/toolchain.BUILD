@@ -88,6 +88,7 @@ cc_library(
             "openblas_config.h",
         ],
         "protobuf-c": ["protobuf-c/*.h"],
+        "sleef": ["sleef.h"],
     }.items()
 ]
 

@@ -42,7 +42,7 @@ VECTORIZED static void differentiate(const head *h, int64_t row, range keys, flo
                                      float *products, float *dp) {
   float slopes[KEY_BLOCK];
   score_row(h, row, keys, products, slopes);
-  exponentials(products, lse == -INFINITY ? 0 : lse, keys.end - keys.first);
+  vectors->exponentials(products, products, lse == -INFINITY ? 0 : lse, keys.end - keys.first);
   for (int64_t i = 0; i < keys.end - keys.first; i++)
     dp[i] = products[i] * (dp[i] - mean) * slopes[i];
 }
@@ -57,7 +57,7 @@ static void add_block(const job *j, const head *h, const key_side *all, range ro
   float lse[QUERY_BLOCK], means[QUERY_BLOCK];
   load_queries(h, &j->lse, rows, lse, 1);
   for (int64_t i = 0; i < count; i++)
-    SUM_IN_PARTS(means[i], d, l->width, y.data[i * l->width + d] * dy.data[i * l->width + d]);
+    means[i] = vectors->dot(y.data + i * l->width, dy.data + i * l->width, l->width);
   range seen = keys_seen(h, rows);
   for (range some = {seen.first}; some.first < seen.end; some.first = some.end) {
     some.end = smaller(some.first + KEY_BLOCK, seen.end);
@@ -76,7 +76,7 @@ static void add_block(const job *j, const head *h, const key_side *all, range ro
                       1);
   }
   for (int64_t i = 0; i < count; i++)
-    store_floats(query_row(h, &j->dq, rows.first + i), dq.data + i * l->depth, l->depth);
+    store_query(h, &j->dq, rows.first + i, dq.data + i * l->depth, l->depth);
 }
 
 static void take_head(const job *j, const head *h, float *memory) {
@@ -90,8 +90,8 @@ static void take_head(const job *j, const head *h, float *memory) {
   for (int64_t first = 0, rows = h->it.queries * l->sharing; first < rows; first += QUERY_BLOCK)
     add_block(j, h, &all, (range){first, smaller(first + QUERY_BLOCK, rows)}, memory);
   for (int64_t key = 0; key < j->room; key++) {
-    store_floats(key_row(h, &j->dk, key), all.dk.data + key * l->depth, l->depth);
-    store_floats(key_row(h, &j->dv, key), all.dv.data + key * l->width, l->width);
+    store_key(h, &j->dk, key, all.dk.data + key * l->depth, l->depth);
+    store_key(h, &j->dv, key, all.dv.data + key * l->width, l->width);
   }
 }
 

@@ -30,9 +30,9 @@ typedef struct {
 /* Turns scores into weights, and brings what came before to their scale. */
 VECTORIZED static void weigh(denominator *d, float *scores, int64_t count, float *sums,
                              int64_t width) {
-  float peak = fmaxf(d->peak, largest_of(scores, count)), shift = peak == -INFINITY ? 0 : peak;
+  float peak = fmaxf(d->peak, vectors->largest(scores, 1, count)), shift = peak == -INFINITY ? 0 : peak;
   float fading = expf(d->peak - shift);
-  *d = (denominator){peak, d->total * fading + exponentials(scores, shift, count)};
+  *d = (denominator){peak, d->total * fading + vectors->exponentials(scores, scores, shift, count)};
   for (int64_t i = 0; fading != 1 && i < width; i++)
     sums[i] *= fading;
 }
@@ -48,7 +48,7 @@ static void attend(const job *j, const head *h, range rows, float *memory) {
   for (int64_t i = 0; i < count; i++) {
     below[i] = (denominator){-INFINITY, 1}; /* the total fades away with the first key */
     if (l->sinks.data)
-      load_floats(&below[i].peak, query_row(h, &l->sinks, rows.first + i), 1);
+      load_queries(h, &l->sinks, (range){rows.first + i, rows.first + i + 1}, &below[i].peak, 1);
   }
   range seen = keys_seen(h, rows);
   for (range some = {seen.first}; some.first < seen.end; some.first = some.end) {
@@ -66,9 +66,9 @@ static void attend(const job *j, const head *h, range rows, float *memory) {
     float *sums = y.data + i * l->width, lse = below[i].peak + logf(below[i].total);
     for (int64_t d = 0; d < l->width; d++)
       sums[d] = below[i].total == 0 ? 0 : sums[d] / below[i].total;
-    store_floats(query_row(h, &j->y, rows.first + i), sums, l->width);
+    store_query(h, &j->y, rows.first + i, sums, l->width);
     if (j->lse.data)
-      store_floats(query_row(h, &j->lse, rows.first + i), &lse, 1);
+      store_query(h, &j->lse, rows.first + i, &lse, 1);
   }
 }
 

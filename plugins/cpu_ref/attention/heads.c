@@ -73,36 +73,49 @@ item next_item(const layer *l, item last) {
   return with_lengths(l, next);
 }
 
-run_of_elements query_row(const head *h, const operand *t, int64_t row) {
-  int64_t sharing = h->l->sharing;
-  return (run_of_elements){t->dtype, t->data,
-                           h->it.index * t->item +
-                               (h->key_head * sharing + row % sharing) * t->head +
-                               (h->it.first_query + row / sharing) * t->row,
-                           t->column};
+static tile query_row(const head *h, const operand *t, int64_t row, int64_t count) {
+  int64_t sharing = h->l->sharing, own_head = h->key_head * sharing + row % sharing;
+  int64_t start =
+      h->it.index * t->item + own_head * t->head + (h->it.first_query + row / sharing) * t->row;
+  return (tile){t->dtype, t->data, start, t->column, count, .rows = 1};
 }
 
-run_of_elements key_row(const head *h, const operand *t, int64_t key) {
+/* From this key to the end of its page, or of the range. */
+static tile key_rows(const head *h, const operand *t, range keys, int64_t count) {
   const layer *l = h->l;
-  int64_t start = (h->it.first_page + key) * t->row;
+  int64_t start = (h->it.first_page + keys.first) * t->row, rows = keys.end - keys.first;
   if (l->page_size) {
     const int32_t *pages = l->pages.data;
-    start = pages[(h->it.first_page + key / l->page_size) * l->pages.page] * t->page +
-            key % l->page_size * t->row;
+    int64_t slot = keys.first % l->page_size;
+    start = pages[(h->it.first_page + keys.first / l->page_size) * l->pages.page] * t->page +
+            slot * t->row;
+    rows = smaller(rows, l->page_size - slot);
   }
-  return (run_of_elements){t->dtype, t->data, h->it.index * t->item + h->key_head * t->head + start,
-                           t->column};
+  start += h->it.index * t->item + h->key_head * t->head;
+  return (tile){t->dtype, t->data, start, t->column, count, t->row, rows};
+}
+
+void store_query(const head *h, const operand *tensor, int64_t row, const float *from,
+                 int64_t count) {
+  vectors->store((tile[]){query_row(h, tensor, row, count)}, from, 0);
+}
+
+void store_key(const head *h, const operand *tensor, int64_t key, const float *from, int64_t count) {
+  vectors->store((tile[]){key_rows(h, tensor, (range){key, key + 1}, count)}, from, 0);
 }
 
 matrix load_queries(const head *h, const operand *tensor, range rows, float *to, int64_t columns) {
   for (int64_t row = rows.first; row < rows.end; row++)
-    load_floats(to + (row - rows.first) * columns, query_row(h, tensor, row), columns);
+    vectors->load(to + (row - rows.first) * columns, 0, (tile[]){query_row(h, tensor, row, columns)});
   return (matrix){to, rows.end - rows.first, columns, columns, 1};
 }
 
 matrix load_keys(const head *h, const operand *tensor, range keys, float *to, int64_t columns) {
-  for (int64_t key = keys.first; key < keys.end; key++)
-    load_floats(to + (key - keys.first) * columns, key_row(h, tensor, key), columns);
+  for (range rest = keys; rest.first < rest.end;) {
+    tile some = key_rows(h, tensor, rest, columns);
+    vectors->load(to + (rest.first - keys.first) * columns, columns, &some);
+    rest.first += some.rows;
+  }
   return (matrix){to, keys.end - keys.first, columns, columns, 1};
 }
 
@@ -131,16 +144,16 @@ VECTORIZED void score_row(const head *h, int64_t row, range keys, float *product
   if (cap != 0) {
     for (int64_t j = 0; j < count; j++)
       products[j] /= cap;
-    hyperbolic_tangents(products, count);
+    vectors->apply(TANH, products, products, count);
     for (int64_t j = 0; slopes && j < count; j++)
       slopes[j] *= 1 - products[j] * products[j];
     for (int64_t j = 0; j < count; j++)
       products[j] *= cap;
   }
   if (l->mask.data) {
-    run_of_elements from = query_row(h, &l->mask, row);
+    tile from = query_row(h, &l->mask, row, count);
     from.start += keys.first * from.step;
-    load_floats(mask, from, count);
+    vectors->load(mask, 0, &from);
     for (int64_t j = 0; j < count; j++)
       products[j] += mask[j];
   }

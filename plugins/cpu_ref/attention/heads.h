@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plugins/cpu_ref/f32/matrix.h"
-#include "plugins/cpu_ref/rows.h"
+#include "plugins/cpu_ref/vectors/vectors.h"
 
 enum { QUERY_BLOCK = 128, KEY_BLOCK = 256 };
 
@@ -43,8 +43,8 @@ typedef struct {
   int64_t key_head;
 } head;
 
-run_of_elements query_row(const head *h, const operand *tensor, int64_t row);
-run_of_elements key_row(const head *h, const operand *tensor, int64_t key);
+void store_query(const head *h, const operand *tensor, int64_t row, const float *from, int64_t count);
+void store_key(const head *h, const operand *tensor, int64_t key, const float *from, int64_t count);
 
 typedef struct {
   int64_t first, end;

@@ -1,0 +1,20 @@
+/* What the generic loops call for each tile or line. */
+#pragma once
+
+#include "plugins/cpu_ref/loops/tiles.h"
+
+/* An access, besides OM_READ and OM_WRITE: the loop adds up what the kernel gives it. */
+enum { SUMMED = 4 };
+
+typedef struct {
+  float *at[MOST_TENSORS]; /* each operand as dense floats; NULL for one that is absent */
+  int64_t count;
+  const void *constants;
+  float *scratch; /* the thread's own, which lasts from one turn to the next */
+  bool is_first;  /* on this thread */
+} turn;
+
+typedef void kernel(const turn *t);
+
+/* An output may be the same memory as an input. */
+#define EACH(i, t) _Pragma("omp simd") for (int64_t i = 0; (i) < (t)->count; (i)++)

@@ -1,0 +1,93 @@
+/* Moving a tile of any type to and from floats. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "plugins/cpu_ref/vectors/lanes.h"
+#include "plugins/cpu_ref/vectors/vectors.h"
+
+INLINED void move_one(int32_t dtype, bool loads, void *data, int64_t at, float *value) {
+  typedef int32_t index __attribute__((may_alias));
+  if (dtype == OM_F32 && loads)
+    *value = ((float *)data)[at];
+  else if (dtype == OM_F32)
+    ((float *)data)[at] = *value;
+  else if (dtype == OM_I64 && loads)
+    *(index *)value = (int32_t)((int64_t *)data)[at];
+  else if (dtype == OM_I64)
+    ((int64_t *)data)[at] = *(index *)value;
+  else if (dtype == OM_F64)
+    loads ? *value = (float)((double *)data)[at] : (((double *)data)[at] = *value);
+  else if (loads)
+    *value = (dtype == OM_F16 ? from_f16((halves){((uint16_t *)data)[at]})
+                              : (floats)(words){(uint32_t)((uint16_t *)data)[at] << 16})[0];
+  else
+    ((uint16_t *)data)[at] = (dtype == OM_F16 ? to_f16 : to_bf16)((floats){*value})[0];
+}
+
+INLINED void move_square(int32_t dtype, bool loads, const tile *t, int64_t at, float *corner,
+                         int64_t pitch) {
+  floats rows[LANES];
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++)
+    rows[i] = loads ? load_vector(dtype, t->data, at + i * t->step) : load_vector(OM_F32, corner, i * pitch);
+  transpose(rows);
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++)
+    if (loads)
+      *(stored_floats *)(corner + i * pitch) = rows[i];
+    else
+      store_vector(dtype, t->data, at + i * t->step, rows[i]);
+}
+
+/* Moves a row's elements from the `first` on. */
+INLINED void move_row(int32_t dtype, bool loads, const tile *t, int64_t start, float *row,
+                      int64_t first) {
+  bool in_vectors = dtype != OM_I64 && dtype != OM_F64;
+  int64_t i = first, count = t->columns, step = t->step;
+  void *data = t->data;
+  if (step == 0 && loads && i < count) {
+    move_one(dtype, true, data, start, &row[i]);
+    for (float value = row[i]; i < count; i++)
+      row[i] = value;
+  }
+  for (; in_vectors && step == 1 && i + LANES <= count; i += LANES)
+    if (loads)
+      *(stored_floats *)(row + i) = load_vector(dtype, data, start + i);
+    else
+      store_vector(dtype, data, start + i, *(stored_floats *)(row + i));
+  for (; i < count; i++)
+    move_one(dtype, loads, data, start + i * step, &row[i]);
+}
+
+INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, int64_t pitch) {
+  const tile t = *given;
+  bool transposes = t.row_step == 1 && t.step > 1 && dtype != OM_I64 && dtype != OM_F64;
+  int64_t square_rows = transposes ? t.rows / LANES * LANES : 0,
+          square_columns = t.columns / LANES * LANES;
+  for (int64_t i = 0; square_rows && i < square_columns; i += LANES)
+    for (int64_t row = 0; row < square_rows; row += LANES)
+      move_square(dtype, loads, &t, t.start + row + i * t.step, rows + row * pitch + i, pitch);
+  for (int64_t row = square_columns == t.columns ? square_rows : 0; row < t.rows; row++)
+    move_row(dtype, loads, &t, t.start + row * t.row_step, rows + row * pitch,
+             row < square_rows ? square_columns : 0);
+}
+
+INLINED void move(bool loads, const tile *t, float *rows, int64_t pitch) {
+  switch (t->dtype) {
+  case OM_F16:
+    move_as(OM_F16, loads, t, rows, pitch);
+    break;
+  case OM_BF16:
+    move_as(OM_BF16, loads, t, rows, pitch);
+    break;
+  case OM_I64:
+    move_as(OM_I64, loads, t, rows, pitch);
+    break;
+  case OM_F64:
+    move_as(OM_F64, loads, t, rows, pitch);
+    break;
+  default: /* the bits of an i32 move as a float's do */
+    move_as(OM_F32, loads, t, rows, pitch);
+  }
+}
