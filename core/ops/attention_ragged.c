@@ -232,7 +232,7 @@ const om_op om_attention_ragged = {
     .summary = "attention on items of different lengths, whose keys may be in a paged cache",
     .example = "attention.ragged q=20x8x32 k=12x16x2x32 batch=3 query_lengths=1,18,1 "
                "key_lengths=70,18,33 causal=1",
-    .small_example = "attention.ragged q=7x4x16 k=11x4x2x16 batch=3 key_lengths=9,2,17",
+    .small_example = "attention.ragged q=7x4x16 k=11x8x2x16 batch=3 key_lengths=18,16,33",
     .keys =
         OM_KEYS(&q, &k, &v, &batch, &query_lengths, &key_lengths, &om_window_key, &om_causal_key,
                 &align, &om_scale_key, &om_softcap_key, &om_sinks_key, &om_lse_key),

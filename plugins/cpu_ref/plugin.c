@@ -1,4 +1,5 @@
-/* cpu_ref: f32 algorithms on OpenBLAS, and the core's f64 reference as a last resort. */
+/* cpu_ref: products on OpenBLAS, the other ops on a few generic loops, and the core's f64 reference
+ * as a last resort. */
 #include <cblas.h>
 #include <opmatch/graph.h>
 #include <stdlib.h>
@@ -10,36 +11,59 @@
 static const algorithm *const algorithms[] = {&f32_gemm, &f32_conv, &attention_forward,
                                               &attention_backward, &on_loops, &rounded_reference};
 
+/* How a problem gets to an algorithm that takes only f32. */
+typedef enum { AS_IT_IS, WIDENED, MADE_DENSE } form;
+
 typedef struct {
   const algorithm *algorithm;
   offer offer;
-  bool widens;
+  form form;
   char name[64];
-  om_problem *wide; /* owned, once a plan that widens is prepared */
+  om_problem *wide; /* owned, once a plan that makes copies is prepared */
 } plan;
 
 enum { MOST_PLANS = 16 };
 
-static int plans_for(const void *state, const om_problem *problem, plan plans[static MOST_PLANS]) {
-  bool all_f32 = true, widens = is_worth_widening(problem);
+static bool is_all_f32(const om_problem *problem) {
   for (uint32_t i = 0; i < problem->tensor_count; i++)
-    all_f32 &= om_tensor_at(problem, i)->dtype == OM_F32;
+    if (om_tensor_at(problem, i)->dtype != OM_F32)
+      return false;
+  return true;
+}
+
+/* Adds a plan like `model` for each variant that suits, and returns their number. */
+static int add_variants(const om_problem *problem, plan model, plan *plans, int room) {
+  om_problem *wide = model.form ? widened(problem, model.form == MADE_DENSE) : NULL;
+  int count = 0;
+  for (; (wide || !model.form) && model.offer.variant < model.algorithm->variants && count < room;
+       model.offer.variant++) {
+    plan *p = &plans[count];
+    *p = model;
+    if (!p->algorithm->suits(wide ? wide : problem, &p->offer))
+      continue;
+    snprintf(p->name, sizeof p->name, "%s%s", p->offer.name,
+             !wide                 ? ""
+             : is_all_f32(problem) ? "+copy"
+                                   : "+f32");
+    p->offer.workspace += wide ? widening_workspace(problem, wide) : 0;
+    count++;
+  }
+  free(wide);
+  return count;
+}
+
+static int plans_for(const void *state, const om_problem *problem, plan plans[static MOST_PLANS]) {
   int count = 0;
   for (size_t i = 0; i < sizeof algorithms / sizeof algorithms[0]; i++) {
     const algorithm *a = algorithms[i];
-    bool needs_f32 = !a->any_type;
-    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 ||
-        (om_graph_of(problem) && *a->ops) || (needs_f32 && !all_f32 && !widens))
+    if (strncmp(problem->op, a->ops, strlen(a->ops)) != 0 || (om_graph_of(problem) && *a->ops) ||
+        (!a->any_type && !fits_floats(problem)))
       continue;
-    for (int variant = 0; variant < a->variants && count < MOST_PLANS; variant++) {
-      plan *p = &plans[count];
-      *p = (plan){a, {.variant = variant, .threads = *(const int *)state}, needs_f32 && widens};
-      if (!a->suits(problem, &p->offer))
-        continue;
-      snprintf(p->name, sizeof p->name, "%s%s", p->offer.name, p->widens ? "+f32" : "");
-      p->offer.workspace += p->widens ? widening_workspace(problem) : 0;
-      count++;
-    }
+    plan model = {a, {.threads = *(const int *)state}, !a->any_type && !is_all_f32(problem)};
+    int added = add_variants(problem, model, plans + count, MOST_PLANS - count);
+    model.form = MADE_DENSE;
+    count += added || a->any_type ? added
+                                  : add_variants(problem, model, plans + count, MOST_PLANS - count);
   }
   return count;
 }
@@ -91,8 +115,8 @@ static om_status prepare(void *state, const om_problem *problem, const char *nam
     if (strcmp(plans[i].name, name) != 0)
       continue;
     plan *chosen = *handle = malloc(sizeof *chosen);
-    plans[i].wide = chosen && plans[i].widens ? widened(problem) : NULL;
-    if (!chosen || (plans[i].widens && !plans[i].wide)) {
+    plans[i].wide = chosen && plans[i].form ? widened(problem, plans[i].form == MADE_DENSE) : NULL;
+    if (!chosen || (plans[i].form && !plans[i].wide)) {
       free(chosen);
       return om_say(why, OM_FAILED, "out of memory");
     }
@@ -123,7 +147,7 @@ const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
       OM_PLUGIN_HEAD(3),
       .name = "cpu_ref",
-      .summary = "f32 kernels on OpenBLAS, and a slow last resort for every op",
+      .summary = "CPU kernels for every op, with products on OpenBLAS",
       .open = open_backend,
       .close = close_backend,
       .list = list,

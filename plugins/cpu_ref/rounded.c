@@ -1,12 +1,10 @@
 /* The reference as an algorithm: widen the inputs, evaluate, and round the outputs once. A defined
  * op has `steps` too, which rounds after each. */
 #include <inttypes.h>
-#include <omp.h>
 
 #include "core/graph/graph.h"
 #include "core/ops/catalogue.h"
 #include "plugins/cpu_ref/algorithm.h"
-#include "plugins/cpu_ref/convert.h"
 
 /* Of the sums that the harness takes in parts, and that this takes in one go. */
 static int64_t longest_sum(const om_op *op, const om_problem *problem) {
@@ -37,10 +35,18 @@ static om_tensor as_doubles(om_tensor tensor) {
   return tensor;
 }
 
+static void convert(const om_tensor *to, void *to_data, const om_tensor *from, const void *from_data) {
+  int last = to->rank - 1;
+  for (int64_t row = 0, count = om_element_count(to); row < count; row += to->dims[last]) {
+    int64_t to_start = om_element_offset(to, row), from_start = om_element_offset(from, row);
+    for (int64_t i = 0; i < to->dims[last]; i++)
+      om_store(to->dtype, to_data, to_start + i * to->strides[last],
+               om_load(from->dtype, from_data, from_start + i * from->strides[last]));
+  }
+}
+
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
-  /* The reference has threads of its own, and OpenMP's would spin on their cores. */
-  omp_set_num_threads(1);
   const om_problem *problem = call->problem;
   om_evaluation request = {problem};
   double *next = call->workspace;

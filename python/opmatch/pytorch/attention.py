@@ -165,6 +165,8 @@ def sdpa_backward(case: Case, y: Tensor, lse: Tensor, dy: Tensor, **t: Any) -> A
     given = sdpa_arguments(case, t["q"], t["k"], t["v"], t.get("mask"))
     if given["key"].shape != t["k"].shape:
         raise Unsupported("grouped heads need PyTorch 2.5")
+    if y.shape[3] > 1 and y.stride(3) != 1:
+        raise Unsupported("its kernels take only a y with dense rows, as they give")
     kernel = fused_kernel(given)
     if "forward" not in case.cache:  # for the seeds and sizes that it hands on
         case.cache["forward"] = call_by_names(kernel, given)
@@ -179,9 +181,11 @@ def sdpa_backward(case: Case, y: Tensor, lse: Tensor, dy: Tensor, **t: Any) -> A
 
 
 def blocks_of_sums(case: Case) -> str:
-    """The CPU kernel adds into each gradient once for each block of 512 keys or 32 queries."""
+    """The CPU kernel adds into dq for each block of keys, and into dk and dv for each of queries."""
     (_, heads, queries, _), (_, key_heads, keys, _) = (case.tensors[name].shape for name in "qk")
-    return half_sums(case, max(-(-keys // 512), heads // key_heads * -(-queries // 32)))
+    block = 256 if queries >= 768 else 64 if queries >= 192 else 32
+    blocks = max(math.ceil(keys / 512), heads // key_heads * math.ceil(queries / block))
+    return half_sums(case, min(blocks, 256))  # more would leave nothing to check
 
 
 def add_sdpa(name: str, kernel: str | None, needs_gpu: bool) -> None:
