@@ -49,22 +49,30 @@ VECTORIZED static void hyperbolic(const turn *t) {
     vectors->apply(TANH, out, x, t->count);
 }
 
+/* The normal distribution's tail is its bell times a polynomial, to within 1e-7 (Abramowitz and
+ * Stegun, 26.2.17). That takes a third of the time of erf, and the gradient needs the bell too. */
+static inline float normal_below(float x, float bell) {
+  float t = 1 / (1 + 0.2316419f * fabsf(x));
+  float series =
+      0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
+  float tail = bell * t * series;
+  return x < 0 ? tail : 1 - tail;
+}
+
 VECTORIZED static void gelu(const turn *t) {
   OPERANDS(t);
-  float *errors = t->scratch, *bells = t->scratch + TILE_SIZE;
-  EACH (i, t)
-    errors[i] = x[i] * (float)M_SQRT1_2;
-  vectors->apply(ERF, errors, errors, t->count);
-  if (!dy) {
-    EACH (i, t)
-      out[i] = x[i] * (0.5f + 0.5f * errors[i]);
-    return;
-  }
+  float *bells = t->scratch;
   EACH (i, t)
     bells[i] = -0.5f * x[i] * x[i];
   vectors->apply(EXP, bells, bells, t->count);
-  EACH (i, t)
-    out[i] = dy[i] * (0.5f + 0.5f * errors[i] + x[i] * (ROOT_OF_2_BY_PI / 2 * bells[i]));
+  if (dy)
+    EACH (i, t) {
+      float bell = ROOT_OF_2_BY_PI / 2 * bells[i];
+      out[i] = dy[i] * (normal_below(x[i], bell) + x[i] * bell);
+    }
+  else
+    EACH (i, t)
+      out[i] = x[i] * normal_below(x[i], ROOT_OF_2_BY_PI / 2 * bells[i]);
 }
 
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u. */
@@ -101,16 +109,17 @@ bool activate(job *j) {
     const char *name;
     kernel *kernel;
     const char *gradient_takes;
-  } functions[] = {{"relu", relu, "x"},         {"leaky_relu", leaky_relu, "x"},
-                   {"sigmoid", sigmoid, "y"},   {"tanh", hyperbolic, "y"},
-                   {"gelu", gelu, "x"},         {"gelu_tanh", gelu_tanh, "x"},
-                   {"silu", silu, "x"}};
+    bool needs_scratch;
+  } functions[] = {{"relu", relu, "x"},       {"leaky_relu", leaky_relu, "x"},
+                   {"sigmoid", sigmoid, "y"}, {"tanh", hyperbolic, "y"},
+                   {"gelu", gelu, "x", true}, {"gelu_tanh", gelu_tanh, "x", true},
+                   {"silu", silu, "x", true}};
   int f = 0;
   while (!word_is(j, "fn", functions[f].name))
     f++;
   map m = {.kernel = functions[f].kernel,
            .constants = &(float){real_named(j, "slope")},
-           .scratch = 2L * TILE_SIZE};
+           .scratch = functions[f].needs_scratch ? TILE_SIZE : 0};
   if (tensor_named(j, "dy"))
     NAME_OPERANDS(&m.o, j, "dx", functions[f].gradient_takes, "dy");
   else

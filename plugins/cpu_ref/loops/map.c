@@ -126,6 +126,13 @@ static void run_part(const map *m, cursor *c, float *scratch, int64_t sums_at) {
   }
 }
 
+static bool needs_no_buffer(const map *m) {
+  for (const om_tensor *t = m->o.tensors; t < m->o.tensors + m->o.count; t++)
+    if (t->access && (t->dtype != OM_F32 || t->strides[t->rank - 1] != 1))
+      return false;
+  return !m->scratch;
+}
+
 void run_map(job *j, map *m) {
   division d = divide(m, j->threads);
   char *scratch = take_piece(&j->workspace, d.threads, d.bytes);
@@ -141,6 +148,8 @@ void run_map(job *j, map *m) {
 #pragma omp parallel for num_threads(j->threads) if (d.threads > 1)
   for (int part = 0; part < d.threads; part++) {
     cursor c = cursor_over(&m->o, d.axis, part, d.threads);
+    if (c.most_rows == 1 && needs_no_buffer(m))
+      c.most_columns = INT64_MAX;
     run_part(m, &c, scratch ? (float *)(scratch + part * d.bytes) : NULL, d.copies > 1 ? part * spacing : 0);
   }
   for (int i = 0; i < m->o.count; i++)
