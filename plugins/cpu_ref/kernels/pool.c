@@ -1,23 +1,26 @@
-/* Pooling, with a vector of channels at each place of a plane. A thread brings such planes into that
- * form, whatever their layout, and takes the results back. */
+/* Pooling, with the channels along the vectors. A thread takes some channels of an image: where they
+ * lie, if that is in this form, and otherwise through a copy. */
 #include <math.h>
-#include <omp.h>
 
 #include "plugins/cpu_ref/kernels/kernels.h"
 #include "plugins/cpu_ref/loops/tiles.h"
 #include "plugins/cpu_ref/window.h"
 
-enum { CHANNELS = 16 };
+enum { NARROW = 16, WIDE = 64 }; /* channels that are kept in registers together */
 
-#define EACH_CHANNEL(c) _Pragma("omp simd") for (int c = 0; (c) < CHANNELS; (c)++)
+#define INLINED static inline __attribute__((always_inline))
+#define EACH_CHANNEL(c, count) _Pragma("omp simd") for (int c = 0; (c) < (count); (c)++)
 
-typedef float place[CHANNELS];
+typedef struct {
+  float *data;
+  int64_t pitch; /* from one place of the plane to the next */
+} plane;
 
 typedef struct {
   window w;
   bool counts_pad;
-  place *x, *y; /* or their gradients */
-  int32_t (*indices)[CHANNELS];
+  int64_t channels;     /* a multiple of NARROW */
+  plane x, y, indices; /* or the gradients of x and y */
 } planes;
 
 /* The taps of one window that meet x, along one axis. */
@@ -48,97 +51,180 @@ static inline taps taps_of(const planes *p, int axis, int64_t at) {
                    under = row_ + along[2].first;                                                  \
            (under) < row_ + along[2].end; (under) += along[2].step)
 
-VECTORIZED static void find_maxima(planes p) {
-  EACH_WINDOW(&p, at, along) {
-    place best;
-    EACH_CHANNEL(c) best[c] = -INFINITY;
-    EACH_TAP(&p, under, along)
-    EACH_CHANNEL(c) best[c] = (p.x[under][c] > best[c]) | isnan(p.x[under][c]) ? p.x[under][c] : best[c];
-    memcpy(p.y[at], best, sizeof best);
-    if (!p.indices)
-      continue;
-    int32_t places[CHANNELS] = {0};
-    EACH_TAP(&p, under, along)
-    EACH_CHANNEL(c) places[c] = (p.x[under][c] == best[c]) | isnan(p.x[under][c]) ? (int32_t)under : places[c];
-    memcpy(p.indices[at], places, sizeof places);
+/* Each of these takes one window, and `count` channels from the `first` on. */
+typedef void window_function(const planes *p, const taps *along, int64_t at, int64_t first, int count);
+
+INLINED void find_maximum(const planes *p, const taps *along, int64_t at, int64_t first, int count) {
+  float best[WIDE], tainted[WIDE]; /* the second is NaN if any is */
+  EACH_CHANNEL (c, count)
+    best[c] = -INFINITY, tainted[c] = 0;
+  EACH_TAP (p, under, along)
+    EACH_CHANNEL (c, count) {
+      float value = p->x.data[under * p->x.pitch + first + c];
+      best[c] = value > best[c] ? value : best[c];
+      tainted[c] += fabsf(value);
+    }
+  EACH_CHANNEL (c, count)
+    p->y.data[at * p->y.pitch + first + c] = isnan(tainted[c]) ? tainted[c] : best[c];
+  if (!p->indices.data)
+    return;
+  int32_t places[WIDE] = {0};
+  EACH_TAP (p, under, along)
+    EACH_CHANNEL (c, count) {
+      float value = p->x.data[under * p->x.pitch + first + c];
+      places[c] = (isnan(tainted[c]) ? isnan(value) : value == best[c]) ? (int32_t)under : places[c];
+    }
+  memcpy(p->indices.data + at * p->indices.pitch + first, places, count * sizeof *places);
+}
+
+INLINED float share_of(const taps *along) {
+  return 1 / (float)(along[0].counted * along[1].counted * along[2].counted);
+}
+
+INLINED void find_average(const planes *p, const taps *along, int64_t at, int64_t first, int count) {
+  float sums[WIDE], share = share_of(along);
+  EACH_CHANNEL (c, count)
+    sums[c] = 0;
+  EACH_TAP (p, under, along)
+    EACH_CHANNEL (c, count)
+      sums[c] += p->x.data[under * p->x.pitch + first + c];
+  EACH_CHANNEL (c, count)
+    p->y.data[at * p->y.pitch + first + c] = sums[c] * share;
+}
+
+INLINED void spread_average(const planes *p, const taps *along, int64_t at, int64_t first,
+                            int count) {
+  float parts[WIDE], share = share_of(along);
+  EACH_CHANNEL (c, count)
+    parts[c] = p->y.data[at * p->y.pitch + first + c] * share;
+  EACH_TAP (p, under, along)
+    EACH_CHANNEL (c, count)
+      p->x.data[under * p->x.pitch + first + c] += parts[c];
+}
+
+INLINED void slide(const planes *p, window_function *take) {
+  EACH_WINDOW (p, at, along) {
+    int64_t first = 0;
+    for (; first + WIDE <= p->channels; first += WIDE)
+      take(p, along, at, first, WIDE);
+    for (; first < p->channels; first += NARROW)
+      take(p, along, at, first, NARROW);
   }
 }
 
-static inline float divisor_of(const taps *along) {
-  return (float)(along[0].counted * along[1].counted * along[2].counted);
+VECTORIZED static void find_maxima(planes p) {
+  slide(&p, find_maximum);
 }
 
 VECTORIZED static void find_averages(planes p) {
-  EACH_WINDOW(&p, at, along) {
-    place sum = {0};
-    EACH_TAP(&p, under, along)
-    EACH_CHANNEL(c) sum[c] += p.x[under][c];
-    float divisor = divisor_of(along);
-    EACH_CHANNEL(c) p.y[at][c] = sum[c] / divisor;
-  }
+  slide(&p, find_average);
 }
 
 VECTORIZED static void spread_averages(planes p) {
-  memset(p.x, 0, volume(p.w.x) * sizeof *p.x);
-  EACH_WINDOW(&p, at, along) {
-    place share;
-    float divisor = divisor_of(along);
-    EACH_CHANNEL(c) share[c] = p.y[at][c] / divisor;
-    EACH_TAP(&p, under, along)
-    EACH_CHANNEL(c) p.x[under][c] += share[c];
+  int64_t places = volume(p.w.x), together = p.x.pitch == p.channels ? places : 1;
+  for (int64_t at = 0; at < places; at += together)
+    memset(p.x.data + at * p.x.pitch, 0, together * p.channels * sizeof(float));
+  slide(&p, spread_average);
+}
+
+/* One of the op's tensors. */
+typedef struct {
+  const om_tensor *t;
+  void *data;
+  int64_t area, pitch;
+  bool merges, in_place;
+  float *copies; /* for all threads */
+} side;
+
+static side side_of(job *j, const char *name, int64_t channels) {
+  const om_tensor *t = tensor_named(j, name);
+  if (!t)
+    return (side){0};
+  side s = {t, data_named(j, name), om_element_count(t) / t->dims[0] / t->dims[1]};
+  s.merges = merge_axes(t->dims + 2, t->strides + 2, t->rank - 2, &s.pitch);
+  s.in_place = s.merges && t->dtype == OM_F32 && t->strides[1] == 1 && t->dims[1] % NARROW == 0;
+  s.copies = take_piece(&j->workspace, s.in_place ? 0 : j->threads * s.area * channels, sizeof(float));
+  return s;
+}
+
+typedef struct {
+  int64_t image, first, count, padded; /* the last three are of channels */
+} task;
+
+static void move_plane(const side *s, task k, plane p) {
+  const om_tensor *t = s->t;
+  tile some = {.dtype = t->dtype,
+               .data = s->data,
+               .step = t->strides[1],
+               .columns = k.count,
+               .row_step = s->merges ? s->pitch : t->strides[t->rank - 1],
+               .rows = s->merges ? s->area : t->dims[t->rank - 1]};
+  if (t->access == OM_READ && k.count < k.padded) /* subnormal rubbish would be slow */
+    memset(p.data, 0, s->area * p.pitch * sizeof(float));
+  for (int64_t at = 0; at < s->area; at += some.rows) {
+    some.start = om_element_offset(t, (k.image * t->dims[1] + k.first) * s->area + at);
+    if (t->access == OM_READ)
+      vectors->load(p.data + at * p.pitch, p.pitch, &some);
+    else
+      vectors->store(&some, p.data + at * p.pitch, p.pitch);
   }
 }
 
-/* Moves some channels of one image, between a tensor and its planes. */
-static void move_planes(const job *j, const char *name, int64_t task, void *planes_of_it) {
-  const om_tensor *t = tensor_named(j, name);
-  int64_t blocks = (t->dims[1] + CHANNELS - 1) / CHANNELS, first = task % blocks * CHANNELS;
-  int64_t area = om_element_count(t) / t->dims[0] / t->dims[1], row_step;
-  bool merges = merge_axes(t->dims + 2, t->strides + 2, t->rank - 2, &row_step);
-  tile some = {.dtype = t->dtype,
-               .data = data_named(j, name),
-               .step = t->strides[1],
-               .columns = smaller(CHANNELS, t->dims[1] - first),
-               .row_step = merges ? row_step : t->strides[t->rank - 1],
-               .rows = merges ? area : t->dims[t->rank - 1]};
-  if (t->access == OM_READ && some.columns < CHANNELS) /* subnormal rubbish would be slow */
-    memset(planes_of_it, 0, area * sizeof(place));
-  for (int64_t at = 0; at < area; at += some.rows) {
-    some.start = om_element_offset(t, (task / blocks * t->dims[1] + first) * area + at);
-    if (t->access == OM_READ)
-      vectors->load(((place *)planes_of_it)[at], CHANNELS, &some);
-    else
-      vectors->store(&some, ((place *)planes_of_it)[at], CHANNELS);
-  }
+static plane begin_plane(const side *s, task k, int64_t room_before) {
+  if (!s->t)
+    return (plane){0};
+  if (s->in_place)
+    return (plane){(float *)s->data + k.image * s->t->strides[0] + k.first, s->pitch};
+  plane p = {s->copies + room_before * s->area, k.padded};
+  if (s->t->access == OM_READ)
+    move_plane(s, k, p);
+  return p;
+}
+
+static void end_plane(const side *s, task k, plane p) {
+  if (s->t && !s->in_place && s->t->access == OM_WRITE)
+    move_plane(s, k, p);
+}
+
+/* As many as lie together, unless that leaves threads idle or makes a copy outgrow the cache. */
+static int64_t channels_in_a_task(const job *j, const om_tensor *x) {
+  enum { CACHED_FLOATS = 1 << 17 };
+  int64_t parts = (j->threads + x->dims[0] - 1) / x->dims[0], channels = x->dims[1] / parts;
+  if (x->dtype != OM_F32 || x->strides[1] != 1 || x->dims[1] % NARROW)
+    channels = smaller(channels, CACHED_FLOATS * x->dims[0] * x->dims[1] / om_element_count(x));
+  channels = x->strides[1] == 1 ? larger(channels, smaller(x->dims[1], 2L * NARROW)) : smaller(channels, WIDE);
+  return (larger(channels, 1) + NARROW - 1) / NARROW * NARROW;
 }
 
 bool pool(job *j) {
-  bool is_backward = tensor_named(j, "dy"), has_indices = tensor_named(j, "indices");
-  const char *large = is_backward ? "dx" : "x", *small = is_backward ? "dy" : "y";
-  const om_tensor *x = tensor_named(j, large);
-  window w = window_of(j->problem, x, tensor_named(j, small), om_integers(j->problem, "kernel"));
+  bool is_backward = tensor_named(j, "dy");
+  const char *large = is_backward ? "dx" : "x";
+  const int64_t *dims = tensor_named(j, large)->dims;
+  int64_t channels = channels_in_a_task(j, tensor_named(j, large));
+  side x = side_of(j, large, channels), y = side_of(j, is_backward ? "dy" : "y", channels),
+       indices = side_of(j, "indices", channels);
+  window w = window_of(j->problem, x.t, y.t, om_integers(j->problem, "kernel"));
   void (*pass)(planes) = is_backward                            ? spread_averages
                          : om_is_op(j->problem, "maxpool.fwd") ? find_maxima
                                                                 : find_averages;
-  int64_t tasks = x->dims[0] * ((x->dims[1] + CHANNELS - 1) / CHANNELS);
-  int threads = (int)smaller(tasks, threads_for(om_element_count(x), j->threads));
-  int64_t places = volume(w.x) + (1 + has_indices) * volume(w.y);
-  place *memory = take_piece(&j->workspace, threads * places, sizeof(place));
+  int64_t blocks = (dims[1] + channels - 1) / channels, tasks = dims[0] * blocks;
+  int threads = (int)smaller(tasks, threads_for(om_element_count(x.t), j->threads));
   j->longest_sum = pass == find_maxima ? 0 : volume(w.kernel);
   if (is_rehearsal(j))
-    return volume(w.x) <= INT32_MAX;
+    return x.area <= INT32_MAX;
+  bool counts_pad = om_integer(j->problem, "count_pad");
 #pragma omp parallel for num_threads(j->threads) if (threads > 1)
-  for (int part = 0; part < threads; part++) {
-    planes p = {w, om_integer(j->problem, "count_pad"), memory + part * places};
-    p.y = p.x + volume(w.x);
-    p.indices = has_indices ? (void *)(p.y + volume(w.y)) : NULL;
-    for (int64_t task = share(tasks, part, threads); task < share(tasks, part + 1, threads); task++) {
-      move_planes(j, is_backward ? small : large, task, is_backward ? p.y : p.x);
+  for (int part = 0; part < threads; part++)
+    for (int64_t i = share(tasks, part, threads); i < share(tasks, part + 1, threads); i++) {
+      task k = {i / blocks, i % blocks * channels};
+      k.count = smaller(channels, dims[1] - k.first);
+      k.padded = (k.count + NARROW - 1) / NARROW * NARROW;
+      planes p = {w, counts_pad, k.padded, begin_plane(&x, k, part * channels),
+                  begin_plane(&y, k, part * channels), begin_plane(&indices, k, part * channels)};
       pass(p);
-      move_planes(j, is_backward ? large : small, task, is_backward ? p.x : p.y);
-      if (has_indices)
-        move_planes(j, "indices", task, p.indices);
+      end_plane(&x, k, p.x);
+      end_plane(&y, k, p.y);
+      end_plane(&indices, k, p.indices);
     }
-  }
   return true;
 }

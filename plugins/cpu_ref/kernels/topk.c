@@ -1,13 +1,13 @@
 /* The k largest of each line. The maxima of k parts of it give a value that k elements reach, and
  * only those that do are sorted. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "plugins/cpu_ref/kernels/kernels.h"
 #include "plugins/cpu_ref/loops/lines.h"
 
 enum { X, Y, INDICES };
-enum { FEW = 128 }; /* are ranked by comparing each with all the others */
+enum { FEW = 48 }; /* are ranked by comparing each with all the others */
+enum { MOST_PARTS = 128 };
 
 typedef struct {
   int64_t k;
@@ -22,37 +22,46 @@ static inline int32_t ordinal_of(int32_t bits) {
   return (bits & INT32_MAX) > 0x7f800000 ? INT32_MAX : bits < 0 ? bits ^ INT32_MAX : bits;
 }
 
-static int falling(const void *left, const void *right) {
-  ranked a = *(const ranked *)left, b = *(const ranked *)right;
-  return (a < b) - (a > b);
-}
-
-/* Leaves the k largest in order, at the start. */
-VECTORIZED static void sort(ranked *all, int64_t count, int64_t k) {
-  if (count > FEW) {
-    qsort(all, count, sizeof *all, falling);
-    return;
-  }
+VECTORIZED static void sort_few(ranked *all, int64_t count) {
   int64_t ranks[FEW] = {0}, sorted[FEW];
   for (int64_t other = 0; other < count; other++)
     for (int64_t i = 0, padded = (count + 7) / 8 * 8; i < padded; i++)
       ranks[i] += all[other] > all[i];
   for (int64_t i = 0; i < count; i++)
     sorted[ranks[i]] = all[i];
-  memcpy(all, sorted, k * sizeof *all);
+  memcpy(all, sorted, count * sizeof *all);
+}
+
+/* Quicksort, which leaves the k largest in order at the start. No two are equal. The pivots' places
+ * are scattered, so that no pattern in a line makes them all poor. */
+static void sort(ranked *all, int64_t count, int64_t k) {
+  for (uint64_t dice = count; count > FEW;) {
+    dice = dice * 6364136223846793005U + 1442695040888963407U;
+    ranked pivot = all[(dice >> 33) % count];
+    int64_t above = 0;
+    for (int64_t i = 0; i < count; i++) {
+      ranked each = all[i];
+      all[i] = all[above], all[above] = each;
+      above += each > pivot;
+    }
+    if (above < k && above)
+      sort(all + above, count - above, k - above);
+    count = above ? above : count;
+  }
+  sort_few(all, count);
 }
 
 /* The k-th largest of the maxima of at least twice as many interleaved parts. */
 VECTORIZED static int32_t threshold_of(const whole *ordinals, int64_t count, int64_t k) {
-  int32_t peaks[FEW], threshold = INT32_MIN;
-  int parts = (int)smaller((2 * k + 15) / 16 * 16, FEW);
+  int32_t peaks[MOST_PARTS], threshold = INT32_MIN;
+  int parts = (int)smaller((2 * k + 15) / 16 * 16, MOST_PARTS);
   if (k > parts || count < parts)
     return threshold;
   memcpy(peaks, ordinals, parts * sizeof *peaks);
   for (const whole *some = ordinals + parts; some + parts <= ordinals + count; some += parts)
     for (int i = 0; i < parts; i++)
       peaks[i] = some[i] > peaks[i] ? some[i] : peaks[i];
-  int32_t reaching[FEW] = {0};
+  int32_t reaching[MOST_PARTS] = {0};
   for (int other = 0; other < parts; other++)
     for (int i = 0; i < parts; i++)
       reaching[i] += peaks[other] >= peaks[i];

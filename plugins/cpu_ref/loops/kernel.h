@@ -3,8 +3,11 @@
 
 #include "plugins/cpu_ref/loops/tiles.h"
 
-/* An access, besides OM_READ and OM_WRITE: the loop adds up what the kernel gives it. */
-enum { SUMMED = 4 };
+/* Accesses, besides OM_READ and OM_WRITE. */
+enum {
+  SUMMED = 4, /* the loop adds up what the kernel gives it */
+  UNMOVED = 8 /* floats that the kernel of a map reads by the steps of their tile */
+};
 
 typedef struct {
   float *at[MOST_TENSORS]; /* each operand as dense floats; NULL for one that is absent */
@@ -12,6 +15,8 @@ typedef struct {
   const void *constants;
   float *scratch; /* the thread's own, which lasts from one turn to the next */
   bool is_first;  /* on this thread */
+  const tile *tiles; /* in a map */
+  int64_t width;     /* of lines that lie side by side */
 } turn;
 
 typedef void kernel(const turn *t);

@@ -9,6 +9,7 @@ typedef struct {
   int64_t lengths[MOST_TENSORS];
   int64_t group; /* of lines that are loaded together */
   int threads, axis;
+  bool abreast;
 } layout;
 
 static void split_axes(const lines *l, layout *to) {
@@ -34,8 +35,14 @@ static int64_t step_of(const layout *l, int i) {
 }
 
 static bool is_in_place(const layout *l, int i) {
-  return l->along[i].dtype == OM_F32 && l->across.tensors[i].access != SUMMED &&
+  return l->along[i].dtype == OM_F32 && l->across.tensors[i].access != SUMMED && !l->abreast &&
          (l->lengths[i] == 1 || l->along[i].rank == 1) && step_of(l, i) == 1;
+}
+
+/* Whether all the lines of a group are one and the same. */
+static bool is_shared(const layout *l, int i) {
+  const om_tensor *t = &l->across.tensors[i];
+  return t->strides[t->rank - 1] == 0 && !l->abreast;
 }
 
 static void lay_out(const lines *l, int most_threads, layout *to) {
@@ -49,13 +56,10 @@ static void lay_out(const lines *l, int most_threads, layout *to) {
   to->group = larger(1, TILE_SIZE / to->lengths[0]);
   for (int i = 0; i < l->o.count; i++)
     to->group = step_of(to, i) > 1 ? (to->group + GROUP - 1) / GROUP * GROUP : to->group;
+  to->abreast = l->abreast && step_of(to, 0) > 1 && !is_shared(to, 0);
+  if (to->abreast)
+    to->group = smaller(MOST_ABREAST, 4 * to->group);
   to->group = smaller(to->group, to->across.tensors->dims[to->across.tensors->rank - 1]);
-}
-
-/* Whether all the lines of a group are one and the same. */
-static bool is_shared(const layout *l, int i) {
-  const om_tensor *t = &l->across.tensors[i];
-  return t->strides[t->rank - 1] == 0;
 }
 
 /* One thread's memory. */
@@ -81,12 +85,14 @@ static void move_lines(const layout *l, int i, const tile *starts, float *buffer
   int64_t length = l->lengths[i], run = along->dims[along->rank - 1];
   tile t = {along->dtype, starts->data,  0, step_of(l, i), run, starts->step,
             is_shared(l, i) ? 1 : starts->columns};
+  t = l->abreast ? (tile){t.dtype, t.data, 0, t.row_step, t.rows, t.step, t.columns} : t;
+  int64_t pitch = l->abreast ? t.columns : length;
   for (int64_t first = 0; first < length; first += run) {
-    t.start = starts->start + om_element_offset(along, first);
+    t.start = starts->start + (first ? om_element_offset(along, first) : 0);
     if (loads)
-      vectors->load(buffer + first, length, &t);
+      vectors->load(buffer + first, pitch, &t);
     else
-      vectors->store(&t, buffer + first, length);
+      vectors->store(&t, buffer + first, pitch);
   }
 }
 
@@ -125,7 +131,10 @@ static void run_part(const lines *given, const layout *l, int part, const room *
       if (access & OM_READ && !in_place && !is_held)
         move_lines(l, i, &next, r->buffers[i], true);
     }
-    for (int64_t line = 0; line < c.columns; line++, t.is_first = false) {
+    t.width = c.columns;
+    if (l->abreast)
+      given->abreast(&t);
+    for (int64_t line = 0; !l->abreast && line < c.columns; line++, t.is_first = false) {
       for (int i = 0; line && i < o->count; i++)
         t.at[i] = t.at[i] ? t.at[i] + pitches[i] : NULL;
       given->kernel(&t);

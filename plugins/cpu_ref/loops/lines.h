@@ -4,6 +4,8 @@
 
 #include "plugins/cpu_ref/loops/kernel.h"
 
+enum { MOST_ABREAST = 256 };
+
 /* The operands broadcast to the first across their lines. Along them, one may have a size of 1, and
  * its line is then one number. If they run along one axis, it may have any other size too.
  *
@@ -15,6 +17,9 @@ typedef struct {
   kernel *kernel;
   const void *constants;
   int64_t scratch; /* floats for each thread */
+  /* Optional, where all operands have one shape and one axis of lines. It takes lines that lie side
+   * by side as they are, with a row for each place and at most MOST_ABREAST columns. */
+  kernel *abreast;
 } lines;
 
 void run_lines(job *j, const lines *l);

@@ -16,12 +16,24 @@ typedef struct {
   int64_t bytes; /* for each thread */
 } division;
 
+/* A tile's rows should go to the same sums, if its columns do not. */
+static void stack_terms(operands *o, int summed) {
+  const om_tensor *sums = &o->tensors[summed];
+  int last = sums->rank - 1, axis = last - 1;
+  while (axis >= 0 && (sums->strides[axis] || sums->dims[axis] == 1))
+    axis--;
+  for (int i = 0; axis >= 0 && sums->strides[last] && i < o->count; i++)
+    move_axis(&o->tensors[i], axis, last - 1);
+}
+
 static division divide(map *m, int most_threads) {
   int summed = first_summed(&m->o);
   division d = {threads_for(om_element_count(m->o.tensors), most_threads), .copies = 1,
                 .sums = summed < 0 ? 0 : om_element_count(&m->o.tensors[summed]),
                 .bytes = (m->scratch + 15) / 16 * 64};
   line_up(&m->o);
+  if (summed >= 0)
+    stack_terms(&m->o, summed);
   const om_tensor *shape = m->o.tensors;
   d.axis = axis_to_share(&m->o, summed < 0 ? 0 : summed, d.threads);
   /* A few sums are quickly copied, and parts of short rows are slow to read. */
@@ -36,36 +48,31 @@ static division divide(map *m, int most_threads) {
 }
 
 static inline double joined(double so_far, double value, int extreme) {
-  return !extreme ? so_far + value : value > so_far || isnan(value) ? value : so_far;
+  return !extreme ? so_far + value : (value > so_far) | isnan(value) ? value : so_far;
 }
 
 /* Several rows that go to the same sums are first joined as floats. */
-VECTORIZED static void join_columns(const tile *to, const float *values, int extreme) {
-  float own[TILE_SIZE], sign = extreme ? (float)extreme : 1;
+VECTORIZED static void join_columns(const tile *to, const float *values, int64_t pitch, int extreme) {
+  float own[TILE_SIZE];
   int64_t together = to->row_step ? 1 : to->rows, count = to->columns, step = to->step;
   for (int64_t row = 0; row < to->rows; row += together) {
-    const float *in = values + row * count;
-    for (int64_t i = 0; i < count; i++)
-      own[i] = sign * in[i];
-    for (in += count; in < values + (row + together) * count; in += count)
-      if (extreme)
-        for (int64_t i = 0; i < count; i++)
-          own[i] = sign * in[i] > own[i] || isnan(in[i]) ? sign * in[i] : own[i];
-      else
-        for (int64_t i = 0; i < count; i++)
-          own[i] += in[i];
+    vectors->join_rows(own, values + row * pitch, pitch, together, count, extreme);
     double *sums = (double *)to->data + to->start + row * to->row_step;
-    for (int64_t i = 0; i < count; i++)
-      sums[i * step] = joined(sums[i * step], own[i], extreme);
+    if (extreme)
+      for (int64_t i = 0; i < count; i++)
+        sums[i * step] = joined(sums[i * step], own[i], 1);
+    else
+      for (int64_t i = 0; i < count; i++)
+        sums[i * step] += own[i];
   }
 }
 
-static void join_tile(const tile *to, const float *values, int extreme) {
+static void join_tile(const tile *to, const float *values, int64_t pitch, int extreme) {
   if (to->step) {
-    join_columns(to, values, extreme);
+    join_columns(to, values, pitch, extreme);
     return;
   }
-  for (int64_t row = 0; row < to->rows; row++, values += to->columns) {
+  for (int64_t row = 0; row < to->rows; row++, values += pitch) {
     double *sum = (double *)to->data + to->start + row * to->row_step;
     *sum = joined(*sum,
                   extreme ? vectors->largest(values, (float)extreme, to->columns)
@@ -91,46 +98,68 @@ static void copy_tile(const tile *to, const tile *from, float *buffer) {
   }
 }
 
+static void copy_part(cursor *c) {
+  _Alignas(64) float buffer[TILE_SIZE];
+  while (next_tile(c))
+    copy_tile((tile[]){tile_of(c, 0)}, (tile[]){tile_of(c, 1)}, buffer);
+}
+
+/* Rows of floats need no buffer, so their tiles can be tall. */
+static void sum_part(const map *m, cursor *c, int64_t sums_at) {
+  enum { TALL = 32 };
+  const om_tensor *x = m->o.tensors;
+  _Alignas(64) float buffer[TILE_SIZE];
+  bool in_place = x->dtype == OM_F32 && x->strides[x->rank - 1] == 1;
+  c->most_rows = in_place ? larger(c->most_rows, TALL) : c->most_rows;
+  c->most_rows = x->dims[x->rank - 1] > TILE_SIZE && !m->o.tensors[1].strides[x->rank - 1] ? 1 : c->most_rows;
+  while (next_tile(c)) {
+    tile values = tile_of(c, 0), sums = tile_of(c, 1);
+    sums.start += sums_at;
+    if (!in_place)
+      vectors->load(buffer, values.columns, &values);
+    join_tile(&sums, in_place ? floats_of(&values) : buffer,
+              in_place ? values.row_step : values.columns, m->extreme);
+  }
+}
+
 /* `sums_at` is where this thread's copy of the sums starts. */
 static void run_part(const map *m, cursor *c, float *scratch, int64_t sums_at) {
   _Alignas(64) float buffers[MOST_TENSORS][TILE_SIZE + 16];
   tile tiles[MOST_TENSORS];
   const operands *o = &m->o;
-  turn t = {.constants = m->constants, .scratch = scratch, .is_first = true};
-  if (!m->kernel && o->tensors->access == OM_WRITE) {
-    while (next_tile(c))
-      copy_tile((tile[]){tile_of(c, 0)}, (tile[]){tile_of(c, 1)}, buffers[0]);
-    return;
-  }
+  turn t = {.constants = m->constants, .scratch = scratch, .is_first = true, .tiles = tiles};
   for (; next_tile(c); t.is_first = false) {
     t.count = c->rows * c->columns;
     for (int i = 0; i < o->count; i++) {
       int access = o->tensors[i].access;
+      if (!access)
+        continue;
       tile next = tile_of(c, i);
       bool is_held = !t.is_first && access == OM_READ && next.start == tiles[i].start &&
                      next.rows == tiles[i].rows && next.columns == tiles[i].columns;
       tiles[i] = next;
-      t.at[i] = !access ? NULL : is_dense_floats(&next) ? floats_of(&next) : buffers[i];
+      t.at[i] = access == UNMOVED || is_dense_floats(&next) ? floats_of(&next) : buffers[i];
       if (access & OM_READ && t.at[i] == buffers[i] && !is_held)
         vectors->load(buffers[i], next.columns, &next);
     }
-    if (m->kernel)
-      m->kernel(&t);
+    m->kernel(&t);
     for (int i = 0; i < o->count; i++)
       if (o->tensors[i].access == SUMMED) {
         tiles[i].start += sums_at;
-        join_tile(&tiles[i], t.at[m->kernel ? i : 0], m->extreme);
+        join_tile(&tiles[i], buffers[i], c->columns, m->extreme);
       } else if (o->tensors[i].access & OM_WRITE && t.at[i] == buffers[i]) {
-        vectors->store(&tiles[i], buffers[i], tiles[i].columns);
+        vectors->store(&tiles[i], buffers[i], c->columns);
       }
   }
 }
 
-static bool needs_no_buffer(const map *m) {
-  for (const om_tensor *t = m->o.tensors; t < m->o.tensors + m->o.count; t++)
-    if (t->access && (t->dtype != OM_F32 || t->strides[t->rank - 1] != 1))
+/* Whether a tile of several rows needs no more copying than a tile of one. */
+static bool has_rows_in_a_run(const operands *o) {
+  for (const om_tensor *t = o->tensors; t < o->tensors + o->count; t++)
+    if (t->access & (OM_READ | OM_WRITE) && t->dtype == OM_F32 && t->strides[t->rank - 1] == 1 &&
+        t->strides[t->rank - 2] != t->dims[t->rank - 1])
       return false;
-  return !m->scratch;
+  return true;
 }
 
 void run_map(job *j, map *m) {
@@ -148,9 +177,15 @@ void run_map(job *j, map *m) {
 #pragma omp parallel for num_threads(j->threads) if (d.threads > 1)
   for (int part = 0; part < d.threads; part++) {
     cursor c = cursor_over(&m->o, d.axis, part, d.threads);
-    if (c.most_rows == 1 && needs_no_buffer(m))
-      c.most_columns = INT64_MAX;
-    run_part(m, &c, scratch ? (float *)(scratch + part * d.bytes) : NULL, d.copies > 1 ? part * spacing : 0);
+    int64_t sums_at = d.copies > 1 ? part * spacing : 0;
+    if (c.most_rows == 1 && has_rows_in_a_run(&m->o) && d.axis < m->o.tensors->rank - 1)
+      c.most_rows = TILE_SIZE / c.most_columns;
+    if (m->kernel)
+      run_part(m, &c, scratch ? (float *)(scratch + part * d.bytes) : NULL, sums_at);
+    else if (d.sums)
+      sum_part(m, &c, sums_at);
+    else
+      copy_part(&c);
   }
   for (int i = 0; i < m->o.count; i++)
     for (int copy = 1; m->o.tensors[i].access == SUMMED && copy < d.copies; copy++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <immintrin.h>
+#include <math.h>
 #include <opmatch/elements.h>
 #include <sleef.h>
 
@@ -68,11 +69,36 @@ INLINED halves to_f16(floats all) {
 #endif
 }
 
+INLINED floats from_bf16(halves bits) {
+#if LANES == 16
+  return (floats)((words)_mm512_cvtepu16_epi32((__m256i)bits) << 16);
+#elif LANES == 8
+  return (floats)((words)_mm256_cvtepu16_epi32((__m128i)bits) << 16);
+#else
+  return (floats)(__builtin_convertvector(bits, words) << 16);
+#endif
+}
+
 /* The processor's own instruction would flush subnormals to zero. */
 INLINED halves to_bf16(floats all) {
-  words bits = (words)all, rounded = bits + 0x7fff + (bits >> 16 & 1);
-  // NOLINTNEXTLINE(misc-redundant-expression): it is true of NaN
-  return __builtin_convertvector((words)EITHER(all != all, bits | 0x400000, rounded) >> 16, halves);
+  words bits = (words)all, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#if LANES == 16
+  __mmask16 nans = _mm512_cmp_ps_mask(all, all, _CMP_UNORD_Q);
+  return (halves)_mm512_cvtepi32_epi16(_mm512_mask_set1_epi32((__m512i)rounded, nans, 0x7fc0));
+#else
+  return __builtin_convertvector((words)EITHER(all <= INFINITY, rounded, (words){0} + 0x7fc0), halves);
+#endif
+}
+
+/* Where either is NaN, it gives the second. */
+INLINED floats larger_of(floats a, floats b) {
+#if LANES == 16
+  return _mm512_max_ps(a, b);
+#elif LANES == 8
+  return _mm256_max_ps(a, b);
+#else
+  return _mm_max_ps(a, b);
+#endif
 }
 
 /* For f32, f16 and bf16. */
@@ -80,7 +106,7 @@ INLINED floats load_vector(int32_t dtype, const void *data, int64_t at) {
   if (dtype == OM_F32)
     return *(const stored_floats *)((const float *)data + at);
   halves bits = *(const halves *)((const uint16_t *)data + at);
-  return dtype == OM_F16 ? from_f16(bits) : (floats)(__builtin_convertvector(bits, words) << 16);
+  return dtype == OM_F16 ? from_f16(bits) : from_bf16(bits);
 }
 
 INLINED void store_vector(int32_t dtype, void *data, int64_t at, floats all) {
@@ -124,4 +150,13 @@ INLINED void transpose(floats rows[LANES]) {
     for (int i = 0; i < LANES; i++)
       rows[i] = mixed[i];
   }
+}
+
+/* These two have each lane of one half twice. Joining them often enough joins all lanes. */
+INLINED floats first_halves(floats all) {
+  return __builtin_shufflevector(all, all, FIRST_HALVES);
+}
+
+INLINED floats second_halves(floats all) {
+  return __builtin_shufflevector(all, all, SECOND_HALVES);
 }

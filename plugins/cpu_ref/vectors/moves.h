@@ -20,7 +20,7 @@ INLINED void move_one(int32_t dtype, bool loads, void *data, int64_t at, float *
     loads ? *value = (float)((double *)data)[at] : (((double *)data)[at] = *value);
   else if (loads)
     *value = (dtype == OM_F16 ? from_f16((halves){((uint16_t *)data)[at]})
-                              : (floats)(words){(uint32_t)((uint16_t *)data)[at] << 16})[0];
+                              : from_bf16((halves){((uint16_t *)data)[at]}))[0];
   else
     ((uint16_t *)data)[at] = (dtype == OM_F16 ? to_f16 : to_bf16)((floats){*value})[0];
 }
@@ -68,6 +68,12 @@ INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, 
   for (int64_t i = 0; square_rows && i < square_columns; i += LANES)
     for (int64_t row = 0; row < square_rows; row += LANES)
       move_square(dtype, loads, &t, t.start + row + i * t.step, rows + row * pitch + i, pitch);
+  for (int64_t i = 0; t.columns < LANES && t.rows >= LANES && i < t.columns; i++)
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < t.rows; row++) /* the longer loop goes inside */
+      move_one(dtype, loads, t.data, t.start + row * t.row_step + i * t.step, rows + row * pitch + i);
+  if (t.columns < LANES && t.rows >= LANES)
+    return;
   for (int64_t row = square_columns == t.columns ? square_rows : 0; row < t.rows; row++)
     move_row(dtype, loads, &t, t.start + row * t.row_step, rows + row * pitch,
              row < square_rows ? square_columns : 0);
