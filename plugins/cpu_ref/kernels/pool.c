@@ -13,12 +13,18 @@ enum { NARROW = 16, WIDE = 64 }; /* channels that are kept in registers together
 
 typedef struct {
   float *data;
-  int64_t pitch; /* from one place of the plane to the next */
+  int64_t pitch;  /* from one place of the plane to the next */
+  interval places; /* those that it has */
 } plane;
+
+INLINED float *channels_at(const plane *p, int64_t place, int64_t first) {
+  return p->data + (place - p->places.first) * p->pitch + first;
+}
 
 typedef struct {
   window w;
   bool counts_pad;
+  interval rows; /* of y */
   int64_t channels;     /* a multiple of NARROW */
   plane x, y, indices; /* or the gradients of x and y */
 } planes;
@@ -37,13 +43,6 @@ static inline taps taps_of(const planes *p, int axis, int64_t at) {
   return (taps){first, smaller(end, size), step, smaller(end, size + margin) - larger(start, -margin)};
 }
 
-/* Runs the statement that follows for each window, whose number is `at`. */
-#define EACH_WINDOW(p, at, along)                                                                  \
-  taps along[3];                                                                                   \
-  for (int64_t d_ = 0, at = 0; along[0] = taps_of(p, 0, d_), d_ < (p)->w.y.at[0]; d_++)            \
-    for (int64_t h_ = 0; along[1] = taps_of(p, 1, h_), h_ < (p)->w.y.at[1]; h_++)                  \
-      for (int64_t w_ = 0; along[2] = taps_of(p, 2, w_), w_ < (p)->w.y.at[2]; w_++, (at)++)
-
 #define EACH_TAP(p, under, along)                                                                  \
   for (int64_t i_ = along[0].first; i_ < along[0].end; i_ += along[0].step)                        \
     for (int64_t j_ = along[1].first; j_ < along[1].end; j_ += along[1].step)                      \
@@ -60,21 +59,21 @@ INLINED void find_maximum(const planes *p, const taps *along, int64_t at, int64_
     best[c] = -INFINITY, tainted[c] = 0;
   EACH_TAP (p, under, along)
     EACH_CHANNEL (c, count) {
-      float value = p->x.data[under * p->x.pitch + first + c];
+      float value = channels_at(&p->x, under, first)[c];
       best[c] = value > best[c] ? value : best[c];
       tainted[c] += fabsf(value);
     }
   EACH_CHANNEL (c, count)
-    p->y.data[at * p->y.pitch + first + c] = isnan(tainted[c]) ? tainted[c] : best[c];
+    channels_at(&p->y, at, first)[c] = isnan(tainted[c]) ? tainted[c] : best[c];
   if (!p->indices.data)
     return;
   int32_t places[WIDE] = {0};
   EACH_TAP (p, under, along)
     EACH_CHANNEL (c, count) {
-      float value = p->x.data[under * p->x.pitch + first + c];
+      float value = channels_at(&p->x, under, first)[c];
       places[c] = (isnan(tainted[c]) ? isnan(value) : value == best[c]) ? (int32_t)under : places[c];
     }
-  memcpy(p->indices.data + at * p->indices.pitch + first, places, count * sizeof *places);
+  memcpy(channels_at(&p->indices, at, first), places, count * sizeof *places);
 }
 
 INLINED float share_of(const taps *along) {
@@ -87,29 +86,36 @@ INLINED void find_average(const planes *p, const taps *along, int64_t at, int64_
     sums[c] = 0;
   EACH_TAP (p, under, along)
     EACH_CHANNEL (c, count)
-      sums[c] += p->x.data[under * p->x.pitch + first + c];
+      sums[c] += channels_at(&p->x, under, first)[c];
   EACH_CHANNEL (c, count)
-    p->y.data[at * p->y.pitch + first + c] = sums[c] * share;
+    channels_at(&p->y, at, first)[c] = sums[c] * share;
 }
 
 INLINED void spread_average(const planes *p, const taps *along, int64_t at, int64_t first,
                             int count) {
   float parts[WIDE], share = share_of(along);
   EACH_CHANNEL (c, count)
-    parts[c] = p->y.data[at * p->y.pitch + first + c] * share;
+    parts[c] = channels_at(&p->y, at, first)[c] * share;
   EACH_TAP (p, under, along)
     EACH_CHANNEL (c, count)
-      p->x.data[under * p->x.pitch + first + c] += parts[c];
+      channels_at(&p->x, under, first)[c] += parts[c];
 }
 
 INLINED void slide(const planes *p, window_function *take) {
-  EACH_WINDOW (p, at, along) {
-    int64_t first = 0;
-    for (; first + WIDE <= p->channels; first += WIDE)
-      take(p, along, at, first, WIDE);
-    for (; first < p->channels; first += NARROW)
-      take(p, along, at, first, NARROW);
-  }
+  const int64_t *sizes = p->w.y.at;
+  taps along[3];
+  for (int64_t d = 0, at = p->rows.first * sizes[2]; d < sizes[0]; d++)
+    for (int64_t h = p->rows.first; h < p->rows.end; h++) {
+      along[0] = taps_of(p, 0, d), along[1] = taps_of(p, 1, h);
+      for (int64_t w = 0; w < sizes[2]; w++, at++) {
+        along[2] = taps_of(p, 2, w);
+        int64_t first = 0;
+        for (; first + WIDE <= p->channels; first += WIDE)
+          take(p, along, at, first, WIDE);
+        for (; first < p->channels; first += NARROW)
+          take(p, along, at, first, NARROW);
+      }
+    }
 }
 
 VECTORIZED static void find_maxima(planes p) {
@@ -133,98 +139,139 @@ typedef struct {
   void *data;
   int64_t area, pitch;
   bool merges, in_place;
-  float *copies; /* for all threads */
+  float *copies; /* for all threads, */
+  int64_t room;  /* and for each */
 } side;
 
-static side side_of(job *j, const char *name, int64_t channels) {
+static side side_of(const job *j, const char *name) {
   const om_tensor *t = tensor_named(j, name);
   if (!t)
     return (side){0};
   side s = {t, data_named(j, name), om_element_count(t) / t->dims[0] / t->dims[1]};
   s.merges = merge_axes(t->dims + 2, t->strides + 2, t->rank - 2, &s.pitch);
   s.in_place = s.merges && t->dtype == OM_F32 && t->strides[1] == 1 && t->dims[1] % NARROW == 0;
-  s.copies = take_piece(&j->workspace, s.in_place ? 0 : j->threads * s.area * channels, sizeof(float));
   return s;
 }
 
+static void make_room(job *j, side *s, int64_t floats) {
+  s->room = s->t && !s->in_place ? floats : 0;
+  s->copies = take_piece(&j->workspace, j->threads * s->room, sizeof(float));
+}
+
 typedef struct {
+  int thread;
   int64_t image, first, count, padded; /* the last three are of channels */
 } task;
 
-static void move_plane(const side *s, task k, plane p) {
+static void move_plane(const side *s, const task *k, const plane *p) {
   const om_tensor *t = s->t;
   tile some = {.dtype = t->dtype,
                .data = s->data,
                .step = t->strides[1],
-               .columns = k.count,
+               .columns = k->count,
                .row_step = s->merges ? s->pitch : t->strides[t->rank - 1],
-               .rows = s->merges ? s->area : t->dims[t->rank - 1]};
-  if (t->access == OM_READ && k.count < k.padded) /* subnormal rubbish would be slow */
-    memset(p.data, 0, s->area * p.pitch * sizeof(float));
-  for (int64_t at = 0; at < s->area; at += some.rows) {
-    some.start = om_element_offset(t, (k.image * t->dims[1] + k.first) * s->area + at);
+               .rows = s->merges ? p->places.end - p->places.first : t->dims[t->rank - 1]};
+  if (t->access == OM_READ && k->count < k->padded) /* subnormal rubbish would be slow */
+    memset(p->data, 0, (p->places.end - p->places.first) * p->pitch * sizeof(float));
+  for (int64_t at = p->places.first; at < p->places.end; at += some.rows) {
+    some.start = om_element_offset(t, (k->image * t->dims[1] + k->first) * s->area + at);
     if (t->access == OM_READ)
-      vectors->load(p.data + at * p.pitch, p.pitch, &some);
+      vectors->load(channels_at(p, at, 0), p->pitch, &some);
     else
-      vectors->store(&some, p.data + at * p.pitch, p.pitch);
+      vectors->store(&some, channels_at(p, at, 0), p->pitch);
   }
 }
 
-static plane begin_plane(const side *s, task k, int64_t room_before) {
+static plane begin_plane(const side *s, const task *k, interval places) {
   if (!s->t)
     return (plane){0};
   if (s->in_place)
-    return (plane){(float *)s->data + k.image * s->t->strides[0] + k.first, s->pitch};
-  plane p = {s->copies + room_before * s->area, k.padded};
+    return (plane){(float *)s->data + k->image * s->t->strides[0] + k->first, s->pitch};
+  plane p = {s->copies + k->thread * s->room, k->padded, places};
   if (s->t->access == OM_READ)
-    move_plane(s, k, p);
+    move_plane(s, k, &p);
   return p;
 }
 
-static void end_plane(const side *s, task k, plane p) {
+static void end_plane(const side *s, const task *k, const plane *p) {
   if (s->t && !s->in_place && s->t->access == OM_WRITE)
     move_plane(s, k, p);
 }
 
-/* As many as lie together, unless that leaves threads idle or makes a copy outgrow the cache. */
-static int64_t channels_in_a_task(const job *j, const om_tensor *x) {
-  enum { CACHED_FLOATS = 1 << 17 };
-  int64_t parts = (j->threads + x->dims[0] - 1) / x->dims[0], channels = x->dims[1] / parts;
-  if (x->dtype != OM_F32 || x->strides[1] != 1 || x->dims[1] % NARROW)
-    channels = smaller(channels, CACHED_FLOATS * x->dims[0] * x->dims[1] / om_element_count(x));
-  channels = x->strides[1] == 1 ? larger(channels, smaller(x->dims[1], 2L * NARROW)) : smaller(channels, WIDE);
-  return (larger(channels, 1) + NARROW - 1) / NARROW * NARROW;
+/* A task is a band of rows of y, for some channels of one image. */
+typedef struct {
+  side x, y, indices;
+  planes model;
+  int64_t channels, rows; /* in a task */
+  int64_t blocks, bands;  /* of those, in an image */
+} pooling;
+
+/* A copy should stay in the cache. The windows of a backward pass overlap, so it takes all rows. */
+static void divide(pooling *p, int threads, bool is_backward) {
+  enum { CACHED_FLOATS = 1 << 16 };
+  const om_tensor *x = p->x.t;
+  const window *w = &p->model.w;
+  bool has_bands = !is_backward && w->x.at[0] == 1 && w->y.at[0] == 1 && w->y.at[1] > 1;
+  int64_t channels = x->strides[1] == 1 ? x->dims[1] : WIDE;
+  if (!has_bands)
+    channels = smaller(channels, x->dims[1] * x->dims[0] / threads);
+  if (!p->x.in_place && (!has_bands || x->strides[1] != 1))
+    channels = smaller(channels, 2L * CACHED_FLOATS / p->x.area);
+  p->channels = (larger(smaller(channels, x->dims[1]), 1) + NARROW - 1) / NARROW * NARROW;
+  p->blocks = (x->dims[1] + p->channels - 1) / p->channels;
+  p->rows = w->y.at[1];
+  if (has_bands)
+    p->rows = smaller(p->rows, larger(4, CACHED_FLOATS / p->channels / w->x.at[2] / w->stride.at[1]));
+  p->bands = (w->y.at[1] + p->rows - 1) / p->rows;
+}
+
+/* The places of x that are under these rows of y. */
+static interval places_under(const pooling *p, interval rows) {
+  const window *w = &p->model.w;
+  if (p->bands == 1)
+    return (interval){0, p->x.area};
+  int64_t first = x_coordinate(w, 1, rows.first, 0),
+          end = x_coordinate(w, 1, rows.end - 1, w->kernel.at[1] - 1) + 1;
+  return (interval){larger(first, 0) * w->x.at[2], smaller(end, w->x.at[1]) * w->x.at[2]};
+}
+
+static void take_task(const pooling *p, int thread, int64_t index, void (*pass)(planes)) {
+  task k = {thread, index / p->bands / p->blocks, index / p->bands % p->blocks * p->channels};
+  k.count = smaller(p->channels, p->x.t->dims[1] - k.first);
+  planes own = p->model;
+  own.channels = k.padded = (k.count + NARROW - 1) / NARROW * NARROW;
+  own.rows.first = index % p->bands * p->rows;
+  own.rows.end = smaller(own.rows.first + p->rows, own.w.y.at[1]);
+  int64_t row_size = p->y.area / own.w.y.at[1];
+  interval windows = {own.rows.first * row_size, own.rows.end * row_size};
+  own.x = begin_plane(&p->x, &k, places_under(p, own.rows));
+  own.y = begin_plane(&p->y, &k, windows);
+  own.indices = begin_plane(&p->indices, &k, windows);
+  pass(own);
+  end_plane(&p->x, &k, &own.x);
+  end_plane(&p->y, &k, &own.y);
+  end_plane(&p->indices, &k, &own.indices);
 }
 
 bool pool(job *j) {
-  bool is_backward = tensor_named(j, "dy");
-  const char *large = is_backward ? "dx" : "x";
-  const int64_t *dims = tensor_named(j, large)->dims;
-  int64_t channels = channels_in_a_task(j, tensor_named(j, large));
-  side x = side_of(j, large, channels), y = side_of(j, is_backward ? "dy" : "y", channels),
-       indices = side_of(j, "indices", channels);
-  window w = window_of(j->problem, x.t, y.t, om_integers(j->problem, "kernel"));
-  void (*pass)(planes) = is_backward                            ? spread_averages
-                         : om_is_op(j->problem, "maxpool.fwd") ? find_maxima
-                                                                : find_averages;
-  int64_t blocks = (dims[1] + channels - 1) / channels, tasks = dims[0] * blocks;
-  int threads = (int)smaller(tasks, threads_for(om_element_count(x.t), j->threads));
-  j->longest_sum = pass == find_maxima ? 0 : volume(w.kernel);
+  bool is_backward = tensor_named(j, "dy"), is_maximum = om_is_op(j->problem, "maxpool.fwd");
+  pooling p = {side_of(j, is_backward ? "dx" : "x"), side_of(j, is_backward ? "dy" : "y"),
+               side_of(j, "indices")};
+  window w = window_of(j->problem, p.x.t, p.y.t, om_integers(j->problem, "kernel"));
+  p.model = (planes){w, om_integer(j->problem, "count_pad")};
+  divide(&p, j->threads, is_backward);
+  int64_t reach = (p.rows - 1) * w.stride.at[1] + (w.kernel.at[1] - 1) * w.dilation.at[1] + 1;
+  make_room(j, &p.x, p.channels * (p.bands > 1 ? smaller(reach, w.x.at[1]) * w.x.at[2] : p.x.area));
+  make_room(j, &p.y, p.channels * p.rows * (p.y.area / w.y.at[1]));
+  make_room(j, &p.indices, p.channels * p.rows * (p.y.area / w.y.at[1]));
+  j->longest_sum = is_maximum ? 0 : volume(w.kernel);
   if (is_rehearsal(j))
-    return x.area <= INT32_MAX;
-  bool counts_pad = om_integer(j->problem, "count_pad");
+    return p.x.area <= INT32_MAX;
+  int64_t tasks = p.x.t->dims[0] * p.blocks * p.bands;
+  int threads = threads_for(om_element_count(p.x.t), j->threads);
 #pragma omp parallel for num_threads(j->threads) if (threads > 1)
   for (int part = 0; part < threads; part++)
-    for (int64_t i = share(tasks, part, threads); i < share(tasks, part + 1, threads); i++) {
-      task k = {i / blocks, i % blocks * channels};
-      k.count = smaller(channels, dims[1] - k.first);
-      k.padded = (k.count + NARROW - 1) / NARROW * NARROW;
-      planes p = {w, counts_pad, k.padded, begin_plane(&x, k, part * channels),
-                  begin_plane(&y, k, part * channels), begin_plane(&indices, k, part * channels)};
-      pass(p);
-      end_plane(&x, k, p.x);
-      end_plane(&y, k, p.y);
-      end_plane(&indices, k, p.indices);
-    }
+    for (int64_t i = share(tasks, part, threads); i < share(tasks, part + 1, threads); i++)
+      take_task(&p, part, i, is_backward ? spread_averages : is_maximum ? find_maxima : find_averages);
   return true;
 }

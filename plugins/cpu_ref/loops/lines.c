@@ -58,7 +58,7 @@ static void lay_out(const lines *l, int most_threads, layout *to) {
     to->group = step_of(to, i) > 1 ? (to->group + GROUP - 1) / GROUP * GROUP : to->group;
   to->abreast = l->abreast && step_of(to, 0) > 1 && !is_shared(to, 0);
   if (to->abreast)
-    to->group = smaller(MOST_ABREAST, 4 * to->group);
+    to->group = smaller(MOST_ABREAST, 16 * to->group);
   to->group = smaller(to->group, to->across.tensors->dims[to->across.tensors->rank - 1]);
 }
 

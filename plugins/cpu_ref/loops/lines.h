@@ -4,7 +4,7 @@
 
 #include "plugins/cpu_ref/loops/kernel.h"
 
-enum { MOST_ABREAST = 256 };
+enum { MOST_ABREAST = 2048 };
 
 /* The operands broadcast to the first across their lines. Along them, one may have a size of 1, and
  * its line is then one number. If they run along one axis, it may have any other size too.

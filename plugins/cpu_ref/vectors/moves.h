@@ -53,15 +53,17 @@ INLINED void move_row(int32_t dtype, bool loads, const tile *t, int64_t start, f
   }
   for (; in_vectors && step == 1 && i + LANES <= count; i += LANES)
     if (loads)
-      *(stored_floats *)(row + i) = load_vector(dtype, data, start + i);
+      store_vector(OM_F32, row, i, load_vector(dtype, data, start + i));
     else
-      store_vector(dtype, data, start + i, *(stored_floats *)(row + i));
+      store_vector(dtype, data, start + i, load_vector(OM_F32, row, i));
   for (; i < count; i++)
     move_one(dtype, loads, data, start + i * step, &row[i]);
 }
 
 INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, int64_t pitch) {
-  const tile t = *given;
+  tile t = *given;
+  if (t.step == 1 && t.row_step == t.columns && pitch == t.columns)
+    t.columns *= t.rows, t.rows = 1;
   bool transposes = t.row_step == 1 && t.step > 1 && dtype != OM_I64 && dtype != OM_F64;
   int64_t square_rows = transposes ? t.rows / LANES * LANES : 0,
           square_columns = t.columns / LANES * LANES;
