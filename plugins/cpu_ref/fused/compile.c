@@ -2,7 +2,7 @@
  * wants. Views only change that, so they end up as the strides of the inputs.
  *
  * Where one of the loop's axes would straddle two of a node's, it is cut in two, and the work starts
- * again. */
+ * again. Where it would cross from one side of a join to the other, each side gets a loop. */
 #include <opmatch/elements.h>
 
 #include "plugins/cpu_ref/fused/program.h"
@@ -15,10 +15,16 @@ typedef struct {
 } places;
 
 typedef struct {
-  const job *j;
+  job *j;
+  void (*run)(job *j, const program *p);
   program *p;
-  om_tensor shape; /* of the loop */
+  int64_t count;   /* of the elements that all the loops go through */
+  om_tensor shape; /* of this loop, with the strides and offset that it has among those */
   bool was_cut;
+  struct {
+    int axis;
+    int64_t place; /* 0 if it need not be split */
+  } split;
   int known;
   struct {
     const om_node *node;
@@ -33,7 +39,7 @@ static bool cut_axis(compiler *c, int axis, int64_t inner) {
   if (c->shape.rank == OM_MAX_RANK || inner < 2 || inner >= size || size % inner)
     return false;
   c->shape.dims[axis] = inner;
-  insert_axis(&c->shape, axis, size / inner, 0);
+  insert_axis(&c->shape, axis, size / inner, inner * c->shape.strides[axis]);
   unsigned before = c->p->along & ((2U << axis) - 1);
   c->p->along = before | c->p->along >> axis << (axis + 1);
   c->was_cut = true;
@@ -198,6 +204,31 @@ static int add_view(compiler *c, const om_node *node, places at) {
   return compute(c, operand, at);
 }
 
+static int add_join(compiler *c, const om_node *node, places at) {
+  int axis = (int)om_node_number(c->j->problem, node, "axis"), widest = 0;
+  int64_t unit[OM_MAX_RANK] = {0}, seam = om_operand(c->j->problem, node, 0)->dims[axis];
+  unit[axis] = 1;
+  places along = at;
+  if (!restride(c, node, unit, &along))
+    return FAILED;
+  int64_t last = along.start;
+  for (int own = 0; own < c->shape.rank; own++) {
+    last += (c->shape.dims[own] - 1) * along.strides[own];
+    widest = along.strides[own] > along.strides[widest] ? own : widest;
+  }
+  bool is_second = along.start >= seam;
+  if (!is_second && last >= seam) {
+    c->split.axis = widest;
+    c->split.place = smaller((seam - along.start - 1) / along.strides[widest] + 1, c->shape.dims[widest] - 1);
+    return FAILED;
+  }
+  const om_node *side = om_operand(c->j->problem, node, is_second);
+  const om_tensor from = shape_of(side);
+  restride(c, node, from.strides, &at);
+  at.start -= is_second ? seam * from.strides[axis] : 0;
+  return compute(c, side, at);
+}
+
 static bool is_reduction(const om_node *node) {
   return node->same_as < 0 && (om_node_is(node, "sum") || om_node_is(node, "max"));
 }
@@ -218,6 +249,8 @@ static int add_node(compiler *c, const om_node *node, places at) {
     return broadcast(c, node, first, &at) ? compute(c, first, at) : FAILED;
   if (om_node_is(node, "permute") || om_node_is(node, "slice"))
     return add_view(c, node, at);
+  if (om_node_is(node, "join"))
+    return add_join(c, node, at);
   return (is_reduction(node) ? add_reduction : add_formula)(c, node, at);
 }
 
@@ -237,14 +270,16 @@ static int compute(compiler *c, const om_node *node, places at) {
 
 /* An output has an element for each place of the loop, or for each line. */
 static bool add_output(compiler *c, const om_node *node) {
-  bool is_whole = om_node_element_count(node) == om_element_count(&c->shape);
-  places at = {0};
-  int64_t count = 1;
-  for (int axis = c->shape.rank - 1; axis >= 0; axis--)
-    if (is_whole || !(c->p->along >> axis & 1)) {
-      at.strides[axis] = count;
-      count *= c->shape.dims[axis];
+  places at = {c->shape.offset};
+  memcpy(at.strides, c->shape.strides, sizeof at.strides);
+  int64_t count = c->count;
+  if (om_node_element_count(node) < count && c->p->along) {
+    count = 1;
+    for (int axis = c->shape.rank - 1; axis >= 0; axis--) {
+      at.strides[axis] = c->p->along >> axis & 1 ? 0 : count;
+      count *= c->p->along >> axis & 1 ? 1 : c->shape.dims[axis];
     }
+  }
   int values = count == om_node_element_count(node)
                    ? compute(c, om_operand(c->j->problem, node, 0), at)
                    : FAILED;
@@ -253,7 +288,7 @@ static bool add_output(compiler *c, const om_node *node) {
 
 static bool add_outputs(compiler *c) {
   c->p->count = c->p->o.count = c->known = 0;
-  c->was_cut = false;
+  c->was_cut = false, c->split.place = 0;
   add_operand(&c->p->o, (om_tensor[]){dense_like(c->shape, OM_F32)}, 0, NULL);
   for (uint32_t i = 0; i < om_graph_of(c->j->problem)->node_count; i++) {
     const om_node *node = om_node_at(c->j->problem, i);
@@ -283,25 +318,41 @@ static void find_homes(program *p) {
   }
 }
 
-static bool compile_over(compiler *c, const om_node *whole, const om_node *reduced) {
-  c->shape = shape_of(whole);
-  c->p->along = 0;
-  for (int axis = 0; axis < whole->rank; axis++)
-    c->p->along |= whole->dims[axis] > reduced->dims[axis] ? 1U << axis : 0;
-  if (!whole->rank)
-    insert_axis(&c->shape, 0, 1, 0);
-  while (!add_outputs(c))
-    if (!c->was_cut)
-      return false;
+static bool compile_part(compiler *c, om_tensor shape, int splits_left) {
+  c->shape = shape;
+  while (!add_outputs(c)) {
+    if (c->was_cut)
+      continue;
+    om_tensor first = c->shape, second = c->shape;
+    first.dims[c->split.axis] = c->split.place;
+    second.dims[c->split.axis] -= c->split.place;
+    second.offset += c->split.place * second.strides[c->split.axis];
+    return c->split.place && splits_left && !c->p->along &&
+           compile_part(c, first, splits_left - 1) && compile_part(c, second, splits_left - 1);
+  }
   find_homes(c->p);
+  c->run(c->j, c->p);
   return true;
 }
 
+static bool compile_over(compiler *c, const om_node *whole, const om_node *reduced) {
+  enum { MOST_SPLITS = 4 };
+  om_tensor shape = shape_of(whole);
+  if (!whole->rank)
+    insert_axis(&shape, 0, 1, 1);
+  c->count = om_element_count(&shape);
+  c->p->along = 0;
+  for (int axis = 0; axis < whole->rank; axis++)
+    c->p->along |= whole->dims[axis] > reduced->dims[axis] ? 1U << axis : 0;
+  return compile_part(c, shape, MOST_SPLITS);
+}
+
 /* The loop has the shape of the first output, or else of what some reduction takes. */
-bool compile(const job *j, program *p) {
+bool compile(job *j, void (*run)(job *j, const program *p)) {
   enum { MOST_TRIES = 8 };
+  program p;
   compiler c;
-  c.j = j, c.p = p;
+  c.j = j, c.run = run, c.p = &p, c.split.axis = 0;
   uint32_t count = om_graph_of(j->problem)->node_count, first = 0;
   while (!om_node_is(om_node_at(j->problem, first), "output"))
     first++;

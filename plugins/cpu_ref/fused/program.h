@@ -30,5 +30,6 @@ typedef struct {
   step steps[MOST_STEPS];
 } program;
 
-/* False if the graph is more than element-wise steps, views, and reductions of the same lines. */
-bool compile(const job *j, program *p);
+/* A graph that joins tensors needs a program for each part of its outputs. This gives each to `run`.
+ * It fails if the graph is more than element-wise steps, views, and reductions of the same lines. */
+bool compile(job *j, void (*run)(job *j, const program *p));

@@ -5,7 +5,7 @@
 #include "plugins/cpu_ref/loops/map.h"
 
 typedef struct {
-  program p;
+  const program *p;
   int64_t home_size;
 } placed_program;
 
@@ -16,10 +16,10 @@ VECTORIZED static void fill(float *to, float value, int64_t count) {
 
 static void interpret(const turn *t) {
   const placed_program *placed = t->constants;
-  const step *steps = placed->p.steps;
+  const step *steps = placed->p->steps;
   const float *values[MOST_STEPS];
   float singles[MOST_STEPS];
-  for (int i = 0; i < placed->p.count; i++) {
+  for (int i = 0; i < placed->p->count; i++) {
     const step *s = &steps[i];
     const float *x[3] = {0};
     for (int k = 0; k < 3 && s->inputs[k] >= 0; k++)
@@ -38,7 +38,7 @@ static void interpret(const turn *t) {
       *y = s->number;
       break;
     case FORMULA:
-      if (i + 1 < placed->p.count && s[1].kind == STORE && s[1].inputs[0] == i)
+      if (i + 1 < placed->p->count && s[1].kind == STORE && s[1].inputs[0] == i)
         y = t->at[s[1].operand];
       s->formula(y, x, count);
       break;
@@ -58,11 +58,8 @@ static void interpret(const turn *t) {
   }
 }
 
-bool run_definition(job *j) {
-  placed_program placed;
-  const program *p = &placed.p;
-  if (!compile(j, &placed.p))
-    return false;
+static void run_program(job *j, const program *p) {
+  placed_program placed = {p};
   int64_t length = p->along ? 1 : TILE_SIZE;
   for (int axis = 0; axis < p->o.tensors->rank; axis++)
     length *= p->along >> axis & 1 ? p->o.tensors->dims[axis] : 1;
@@ -72,5 +69,8 @@ bool run_definition(job *j) {
     run_lines(j, &(lines){p->o, p->along, interpret, &placed, scratch});
   else
     run_map(j, &(map){p->o, interpret, &placed, scratch});
-  return true;
+}
+
+bool run_definition(job *j) {
+  return compile(j, run_program);
 }
