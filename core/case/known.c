@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "core/base/file_kind.h"
 #include "core/base/text.h"
 #include "core/case/source.h"
 
@@ -12,6 +13,7 @@ typedef struct {
 
 struct om_known {
   GHashTable *by_subject; /* from a case's text, or an op's name with others=any, to its entries */
+  GPtrArray *calls;       /* globs in turn: of a call, and of its layer or NULL */
 };
 
 static void free_entry(void *pointer) {
@@ -24,12 +26,14 @@ static void free_entry(void *pointer) {
 
 om_known *om_known_new(void) {
   om_known known = {
-      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
+      g_ptr_array_new_with_free_func(g_free)};
   return g_memdup2(&known, sizeof known);
 }
 
 void om_known_free(om_known *known) {
   g_hash_table_unref(known->by_subject);
+  g_ptr_array_unref(known->calls);
   g_free(known);
 }
 
@@ -51,8 +55,21 @@ static bool has_only_its_keys(const om_line *line, GError **error) {
   return true;
 }
 
+static bool add_call(om_known *known, const char *text, GError **error) {
+  g_auto(GStrv) words = NULL;
+  if (!g_shell_parse_argv(text, NULL, &words, error))
+    return false;
+  if (words[1] && (words[2] || !g_str_has_prefix(words[1], "layer=")))
+    return om_fail(error, "expected call=GLOB, and after it nothing but layer=GLOB");
+  g_ptr_array_add(known->calls, g_strdup(words[0] + strlen("call=")));
+  g_ptr_array_add(known->calls, words[1] ? g_strdup(words[1] + strlen("layer=")) : NULL);
+  return true;
+}
+
 static bool add_line(om_known *known, om_definitions *definitions, const char *text,
                      GError **error) {
+  if (g_str_has_prefix(text, "call="))
+    return add_call(known, text, error);
   g_autoptr(om_line) line = om_line_parse(definitions, text, error);
   if (!line)
     return false;
@@ -72,7 +89,7 @@ static bool add_line(om_known *known, om_definitions *definitions, const char *t
   return true;
 }
 
-bool om_known_read(om_known *known, om_definitions *definitions, const char *path, GError **error) {
+static bool add_lines(om_known *known, om_definitions *definitions, const char *path, GError **error) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);
@@ -91,6 +108,11 @@ bool om_known_read(om_known *known, om_definitions *definitions, const char *pat
     }
   }
   return true;
+}
+
+bool om_known_read(om_known *known, om_definitions *definitions, const char *path, GError **error) {
+  return add_lines(known, definitions, path, error) ||
+         om_explain_wrong_kind(path, OM_SUITE_FILE, error);
 }
 
 /* A key that has no bearing on a case can be set to anything, and the case has only its default. */
@@ -138,5 +160,12 @@ bool om_is_known(const om_known *known, const char *text, const char *backend,
         return true;
     }
   }
+  return false;
+}
+
+bool om_is_known_call(const om_known *known, const char *call, const char *layer) {
+  for (guint i = 0; i < known->calls->len; i += 2)
+    if (matches(known->calls->pdata[i], call) && matches(known->calls->pdata[i + 1], layer))
+      return true;
   return false;
 }

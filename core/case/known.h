@@ -16,3 +16,6 @@ bool om_known_read(om_known *known, om_definitions *definitions, const char *pat
 /* The algorithm may be NULL. */
 bool om_is_known(const om_known *known, const char *text, const char *backend,
                  const char *algorithm);
+
+/* Whether a line that starts with call= lists this call of a recorded program. */
+bool om_is_known_call(const om_known *known, const char *call, const char *layer);

@@ -30,7 +30,8 @@ typedef struct om_options {
   char **arguments, **withs, **backends, **allows, **wrapper; /* each ends with NULL, or is NULL */
   char *output, *seed_text, *cases_text, *expect, *junit, *save, *shard, *max_workspace;
   char *old_label, *new_label, *slowdown_text, *drift_text, *format, *wrap, *steps, *disk_text;
-  char *python, *device, *declares, *inputs;
+  char *python, *device, *declares, *inputs, *share_text;
+  char **references;
   char *help; /* its text, if --help was given */
   gboolean overwrite, resume, require_support, quiet, full, cold, deterministic, cuda, examples,
       grad;

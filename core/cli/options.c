@@ -75,7 +75,7 @@ static const struct {
      "Let -o replace a file that is not empty"},
     {OM_TAKES_VERDICTS, "resume", 0, SWITCH, AT(resume), NULL, "Continue the run in -o's file"},
     {OM_TAKES_VERDICTS, "junit", 0, TEXT, AT(junit), "FILE", "Write JUnit XML for a CI server"},
-    {OM_TAKES_VERDICTS, "expect", 0, TEXT, AT(expect), "FILE",
+    {OM_TAKES_VERDICTS | OM_TAKES_PROGRAM, "expect", 0, TEXT, AT(expect), "FILE",
      "Accept the known failures in this suite or .jsonl results file"},
     {OM_TAKES_VERDICTS, "quiet", 'q', SWITCH, AT(quiet), NULL,
      "Print only the failures and the summary"},
@@ -92,9 +92,13 @@ static const struct {
     {OM_TAKES_PROGRAM, "overwrite", 0, SWITCH, AT(overwrite), NULL,
      "Replace an earlier run's suite and recordings"},
     {OM_TAKES_PROGRAM, "steps", 0, TEXT, AT(steps), "N,...",
-     "The steps to record (default: 1, 3, 10, 30, 100 and so on)"},
+     "The steps to judge (default: 1, 3, 10, 30, 100 and so on)"},
     {OM_TAKES_PROGRAM, "disk", 0, TEXT, AT(disk_text), "SIZE",
-     "Disk space for the recordings (default: " DEFAULT_DISK ")"},
+     "Disk space for the recordings that are kept (default: " DEFAULT_DISK ")"},
+    {OM_TAKES_PROGRAM, "require-judged", 0, TEXT, AT(share_text), "PERCENT",
+     "Fail if less than this share of the sampled steps' time is judged, as in 95%"},
+    {OM_TAKES_PROGRAM, "reference", 0, TEXTS, AT(references), "OP=FILE:FUNCTION",
+     "Hold a custom op or autograd Function to this PyTorch function; repeatable"},
     {OM_TAKES_CUDA, "cuda", 0, SWITCH, AT(cuda), NULL, "Write a CUDA kernel"},
     {OM_TAKES_PROBES, "seed", 0, TEXT, AT(seed_text), "N",
      "Seed for the random inputs" BY_DEFAULT(DEFAULT_SEED)},
@@ -194,6 +198,8 @@ static bool check_options(const om_command *command, om_options *o, GError **err
   if (o->cases_text &&
       !g_ascii_string_to_signed(o->cases_text, 10, 1, OM_MOST_CASES, &o->cases, NULL))
     return om_fail(error, "--cases must be a whole number from 1 to a million");
+  if (o->expect && !g_file_test(o->expect, G_FILE_TEST_EXISTS))
+    return om_fail(error, "--expect %s: no such file", o->expect);
   if (o->resume && (!o->output || o->overwrite))
     return om_fail(error, "--resume needs -o with the file to continue, and no --overwrite");
   if (o->junit && o->output && om_same_file(o->junit, o->output))

@@ -9,7 +9,7 @@
 #include "core/record/findings_text.h"
 
 static const char SUITE[] = "cases.suite",
-                  RECORDING[] = "^step\\d+-\\d{5,}-[a-z_.]+\\.safetensors$";
+                  RECORDING[] = "^step\\d+-\\d{5,}-[a-z0-9_.]+\\.safetensors$";
 
 /* Leaves `steps` NULL with no text. */
 static bool read_steps(const char *text, GArray **steps, GError **error) {
@@ -22,6 +22,32 @@ static bool read_steps(const char *text, GArray **steps, GError **error) {
     if (!g_ascii_string_to_signed(g_strstrip(*part), 10, 1, G_MAXINT64, &step, NULL))
       return om_fail(error, "--steps %s: expected steps from 1 on, as in 1,500,2000", text);
     g_array_append_val(*steps, step);
+  }
+  return true;
+}
+
+static bool read_share(const char *text, double *share, GError **error) {
+  if (!text)
+    return true;
+  char *unit;
+  *share = g_ascii_strtod(text, &unit) / 100;
+  /* A bare 0.95 would require next to nothing. */
+  bool is_percent = om_same(unit, "%") || (!*unit && *share > 0.01);
+  return (unit > text && is_percent && *share >= 0 && *share <= 1) ||
+         om_fail(error, "--require-judged %s: expected a percentage, as in 95%%", text);
+}
+
+static bool read_references(char **texts, json_t *references, GError **error) {
+  for (char **text = texts; text && *text; text++) {
+    g_auto(GStrv) parts = g_regex_split_simple("^([^=]+)=(.+):(\\w+)$", *text, G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 4 || !g_utf8_validate(*text, -1, NULL))
+      return om_fail(error,
+                     "--reference %s: expected OP=FILE:FUNCTION, as in my::swiglu=plain.py:swiglu",
+                     *text);
+    if (!g_file_test(parts[2], G_FILE_TEST_IS_REGULAR))
+      return om_fail(error, "--reference %s: there is no file %s", *text, parts[2]);
+    g_autofree char *path = g_canonicalize_filename(parts[2], NULL);
+    json_object_set_new(references, parts[1], json_pack("[os]", om_json_string(path), parts[3]));
   }
   return true;
 }
@@ -39,39 +65,30 @@ static bool prepare_folder(const om_options *options, GError **error) {
   return true;
 }
 
-static bool replay_all(om_findings *findings, const char *folder, GError **error) {
-  g_autoptr(om_roster) nobody = om_roster_new((char *[]){NULL}, NULL, OM_TO_RUN, NULL, error);
-  g_autoptr(om_runner) runner =
-      nobody ? om_runner_new(nobody->proxies, nobody->arena, &(om_run_options){0}, error) : NULL;
-  size_t count = om_findings_recordings(findings);
-  om_progress progress = {(int64_t)count, .weight = (double)count, .started = om_now()};
-  bool ok = runner != NULL;
-  for (size_t i = 0; ok && i < count; i++, progress.cases_done++, progress.weight_done++) {
-    om_progress_show(&progress);
-    ok = om_findings_judge(findings, runner, folder, i, error);
-  }
-  om_progress_hide();
-  return ok;
-}
-
-static om_exit conclude(const om_ending *ending, const char *folder, GError **error) {
-  g_auto(om_findings) findings = om_findings_new(ending->journal);
-  g_autofree char *path = g_build_filename(folder, SUITE, NULL);
+static om_exit conclude(om_account account, const om_expected *expected, GError **error) {
+  const om_ending *ending = account.ending;
+  g_auto(om_findings) findings = om_findings_new(ending->journal, expected);
+  g_autofree char *path = g_build_filename(account.folder, SUITE, NULL);
   g_autofree char *suite = om_findings_take_cases(&findings);
-  if (!om_write_file(path, suite, error) || !replay_all(&findings, folder, error))
+  if (!om_write_file(path, suite, error))
     return OM_EXIT_UNUSABLE;
   g_auto(om_page) page = om_console_page();
-  om_findings_print(&findings, ending, path, &page);
+  account.findings = &findings;
+  account.suite = path;
+  om_account_print(&account, &page);
   if (!om_console_print(&page, error))
     return OM_EXIT_UNUSABLE;
+  const char *misuse = om_json_text(ending->journal, "misuse");
   if (ending->failure)
     om_set_error(error, "the program %s", ending->failure);
-  else if (om_findings_first_finding(&findings))
+  else if (om_findings_first_fault(&findings))
     return OM_EXIT_FINDING;
-  else if (findings.judged)
-    return OM_EXIT_OK;
+  else if (misuse)
+    om_set_error(error, "%s", misuse);
+  else if (findings.verdicts)
+    return om_findings_share(&findings) < account.least_share ? OM_EXIT_FINDING : OM_EXIT_OK;
   else
-    om_set_error(error, "nothing could be checked: no op was recorded; see --steps and --disk");
+    om_set_error(error, "nothing could be checked: no op was judged; see --steps");
   return OM_EXIT_UNUSABLE;
 }
 
@@ -83,12 +100,19 @@ static om_exit record(const om_options *options, GError **error) {
   }
   g_autoptr(GArray) steps = NULL;
   g_auto(om_ending) ending = {0};
-  if (!read_steps(options->steps, &steps, error) || !prepare_folder(options, error) ||
-      !om_program_run(&(om_program){options->arguments, options->output, steps, options->disk},
-                      &ending, error))
+  g_auto(om_expected) expected = {0};
+  g_autoptr(json_t) references = json_object();
+  om_account account = {.ending = &ending, .folder = options->output};
+  if (!read_steps(options->steps, &steps, error) ||
+      !read_share(options->share_text, &account.least_share, error) ||
+      !read_references(options->references, references, error) ||
+      !om_expected_read(&expected, options->expect, error) || !prepare_folder(options, error) ||
+      !om_program_run(
+          &(om_program){options->arguments, options->output, steps, options->disk, references},
+          &ending, error))
     return OM_EXIT_UNUSABLE;
   if (ending.journal)
-    return conclude(&ending, options->output, error);
+    return conclude(account, &expected, error);
   if (ending.failure)
     om_set_error(error, "the program %s, and nothing was recorded", ending.failure);
   else

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "core/base/file_kind.h"
 #include "core/base/machine.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
@@ -25,35 +24,17 @@ static char *key_of(const om_subject *subject, const om_result *result) {
       result->algorithm ? result->algorithm : "", result->outcome.verdict == OM_UNSUPPORTED_CASE);
 }
 
-static bool expect_as_before(GHashTable *before, const char *path, GError **error) {
-  g_autoptr(om_stored) stored = om_stored_read(path, error);
-  for (guint r = 0; stored && r < stored->runs->len; r++) {
-    GArray *cases = g_array_index(stored->runs, om_stored_run, r).cases;
-    for (guint i = 0; i < cases->len; i++) {
-      const om_stored_case *c = &g_array_index(cases, om_stored_case, i);
-      for (guint j = 0; j < c->results->len; j++) {
-        const om_result *result = c->results->pdata[j];
-        if (result->outcome.verdict != OM_PASS)
-          g_hash_table_add(before, key_of(&c->subject, result));
-      }
-    }
-  }
-  return stored != NULL;
+static void expect_as_before(const om_subject *subject, const om_result *result, void *before) {
+  g_hash_table_add(before, key_of(subject, result));
 }
 
 bool om_failures_expect(om_failures *failures, om_definitions *definitions, GError **error) {
   const char *path = failures->options->expect;
   failures->known = om_known_new();
   failures->before = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  if (!path)
-    return true;
-  if (!g_file_test(path, G_FILE_TEST_EXISTS))
-    return om_fail(error, "--expect %s: no such file", path);
-  g_autofree char *lower = g_ascii_strdown(path, -1);
-  return g_str_has_suffix(lower, ".jsonl")
-             ? expect_as_before(failures->before, path, error)
-             : om_known_read(failures->known, definitions, path, error) ||
-                   om_explain_wrong_kind(path, OM_SUITE_FILE, error);
+  return !path || (om_names_results(path)
+                       ? om_stored_failures(path, expect_as_before, failures->before, error)
+                       : om_known_read(failures->known, definitions, path, error));
 }
 
 void om_failures_clear(om_failures *failures) {

@@ -4,6 +4,12 @@
 #include "core/analysis/page.h"
 #include "core/record/findings.h"
 
+typedef struct om_account {
+  const om_findings *findings;
+  const om_ending *ending;
+  const char *folder, *suite;
+  double least_share; /* that must be judged, from 0 to 1 */
+} om_account;
+
 /* Its last line is the verdict, unless nothing was judged or found. */
-void om_findings_print(const om_findings *findings, const om_ending *ending, const char *suite,
-                       om_page *page);
+void om_account_print(const om_account *account, om_page *page);

@@ -1,14 +1,16 @@
 #include "core/record/program.h"
 
-#include <errno.h>
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "core/base/error.h"
 #include "core/base/machine.h"
 #include "core/base/text.h"
+#include "core/record/judge.h"
 
 static GPid child;
 
@@ -30,23 +32,39 @@ static GStrv environment_for(const om_program *program, const char *scratch) {
   g_autofree char *startup = om_installed("lib/opmatch/python/startup");
   const char *theirs = g_getenv("PYTHONPATH");
   g_autofree char *path = g_strjoin(":", startup, theirs && *theirs ? theirs : NULL, NULL);
+  g_autofree char *references = json_dumps(program->references, JSON_ENSURE_ASCII);
   const char *settings[][2] = {{"PYTHONPATH", path},
                                {"OPMATCH_RECORD_SCRATCH", scratch},
                                {"OPMATCH_RECORD_FOLDER", folder},
                                {"OPMATCH_RECORD_STEPS", steps->str},
-                               {"OPMATCH_RECORD_DISK", disk}};
+                               {"OPMATCH_RECORD_DISK", disk},
+{"OPMATCH_RECORD_REFERENCES", references}};
   GStrv environment = g_get_environ();
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
   return environment;
 }
 
-/* Returns how it failed, or NULL. A terminal sends its interrupts to the program itself. */
-static char *await(void) {
-  sighandler_t interrupt = signal(SIGINT, SIG_IGN), terminate = signal(SIGTERM, pass_on);
+/* Returns the program's status. The judge is a process of its own, which is started again if it
+ * dies, so that a long run is never lost to it. */
+static int judge_until_it_ends(int listener) {
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-    ;
+  GPid judge = om_judge_start(listener), ended = 0;
+  while (ended != child) {
+    if (judge < 0) /* the recorder must not wait for one */
+      shutdown(listener, SHUT_RDWR);
+    ended = wait(&status);
+    judge = ended == judge ? om_judge_start(listener) : judge;
+  }
+  if (judge > 0 && kill(judge, SIGKILL) == 0)
+    waitpid(judge, NULL, 0);
+  return status;
+}
+
+/* Returns how it failed, or NULL. A terminal sends its interrupts to the program itself. */
+static char *await(int listener) {
+  sighandler_t interrupt = signal(SIGINT, SIG_IGN), terminate = signal(SIGTERM, pass_on);
+  int status = judge_until_it_ends(listener);
   signal(SIGINT, interrupt);
   signal(SIGTERM, terminate);
   if (WIFSIGNALED(status))
@@ -73,11 +91,13 @@ bool om_program_run(const om_program *program, om_ending *ending, GError **error
     return false;
   g_autofree char *scratch = g_canonicalize_filename(made, NULL);
   g_auto(GStrv) environment = environment_for(program, scratch);
-  bool started = g_spawn_async(NULL, program->command, environment,
+  int listener = om_judge_listen(scratch, error);
+  bool started = listener >= 0 && g_spawn_async(NULL, program->command, environment,
                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH |
                                    G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                                prepare_child, NULL, &child, error);
-  ending->failure = started ? await() : NULL;
+  ending->failure = started ? await(listener) : NULL;
+  close(listener);
   collect(scratch, ending);
   return started;
 }

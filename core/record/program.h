@@ -1,4 +1,5 @@
-/* Runs the user's program, with the recorder waiting in every Python that it starts. */
+/* Runs the user's program, with the recorder waiting in every Python that it starts, and
+ * the judge beside it. */
 #pragma once
 
 #include "core/results/json.h"
@@ -8,6 +9,7 @@ typedef struct om_program {
   const char *folder; /* for the recordings */
   GArray *steps;      /* of gint64: those to sample; NULL for the usual ones */
   uint64_t disk;      /* bytes */
+  json_t *references; /* by op: the path of a Python file, and a function's name */
 } om_program;
 
 typedef struct om_ending {

@@ -236,3 +236,24 @@ void om_stored_free(om_stored *stored) {
   g_string_chunk_free(stored->strings);
   g_free(stored);
 }
+
+bool om_names_results(const char *path) {
+  g_autofree char *lower = g_ascii_strdown(path, -1);
+  return g_str_has_suffix(lower, ".jsonl");
+}
+
+bool om_stored_failures(const char *path, om_result_visitor *visit, void *data, GError **error) {
+  g_autoptr(om_stored) stored = om_stored_read(path, error);
+  for (guint r = 0; stored && r < stored->runs->len; r++) {
+    GArray *cases = g_array_index(stored->runs, om_stored_run, r).cases;
+    for (guint i = 0; i < cases->len; i++) {
+      const om_stored_case *c = &g_array_index(cases, om_stored_case, i);
+      for (guint j = 0; j < c->results->len; j++) {
+        const om_result *result = c->results->pdata[j];
+        if (result->outcome.verdict != OM_PASS)
+          visit(&c->subject, result, data);
+      }
+    }
+  }
+  return stored != NULL;
+}

@@ -31,3 +31,10 @@ om_stored *om_stored_read(const char *path, GError **error);
 
 void om_stored_free(om_stored *stored);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(om_stored, om_stored_free)
+
+/* Whether the path ends as a results file's does. */
+bool om_names_results(const char *path);
+
+/* Visits each of a file's results that is no pass. */
+typedef void om_result_visitor(const om_subject *subject, const om_result *result, void *data);
+bool om_stored_failures(const char *path, om_result_visitor *visit, void *data, GError **error);

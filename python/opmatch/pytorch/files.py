@@ -35,7 +35,9 @@ def size_of(tensor: Tensor) -> int:
 
 def bytes_of(tensor: Tensor) -> Any:
     """In logical order."""
-    dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
+    dense = tensor
+    if not (tensor.is_cpu and tensor.is_contiguous()) or tensor.is_neg() or tensor.is_conj():
+        dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
     array: Any = (ctypes.c_char * size_of(dense)).from_address(dense.data_ptr())
     array.owner = dense
     return array

@@ -1,7 +1,8 @@
-"""Counts each call as its cases, or as outside the catalogue, and has sampled ones saved."""
+"""Counts each call as its cases, for the suite."""
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from torch import Tensor
@@ -10,11 +11,8 @@ from ..pytorch.calls import CALLS_OF
 from ..pytorch.files import is_plain
 from ..tensor import Unsupported
 from .functions import Function, Inputs
-from .journal import MOST_CASES, Journal, Moment, Site
-from .nonfinite import Tracer
+from .journal import Journal, Site
 from .reading import read
-from .saving import Saver
-from .seen import Seen
 
 MOST_SIGNATURES = 20_000
 
@@ -31,61 +29,35 @@ def signature(function: Function, arguments: dict[str, Any], inputs: Inputs) -> 
 
 
 class Census:
-    def __init__(self, journal: Journal, saver: Saver, tracer: Tracer) -> None:
-        self.journal, self.saver, self.tracer = journal, saver, tracer
-        self.known: dict[Any, list[Site | None] | str] = {}  # by signature, since reading is slow
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.known: dict[Any, list[Site | None]] = {}  # by signature, since reading is slow
 
-    def note_call(
+    def sites_of(
         self,
         function: Function,
         arguments: dict[str, Any],
         inputs: Inputs,
         result: Any,
         node: str,
-        moment: Moment,
-        before: dict[int, Tensor],
-    ) -> None:
+        layer: str,
+    ) -> list[Site | None]:
         if function.stem not in CALLS_OF:
-            self.journal.outside[function.name] += 1
-            return
-        key = moment.layer, node, signature(function, arguments, inputs)
-        known = None if self.saver.sampled or "ctc" in function.name else self.known.get(key)
-        if known is None:
+            return []
+        key = layer, node, signature(function, arguments, inputs)
+        if key not in self.known or "ctc" in function.name:
             if len(self.known) > MOST_SIGNATURES:
                 self.known.clear()
-            try:
-                if not all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
-                    raise Unsupported("on unusual tensors")
-                parts = read(function.stem, arguments, result, node)
-                sites = [self.note_case(it, it.line(), moment, before) for it in parts]
-                known = [site for site, it in zip(sites, parts) if it.counted]
-            except Unsupported as reason:
-                known = f"{function.name} {reason}".strip()
-            self.known[key] = known
-        if isinstance(known, str):
-            self.journal.outside[known] += 1
-        else:
-            self.count(known, moment)
+            self.known[key] = []
+            if all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
+                with contextlib.suppress(Unsupported):
+                    parts = [it for it in read(function.stem, arguments, result, node) if it.counted]
+                    self.known[key] = [self.journal.site(it.line(), layer, it.ran_on) for it in parts]
+        return self.known[key]
 
-    def note_case(
-        self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]
-    ) -> Site | None:
-        if self.saver.sampled:
-            # Kernels differ in how far they spread these, as after a GradScaler's overflow.
-            inputs = (before.get(id(it), it) for it in seen.inputs.values())
-            origin = self.tracer.worst_among(inputs, moment)
-            if origin and origin.is_fault():
-                self.journal.unsaved["an input held NaN or had overflowed"] += 1
-            else:
-                self.saver.save(seen, case, moment, before)
-        site = self.journal.site(case, moment.layer, seen.ran_on) if seen.counted else None
-        if site:
-            site.saved = self.saver.has(case, moment.layer)
-        return site
-
-    def count(self, sites: list[Site | None], moment: Moment) -> None:
+    def count(self, sites: list[Site | None], step: int, sampled: bool) -> None:
         for site in sites:
             if site:
-                site.count(moment.step)
+                site.count(step, sampled)
             else:
-                self.journal.outside[f"cases past the first {MOST_CASES:,}"] += 1
+                self.journal.unlisted += 1

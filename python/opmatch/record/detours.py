@@ -22,6 +22,7 @@ def run_eagerly(journal: Journal) -> None:
     @functools.wraps(compile_anyway)
     def compile_nothing(*args: Any, **kwargs: Any) -> Any:
         journal.caveats["torch.compile was switched off, so its kernels were not judged"] = None
+        journal.unseen["compiled code"] = None
         warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global")
         if VERSION >= (2, 6):
             torch.compiler.set_stance("force_eager")

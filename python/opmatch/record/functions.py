@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, List, Tuple
+from typing import Any, Callable, List, Tuple
 
 import torch
 from torch import Tensor
@@ -12,10 +12,8 @@ from ..pytorch.files import is_plain
 
 # These compute nothing, and may leave memory uninitialised.
 IDLE = re.compile(r"(new_)?empty.*|resize.*|set|_unsafe_view|record_stream|is_.*|sym_.*|profiler.*")
-# These only write constants, and are not worth listing.
-FILLS = re.compile(r"(new_)?(zeros?|ones|full|fill|scalar_tensor|arange|eye)(_like)?")
 # These return scratch memory too, after their result.
-UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru)(_for_cpu)?")
+UNTIDY = re.compile(r".*(ctc_loss|attention|rnn|rnn_layer|lstm|gru|log_sigmoid_forward)(_for_cpu)?")
 
 
 Inputs = List[Tuple[str, Tensor]]  # the plain ones, by the name of their argument
@@ -46,7 +44,9 @@ class Function:
     def __init__(self, function: Any) -> None:
         schema = function._schema
         space, name = schema.name.split("::")
-        self.name: str = name if space == "aten" else f"{space}.{name}"
+        self.overload: Callable[..., Any] = function
+        self.is_aten = space == "aten"
+        self.name: str = name if self.is_aten else f"{space}.{name}"
         self.stem = self.name[:-1] if re.search("[^_]_$", self.name) else self.name
         self.names = [it.name for it in schema.arguments]
         self.tensor_names = [it.name for it in schema.arguments if "Tensor" in str(it.type)]
@@ -56,12 +56,27 @@ class Function:
         self.written = [name for name, alias in aliases.items() if alias.is_write]
         views = bool(aliases and not self.written) or torch.Tag.inplace_view in function.tags
         self.idle = views or bool(IDLE.fullmatch(self.stem))
-        self.fills = bool(FILLS.fullmatch(self.stem))
         self.untidy = bool(UNTIDY.fullmatch(self.stem))
+        self.seeded = torch.Tag.nondeterministic_seeded in function.tags
         self.composite = is_composite(function)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return {**self.defaults, **dict(zip(self.names, args)), **kwargs}
+
+    def is_random(self, arguments: dict[str, Any]) -> bool:
+        return self.seeded and arguments.get("dropout_p") != 0
+
+    def only_draws(self, arguments: dict[str, Any]) -> bool:
+        """Whether it makes random numbers that depend on no tensor's values."""
+        read = {name for name, _ in self.inputs(arguments)} - set(self.written)
+        return self.seeded and (not read or self.name.endswith("_like"))
+
+    def copies(self, arguments: dict[str, Any]) -> dict[int, Tensor]:
+        """By id, of the inputs that a call may change."""
+        written = [arguments.get(name) for name in (*self.written, "running_mean", "running_var")]
+        storages = {it.untyped_storage()._cdata for it in tensors_in(written)}
+        inputs = (it for _, it in self.inputs(arguments))
+        return {id(it): it.clone() for it in inputs if it.untyped_storage()._cdata in storages}
 
     def inputs(self, arguments: dict[str, Any]) -> Inputs:
         return [(name, it) for name in self.tensor_names for it in tensors_in(arguments[name])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,9 +33,10 @@ class Site:
     times: int = 0
     steps: int = 0  # in which it ran
     last_step: int = 0
-    saved: bool = False
+    sampled: bool = False
 
-    def count(self, step: int) -> None:
+    def count(self, step: int, sampled: bool) -> None:
+        self.sampled |= sampled
         self.times += 1
         self.steps += step != self.last_step
         self.last_step = step
@@ -45,14 +46,17 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "journal.json"
         self.token = ""
-        self.caveats: dict[str, None] = {}  # sentences on what was not seen
+        self.caveats: dict[str, None] = {}  # sentences on what was not judged, and why
+        self.unseen: dict[str, None] = {}  # words for what has no share in the time
         self.clear()
 
     def clear(self) -> None:
         self.sites: dict[tuple[str, str], Site] = {}
-        self.outside: Counter[str] = Counter()  # calls that are no case
-        self.unsaved: Counter[str] = Counter()  # cases at sampled steps, by the reason
-        self.recordings: list[dict[str, Any]] = []
+        self.unlisted = 0  # calls whose site there was no room for
+        self.verdicts: dict[str, Counter[str]] = defaultdict(Counter)  # by op
+        self.declared = 0
+        self.judged = {"calls": 0, "seconds": 0.0}  # at sampled steps
+        self.unjudged: dict[str, dict[str, float]] = {}  # likewise, by the call and the reason
         self.findings: list[dict[str, Any]] = []
 
     def claim(self) -> bool:
@@ -94,13 +98,25 @@ class Journal:
             self.sites[case, layer] = Site(case, layer, ran_on)
         return self.sites.get((case, layer))
 
-    def find(self, moment: Moment, what: str, detail: str, harmless: bool = False) -> None:
+    def spend(self, name: str, seconds: float, reason: str | None) -> None:
+        """For a call at a sampled step, with the reason if it was not judged."""
+        tally = self.judged
+        if reason:
+            tally = self.unjudged.setdefault(f"{name}: {reason}", {"calls": 0, "seconds": 0})
+        tally["calls"] += 1
+        tally["seconds"] += seconds
+
+    def find(
+        self, moment: Moment, what: str, detail: str, harmless: bool = False
+    ) -> dict[str, Any]:
         self.findings.append(dict(moment._asdict(), what=what, detail=detail, harmless=harmless))
+        return self.findings[-1]
 
     def write(self, **more: Any) -> None:
         draft = self.path.with_suffix(".draft")
+        names = "findings", "unlisted", "verdicts", "declared", "judged", "unjudged"
+        own = {name: getattr(self, name) for name in names}
+        own.update(caveats=list(self.caveats), unseen=list(self.unseen))
         sites = [vars(site) for site in self.sites.values()]
-        lists = {"sites": sites, "recordings": self.recordings, "findings": self.findings}
-        tallies = {"outside": self.outside, "unsaved": self.unsaved, "caveats": list(self.caveats)}
-        draft.write_text(json.dumps({**more, **lists, **tallies}, sort_keys=True))
+        draft.write_text(json.dumps({**more, **own, "sites": sites}, sort_keys=True))
         draft.replace(self.path)

@@ -35,7 +35,7 @@ class Models:
             run.model = module
             self.watcher.attend()
         elif run.claimed and not run.resting and not torch._C._len_torch_dispatch_stack():
-            run.journal.caveats["Models that ran on other threads were not watched"] = None
+            run.journal.unseen["other threads"] = None
         elif module is run.model and run.model_ran_in == run.step and not run.optimizers:
             run.end_step()
 

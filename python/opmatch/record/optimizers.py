@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from ..pytorch.calls import OPTIMIZERS, SETTINGS
 from ..tensor import Unsupported
+from .recording import Recording
 from .seen import Seen
 
 # A class that has such a name, or whose ancestor has, is held to torch.optim's formula.
 NAMES = {"sgd": "sgd", "rmsprop": ".*rmsprop", "adam": "adamw?"}
 LACKING = {"sgd": (), "rmsprop": ("centered", "momentum"), "adam": ("amsgrad",)}
+MOST_AT_ONCE = 1 << 22  # elements of a parameter, of which a recording holds seven copies
 
 
 def op_of(optimizer: Any) -> tuple[str, str]:
@@ -71,3 +74,18 @@ def after_step(seen: Seen, optimizer: Any, p: Tensor) -> None:
             if not isinstance(state.get(theirs), Tensor):
                 raise Unsupported(f"with no {theirs} in its state")
             seen.outputs[ours] = state[theirs]
+
+
+def recordings_of(seen: Seen) -> list[Recording]:
+    p = seen.inputs["p"]
+    if p.numel() <= MOST_AT_ONCE:
+        return [seen.recording({})]
+    rows = max(MOST_AT_ONCE * len(p) // p.numel(), 1)
+
+    def part(tensors: dict[str, Tensor], first: int) -> dict[str, Tensor]:
+        return {name: it[first : first + rows] for name, it in tensors.items()}
+
+    return [
+        replace(seen, inputs=part(seen.inputs, at), outputs=part(seen.outputs, at)).recording({})
+        for at in range(0, len(p), rows)
+    ]

@@ -7,18 +7,17 @@ from dataclasses import replace
 
 import torch
 
-from ..pytorch.products import f32_precision, library_of
+from ..pytorch.products import library_of
 from ..tensor import Unsupported
+from .habits import works_in_bf16
 from .reading import Made, per_axis, reads
 from .seen import Seen
 
 
 def refuse_bf16_inside(seen: Seen) -> None:
-    """Which of its tensors are then narrowed is up to oneDNN."""
     y = next(iter(seen.outputs.values()))
-    if y.dtype == torch.float32 and y.is_cpu and f32_precision(seen.op, False) == "bf16":
-        if torch.ops.mkldnn._is_mkldnn_bf16_supported():
-            raise Unsupported("which the settings let work in bf16")
+    if y.dtype == torch.float32 and y.is_cpu and works_in_bf16(seen.op):
+        raise Unsupported("which the settings let work in bf16")
 
 
 @reads("gemm")

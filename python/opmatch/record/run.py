@@ -12,15 +12,19 @@ import torch
 from torch import nn
 from torch.utils.data import get_worker_info
 
+from .audit import Audit
 from .census import Census
 from .functions import Function, tensors_in
 from .graph import Graph
 from .journal import Journal, Moment
 from .layers import Layers
 from .nonfinite import Tracer
+from .references import References
 from .saving import Saver
+from .tape import Tape
 
 SECONDS_BETWEEN_WRITES = 10
+MOST_CAVEATS = 100
 MOST_SKIPPED = 20  # steps in a row, over which a GradScaler lowers its scale a million times
 IS_COMPILING = getattr(torch.compiler, "is_compiling", lambda: False)  # from PyTorch 2.3
 
@@ -36,13 +40,16 @@ class Run:
     """A step ends once each optimizer has taken one, or one has taken two. In a program that has
     none, it ends with a backward pass, or when the first model is called again."""
 
-    def __init__(self, journal: Journal, saver: Saver) -> None:
+    def __init__(self, journal: Journal, saver: Saver, steps: list[int], references: References) -> None:
+        """`steps` are those to sample. With none, they are 1, 3, 10, 30 and so on."""
+        self.steps, self.references = steps, references
         self.journal, self.saver, self.layers = journal, saver, Layers()
         self.thread = threading.current_thread()
         self.claimed = False  # this process runs a model, and is the one to be recorded
         self.provisional = False  # but only until a model with weights runs
         self.excused = False  # another one is
         self.resting = False  # calls are passed by
+        self.only_judging = ""  # the optimizer's step whose calls are judged, and no more
         self.optimizers: WeakSet[Any] = WeakSet()
         self.awaited: WeakSet[Any] = WeakSet()  # those that usually step
         self.stepped: WeakSet[Any] = WeakSet()
@@ -54,7 +61,10 @@ class Run:
     def start_over(self) -> None:
         self.journal.clear()
         self.graph, self.tracer = Graph(self.journal), Tracer(self.journal)
-        self.census = Census(self.journal, self.saver, self.tracer)
+        self.census = Census(self.journal)
+        self.audit = Audit(self.journal, self.saver, self.tracer, self.references)
+        self.sampled = False  # the present step
+        self.tapes: list[Tape] = []  # that are running
         self.model: nn.Module | None = None
         self.model_ran_in = 0  # the step of its last call
         self.in_backward = self.has_stepped = False
@@ -115,10 +125,15 @@ class Run:
             self.end_step()
         elif self.step_is_over:
             self.tracer.settle()
-            self.write(force=self.saver.sampled or not self.step)
+            self.write(force=self.sampled or not self.step)
             self.graph.age()
+            self.tapes.clear()  # a backward pass that raised an error leaves one
             self.step, self.step_is_over = self.step + 1, False
-            self.saver.begin(self.step)
+            self.begin_step()
+
+    def begin_step(self) -> None:
+        usual = str(self.step).rstrip("0") in ("1", "3")
+        self.sampled = self.step in self.steps if self.steps else usual
 
     def note_training(self) -> None:
         if not self.has_trained:
@@ -134,7 +149,7 @@ class Run:
         if again or self.awaited <= self.stepped:
             self.awaited, self.stepped = self.stepped, WeakSet()
             self.end_step()
-        self.write(force=self.saver.sampled)
+        self.write(force=self.sampled)
 
     def end_step(self) -> None:
         self.step_is_over, self.steps_over = True, self.step
@@ -145,9 +160,9 @@ class Run:
 
     def note_trouble(self, name: str, error: Exception) -> None:
         words = str(error).partition("\n")[0][:100]
-        self.journal.outside[
-            f"{name}, which could not be read ({type(error).__name__}: {words})"
-        ] += 1
+        sentence = f"{name} could not be read ({type(error).__name__}: {words})"
+        if len(self.journal.caveats) < MOST_CAVEATS:
+            self.journal.caveats[sentence] = None
 
     def write(self, force: bool = False, finished: bool = False) -> None:
         news = len(self.journal.findings) > self.findings_written
@@ -165,7 +180,9 @@ class Run:
             return
         # In inference, the last step has no end of its own.
         steps = self.steps_over if self.has_trained else self.step
-        self.journal.write(torch=torch.__version__, steps=max(steps, 1), finished=finished)
+        self.journal.write(
+            torch=torch.__version__, steps=max(steps, 1), finished=finished, misuse=self.references.misuse()
+        )
 
     def note_stall(self) -> None:
         if self.has_optimizer and not self.has_stepped:

@@ -1,80 +1,83 @@
-"""Which steps are sampled, and saving their ops as recordings within the disk's budget."""
+"""Keeping some of the recordings that were judged, within the disk's budget."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from torch import Tensor
+from .journal import Journal
+from .recording import Recording
 
-from ..pytorch.files import header_of, size_of, write_tensors
-from ..tensor import Unsupported
-from .journal import Journal, Moment
-from .seen import Seen, shaped
+MOST_FOR_SAMPLES = 256 << 20  # bytes
+FIRST_FAILURE, FAILURE, SAMPLE = range(3)  # the first is that of an op
+
+
+class Kept(NamedTuple):
+    """Those that sort last are the first to give way."""
+
+    rank: int
+    size: int
+    name: str
 
 
 class Saver:
-    """What a recording must leave of the budget depends on how new it is. So a small budget goes
-    first to one of each case, then to one of each layer, and the rest is spread over the steps."""
-
-    def __init__(self, folder: Path, budget: int, steps: list[int], journal: Journal) -> None:
-        self.folder, self.budget, self.steps, self.journal = folder, budget, steps, journal
-        self.left = self.for_later_steps = budget
-        self.sampled = False  # the present step
-        self.layers_saved: dict[str, set[str]] = {}  # by case
-
-    def begin(self, step: int) -> None:
-        """By default steps 1, 3, 10, 30 and so on are sampled."""
-        to_come = sum(later >= step for later in self.steps) if self.steps else 3
-        self.for_later_steps = self.left - self.left // max(to_come, 1)
-        self.sampled = step in self.steps if self.steps else str(step).rstrip("0") in ("1", "3")
-
-    def has(self, case: str, layer: str) -> bool:
-        return layer in self.layers_saved.get(case, ())
+    def __init__(self, folder: Path, budget: int, journal: Journal) -> None:
+        self.folder, self.budget, self.journal = folder, budget, journal
+        self.kept: list[Kept] = []
+        self.findings: dict[str, dict[str, Any]] = {}  # by the file that each names
+        self.sampled: set[str] = set()  # the kinds that have had their turn
+        self.failed: set[str] = set()  # ops
+        self.written = 0
 
     def clear(self) -> None:
         """Removes what an earlier run had saved, or a process that this one has replaced."""
         for path in self.folder.iterdir():
-            if re.fullmatch(r"step\d+-\d{5,}-[a-z_.]+\.safetensors", path.name):
+            if re.fullmatch(r"step\d+-\d{5,}-[a-z0-9_.]+\.safetensors", path.name):
                 path.unlink()
-        self.left = self.budget
-        self.journal.recordings.clear()
-        self.layers_saved.clear()
+        self.kept, self.findings, self.written = [], {}, 0
+        self.sampled, self.failed = set(), set()
 
-    def reserve(self, case: str, layer: str) -> int:
-        if case not in self.layers_saved:
-            return 0
-        for_new_cases = min(self.budget // 2, self.for_later_steps)
-        return self.for_later_steps if self.has(case, layer) else for_new_cases
+    def keep_sample(self, recording: Recording) -> None:
+        if recording.kind not in self.sampled:
+            self.sampled.add(recording.kind)
+            self.keep(recording, SAMPLE)
 
-    def save(self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]) -> None:
-        """`case` is the suite's. `before` has, by id, copies of the inputs that the op changed."""
-        try:
-            self.write(seen.judged() if seen.judged else seen, case, moment, before)
-        except Unsupported as reason:
-            self.journal.unsaved[f"{seen.op}: {reason}"] += 1
-        except OSError as error:
-            self.journal.unsaved[f"cannot write: {error.strerror}"] += 1
+    def keep_failure(self, recording: Recording, finding: dict[str, Any]) -> None:
+        name = self.keep(recording, FAILURE if recording.op in self.failed else FIRST_FAILURE)
+        self.failed.add(recording.op)
+        if name:
+            finding["file"], self.findings[name] = name, finding
 
-    def write(self, seen: Seen, case: str, moment: Moment, before: dict[int, Tensor]) -> None:
-        tensors = {name: shaped(before.get(id(it), it)) for name, it in seen.inputs.items()}
-        tensors.update((f"out.{name}", shaped(it)) for name, it in seen.outputs.items())
-        name = re.sub(r'["\\$]', r"\\\g<0>", moment.layer)
-        line = seen.line() + f' name="{name}"' * bool(name)
-        metadata = {"case": line, "declares": seen.declarations(), "step": str(moment.step)}
-        header = header_of(tensors, metadata)
-        size = len(header) + sum(map(size_of, tensors.values()))
-        if self.left - size < self.reserve(case, moment.layer):
-            self.journal.unsaved["there was no room (see --disk)"] += 1
-            return
-        number = len(self.journal.recordings) + 1
-        path = self.folder / f"step{moment.step}-{number:05}-{seen.op}.safetensors"
+    def make_room(self, rank: int, size: int) -> bool:
+        """A sample takes the place of larger ones, and a failure that of anything below it."""
+        limit = min(self.budget, MOST_FOR_SAMPLES) if rank == SAMPLE else self.budget
+        last = Kept(rank, size if rank == SAMPLE else self.budget, "~")
+        if size + sum(it.size for it in self.kept if it < last) > limit:
+            return False
+        self.kept.sort()
+        while size + sum(it.size for it in self.kept) > limit:
+            name = self.kept.pop().name
+            (self.folder / name).unlink(missing_ok=True)
+            self.findings.pop(name, {}).pop("file", None)
+        return True
+
+    def keep(self, recording: Recording, rank: int) -> str | None:
+        size, op = recording.size(), re.sub(r"[^a-z0-9_.]", "_", recording.op.lower())
+        name = f"step{recording.metadata['step']}-{self.written + 1:05}-{op[:100]}.safetensors"
         draft = self.folder / "recording.draft"
         try:
-            write_tensors(draft, header, tensors)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-        self.left -= size
-        self.layers_saved.setdefault(case, set()).add(moment.layer)
-        self.journal.recordings.append(dict(moment._asdict(), op=seen.op, file=path.name))
+            if not self.make_room(rank, size):
+                return None
+            try:
+                with draft.open("wb") as file:
+                    file.writelines(recording.parts())
+                draft.replace(self.folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            self.journal.caveats[f"Some recordings could not be kept: {error.strerror}"] = None
+            return None
+        self.written += 1
+        self.kept.append(Kept(rank, size, name))
+        return name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
@@ -14,6 +15,7 @@ from ..pytorch import backend  # noqa: F401
 from ..pytorch.files import DTYPES
 from ..registry import algorithms
 from ..tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
+from .recording import Recording
 
 
 def shaped(tensor: Tensor) -> Tensor:
@@ -37,7 +39,7 @@ def storage_keys(name: str, tensor: Tensor, dtype: str) -> list[str]:
 
 @dataclass
 class Seen:
-    """`judged` gives what to save in its place, where that costs more or says more than a suite
+    """`judged` gives what to judge in its place, where that costs more or says more than a suite
     needs. A loss's gradient is not `counted`, since the loss's case includes it."""
 
     op: str
@@ -83,6 +85,16 @@ class Seen:
         for name, tensor in tensors.items():
             words += storage_keys(name, tensor, dtype)
         return " ".join(words)
+
+    def recording(self, before: dict[int, Tensor]) -> Recording:
+        """`before` has, by id, copies of the inputs that the op changed."""
+        line = self.line()
+        inputs = {name: shaped(before.get(id(it), it)) for name, it in self.inputs.items()}
+        outputs = {name: shaped(it) for name, it in self.outputs.items()}
+        metadata = {"case": line, "declares": self.declarations()}
+        # Each slice of a tensor, and each step of an optimizer, would else be a case of its own.
+        kind = re.sub(r" (\w+\.offset|lr|step)=\S+", "", line)
+        return Recording(self.op, kind, metadata, inputs, outputs)
 
     def declarations(self) -> str:
         """Those of the torch backend, under the program's present settings."""

@@ -18,8 +18,8 @@ from torch.utils._python_dispatch import (
     _push_mode,
 )
 
-from ..pytorch.calls import CALLS_OF
-from .functions import Function, tensors_in
+from .audit import Sampled, clock
+from .functions import Function
 from .graph import FORGETFUL, Node, unread, view_of
 from .journal import Moment
 from .nonfinite import is_real, kind_of, total
@@ -38,7 +38,6 @@ class Watched:
         self.inputs = [tensor for _, tensor in self.named]
         self.gradient = torch._C._current_autograd_node()
         self.node: Node | None = None
-        self.copies: dict[int, Tensor] = {}
         if not function.idle:
             run.note_op(self.gradient is not None)
         if function.name == "ones_like" and run.tracer.suspect:
@@ -51,12 +50,8 @@ class Watched:
         if cause:
             run.graph.check(cause, function, arguments, self.named)
         if threading.current_thread() is run.thread:  # each numbers its own nodes
-            self.node = run.graph.grow(self.moment, run.saver.sampled)
+            self.node = run.graph.grow(self.moment, run.sampled)
             run.graph.touch(self.inputs)
-        if run.saver.sampled and function.stem in CALLS_OF and not function.idle:
-            changed = [*function.written, "running_mean", "running_var"]
-            for tensor in tensors_in([arguments.get(name) for name in changed]):
-                self.copies[id(tensor)] = tensor.clone()
 
     def start_backward(self) -> None:
         """Autograd makes the loss's own gradient so."""
@@ -90,17 +85,17 @@ class Watched:
             for name, tensor in self.named:
                 if name not in skipped:
                     self.node.keep(
-                        f"its {name.replace('self', 'input')}", tensor, run.saver.sampled
+                        f"its {name.replace('self', 'input')}", tensor, run.sampled
                     )
             for output, it in zip(outputs, totals):
-                self.node.keep("its output", output, run.saver.sampled, it)
+                self.node.keep("its output", output, run.sampled, it)
         if self.node and function.written and outputs[0]._is_view():
             run.graph.wrap(self.node)
-        if not function.fills:
-            node = self.gradient.name() if self.gradient else ""
-            run.census.note_call(
-                function, self.arguments, self.named, result, node, self.moment, self.copies
-            )
+        node = self.gradient.name() if self.gradient else ""
+        sites = run.census.sites_of(
+            function, self.arguments, self.named, result, node, self.moment.layer
+        )
+        run.census.count(sites, self.moment.step, run.sampled)
 
     def trace(self, output: Tensor) -> None:
         tracer = self.run.tracer
@@ -138,26 +133,55 @@ class Watcher(TorchDispatchMode):
         # Any mode that is left beneath this one is a tracer's.
         if not hasattr(func, "_schema") or is_tracing() or torch._C._len_torch_dispatch_stack():
             if run.claimed:
-                run.journal.outside[f"{func.name()} within a graph"] += 1
+                run.journal.unseen["compiled code"] = None
             return func(*args, **kwargs)
         function = self.functions.get(func) or self.functions.setdefault(func, Function(func))
         if function.composite and all(it is Tensor for it in types):
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
-        if function.idle and not run.graph.is_concerned():
+        if not run.tapes:
+            return self.watch(function, args, kwargs)
+        entries = [(tape, tape.begin(function, args, kwargs)) for tape in run.tapes]
+        result = self.watch(function, args, kwargs)
+        for tape, entry in entries:
+            if entry:
+                self.guarded(function.name, tape.end, entry, result)
+        return result
+
+    def watch(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+        run, func = self.run, function.overload
+        if function.idle and (run.only_judging or not run.graph.is_concerned()):
             return func(*args, **kwargs)
+        if run.only_judging:
+            return self.sample(function, args, kwargs, run.now(run.only_judging, function.name))
         call = None
         if self.guarded(function.name, run.watches, function, args):
             call = self.guarded(function.name, Watched, run, function, function.bind(args, kwargs))
         if call is None:
             return func(*args, **kwargs)
         try:
-            result = func(*args, **kwargs)
+            if run.sampled and not function.idle:
+                result = self.sample(function, args, kwargs, call.moment)
+            else:
+                result = func(*args, **kwargs)
         except Exception:
             self.guarded(function.name, call.failed)
             raise
         self.guarded(function.name, call.finished, result)
         self.guarded(function.name, run.write)
+        return result
+
+    def sample(self, function: Function, args: Any, kwargs: dict[str, Any], moment: Moment) -> Any:
+        """Makes the call, and has it judged."""
+        gradient = torch._C._current_autograd_node()
+        before = self.guarded(function.name, function.copies, function.bind(args, kwargs))
+        started = clock()
+        result = function.overload(*args, **kwargs)
+        seconds = clock() - started
+        node = gradient.name() if gradient else ""
+        call = Sampled(function, args, kwargs, moment, node, before, result, seconds)
+        if before is None or not self.guarded(function.name, self.run.audit.note_call, call):
+            self.run.journal.spend(function.name, seconds, "it could not be read")
         return result
 
     def attend(self) -> None:
@@ -166,9 +190,10 @@ class Watcher(TorchDispatchMode):
             _push_mode(self)
 
     @contextlib.contextmanager
-    def resting(self, resting: bool) -> Iterator[None]:
+    def resting(self, resting: bool, only_judging: str = "") -> Iterator[None]:
         """It steps aside altogether if it can, since even passing calls on takes time."""
         before, self.run.resting = self.run.resting, resting
+        judged_before, self.run.only_judging = self.run.only_judging, only_judging
         leaves = resting and _get_current_dispatch_mode() is self
         returns = not resting and not _get_current_dispatch_mode_stack()
         if leaves:
@@ -179,6 +204,7 @@ class Watcher(TorchDispatchMode):
             yield
         finally:
             self.run.resting = before or self.run.excused
+            self.run.only_judging = judged_before
             if leaves:
                 _push_mode(self)
             elif returns:

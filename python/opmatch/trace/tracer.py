@@ -66,11 +66,13 @@ def formula_for(name: str, step: Step) -> Formula | None:
 class Tracer(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """A step that cannot be traced is an error once an output or a decision depends on it."""
 
-    def __init__(self, draft: Draft, names: dict[int, str], differentiated: set[int]) -> None:
-        """The last two go by the ids of tensors that the function may hold."""
+    def __init__(self, draft: Draft, names: dict[int, str], differentiated: set[int], follows_autograd: bool = True) -> None:
+        """`names` and `differentiated` go by the ids of tensors that the function may hold. Unless
+        it follows autograd, a gradient goes through all that the function does."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.draft, self.memory = draft, Memory(draft)
         self.names, self.differentiated = names, differentiated
+        self.follows_autograd = follows_autograd
         self.captured: dict[Whole, Tensor] = {}
         self.originals: dict[Whole, Tensor] = {}  # of those that have been written
         self.within: list[Any] = []  # the functions that are being taken apart
@@ -108,7 +110,8 @@ class Tracer(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if not isinstance(it, Tensor):
             return it
         value = value_of(self.place_of(it))
-        if self.within or it.requires_grad or not self.draft.has_gradient(value):
+        is_detached = self.follows_autograd and not (self.within or it.requires_grad)
+        if not (is_detached and self.draft.has_gradient(value)):
             return value
         return replace(value, text=f"detach({value.text})")
 

@@ -1,0 +1,43 @@
+"""What PyTorch's kernels may do in a call that was traced, as declarations."""
+
+from __future__ import annotations
+
+import re
+
+import torch
+from torch import Tensor
+
+from ..pytorch.common import LONGEST_CHAIN
+from ..pytorch.products import f32_precision
+from ..result import Untraceable
+
+PRODUCTS = {"gemm": r"@|attention\(", "conv": r"conv(_transpose)?\("}
+
+
+def works_in_bf16(op: str) -> bool:
+    """On a CPU, for f32 tensors. Which of them are then narrowed is up to oneDNN."""
+    return f32_precision(op, False) == "bf16" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def of_products(definition: str, dtype: torch.dtype, on_gpu: bool) -> list[str]:
+    words = []
+    for op in (op for op, pattern in PRODUCTS.items() if re.search(pattern, definition)):
+        if dtype == torch.float32 and not on_gpu and works_in_bf16(op):
+            raise Untraceable("may work in bf16, by the program's settings")
+        words += ["tf32"] * (dtype == torch.float32 and f32_precision(op, on_gpu) == "tf32")
+        words += ["truncating"] * (on_gpu and dtype.itemsize == 2)
+        words += ["transform=16"] * (on_gpu and op == "conv")
+    return words
+
+
+def habits_of(
+    op: str,
+    definition: str,
+    dtype: torch.dtype,
+    inputs: dict[str, Tensor],
+    outputs: dict[str, Tensor],
+    derived: bool,
+) -> str:
+    on_gpu = any(it.is_cuda for it in outputs.values())
+    words = of_products(definition, dtype, on_gpu)
+    return ",".join(dict.fromkeys(words))

@@ -1,0 +1,150 @@
+"""From a call that is no op of the catalogue to recordings of definitions."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from typing import Any, Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from ..nested import leaves_of, mapped
+from ..pytorch.calls import aten
+from ..result import Untraceable
+from ..trace.tracer import tensors_in
+from .formula import Formula, type_for
+from .functions import Function
+from .recording import Recording
+from .references import References
+
+FOREACH = "_foreach_"
+UNSCALE = "_amp_foreach_non_finite_check_and_unscale_"
+
+# What each of these does to one tensor, where that is not the function that its name ends with.
+FOR_ONE: dict[str, Callable[..., Any]] = {
+    "norm": lambda x, order=2, dtype=None: aten.linalg_vector_norm(x, order, dtype=dtype),
+    "maximum": torch.clamp_min,
+    "minimum": torch.clamp_max,
+    "addcmul": lambda x, a, b, value=1: aten.addcmul(x, a, b, value=value),
+    "addcdiv": lambda x, a, b, value=1: aten.addcdiv(x, a, b, value=value),
+}
+
+
+@dataclass
+class Piece:
+    """A call, or its share for one tensor of a list. The arguments are as they were before it."""
+
+    compute: Callable[..., Any]  # gives the tensors that `results` has
+    args: Any
+    kwargs: dict[str, Any]
+    results: list[Tensor]
+
+    def weight(self) -> int:
+        return 1 + sum(it.numel() for it in tensors_in([self.args, self.results]))
+
+
+def for_each(function: Function, args: Any, kwargs: dict[str, Any], results: Any) -> Iterator[Piece]:
+    stem = function.stem[len(FOREACH) :]
+    one = FOR_ONE.get(stem) or getattr(aten, stem)
+
+    def compute(like: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        result: Tensor = one(*args, **kwargs)
+        return result.to(like.dtype) if function.written else result
+
+    for at, result in enumerate(results):
+        own = [it[at] if isinstance(it, (list, tuple)) else it for it in args]
+        yield Piece(functools.partial(compute, result), own, kwargs, [result])
+
+
+def pieces_of(
+    function: Function, args: Any, kwargs: dict[str, Any], results: list[Tensor], known: References
+) -> list[Piece]:
+    """Raises for a call that it would not be safe, or of any use, to make again."""
+    if function.name == UNSCALE:
+        return [Piece(torch.mul, (x, args[2].view(())), {}, [y]) for x, y in zip(args[0], results)]
+    if function.name.startswith(FOREACH):
+        return list(for_each(function, args, kwargs, results))
+    if function.name == "native_dropout" and args[1] < 1 and args[2] is not False:
+        kept = (args[0], results[1], 1 / (1 - args[1]))  # the mask that it drew is taken as given
+        return [Piece(aten.native_dropout_backward, kept, {}, results[:1])]
+    call = known.stand_in(function, function.bind(args, kwargs))
+
+    def compute(*args: Any, **kwargs: Any) -> list[Tensor]:
+        return function.outputs(function.bind(args, kwargs), call(*args, **kwargs))
+
+    return [Piece(compute, args, kwargs, results)]
+
+
+def require_no_wrapping(piece: Piece) -> None:
+    """Whole numbers never wrap around in a definition, and are exact only up to 2^53."""
+    whole = [it for it in piece.results if not it.is_floating_point() and it.dtype != torch.bool]
+    limit = min([2.0**53, *(torch.iinfo(it.dtype).max for it in whole)])
+    largest = 0.0
+    for it in leaves_of([piece.args, piece.kwargs]):
+        if isinstance(it, Tensor) and it.numel() and not it.is_floating_point():
+            largest = max(largest, float(it.double().abs().max()))
+        elif type(it) is int:
+            largest = max(largest, abs(it))
+    if whole and largest**2 > limit and limit > 2**15:
+        raise Untraceable("takes integers that may wrap around")
+
+
+def by_definition(function: Function, piece: Piece) -> tuple[Recording, bool]:
+    dtype = type_for(*piece.results, *tensors_in(piece.args))
+
+    def traced(fixed: Callable[[Tensor], bool]) -> tuple[Recording, bool]:
+        formula = Formula(
+            lambda given: tensors_in(piece.compute(*given[0], **given[1])),
+            (piece.args, piece.kwargs),
+            dtype,
+            fixed,
+            in_part=True,
+        )
+        return formula.forward(function.name, piece.results), formula.is_whole
+
+    try:
+        return traced(lambda _: False)
+    except Untraceable:
+        # Integers that follow from fixed ones are taken from PyTorch, so they cannot be judged.
+        if not all(it.is_floating_point() for it in piece.results):
+            raise
+    return traced(lambda it: not it.is_floating_point())
+
+
+def by_derivative(function: Function, piece: Piece) -> tuple[Recording, bool]:
+    """ATen gives a backward function its forward one's name and arguments, or its input's size."""
+    forward = getattr(aten, function.stem[: -len("_backward")])
+    given = function.bind(piece.args, piece.kwargs)
+    (dx,), dy = piece.results, given["grad_output"]
+    x = given["self"] if "self" in given else torch.zeros_like(dx)
+    names = [it.name for it in forward.default._schema.arguments[1:]]
+    others = {name: dy.shape[2:] if name not in given else given[name] for name in names}
+    if set(names) - set(given) - {"output_size"}:
+        raise Untraceable("lacks its forward pass's arguments")
+    formula = Formula(
+        lambda it: tensors_in(forward.default(it[0], **it[1]))[:1],
+        (x, others),
+        type_for(dx),
+        differentiated=[x],
+    )
+    if formula.outputs[0][1].shape != (tuple(dy.shape) or (1,)):
+        raise Untraceable("does not fit its forward pass")
+    return formula.backward(function.name, [dy], {id(x): dx}), True
+
+
+def recording_of(function: Function, piece: Piece) -> tuple[Recording, bool]:
+    """Also whether it has all of the results."""
+    require_no_wrapping(piece)
+    try:
+        return by_definition(function, piece)
+    except Untraceable:
+        if function.stem.endswith("_backward") and function.is_aten:
+            with contextlib.suppress(Untraceable, AttributeError, KeyError, ValueError):
+                return by_derivative(function, piece)
+        raise
+
+
+def as_before(arguments: Any, before: dict[int, Tensor]) -> Any:
+    return mapped(lambda it: before.get(id(it), it), arguments)
