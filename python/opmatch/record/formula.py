@@ -25,7 +25,7 @@ def reason_of(error: Exception) -> str:
     words = str(error).partition("\n")[0]
     if not isinstance(error, Untraceable):
         return f"could not be traced ({type(error).__name__}: {words[:100]})"
-    return re.sub(r"^(cannot trace )?the reference(: it)? |, at \S+:\d+$", "", words)
+    return re.sub(r"^(cannot trace )?the reference(: it)? |, at \S+:\d+$|, with its .*", "", words)
 
 
 def held(tensor: Tensor) -> Tensor:

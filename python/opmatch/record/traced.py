@@ -66,6 +66,9 @@ def pieces_of(
         return [Piece(torch.mul, (x, args[2].view(())), {}, [y]) for x, y in zip(args[0], results)]
     if function.name.startswith(FOREACH):
         return list(for_each(function, args, kwargs, results))
+    if function.name == "stack":  # which may take more tensors than a definition can
+        parts = zip(args[0], results[0].unbind(function.bind(args, kwargs)["dim"]))
+        return [Piece(Tensor.to, (x, y.dtype), {}, [y]) for x, y in parts]
     if function.name == "native_dropout" and args[1] < 1 and args[2] is not False:
         kept = (args[0], results[1], 1 / (1 - args[1]))  # the mask that it drew is taken as given
         return [Piece(aten.native_dropout_backward, kept, {}, results[:1])]
