@@ -50,9 +50,13 @@ static void weigh(const om_trial *trial, om_candidate *candidate, appeal *a) {
     passed = !fails_as_at_first(candidate);
   /* With no need of the narrowest, the broadest will do. */
   a->open = !trial->task->only_verdicts && om_search_advance(&a->search, passed);
-  if (hopeless) { /* at the same element, the first failure has the tighter bound */
-    settle(candidate,
-           om_is_failure(candidate->result->outcome.verdict) && !fails_as_at_first(candidate));
+  /* At the same element, the first failure has the tighter bound. On a recording, it is also the
+   * only one whose reference had the inputs as they are, and not narrowed. */
+  bool is_narrowed = trial->task->recording && candidate->result->right_if.inputs &&
+                     candidate->result->outcome.verdict == OM_WRONG;
+  if (hopeless) {
+    settle(candidate, om_is_failure(candidate->result->outcome.verdict) &&
+                          !fails_as_at_first(candidate) && !is_narrowed);
   } else if (!a->open) {
     assume(candidate, &a->search);
     candidate->evidence = a->evidence;

@@ -43,7 +43,6 @@ AVG_WINDOW = f"{WINDOW} ceil_mode=ceil count_include_pad=count_pad _divisor_over
 CONV_WINDOW = "stride padding=pad dilation _transposed _output_padding groups"
 BATCH_NORM = "input=x weight=scale bias=shift running_mean running_var _training"
 ATTENTION = "query=q key=k value=v is_causal=causal scale"
-UNMASKED = {"dropout_p": 0, "attn_mask": None, "attn_bias": None}
 LABELS = "log_probs=x targets input_lengths target_lengths blank zero_infinity"
 UNWEIGHTED = {"weight": None, "pos_weight": None}
 
@@ -56,9 +55,16 @@ CALLS = [
     Call("conv.fwd", "convolution", f"input=x weight=w bias {CONV_WINDOW}", "y"),
     Call("conv.bwd", "convolution_backward",
          f"grad_output=dy input=x weight=w _bias_sizes {CONV_WINDOW} _output_mask", "dx dw dbias"),
-    *(Call("attention.fwd", f"_scaled_dot_product_{kernel}", ATTENTION, "y", UNMASKED)
-      for kernel in ("flash_attention_for_cpu", "flash_attention", "efficient_attention",
-                     "cudnn_attention")),
+    *(call for kernel, mask, dy in (
+        ("flash_attention_for_cpu", "attn_mask", "grad_out"),
+        ("flash_attention", "attn_mask", "grad_out"),
+        ("efficient_attention", "attn_bias", "grad_out_"),
+        ("cudnn_attention", "attn_bias", "grad_out")) for call in (
+        Call("attention.fwd", f"_scaled_dot_product_{kernel}", f"{ATTENTION} {mask}=mask", "y lse",
+             {"dropout_p": 0}),
+        Call("attention.bwd", f"_scaled_dot_product_{kernel}_backward",
+             f"{dy}=dy {ATTENTION} {mask}=mask out=y logsumexp=lse", "dq dk dv dmask",
+             {"dropout_p": 0}))),
 
     Call("batchnorm.fwd", "native_batch_norm", f"{BATCH_NORM} momentum eps", "y mean rstd"),
     Call("batchnorm.fwd", "cudnn_batch_norm",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, Callable, Iterator, Sequence
 
 import torch
@@ -18,7 +19,13 @@ from .watcher import Watcher
 
 # Their Functions only pass tensors on, or run autograd itself on ops that are judged anyway.
 PLUMBING = ("torch.utils.checkpoint", "torch.nn.", "torch.distributed.", "torch._functorch.")
-CUSTOM_OP = "GeneratedBackwardFor_"  # starts the name of the Function that torch.library makes
+CUSTOM_OP = re.compile("GeneratedBackwardFor_(.+?)_(.+)_[^_]+")  # as torch.library names it
+
+
+def name_of(function: Any) -> str:
+    """That of a custom op is the op's own, as far as it can be told."""
+    made = CUSTOM_OP.fullmatch(function.__name__)
+    return f"{made[1]}.{made[2]}" if made else str(function.__name__)
 
 
 def learns(it: Any) -> bool:
@@ -28,11 +35,11 @@ def learns(it: Any) -> bool:
 class Application:
     """One use of a Function. It holds none of the program's tensors, only copies."""
 
-    def __init__(self, watcher: Watcher, name: str) -> None:
-        self.watcher, self.run, self.name = watcher, watcher.run, name
-        self.moment = self.run.now(self.run.layers.current(), name)
+    def __init__(self, watcher: Watcher, function: Any) -> None:
+        self.watcher, self.run, self.name = watcher, watcher.run, name_of(function)
+        self.moment = self.run.now(self.run.layers.current(), self.name)
         self.tape = Tape(self.run.references)
-        self.is_given = name in self.run.references
+        self.is_given = function.__name__ in self.run.references
         self.leaves: dict[int, Tensor] = {}  # by position among the tensors that it was given
         self.arguments: Any = None
         self.formula: Formula
@@ -194,9 +201,6 @@ def watch_functions(watcher: Watcher) -> None:
         plain = unwatched.__get__(None, function)
         if not watcher.guarded(function.__name__, is_sampled, function, args):
             return plain(*args, **kwargs)
-        name = function.__name__
-        if name.startswith(CUSTOM_OP):
-            name = name[len(CUSTOM_OP) :].replace("_default", "")
-        return Application(watcher, name).apply(plain, args, kwargs)
+        return Application(watcher, function).apply(plain, args, kwargs)
 
     torch.autograd.Function.apply = classmethod(apply)  # type: ignore[assignment]

@@ -25,6 +25,7 @@ def reason_of(error: Exception) -> str:
     words = str(error).partition("\n")[0]
     if not isinstance(error, Untraceable):
         return f"could not be traced ({type(error).__name__}: {words[:100]})"
+    words = words.replace("that the probes redraw (see opmatch.pin)", "of its inputs")
     return re.sub(r"^(cannot trace )?the reference(: it)? |, at \S+:\d+$|, with its .*", "", words)
 
 
@@ -124,7 +125,7 @@ class Formula:
         metadata = {
             "case": " ".join([name + ending, *keys]),
             "definition": text.replace(self.draft.name, name, 1),
-            "declares": habits_of(op, text, self.draft.dtype, inputs, outputs, bool(ending)),
+            "declares": habits_of(text, self.draft.dtype, inputs, outputs, bool(ending)),
             "fixed": ",".join(it.name for it in self.inputs if it.dtype == torch.int64),
         }
         tensors = ({key: held(it) for key, it in each.items()} for each in (inputs, outputs))

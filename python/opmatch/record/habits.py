@@ -12,6 +12,7 @@ from ..pytorch.products import f32_precision
 from ..result import Untraceable
 
 PRODUCTS = {"gemm": r"@|attention\(", "conv": r"conv(_transpose)?\("}
+LANES = 8  # in which a CPU sums the squares of a norm, however long it is
 
 
 def works_in_bf16(op: str) -> bool:
@@ -30,8 +31,15 @@ def of_products(definition: str, dtype: torch.dtype, on_gpu: bool) -> list[str]:
     return words
 
 
+def most_terms(inputs: dict[str, Tensor], outputs: dict[str, Tensor]) -> int:
+    """That one element gets from a kernel which adds into its output, or a guess above that."""
+    spread = max(it.numel() for it in inputs.values()) // min(it.numel() for it in outputs.values())
+    indices = [it for it in inputs.values() if it.dtype in (torch.int32, torch.int64)]
+    repeats = [int(it.unique(return_counts=True)[1].max()) for it in indices]
+    return max(repeats or [8, 4 * spread])
+
+
 def habits_of(
-    op: str,
     definition: str,
     dtype: torch.dtype,
     inputs: dict[str, Tensor],
@@ -40,4 +48,13 @@ def habits_of(
 ) -> str:
     on_gpu = any(it.is_cuda for it in outputs.values())
     words = of_products(definition, dtype, on_gpu)
+    if dtype.itemsize == 2:
+        words.append("rounds=2")  # many kernels are written in the half type's own arithmetic
+        if "scatter_add(" in definition or (derived and "take(" in definition) or "weights" in inputs:
+            words.append(f"half_partials={most_terms(inputs, outputs)}")
+    if re.search(r"(sqrt|pow)\(sum\(|sum\(abs\(", definition) and not on_gpu:
+        x = max(inputs.values(), key=Tensor.numel)
+        chain = x.numel() // min(it.numel() for it in outputs.values())
+        chain //= LANES if x.is_contiguous() and "sqrt" in definition else 1
+        words += [f"long_sums={chain}"] * (chain > LONGEST_CHAIN)
     return ",".join(dict.fromkeys(words))

@@ -97,15 +97,24 @@ def convolution_gradients(seen: Seen, made: Made) -> list[Seen]:
     return parts
 
 
-@reads("attention.fwd")
+@reads("attention.fwd", "attention.bwd")
 def attention(seen: Seen, made: Made) -> list[Seen]:
     refuse_bf16_inside(seen)
-    q, k, v = (seen.inputs[name] for name in "qkv")
-    if k.shape != v.shape:
-        raise Unsupported("with values of another size than the keys")
+    q, kernel = seen.inputs["q"], made.call.function
+    if q.dim() != 4 or seen.outputs.pop("dmask", None) is not None:
+        raise Unsupported("")
+    if "mask" in seen.inputs:
+        mask = seen.inputs["mask"]
+        mask = mask[(None,) * (4 - mask.dim())]
+        seen.inputs["mask"] = mask[tuple(slice(None if step else 1) for step in mask.stride())]
     # Unlike sdpa itself, this kernel lines a causal mask up with the last key.
-    flash = made.call.function.endswith("flash_attention") and q.is_cuda
-    if flash and seen.keys["causal"] and q.shape[2] != k.shape[2]:
-        raise Unsupported("with a causal mask that is not square")
-    seen.ran_on = "cuDNN" if "cudnn" in made.call.function else ""
+    if "flash" in kernel and q.is_cuda and seen.keys["causal"]:
+        seen.keys["align"] = "end"
+    tensors = seen.outputs if seen.op == "attention.fwd" else seen.inputs
+    lse = tensors.pop("lse", None)
+    if lse is not None and lse.numel():  # a GPU's kernels pad it, or give it one more axis
+        tensors["lse"] = lse.flatten(2)[..., : q.shape[2]]
+    if "lse" in seen.outputs:
+        seen.keys["lse"] = 1
+    seen.ran_on = "cuDNN" if "cudnn" in kernel else ""
     return [seen]

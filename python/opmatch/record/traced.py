@@ -80,18 +80,21 @@ def pieces_of(
     return [Piece(compute, args, kwargs, results)]
 
 
-def require_no_wrapping(piece: Piece) -> None:
+def require_exactness(piece: Piece) -> None:
     """Whole numbers never wrap around in a definition, and are exact only up to 2^53."""
+    if any(it.is_complex() for it in piece.results):
+        raise Untraceable("gives complex numbers")
     whole = [it for it in piece.results if not it.is_floating_point() and it.dtype != torch.bool]
-    limit = min([2.0**53, *(torch.iinfo(it.dtype).max for it in whole)])
-    largest = 0.0
+    if not whole:
+        return
+    limit = min(2**53, *(torch.iinfo(it.dtype).max for it in whole))
     for it in leaves_of([piece.args, piece.kwargs]):
+        if isinstance(it, float) and not it.is_integer():
+            raise Untraceable("cuts a number down to an integer")
         if isinstance(it, Tensor) and it.numel() and not it.is_floating_point():
-            largest = max(largest, float(it.double().abs().max()))
-        elif type(it) is int:
-            largest = max(largest, abs(it))
-    if whole and largest**2 > limit and limit > 2**15:
-        raise Untraceable("takes integers that may wrap around")
+            it = float(it.double().abs().max())
+        if isinstance(it, (int, float)) and it * it > limit:
+            raise Untraceable("takes integers that may wrap around")
 
 
 def by_definition(function: Function, piece: Piece) -> tuple[Recording, bool]:
@@ -121,11 +124,11 @@ def by_derivative(function: Function, piece: Piece) -> tuple[Recording, bool]:
     forward = getattr(aten, function.stem[: -len("_backward")])
     given = function.bind(piece.args, piece.kwargs)
     (dx,), dy = piece.results, given["grad_output"]
-    x = given["self"] if "self" in given else torch.zeros_like(dx)
-    names = [it.name for it in forward.default._schema.arguments[1:]]
-    others = {name: dy.shape[2:] if name not in given else given[name] for name in names}
-    if set(names) - set(given) - {"output_size"}:
-        raise Untraceable("lacks its forward pass's arguments")
+    is_linear = "input_size" in given or "input_sizes" in given
+    x = torch.zeros_like(dx) if is_linear else given["self"]
+    if "adaptive" in function.name:
+        given["output_size"] = dy.shape[-3 if "3d" in function.name else -2 :]
+    others = {it.name: given[it.name] for it in forward.default._schema.arguments[1:]}
     formula = Formula(
         lambda it: tensors_in(forward.default(it[0], **it[1]))[:1],
         (x, others),
@@ -139,12 +142,12 @@ def by_derivative(function: Function, piece: Piece) -> tuple[Recording, bool]:
 
 def recording_of(function: Function, piece: Piece) -> tuple[Recording, bool]:
     """Also whether it has all of the results."""
-    require_no_wrapping(piece)
+    require_exactness(piece)
     try:
         return by_definition(function, piece)
     except Untraceable:
         if function.stem.endswith("_backward") and function.is_aten:
-            with contextlib.suppress(Untraceable, AttributeError, KeyError, ValueError):
+            with contextlib.suppress(Untraceable, AttributeError, KeyError, RuntimeError):
                 return by_derivative(function, piece)
         raise
 

@@ -33,6 +33,15 @@ def flip(step: Step) -> str:
     return text
 
 
+@spells("roll")
+def roll(step: Step) -> Value:
+    x = step.self if step.dims else reshaped(step.self, [math.prod(step.self.shape)])
+    for axis, shift in zip(step.dims or [0], step.shifts):
+        length = x.shape[axis]
+        x = replace(x, text=f"take({x.text}, (iota({length}) + {-shift % length}) % {length}, {axis})")
+    return reshaped(x, step.self.shape)
+
+
 @spells("repeat")
 def repeat(step: Step) -> Value:
     x = reshaped(step.self, (1,) * (len(step.repeats) - len(step.self.shape)) + step.self.shape)

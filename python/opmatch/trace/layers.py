@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Sequence
 
 import torch
 
@@ -59,7 +59,7 @@ def convolution(step: Step) -> str:
 
 @spells_op("attention.fwd")
 def attention(step: Step) -> str:
-    q, k, v, mask = step.q, step.k, step.v, step.attn_mask or step.attn_bias
+    q, k, v, mask = step.q, step.k, step.v, step.mask
     require(not step.dropout_p, "with dropout, which is random")
     unaligned = step.function.endswith("flash_attention") and q.shape[2] != k.shape[2]
     require(not (step.causal and unaligned), "with a causal mask that is not square")
@@ -89,8 +89,13 @@ def rms_norm(step: Step) -> str:
 
 
 @spells("native_group_norm")
-def group_norm(step: Step) -> str:
-    return step.fill(f"groupnorm({{input}}, {{weight}}, {{bias}}, {{group}}{keys(step, eps=1e-5)})")
+def group_norm(step: Step) -> Sequence[Spelling]:
+    groups = reshaped(step.input, (step.N, step.group, step.C * step.HxW // step.group))
+    return (
+        step.fill(f"groupnorm({{input}}, {{weight}}, {{bias}}, {{group}}{keys(step, eps=1e-5)})"),
+        step.fill("mean({x}, 2)[..., 0]", x=groups),
+        step.fill("rsqrt(var({x}, 2) + {eps})[..., 0]", x=groups),
+    )
 
 
 @spells_op("batchnorm.fwd")
@@ -137,17 +142,43 @@ def nearest(step: Step) -> Spelling:
     return str(text)
 
 
-@spells("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")
-def linear_interpolation(step: Step) -> str:
-    """A product along each axis, with the weights that PyTorch has for it."""
-    text, rank = step.self.text, len(step.self.shape)
+def distances(step: Step, old: int, new: int, scale: float | None, cubic: bool) -> str:
+    """From each of the input's places to each of the output's. A cubic has two more at each end."""
+    if step.align_corners:
+        places = f"iota({new}) * {(old - 1) / max(new - 1, 1)!r}"
+    else:
+        places = f"(iota({new}) + 0.5) * {1 / scale if scale else old / new!r} - 0.5"
+    if cubic:
+        return f"abs({places} - (iota({old + 4}) - 2)[:, none])"
+    return f"abs(clamp({places}, 0, {old - 1}) - iota({old})[:, none])"
+
+
+def interpolation_weights(step: Step, axis: int, scale: float | None, cubic: bool) -> str:
+    """As a continuous function of the places, so that it does not matter how those round."""
+    old, new = step.self.shape[axis], step.result.shape[axis]
+    if step.result.element_size() == 2:  # where a place must not be taken for a stored step
+        each = torch.eye(old, device="cpu", dtype=torch.float32)[None]
+        weights = torch.ops.aten.upsample_linear1d(each, [new], step.align_corners, scale)[0]
+        return step.draft.constant(weights, "weights").text
+    scale = None if old == new and not cubic else scale  # PyTorch then copies
+    away = distances(step, old, new, scale, cubic)
+    if not cubic:
+        return f"maximum(1 - {away}, 0)"
+    d = step.draft.let(f"minimum({away}, 2)", (old + 4, new), step.result.dtype).text
+    near, far = f"(1.25 * {d} - 2.25) * {d} * {d} + 1", f"((3.75 - 0.75 * {d}) * {d} - 6) * {d} + 3"
+    return f"where({d} <= 1, {near}, {far})"
+
+
+@spells("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d", "upsample_bicubic2d")
+def interpolation(step: Step) -> str:
+    """A product along each axis."""
+    text, rank, cubic = step.self.text, len(step.self.shape), "cubic" in step.function
+    require(not (cubic and step.result.element_size() == 2), "in a half type")
     scales = [step.scales_d, step.scales_h, step.scales_w or step.scales][5 - rank :]
     for axis, scale in reversed(list(enumerate(scales, 2))):
-        each = torch.eye(
-            step.self.shape[axis], dtype=torch.promote_types(step.result.dtype, torch.float32)
-        )
-        size = [step.result.shape[axis]]
-        weights = torch.ops.aten.upsample_linear1d(each[None], size, step.align_corners, scale)[0]
-        listed = step.draft.constant(weights, "weights").text
-        text = f"transpose(transpose({text}, {axis}, -1) @ {listed}, {axis}, -1)"
+        if cubic:
+            old = step.self.shape[axis]
+            text = f"take({text}, clamp(iota({old + 4}) - 2, 0, {old - 1}), {axis})"
+        weights = interpolation_weights(step, axis, scale, cubic)
+        text = f"transpose(transpose({text}, {axis}, -1) @ {weights}, {axis}, -1)"
     return str(text)

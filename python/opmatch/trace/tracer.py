@@ -54,7 +54,7 @@ def formula_for(name: str, step: Step) -> Formula | None:
     """For a call that is an op of the catalogue, this adds our names to its arguments."""
     calls = CALLS_OF.get(name, [])
     call = next((it for it in calls if not unmet(it, step.real)), None)
-    if calls and calls[0].op == "attention.fwd":  # its formula takes a mask too
+    if calls and calls[0].op == "attention.fwd":  # its formula says why it takes no dropout
         call = calls[0]
     if call is None or call.op not in OF_OPS or name == "cat":
         return OF_FUNCTIONS.get(name)
