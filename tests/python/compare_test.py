@@ -184,6 +184,25 @@ def test_gradients_are_checked_with_any_strides(randn):
     assert is_bug(result) and "dy.strides" in result.case
 
 
+@pytest.mark.parametrize("finish", [torch.clone, torch.sum])
+def test_a_function_must_keep_what_it_saves_through_another_call(randn, finish):
+    def square(keeper):
+        class Square(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                keeper(context).kept = x
+                return finish(x * x)
+
+            @staticmethod
+            def backward(context, dy):
+                return 2 * keeper(context).kept * dy
+
+        return opmatch.compare(Square.apply, lambda x: finish(x * x), randn(5, 7), grad=True)
+
+    assert square(lambda context: context)
+    assert is_bug(square(type))
+
+
 def test_a_modules_parameters_get_gradients_and_its_state_is_kept(randn):
     x = randn(6, 4, 9)
     model = nn.Sequential(nn.Conv1d(4, 8, 3, bias=False), nn.BatchNorm1d(8), nn.SiLU()).to(x.device)

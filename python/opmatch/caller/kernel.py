@@ -117,7 +117,25 @@ class KernelPlan(CallersPlan):
             if self.refilled:
                 self.bound = self.reference.arguments.bind(self.kernel, self.given)
             returned = self.bound()
-            return self.gradients(self.outputs(returned)) if self.is_backward else returned
+            if not self.is_backward:
+                return returned
+            outputs = self.outputs(returned)
+            if self.is_second_backward():
+                self.run_decoy()
+            return self.gradients(outputs)
+
+    def is_second_backward(self) -> bool:
+        """That case's incoming gradients lie oddly in memory, and its time is not reported."""
+        seeds = (self.tensors.get(f"d{it.name}") for it in self.reference.outputs)
+        return any(it is not None and (it.data_ptr() % 256 or not it.is_contiguous()) for it in seeds)
+
+    def run_decoy(self) -> None:
+        """A model may call the kernel again before the first call's backward pass."""
+        given = {slot: twin_of(slot.example) for slot in self.given}
+        for slot in self.reference.differentiated:
+            leaf = given[slot].requires_grad_()
+            given[slot] = leaf.clone() if slot.written_as else leaf
+        self.reference.arguments.bind(self.kernel, given)()
 
     def outputs(self, returned: Any) -> dict[str, Tensor]:
         reference = self.reference

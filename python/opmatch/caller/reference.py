@@ -283,8 +283,7 @@ class Reference:
         if self.grad:
             backward = [f"{self.draft.name}.bwd", *keys]
             cases.append((backward, {**inputs, **self.gradients}))
-            if turned := self.turned_gradients():
-                cases.append((backward + turned, cases[-1][1]))
+            cases.append((backward + self.turned_gradients(), cases[-1][1]))
         return [(" ".join(words + self.type_keys(tensors)), tensors) for words, tensors in cases]
 
     def turned_gradients(self) -> list[str]:
@@ -292,8 +291,8 @@ class Reference:
         keys = []
         for name, it in self.gradients.items():
             strides = [2 * it.shape[:axis].numel() for axis in range(it.dim())]
-            if not name.startswith("out.") and it.numel() > 1:
-                keys.append(f"{name}.strides={','.join(map(spell, strides))}")
+            key = f"strides={','.join(map(spell, strides))}" if it.numel() > 1 else "offset=1"
+            keys += [f"{name}.{key}"] * (not name.startswith("out."))
         return keys
 
     def type_keys(self, tensors: dict[str, Tensor]) -> list[str]:

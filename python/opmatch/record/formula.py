@@ -74,9 +74,10 @@ class Formula:
                 self.add_output(at, tracer.read(result), in_part)
         needed = draft.behind(value for _, value in self.outputs.values())
         inputs = [it for it in draft.inputs.values() if it in needed or it.has_gradient]
-        if not inputs:  # a definition needs one
-            inputs = [draft.inputs[draft.add_input("x", torch.zeros(1), False, False).text]]
-        # The first one's type is that to which opmatch lets a kernel round.
+        # A definition needs an input, and the first one's type is that to which steps may round.
+        if not inputs or (dtype.itemsize == 2 and all(it.dtype != dtype for it in inputs)):
+            unused = draft.add_input("unused", torch.zeros(1, dtype=dtype), False, False)
+            inputs.append(draft.inputs[unused.text])
         self.inputs = sorted(inputs, key=lambda it: it.dtype != dtype)
         draft.require_room(self.inputs, [value.dtype for _, value in self.outputs.values()])
         self.text = draft.text(self.inputs, dict(self.outputs.values()))

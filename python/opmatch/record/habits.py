@@ -12,6 +12,7 @@ from ..pytorch.products import f32_precision
 from ..result import Untraceable
 
 PRODUCTS = {"gemm": r"@|attention\(", "conv": r"conv(_transpose)?\("}
+MANY_LINES = 20
 LANES = 8  # in which a CPU sums the squares of a norm, however long it is
 
 
@@ -49,7 +50,8 @@ def habits_of(
     on_gpu = any(it.is_cuda for it in outputs.values())
     words = of_products(definition, dtype, on_gpu)
     if dtype.itemsize == 2:
-        words.append("rounds=2")  # many kernels are written in the half type's own arithmetic
+        # Many kernels are written in the half type's own arithmetic, which rounds every step.
+        words.append(f"rounds={4 if len(definition.splitlines()) > MANY_LINES else 2}")
         if "scatter_add(" in definition or (derived and "take(" in definition) or "weights" in inputs:
             words.append(f"half_partials={most_terms(inputs, outputs)}")
     if re.search(r"(sqrt|pow)\(sum\(|sum\(abs\(", definition) and not on_gpu:

@@ -25,6 +25,8 @@ def pool(seen: Seen, made: Made) -> list[Seen]:
         if any(before % after for before, after in zip(x.shape[2:], y.shape[2:])):
             raise Unsupported("with uneven windows")
         seen.keys["kernel"] = [before // after for before, after in zip(x.shape[2:], y.shape[2:])]
+        if made.call.function == "_adaptive_avg_pool3d" and x.is_cpu and x.element_size() == 2:
+            seen.declares.append(f"half_partials={x.numel() // y.numel()}")  # as it sums
     seen.keys["stride"] = seen.keys.get("stride") or seen.keys["kernel"]
     per_axis(seen, planes, "kernel", "stride", "pad", "dilation")
     if seen.op == "maxpool.fwd":

@@ -22,6 +22,7 @@ from .nonfinite import Tracer
 from .references import References
 from .saving import Saver
 from .tape import Tape
+from .triton import watch_triton
 
 SECONDS_BETWEEN_WRITES = 10
 MOST_CAVEATS = 100
@@ -134,6 +135,7 @@ class Run:
     def begin_step(self) -> None:
         usual = str(self.step).rstrip("0") in ("1", "3")
         self.sampled = self.step in self.steps if self.steps else usual
+        watch_triton(self.journal)
 
     def note_training(self) -> None:
         if not self.has_trained:

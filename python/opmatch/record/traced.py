@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any, Callable, Iterator
 
@@ -119,36 +119,42 @@ def by_definition(function: Function, piece: Piece) -> tuple[Recording, bool]:
     return traced(lambda it: not it.is_floating_point())
 
 
-def by_derivative(function: Function, piece: Piece) -> tuple[Recording, bool]:
+def by_derivative(function: Function, piece: Piece) -> Recording | None:
     """ATen gives a backward function its forward one's name and arguments, or its input's size."""
-    forward = getattr(aten, function.stem[: -len("_backward")])
     given = function.bind(piece.args, piece.kwargs)
-    (dx,), dy = piece.results, given["grad_output"]
+    dx, dy = piece.results[0], given.get("grad_output")
+    forward = getattr(getattr(aten, function.stem[: -len("_backward")], None), "default", None)
     is_linear = "input_size" in given or "input_sizes" in given
-    x = torch.zeros_like(dx) if is_linear else given["self"]
+    x = torch.zeros_like(dx) if is_linear else given.get("self")
+    if forward is None or x is None or dy is None or len(piece.results) > 1:
+        return None
     if "adaptive" in function.name:
         given["output_size"] = dy.shape[-3 if "3d" in function.name else -2 :]
-    others = {it.name: given[it.name] for it in forward.default._schema.arguments[1:]}
-    formula = Formula(
-        lambda it: tensors_in(forward.default(it[0], **it[1]))[:1],
-        (x, others),
-        type_for(dx),
-        differentiated=[x],
-    )
-    if formula.outputs[0][1].shape != (tuple(dy.shape) or (1,)):
-        raise Untraceable("does not fit its forward pass")
-    return formula.backward(function.name, [dy], {id(x): dx}), True
+    try:
+        formula = Formula(
+            lambda it: tensors_in(forward(it[0], **it[1]))[:1],
+            (x, {it.name: given[it.name] for it in forward._schema.arguments[1:]}),
+            type_for(dx),
+            differentiated=[x],
+        )
+    except (Untraceable, KeyError):
+        return None
+    return formula.backward(function.name, [dy], {id(x): dx})
 
 
 def recording_of(function: Function, piece: Piece) -> tuple[Recording, bool]:
     """Also whether it has all of the results."""
     require_exactness(piece)
+    is_gradient = function.is_aten and function.stem.endswith("_backward")
+    # Where a gradient only adds up, PyTorch's own formula would hold it to one order of adding.
+    if is_gradient and re.search("_pad|pool|upsample", function.name):
+        if derived := by_derivative(function, piece):
+            return derived, True
     try:
         return by_definition(function, piece)
     except Untraceable:
-        if function.stem.endswith("_backward") and function.is_aten:
-            with contextlib.suppress(Untraceable, AttributeError, KeyError, RuntimeError):
-                return by_derivative(function, piece)
+        if is_gradient and (derived := by_derivative(function, piece)):
+            return derived, True
         raise
 
 

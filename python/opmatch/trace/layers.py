@@ -159,7 +159,9 @@ def interpolation_weights(step: Step, axis: int, scale: float | None, cubic: boo
     if step.result.element_size() == 2:  # where a place must not be taken for a stored step
         each = torch.eye(old, device="cpu", dtype=torch.float32)[None]
         weights = torch.ops.aten.upsample_linear1d(each, [new], step.align_corners, scale)[0]
-        return step.draft.constant(weights, "weights").text
+        listed = step.draft.constant(weights, "weights").text
+        # Of two neighbours' weights, one is stored, and the other is what it leaves of 1.
+        return step.stored(f"where({listed} > 0, 1 - {step.stored(f'1 - {listed}')}, 0)")
     scale = None if old == new and not cubic else scale  # PyTorch then copies
     away = distances(step, old, new, scale, cubic)
     if not cubic:
