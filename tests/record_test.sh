@@ -31,6 +31,11 @@ mentions() {
   [[ $(tr -s ' \n' ' ' <said) == *"$1"* ]]
 }
 
+is_wrong() {
+  local op
+  for op; do grep -E "^step [0-9]+, (.*, )?$op: wrong, in run/" said; done
+}
+
 has_case() {
   sed 's/ # on .*//' run/cases.suite | grep -xF -- "$1"
 }
@@ -38,10 +43,10 @@ has_case() {
 test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   "$python" "$root/tests/python/menagerie.py" >alone
   record 0 -- "$python" "$root/tests/python/menagerie.py"
-  ends_with 'every recorded op is right to rounding'
+  ends_with 'every judged op is right to rounding: judged 9.*% of their time; not judged: compiled code'
   [[ $(head -n 1 said) == $(cat alone) ]]
-  grep -E 'not be read|Sampled but not' said && exit 1
-  mentions 'Adagrad.step (3)'
+  grep -E 'not be (read|traced)|metadata' said && exit 1
+  mentions 'Adagrad.step was judged call by call'
   mentions 'torch.compile was switched off'
   # On a CPU, PyTorch makes RMS norm's two ops of smaller ones.
   (($(grep -cE '^  [a-z_.]+ +[0-9.]+ +[1-9][0-9]* +0' said) >= 32))
@@ -49,6 +54,89 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   has_case 'conv.dgrad x=2x6x16x16 w=4x3x3x3 stride=2 pad=1 groups=2 name=ConvTranspose2d'
   has_case 'conv.fwd x=1x7x5x5 w=2x7x1x1'
   "$opmatch" replay -q -b "torch,python=$python" run/step1-*
+}
+
+test_calls_outside_the_catalogue_are_judged_and_each_wrong_kernel_is_named() {
+  local program=$root/tests/python/wrong_kernels.py
+  record 0 --require-judged 100% -- "$python" "$program"
+  ends_with '.*: judged 100% of the sampled calls and 100% of their time'
+  record 1 -- "$python" "$program" wrong
+  is_wrong embedding_dense_backward native_group_norm{,_backward} upsample_bicubic2d mse_loss \
+    upsample_{bilinear,nearest}2d_backward attention.{fwd,bwd} _foreach_norm cumsum addcdiv_
+  "$opmatch" replay -q -b cpu_ref -o known.jsonl run/*.safetensors && exit 1
+  record 0 --expect known.jsonl -- "$python" "$program" wrong
+  ends_with 'no fault but the expected: .*'
+}
+
+test_attention_is_right_with_each_of_its_arguments() {
+  record 0 -- "$python" "$root/tests/python/attention.py"
+  grep -E '^  attention.fwd +112 +112 +0' said
+  grep -E '^  attention.bwd +112 +112 +0' said
+}
+
+test_a_custom_backward_pass_is_held_to_the_derivative_unless_it_departs_on_purpose() {
+  local program=$root/tests/python/own_gradients.py name
+  local references=(--reference "own::gate=$program:plain_gate" --reference "Hidden=$program:plain_square")
+  "$python" "$program" >alone
+  record 0 -- "$python" "$program"
+  [[ $(head -n 1 said) == $(cat alone) ]]
+  for name in Rotary Half Again Pair Dropout Softplus; do grep -E "^  $name.backward +1 +0" said; done
+  for name in Reversed Rounded Spike Clamped; do mentions "$name.backward is not the derivative"; done
+  for name in Hidden Scaled own.gate; do mentions "$name.backward was not held"; done
+  mentions 'own.gate: it is a custom op with no --reference'
+  ends_with '.*; not judged: some custom backward passes'
+  record 0 "${references[@]}" -- "$python" "$program"
+  for name in Hidden{,.backward} own.gate{,.backward}; do grep -E "^  $name +1 +0" said; done
+  record 1 "${references[@]}" -- "$python" "$program" wrong
+  is_wrong {Unturned,Unscaled,Mismasked,Undropped,Shared,Hidden}.backward own.gate
+}
+
+test_known_faults_are_accepted_by_case_or_by_call_and_no_others() {
+  printf '%s\n' 'act.bwd fn=tanh others=any' 'call=sqrt layer=r*' 'call=addmm layer=last' >known
+  record 1 --steps 6 --expect known -- "$python" "$planted" kernel nan numpy
+  grep '^expected: step 6, .*act.bwd: wrong' said
+  grep '^expected: step 7, root, sqrt' said
+  ends_with 'first fault: step 8, first, addmm: overwritten.*'
+  echo 'call=sqrt name=root' >known
+  record 2 --expect known -- true && ends_with 'known:1: expected call=GLOB.*'
+}
+
+test_too_small_a_share_fails_and_so_does_a_reference_that_judges_nothing() {
+  local program='import torch; torch.nn.Linear(2, 2)(torch.ones(2)); torch.linalg.svd(torch.eye(300) + 1)'
+  record 1 --require-judged 95% -- "$python" -c "$program"
+  grep -A1 '^Not judged' said | grep 'linalg_svd: it has no formula'
+  ends_with 'less than the required 95% of the time was judged: .*'
+  record 2 --reference "own::gait=$planted:gate" -- "$python" -c "$program"
+  ends_with '--reference own.gait judged nothing.*'
+  record 2 --require-judged 0.95 -- true && ends_with '.*expected a percentage.*'
+  record 2 --reference own::gate -- true && ends_with '.*expected OP=FILE:FUNCTION.*'
+}
+
+test_a_program_outlives_its_judge_and_triton_is_said_to_be_unjudged() {
+  cat >program.py <<'END'
+import os, psutil, torch, triton, triton.language as tl
+@triton.jit
+def kernel(x): tl.store(x, 1.0)
+model = torch.nn.Linear(2, 2)
+model(torch.ones(2))
+(judge,) = (it for it in psutil.Process().parent().children() if it.pid != os.getpid())
+judge.kill()
+kernel[(1,)](torch.ones(2))
+model(torch.ones(2)), model(torch.ones(2))
+END
+  TRITON_INTERPRET=1 record 0 -- "$python" program.py
+  grep -E '^  gemm +1 +2 +0' said
+  ends_with ".*; not judged: Triton's kernels"
+}
+
+test_a_real_model_is_judged_nearly_whole() {
+  curl -sSfL --max-time 120 -o resnet18.safetensors \
+    https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors || skip 'resnet18 could not be downloaded'
+  local precision
+  for precision in f32 bf16; do
+    record 0 --require-judged 95% -- "$python" "$root/tests/python/fine_tune.py" resnet18.safetensors $precision
+    (($(du -sm run | cut -f1) < 500))
+  done
 }
 
 test_the_examples_for_a_gpu_run_on_the_host_too() {
@@ -61,8 +149,7 @@ test_the_examples_for_a_gpu_run_on_the_host_too() {
 test_the_five_networks_are_covered() {
   covered() {
     record 0 -- "$python" "$networks/$1.py" --steps 1 "${@:3}"
-    grep 'Sampled but not' said && exit 1
-    sed -n '/^Calls outside/,/^$/p' said | grep -iE 'conv|norm|pool|relu|gelu|sigmoid|tanh|loss|entropy|step' && exit 1
+    grep -E '% +[0-9]+ calls? ' said | grep -v 'it is random' && exit 1
     local op
     for op in conv.{fwd,dgrad,wgrad} act.{fwd,bwd} $2; do grep "^$op " run/cases.suite >/dev/null; done
   }
@@ -104,17 +191,26 @@ test_faults_are_told_in_order_and_the_suite_is_for_one_step() {
 test_a_change_of_order_bad_data_and_a_budget() {
   record 1 --disk 20K -- "$python" "$planted" shuffle data tf32
   grep '^Allowed for.*: tf32' said
-  grep -aq '"declares": "tf32"' run/step1-00001-gemm.safetensors
+  grep -aq '"declares": "tf32"' run/step1-*-gemm.safetensors
   grep '^step 3, first, addmm: overwritten' said
   grep -A1 '^step 6, first, addmm: the first NaN' said | grep 'was given NaN'
-  mentions 'there was no room'
+  grep -E '^  gemm +5 +15 +0' said
   (($(cat run/*.safetensors | wc -c) <= 20480))
   ls run/step1-*-adam.safetensors
+}
+
+test_the_budget_decides_what_is_kept_and_not_what_is_found() {
+  record 1 --disk 0 -- "$python" "$planted" kernel
+  ends_with 'first fault: .*act.bwd: wrong'
+  record 1 --disk 2K -- "$python" "$planted" kernel
+  [[ -s $(tail -n 1 said | sed 's/.* //') ]]
+  (($(cat run/*.safetensors | wc -c) <= 2048))
 }
 
 test_a_child_that_trains_takes_over_and_an_error_in_a_step_blinds_nothing() {
   OMP_NUM_THREADS=1 record 1 -- "$python" "$planted" child skip nan
   ends_with 'first fault: step 6, root, sqrt: the first NaN'
+  grep 'not judged: 1 other process$' said
 }
 
 test_a_fused_step_under_a_gradient_scaler_is_judged_unless_it_is_skipped() {
@@ -163,7 +259,7 @@ for _ in range(2): model(torch.randn(4, 2) * 2).sum().backward()'
 
 test_a_program_that_dies_is_judged_as_far_as_it_got() {
   record 2 -- sh -c "cd / && exec '$python' '$planted' abort"
-  grep 'every recorded op is right' said
+  grep 'every judged op is right' said
   grep 'stopped short' said
   ends_with 'the program exited with status 3'
 }

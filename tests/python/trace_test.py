@@ -69,6 +69,7 @@ OF_MATRICES = [
 ]
 OF_IMAGES = [
     lambda x, w: F.interpolate(x + w[0, 0, 0, 0], scale_factor=2, mode="bilinear"),
+    lambda x, w: F.interpolate(x + w[0, 0, 0, 0], (7, 13), mode="bicubic").roll((2, -1), (2, 3)),
     padded_attention,
     lambda x, w: F.max_pool2d(F.conv2d(x, w, stride=(1, 2), padding=1), 2, ceil_mode=True),
     lambda x, w: F.avg_pool2d(F.conv_transpose2d(x, w, stride=2, output_padding=1), 3, 2, 1),
