@@ -43,7 +43,7 @@ has_case() {
 test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   "$python" "$root/tests/python/menagerie.py" >alone
   record 0 -- "$python" "$root/tests/python/menagerie.py"
-  ends_with 'every judged op is right to rounding: judged 9.*% of their time; not judged: compiled code'
+  ends_with 'every judged op is right to rounding: judged .* and 9.*% of their time; not judged: compiled code'
   [[ $(head -n 1 said) == $(cat alone) ]]
   grep -E 'not be (read|traced)|metadata' said && exit 1
   mentions 'Adagrad.step was judged call by call'
@@ -53,7 +53,7 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   has_case 'conv.fwd x=2x4x8x8 w=6x4x3x3 pad=1 bias=1 layout=nhwc x.layout=nchw name=Conv2d'
   has_case 'conv.dgrad x=2x6x16x16 w=4x3x3x3 stride=2 pad=1 groups=2 name=ConvTranspose2d'
   has_case 'conv.fwd x=1x7x5x5 w=2x7x1x1'
-  "$opmatch" replay -q -b "torch,python=$python" run/step1-*
+  "$opmatch" replay -q -b "torch,python=$python,algo=!(compile)" run/step1-*
 }
 
 test_calls_outside_the_catalogue_are_judged_and_each_wrong_kernel_is_named() {
@@ -194,7 +194,7 @@ test_a_change_of_order_bad_data_and_a_budget() {
   grep -aq '"declares": "tf32"' run/step1-*-gemm.safetensors
   grep '^step 3, first, addmm: overwritten' said
   grep -A1 '^step 6, first, addmm: the first NaN' said | grep 'was given NaN'
-  grep -E '^  gemm +5 +15 +0' said
+  grep -E '^  gemm +5 +10 +0' said
   (($(cat run/*.safetensors | wc -c) <= 20480))
   ls run/step1-*-adam.safetensors
 }

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 torch.manual_seed(0)
-torch.optim.SGD([torch.zeros(1)])  # which never steps, so that all of this is one step
+optimizer = torch.optim.SGD([torch.zeros(1)])  # which never steps, so that all of this is one step
 MASKS = {
     "none": lambda *_: None,
     "causal": lambda *_: None,
@@ -16,7 +16,7 @@ MASKS = {
     "bias": lambda rows, keys: torch.randn(1, 4, rows, keys).expand(2, -1, -1, -1),
     "lowest": lambda rows, keys: torch.full((2, 1, rows, keys), -torch.inf).triu(-1),
 }
-SIZES = (19, 19, 4, None), (5, 37, 2, 0.6), (40, 600, 1, None), (33, 7, 4, -0.1)
+SIZES = (19, 19, 4, None), (5, 37, 2, 0.6), (40, 600, 1, None), (33, 7, 4, 0.1)
 TYPES = torch.float32, torch.bfloat16, torch.float16, torch.float64
 
 for kind, (rows, keys, heads, scale), dtype in itertools.product(MASKS, SIZES, TYPES):

@@ -110,11 +110,15 @@ def attention(seen: Seen, made: Made) -> list[Seen]:
     # Unlike sdpa itself, this kernel lines a causal mask up with the last key.
     if "flash" in kernel and q.is_cuda and seen.keys["causal"]:
         seen.keys["align"] = "end"
-    tensors = seen.outputs if seen.op == "attention.fwd" else seen.inputs
-    lse = tensors.pop("lse", None)
-    if lse is not None and lse.numel():  # a GPU's kernels pad it, or give it one more axis
-        tensors["lse"] = lse.flatten(2)[..., : q.shape[2]]
-    if "lse" in seen.outputs:
-        seen.keys["lse"] = 1
     seen.ran_on = "cuDNN" if "cudnn" in kernel else ""
+    lse = {**seen.inputs, **seen.outputs}.get("lse")
+    seen.outputs.pop("lse", None)
+    if lse is None or not lse.numel():
+        return [seen]
+    rows = {"lse": lse.flatten(2)[..., : q.shape[2]]}  # a GPU's kernels pad it, or add an axis
+    if seen.op == "attention.bwd":
+        seen.inputs.update(rows)
+    else:  # the model did not ask for it, so a suite's backends need not give it
+        whole = replace(seen, keys={**seen.keys, "lse": 1}, outputs={**seen.outputs, **rows})
+        seen.judged = lambda: whole
     return [seen]
