@@ -80,7 +80,7 @@ test_a_custom_backward_pass_is_held_to_the_derivative_unless_it_departs_on_purpo
   "$python" "$program" >alone
   record 0 -- "$python" "$program"
   [[ $(head -n 1 said) == $(cat alone) ]]
-  for name in Rotary Half Again Pair Dropout Softplus; do grep -E "^  $name.backward +1 +0" said; done
+  for name in Rotary Half Again Pair Second InPlace Dropout Softplus; do grep -E "^  $name.backward +1 +0" said; done
   for name in Reversed Rounded Spike Clamped; do mentions "$name.backward is not the derivative"; done
   for name in Hidden Scaled own.gate; do mentions "$name.backward was not held"; done
   mentions 'own.gate: it is a custom op with no --reference'

@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 
 def function(name, forward, backward):
-    """Each gets the context, on which `forward` finds its arguments as `given` afterwards."""
+    """Both get the context, which keeps the arguments as `given`."""
 
     def keeping(context, *given):
         context.given = given
@@ -58,6 +58,8 @@ RIGHT = [
     lambda x: rotary("Half", -1)(x.bfloat16(), torch.randn(8).bfloat16()),
     lambda x: checkpoint(rotary("Again", -1), x, torch.randn(8), use_reentrant=False),
     lambda x: function("Pair", lambda _, x: (x > 0, x.sin(), 2 * x), lambda c, _, a, b: a * c.given[0].cos() + 2 * b)(x)[1],
+    lambda x: function("Second", lambda _, n, a, b: n * a * b, lambda c, dy: (None, None, c.given[0] * c.given[1] * dy))(3, torch.randn(8), x),
+    lambda x: function("InPlace", lambda c, x: c.mark_dirty(x) or x.mul_(3), lambda _, dy: 3 * dy)(x + 1),
     function("Dropout", dropped, lambda c, dy: dy * c.kept),
     lambda x: function("Softplus", lambda c, x: kept(c, F.softplus(x)).clone(), lambda c, dy: dy * (1 - (-c.kept).exp()))(x - 8),
     function("Reversed", lambda _, x: x.view_as(x), lambda _, dy: -0.3 * dy),

@@ -42,6 +42,7 @@ class Application:
         self.is_given = function.__name__ in self.run.references
         self.leaves: dict[int, Tensor] = {}  # by position among the tensors that it was given
         self.arguments: Any = None
+        self.reference: Any = None
         self.formula: Formula
         self.purpose: str | None = None
         self.positions: dict[int, int] = {}  # of the results, by their number in autograd's node
@@ -69,6 +70,9 @@ class Application:
             slots = [self.tape.take(it) for it in tensors]
             if any(slots.count(slots[at]) > 1 for at in wanted):
                 raise Untraceable("is given one tensor twice")
+            if len(tensors_in(kwargs)) > 1:  # whose gradients come in another order
+                raise Untraceable("is given tensors by name")
+            self.reference = self.run.references.find(self.name) if self.is_given else None
             self.leaves = {at: self.tape.sources[slots[at]] for at in wanted}
             self.arguments = self.tape.with_slots((args, kwargs))
         if self.arguments is None:
@@ -92,7 +96,7 @@ class Application:
         if not self.is_given:
             return self.tape.play(sources, results)
         args, kwargs = filled(self.arguments, dict(zip(self.tape.sources, sources)))
-        returned = self.run.references.find(self.name)(*args, **kwargs)
+        returned = self.reference(*args, **kwargs)
         return [it for it in tensors_in(returned) if it.is_floating_point()]
 
     def trace(self, results: list[Tensor]) -> bool:
@@ -124,6 +128,8 @@ class Application:
         self.upstream = [None] * len(results)
         if live and self.leaves:
             node: Any = next(iter(live.values())).grad_fn
+            if not isinstance(node, torch.autograd.function.BackwardCFunction):
+                raise Untraceable("writes into a view")
             node.register_prehook(self.before_backward)
             node.register_hook(self.after_backward)
 
@@ -146,7 +152,6 @@ class Application:
                 self.remark("gives no gradient for an input that requires one")
             if gradients:
                 self.judge(gradients)
-        self.tape.fault = "has been played"
 
     def remark(self, words: str) -> None:
         self.run.journal.caveats[f"{self.name}.backward {words}"] = None

@@ -12,7 +12,7 @@ from .functions import Function
 class References:
     def __init__(self, given: dict[str, list[str]]) -> None:
         """`given` has a file and a function's name for each."""
-        self.given = {name.replace("::", "."): it for name, it in given.items()}
+        self.given = {name.replace("aten::", "").replace("::", "."): it for name, it in given.items()}
         self.troubles: dict[str, str] = {}
         self.files: dict[str, dict[str, Any]] = {}
         self.used: set[str] = set()
@@ -34,6 +34,8 @@ class References:
         if function.name in self:
             reference: Callable[..., Any] = self.find(function.name)
             return reference
+        if "c10d" in function.name:
+            raise Untraceable("exchanges tensors with other processes")
         if not function.is_aten:
             raise Untraceable("is a custom op with no --reference")
         if function.is_random(arguments):
