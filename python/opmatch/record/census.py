@@ -7,7 +7,6 @@ from typing import Any
 
 from torch import Tensor
 
-from ..pytorch.calls import CALLS_OF
 from ..pytorch.files import is_plain
 from ..tensor import Unsupported
 from .functions import Function, Inputs
@@ -20,12 +19,12 @@ MOST_SIGNATURES = 20_000
 def signature(function: Function, arguments: dict[str, Any], inputs: Inputs) -> Any:
     """All that a call's cases depend on, CTC's lengths apart."""
     others = repr([arguments[name] for name in function.other_names])
-    kinds = tuple(type(arguments[name]) for name in function.tensor_names)
-    views = tuple(
+    kinds = [type(arguments[name]) for name in function.tensor_names]
+    views = [
         (name, it.shape, it.stride(), it.storage_offset() % 128, it.dtype, it.is_cpu)
         for name, it in inputs
-    )
-    return function, others, kinds, views
+    ]
+    return (function, others, *kinds, *views)
 
 
 class Census:
@@ -42,18 +41,18 @@ class Census:
         node: str,
         layer: str,
     ) -> list[Site | None]:
-        if function.stem not in CALLS_OF:
-            return []
         key = layer, node, signature(function, arguments, inputs)
-        if key not in self.known or "ctc" in function.name:
+        sites = None if "ctc" in function.name else self.known.get(key)
+        if sites is None:
             if len(self.known) > MOST_SIGNATURES:
                 self.known.clear()
-            self.known[key] = []
+            sites = []
             if all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
                 with contextlib.suppress(Unsupported):
                     parts = [it for it in read(function.stem, arguments, result, node) if it.counted]
-                    self.known[key] = [self.journal.site(it.line(), layer, it.ran_on) for it in parts]
-        return self.known[key]
+                    sites = [self.journal.site(it.line(), layer, it.ran_on) for it in parts]
+            self.known[key] = sites
+        return sites
 
     def count(self, sites: list[Site | None], step: int, sampled: bool) -> None:
         for site in sites:

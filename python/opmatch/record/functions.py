@@ -84,4 +84,4 @@ class Function:
     def outputs(self, arguments: dict[str, Any], result: Any) -> list[Tensor]:
         if result is None:
             result = [arguments[name] for name in self.written]
-        return tensors_in(result)[: 1 if self.untidy else None]
+        return tensors_in(result)[:1] if self.untidy else tensors_in(result)

@@ -29,12 +29,14 @@ class Origin:
 
 def total(tensor: Tensor) -> float:
     """Finite if every element is, unless it overflows. It also serves as a checksum."""
-    wide = torch.float32 if tensor.is_floating_point() and tensor.element_size() < 4 else None
-    return tensor.sum(dtype=wide).item()
+    dtype = tensor.dtype
+    is_narrow = dtype.itemsize < 4 and dtype.is_floating_point
+    return (tensor.sum(dtype=torch.float32) if is_narrow else tensor.sum()).item()
 
 
 def is_real(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.element_size() > 1 and tensor.numel() > 0
+    dtype = tensor.dtype
+    return dtype.is_floating_point and dtype.itemsize > 1 and tensor.numel() > 0
 
 
 def kind_of(tensor: Tensor) -> str | None:
@@ -93,8 +95,8 @@ class Tracer:
 
     def clear(self, output: Tensor) -> None:
         """For a finite output, which may be only part of its memory."""
-        if self.origins and output.untyped_storage().nbytes() == output.nbytes:
-            self.origins.pop(memory_of(output), None)
+        if output.data_ptr() in self.origins and output.untyped_storage().nbytes() == output.nbytes:
+            del self.origins[output.data_ptr()]
 
     def harms(self, origin: Origin | None, victim: str) -> None:
         if origin and origin.is_fault() and not self.done:

@@ -74,9 +74,8 @@ class Run:
         self.steps_over, self.written_at, self.findings_written = 0, 0.0, 0
 
     def watches(self, function: Function, args: Any) -> bool:
-        """What comes before a model's first op, such as loading data, is of no interest."""
-        if self.claimed and not self.provisional:
-            return True
+        """Until the claim is settled. What comes before a model's first op, such as loading data,
+        is of no interest."""
         learns = torch.is_grad_enabled() and any(it.requires_grad for it in tensors_in(args))
         if learns and not function.idle:
             return self.claim()

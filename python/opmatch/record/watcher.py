@@ -18,6 +18,7 @@ from torch.utils._python_dispatch import (
     _push_mode,
 )
 
+from ..pytorch.calls import CALLS_OF
 from .audit import Sampled, clock
 from .functions import Function
 from .graph import FORGETFUL, Node, unread, view_of
@@ -91,11 +92,12 @@ class Watched:
                 self.node.keep("its output", output, run.sampled, it)
         if self.node and function.written and outputs[0]._is_view():
             run.graph.wrap(self.node)
-        node = self.gradient.name() if self.gradient else ""
-        sites = run.census.sites_of(
-            function, self.arguments, self.named, result, node, self.moment.layer
-        )
-        run.census.count(sites, self.moment.step, run.sampled)
+        if function.stem in CALLS_OF:
+            node = self.gradient.name() if self.gradient else ""
+            sites = run.census.sites_of(
+                function, self.arguments, self.named, result, node, self.moment.layer
+            )
+            run.census.count(sites, self.moment.step, run.sampled)
 
     def trace(self, output: Tensor) -> None:
         tracer = self.run.tracer
@@ -140,6 +142,8 @@ class Watcher(TorchDispatchMode):
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
         if not run.tapes:
+            if function.idle and not run.graph.is_concerned():
+                return func(*args, **kwargs)
             return self.watch(function, args, kwargs)
         entries = [(tape, tape.begin(function, args, kwargs)) for tape in run.tapes]
         result = self.watch(function, args, kwargs)
@@ -150,12 +154,13 @@ class Watcher(TorchDispatchMode):
 
     def watch(self, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
         run, func = self.run, function.overload
-        if function.idle and (run.only_judging or not run.graph.is_concerned()):
+        if run.only_judging and function.idle:
             return func(*args, **kwargs)
         if run.only_judging:
             return self.sample(function, args, kwargs, run.now(run.only_judging, function.name))
         call = None
-        if self.guarded(function.name, run.watches, function, args):
+        is_settled = run.claimed and not run.provisional
+        if is_settled or self.guarded(function.name, run.watches, function, args):
             call = self.guarded(function.name, Watched, run, function, function.bind(args, kwargs))
         if call is None:
             return func(*args, **kwargs)
