@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from dataclasses import dataclass
 from typing import Any, Callable, Iterator
@@ -80,20 +81,20 @@ def pieces_of(
     return [Piece(compute, args, kwargs, results)]
 
 
-def require_exactness(piece: Piece) -> None:
+def require_exactness(piece: Piece, definition: str) -> None:
     """Whole numbers never wrap around in a definition, and are exact only up to 2^53."""
-    if any(it.is_complex() for it in piece.results):
-        raise Untraceable("gives complex numbers")
     whole = [it for it in piece.results if not it.is_floating_point() and it.dtype != torch.bool]
     if not whole:
         return
-    limit = min(2**53, *(torch.iinfo(it.dtype).max for it in whole))
+    limit: float = 2**53
+    if re.search(r"[*+@]|-[^>]|sum\(|add\(|power\(", definition):
+        limit = math.sqrt(min(limit, *(torch.iinfo(it.dtype).max for it in whole)))
     for it in leaves_of([piece.args, piece.kwargs]):
         if isinstance(it, float) and not it.is_integer():
             raise Untraceable("cuts a number down to an integer")
         if isinstance(it, Tensor) and it.numel() and not it.is_floating_point():
             it = float(it.double().abs().max())
-        if isinstance(it, (int, float)) and it * it > limit:
+        if isinstance(it, (int, float)) and abs(it) >= limit:
             raise Untraceable("takes integers that may wrap around")
 
 
@@ -108,6 +109,7 @@ def by_definition(function: Function, piece: Piece) -> tuple[Recording, bool]:
             fixed,
             in_part=True,
         )
+        require_exactness(piece, formula.text)
         return formula.forward(function.name, piece.results), formula.is_whole
 
     try:
@@ -144,7 +146,8 @@ def by_derivative(function: Function, piece: Piece) -> Recording | None:
 
 def recording_of(function: Function, piece: Piece) -> tuple[Recording, bool]:
     """Also whether it has all of the results."""
-    require_exactness(piece)
+    if any(it.is_complex() for it in piece.results):
+        raise Untraceable("gives complex numbers")
     is_gradient = function.is_aten and function.stem.endswith("_backward")
     # Where a gradient only adds up, PyTorch's own formula would hold it to one order of adding.
     if is_gradient and re.search("_pad|pool|upsample", function.name):
