@@ -89,7 +89,8 @@ static bool add_line(om_known *known, om_definitions *definitions, const char *t
   return true;
 }
 
-static bool add_lines(om_known *known, om_definitions *definitions, const char *path, GError **error) {
+static bool add_lines(om_known *known, om_definitions *definitions, const char *path,
+                      GError **error) {
   g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(om_override));
   g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(om_source_line));
   g_array_set_clear_func(lines, om_source_line_clear);

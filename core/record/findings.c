@@ -91,14 +91,14 @@ static void take_calls(om_findings *findings) {
 }
 
 om_findings om_findings_new(json_t *journal, const om_expected *expected) {
-  om_findings findings = {
-      journal,
-      (int64_t)om_json_number(journal, "steps"),
-      .tallies = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tally),
-      .findings = g_array_new(FALSE, FALSE, sizeof(om_finding)),
-      .unjudged = g_array_new(FALSE, FALSE, sizeof(om_calls)),
-      .unlisted = (int64_t)om_json_number(journal, "unlisted"),
-      .declared = (uint32_t)om_json_number(journal, "declared")};
+  om_findings findings = {journal,
+                          (int64_t)om_json_number(journal, "steps"),
+                          .tallies =
+                              g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tally),
+                          .findings = g_array_new(FALSE, FALSE, sizeof(om_finding)),
+                          .unjudged = g_array_new(FALSE, FALSE, sizeof(om_calls)),
+                          .unlisted = (int64_t)om_json_number(journal, "unlisted"),
+                          .declared = (uint32_t)om_json_number(journal, "declared")};
   take_findings(&findings, expected);
   take_verdicts(&findings);
   take_calls(&findings);

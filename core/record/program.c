@@ -38,7 +38,7 @@ static GStrv environment_for(const om_program *program, const char *scratch) {
                                {"OPMATCH_RECORD_FOLDER", folder},
                                {"OPMATCH_RECORD_STEPS", steps->str},
                                {"OPMATCH_RECORD_DISK", disk},
-{"OPMATCH_RECORD_REFERENCES", references}};
+                               {"OPMATCH_RECORD_REFERENCES", references}};
   GStrv environment = g_get_environ();
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
@@ -92,7 +92,8 @@ bool om_program_run(const om_program *program, om_ending *ending, GError **error
   g_autofree char *scratch = g_canonicalize_filename(made, NULL);
   g_auto(GStrv) environment = environment_for(program, scratch);
   int listener = om_judge_listen(scratch, error);
-  bool started = listener >= 0 && g_spawn_async(NULL, program->command, environment,
+  bool started = listener >= 0 &&
+                 g_spawn_async(NULL, program->command, environment,
                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH |
                                    G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                                prepare_child, NULL, &child, error);

@@ -1,4 +1,5 @@
-"""Three steps of fine-tuning a public model from its real weights, on padded batches, with clipping.
+"""Three steps of fine-tuning a public model from its real weights,
+on padded batches, with clipping.
 
 usage: fine_tune.py MODEL f32|bf16
 
@@ -41,27 +42,37 @@ def resnet18(path):
     for number, width in enumerate((64, 128, 256, 512), 1):
         blocks = Block(max(width // 2, 64), width), Block(width, width)
         model.add_module(f"layer{number}", nn.Sequential(*blocks))
-    model.pool, model.flatten, model.fc = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000)
+    model.pool, model.flatten, model.fc = (
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(512, 1000),
+    )
     model.load_state_dict(read_tensors(Path(path)))
     return model
 
 
 def images(size=112):
     """Smooth ones of two sizes, padded to one."""
-    first, second = (F.interpolate(torch.randn(1, 3, 9, 9), it, mode="bilinear") for it in (size, 80))
+    first, second = (
+        F.interpolate(torch.randn(1, 3, 9, 9), it, mode="bilinear") for it in (size, 80)
+    )
     return torch.cat([first, F.pad(second, (0, size - 80, 0, size - 80))])
 
 
 def texts(step):
     words = (__doc__ + " The quick brown fox jumps over the lazy dog.").split()[step:]
-    batch = tokenizer([" ".join(words[:16]), " ".join(words[16:22])], padding=True, return_tensors="pt")
+    batch = tokenizer(
+        [" ".join(words[:16]), " ".join(words[16:22])], padding=True, return_tensors="pt"
+    )
     return dict(batch, labels=batch.input_ids.masked_fill(batch.attention_mask == 0, -100))
 
 
 def loss_at(step):
     if name.endswith(".safetensors"):
         return F.cross_entropy(model(images()), torch.randint(1000, (2,)))
-    return (model(images(), labels=torch.tensor([0, 1])) if "dino" in name else model(**texts(step))).loss
+    return (
+        model(images(), labels=torch.tensor([0, 1])) if "dino" in name else model(**texts(step))
+    ).loss
 
 
 if name.endswith(".safetensors"):

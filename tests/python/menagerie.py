@@ -168,6 +168,8 @@ CALLS = [
     (line, restored),
     (line, refilled),
     (line, penalty),
+    (line, lambda x: x * -labels(9, 12).to(torch.uint8) + labels(9, 12) ** 40 % 7),
+    (line, lambda x: F.pad(x.bfloat16() ** 3, (2, 2), "replicate").roll(1, 2)),
     (line, lambda x: x.sum() + x[x > 99].mean().nan_to_num()),
     (image, lambda x: half_norm(x.bfloat16() + 3)),
     (line, torch.compile(nn.Linear(12, 2).to(device), backend="eager", fullgraph=True)),

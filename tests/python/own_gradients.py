@@ -57,13 +57,29 @@ RIGHT = [
     lambda x: rotary("Rotary", -1)(x, torch.randn(8)),
     lambda x: rotary("Half", -1)(x.bfloat16(), torch.randn(8).bfloat16()),
     lambda x: checkpoint(rotary("Again", -1), x, torch.randn(8), use_reentrant=False),
-    lambda x: function("Pair", lambda _, x: (x > 0, x.sin(), 2 * x), lambda c, _, a, b: a * c.given[0].cos() + 2 * b)(x)[1],
-    lambda x: function("Second", lambda _, n, a, b: n * a * b, lambda c, dy: (None, None, c.given[0] * c.given[1] * dy))(3, torch.randn(8), x),
-    lambda x: function("InPlace", lambda c, x: c.mark_dirty(x) or x.mul_(3), lambda _, dy: 3 * dy)(x + 1),
+    lambda x: function(
+        "Pair",
+        lambda _, x: (x > 0, x.sin(), 2 * x),
+        lambda c, _, a, b: a * c.given[0].cos() + 2 * b,
+    )(x)[1],
+    lambda x: function(
+        "Second",
+        lambda _, n, a, b: n * a * b,
+        lambda c, dy: (None, None, c.given[0] * c.given[1] * dy),
+    )(3, torch.randn(8), x),
+    lambda x: function("InPlace", lambda c, x: c.mark_dirty(x) or x.mul_(3), lambda _, dy: 3 * dy)(
+        x + 1
+    ),
     function("Dropout", dropped, lambda c, dy: dy * c.kept),
-    lambda x: function("Softplus", lambda c, x: kept(c, F.softplus(x)).clone(), lambda c, dy: dy * (1 - (-c.kept).exp()))(x - 8),
+    lambda x: function(
+        "Softplus",
+        lambda c, x: kept(c, F.softplus(x)).clone(),
+        lambda c, dy: dy * (1 - (-c.kept).exp()),
+    )(x - 8),
     function("Reversed", lambda _, x: x.view_as(x), lambda _, dy: -0.3 * dy),
-    function("Rounded", lambda _, x: (x * 4).round() / 4, lambda c, dy: dy * (c.given[0].abs() < 1)),
+    function(
+        "Rounded", lambda _, x: (x * 4).round() / 4, lambda c, dy: dy * (c.given[0].abs() < 1)
+    ),
     function("Spike", lambda _, x: (x > 0).float(), lambda c, dy: dy / (1 + c.given[0].square())),
     function("Clamped", lambda _, x: x.clamp(-1, 1), lambda _, dy: dy),
     function("Hidden", hidden_square, lambda c, dy: (3 if wrong else 2) * c.given[0] * dy),
@@ -89,7 +105,9 @@ if __name__ == "__main__":
         a, b = context.saved_tensors
         return dy * b * a.sigmoid() * (1 + a * (1 - a.sigmoid())), dy * F.silu(a)
 
-    gate.register_autograd(gate_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+    gate.register_autograd(
+        gate_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+    )
     torch.manual_seed(0)
     total = 0
     for call in [*RIGHT, lambda x: gate(x, x + 1), *WRONG * wrong]:

@@ -127,7 +127,9 @@ class KernelPlan(CallersPlan):
     def is_second_backward(self) -> bool:
         """That case's incoming gradients lie oddly in memory, and its time is not reported."""
         seeds = (self.tensors.get(f"d{it.name}") for it in self.reference.outputs)
-        return any(it is not None and (it.data_ptr() % 256 or not it.is_contiguous()) for it in seeds)
+        return any(
+            it is not None and (it.data_ptr() % 256 or not it.is_contiguous()) for it in seeds
+        )
 
     def run_decoy(self) -> None:
         """A model may call the kernel again before the first call's backward pass."""

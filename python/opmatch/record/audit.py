@@ -126,7 +126,9 @@ class Audit:
         try:
             recording, is_whole = recording_of(call.function, piece)
         except Exception as error:
-            return f"it {reason_of(error)}".replace(f"uses aten.{call.function.name}", "has no formula")
+            return f"it {reason_of(error)}".replace(
+                f"uses aten.{call.function.name}", "has no formula"
+            )
         reason = self.judge([recording], call.moment)
         return reason or (None if is_whole else "only some of its results can be traced")
 

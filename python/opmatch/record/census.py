@@ -49,7 +49,9 @@ class Census:
             sites = []
             if all(is_plain(it) for it in arguments.values() if isinstance(it, Tensor)):
                 with contextlib.suppress(Unsupported):
-                    parts = [it for it in read(function.stem, arguments, result, node) if it.counted]
+                    parts = [
+                        it for it in read(function.stem, arguments, result, node) if it.counted
+                    ]
                     sites = [self.journal.site(it.line(), layer, it.ran_on) for it in parts]
             self.known[key] = sites
         return sites

@@ -147,7 +147,9 @@ class Application:
             return
         self.stop_tape()
         with self.aside():
-            gradients = {id(x): it for at, x in self.leaves.items() if (it := found[at]) is not None}
+            gradients = {
+                id(x): it for at, x in self.leaves.items() if (it := found[at]) is not None
+            }
             if len(gradients) < len(self.leaves):
                 self.remark("gives no gradient for an input that requires one")
             if gradients:
@@ -172,7 +174,9 @@ class Application:
             if (second := audit.ask(again, moment)).verdict == "right":
                 self.remark("has the right formula, but rounds more than the derivative need")
                 recording, answer = again, second
-        answer.reason += ". It is not the derivative of the forward pass" * (answer.verdict == "wrong")
+        answer.reason += ". It is not the derivative of the forward pass" * (
+            answer.verdict == "wrong"
+        )
         if reason := audit.enter(recording, moment, answer):
             self.excuse(reason)
 

@@ -52,7 +52,11 @@ def habits_of(
     if dtype.itemsize == 2:
         # Many kernels are written in the half type's own arithmetic, which rounds every step.
         words.append(f"rounds={4 if len(definition.splitlines()) > MANY_LINES else 2}")
-        if "scatter_add(" in definition or (derived and "take(" in definition) or "weights" in inputs:
+        if (
+            "scatter_add(" in definition
+            or (derived and "take(" in definition)
+            or "weights" in inputs
+        ):
             words.append(f"half_partials={most_terms(inputs, outputs)}")
     if re.search(r"(sqrt|pow)\(sum\(|sum\(abs\(", definition) and not on_gpu:
         x = max(inputs.values(), key=Tensor.numel)

@@ -12,7 +12,9 @@ from .functions import Function
 class References:
     def __init__(self, given: dict[str, list[str]]) -> None:
         """`given` has a file and a function's name for each."""
-        self.given = {name.replace("aten::", "").replace("::", "."): it for name, it in given.items()}
+        self.given = {
+            name.replace("aten::", "").replace("::", "."): it for name, it in given.items()
+        }
         self.troubles: dict[str, str] = {}
         self.files: dict[str, dict[str, Any]] = {}
         self.used: set[str] = set()

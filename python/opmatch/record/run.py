@@ -41,7 +41,9 @@ class Run:
     """A step ends once each optimizer has taken one, or one has taken two. In a program that has
     none, it ends with a backward pass, or when the first model is called again."""
 
-    def __init__(self, journal: Journal, saver: Saver, steps: list[int], references: References) -> None:
+    def __init__(
+        self, journal: Journal, saver: Saver, steps: list[int], references: References
+    ) -> None:
         """`steps` are those to sample. With none, they are 1, 3, 10, 30 and so on."""
         self.steps, self.references = steps, references
         self.journal, self.saver, self.layers = journal, saver, Layers()
@@ -182,7 +184,10 @@ class Run:
         # In inference, the last step has no end of its own.
         steps = self.steps_over if self.has_trained else self.step
         self.journal.write(
-            torch=torch.__version__, steps=max(steps, 1), finished=finished, misuse=self.references.misuse()
+            torch=torch.__version__,
+            steps=max(steps, 1),
+            finished=finished,
+            misuse=self.references.misuse(),
         )
 
     def note_stall(self) -> None:

@@ -20,7 +20,8 @@ from .watcher import Watcher
 
 def start() -> None:
     scratch, folder, disk, steps, references = (
-        os.environ[f"OPMATCH_RECORD_{name}"] for name in ("SCRATCH", "FOLDER", "DISK", "STEPS", "REFERENCES")
+        os.environ[f"OPMATCH_RECORD_{name}"]
+        for name in ("SCRATCH", "FOLDER", "DISK", "STEPS", "REFERENCES")
     )
     journal = Journal(Path(scratch))
     sampled = [int(step) for step in steps.split(",") if step]

@@ -137,7 +137,9 @@ class Stepping:
                 self.run.journal.spend(name, seconds * p.numel() / size, reason)
         self.run.note_optimizer_step(optimizer)
 
-    def note(self, optimizer: Any, p: Tensor, seen: Seen | str | None, moment: Moment, is_judged: bool) -> str | None:
+    def note(
+        self, optimizer: Any, p: Tensor, seen: Seen | str | None, moment: Moment, is_judged: bool
+    ) -> str | None:
         """Returns why there is no verdict, if one is wanted."""
         run = self.run
         for weight in tensors_in(p):

@@ -21,6 +21,7 @@ from .recording import Recording
 from .references import References
 
 FOREACH = "_foreach_"
+ARITHMETIC = re.compile(r"[*+@]|-[^>]|sum\(|add\(|power\(")
 UNSCALE = "_amp_foreach_non_finite_check_and_unscale_"
 
 # What each of these does to one tensor, where that is not the function that its name ends with.
@@ -46,7 +47,9 @@ class Piece:
         return 1 + sum(it.numel() for it in tensors_in([self.args, self.results]))
 
 
-def for_each(function: Function, args: Any, kwargs: dict[str, Any], results: Any) -> Iterator[Piece]:
+def for_each(
+    function: Function, args: Any, kwargs: dict[str, Any], results: Any
+) -> Iterator[Piece]:
     stem = function.stem[len(FOREACH) :]
     one = FOR_ONE.get(stem) or getattr(aten, stem)
 
@@ -81,21 +84,28 @@ def pieces_of(
     return [Piece(compute, args, kwargs, results)]
 
 
+def is_integer(tensor: Tensor) -> bool:
+    return not tensor.is_floating_point() and tensor.dtype != torch.bool
+
+
 def require_exactness(piece: Piece, definition: str) -> None:
     """Whole numbers never wrap around in a definition, and are exact only up to 2^53."""
-    whole = [it for it in piece.results if not it.is_floating_point() and it.dtype != torch.bool]
-    if not whole:
-        return
+    given = leaves_of([piece.args, piece.kwargs])
+    inputs = [it for it in given if isinstance(it, Tensor) and is_integer(it) and it.numel()]
+    numbers = [it for it in given if type(it) in (int, float)]
+    results = list(filter(is_integer, piece.results))
+    if results and any(it % 1 for it in numbers):
+        raise Untraceable("cuts a number down to an integer")
     limit: float = 2**53
-    if re.search(r"[*+@]|-[^>]|sum\(|add\(|power\(", definition):
-        limit = math.sqrt(min(limit, *(torch.iinfo(it.dtype).max for it in whole)))
-    for it in leaves_of([piece.args, piece.kwargs]):
-        if isinstance(it, float) and not it.is_integer():
-            raise Untraceable("cuts a number down to an integer")
-        if isinstance(it, Tensor) and it.numel() and not it.is_floating_point():
-            it = float(it.double().abs().max())
-        if isinstance(it, (int, float)) and abs(it) >= limit:
-            raise Untraceable("takes integers that may wrap around")
+    if results and ARITHMETIC.search(definition):
+        most = min(limit, *(torch.iinfo(it.dtype).max for it in results))
+        limit = math.sqrt(most) if most > 2**16 and "power(" not in definition else -1
+    sizes = [float(it.double().abs().max()) for it in inputs] + numbers * bool(results)
+    # A number that a tensor is compared with is first brought to that tensor's type.
+    ranges = [torch.iinfo(it.dtype) for it in inputs if piece.results[0].dtype == torch.bool]
+    is_outside = any(not ends.min <= it <= ends.max for ends in ranges for it in numbers)
+    if is_outside or max(map(abs, sizes), default=0) >= limit:
+        raise Untraceable("takes integers that may wrap around")
 
 
 def by_definition(function: Function, piece: Piece) -> tuple[Recording, bool]:

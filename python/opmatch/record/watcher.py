@@ -85,9 +85,7 @@ class Watched:
             skipped = {*function.written, *unread(function, self.arguments)}
             for name, tensor in self.named:
                 if name not in skipped:
-                    self.node.keep(
-                        f"its {name.replace('self', 'input')}", tensor, run.sampled
-                    )
+                    self.node.keep(f"its {name.replace('self', 'input')}", tensor, run.sampled)
             for output, it in zip(outputs, totals):
                 self.node.keep("its output", output, run.sampled, it)
         if self.node and function.written and outputs[0]._is_view():

@@ -38,7 +38,9 @@ def roll(step: Step) -> Value:
     x = step.self if step.dims else reshaped(step.self, [math.prod(step.self.shape)])
     for axis, shift in zip(step.dims or [0], step.shifts):
         length = x.shape[axis]
-        x = replace(x, text=f"take({x.text}, (iota({length}) + {-shift % length}) % {length}, {axis})")
+        x = replace(
+            x, text=f"take({x.text}, (iota({length}) + {-shift % length}) % {length}, {axis})"
+        )
     return reshaped(x, step.self.shape)
 
 

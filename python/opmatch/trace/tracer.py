@@ -66,7 +66,13 @@ def formula_for(name: str, step: Step) -> Formula | None:
 class Tracer(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """A step that cannot be traced is an error once an output or a decision depends on it."""
 
-    def __init__(self, draft: Draft, names: dict[int, str], differentiated: set[int], follows_autograd: bool = True) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        names: dict[int, str],
+        differentiated: set[int],
+        follows_autograd: bool = True,
+    ) -> None:
         """`names` and `differentiated` go by the ids of tensors that the function may hold. Unless
         it follows autograd, a gradient goes through all that the function does."""
         super().__init__()  # type: ignore[no-untyped-call]
