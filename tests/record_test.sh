@@ -134,7 +134,7 @@ test_a_real_model_is_judged_nearly_whole() {
     https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors || skip 'resnet18 could not be downloaded'
   local precision
   for precision in f32 bf16; do
-    record 0 --require-judged 95% -- "$python" "$root/tests/python/fine_tune.py" resnet18.safetensors $precision
+    record 0 --require-judged 95% -- "$python" "$root/tests/python/fine_tune.py" resnet18.safetensors "$precision"
     (($(du -sm run | cut -f1) < 500))
   done
 }

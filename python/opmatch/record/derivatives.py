@@ -212,4 +212,4 @@ def watch_functions(watcher: Watcher) -> None:
             return plain(*args, **kwargs)
         return Application(watcher, function).apply(plain, args, kwargs)
 
-    torch.autograd.Function.apply = classmethod(apply)  # type: ignore[assignment]
+    torch.autograd.Function.apply = classmethod(apply)

@@ -36,7 +36,7 @@ def most_terms(inputs: dict[str, Tensor], outputs: dict[str, Tensor]) -> int:
     """That one element gets from a kernel which adds into its output, or a guess above that."""
     spread = max(it.numel() for it in inputs.values()) // min(it.numel() for it in outputs.values())
     indices = [it for it in inputs.values() if it.dtype in (torch.int32, torch.int64)]
-    repeats = [int(it.unique(return_counts=True)[1].max()) for it in indices]
+    repeats = [int(torch.unique(it, return_counts=True)[1].max()) for it in indices]
     return max(repeats or [8, 4 * spread])
 
 
