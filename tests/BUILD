@@ -19,6 +19,16 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
     }.items()
 ]
 
+cc_test(
+    name = "vectors_test",
+    size = "small",
+    srcs = ["vectors_test.c"],
+    deps = [
+        "//plugins/cpu_ref:vectors",
+        "//tests/support",
+    ],
+)
+
 # Tests of the program, as a user runs it.
 [
     cc_test(

@@ -67,7 +67,7 @@ TEST(cpu_ref_offers_its_reference_only_as_a_last_resort) {
   g_auto(ran) fast = shell(OPMATCH " explain -b cpu_ref 'conv.fwd x=1x4x4x4 w=4x4x1x1'");
   assert_lacks(fast.out, "reference");
   g_assert_true(g_regex_match_simple("gemm +workspace +0 B", fast.out, 0, 0));
-  g_auto(ran) slow = shell(OPMATCH " explain -b cpu_ref 'conv.fwd x=1x4x4x4 w=4x4x1x1 dtype=f16'");
+  g_auto(ran) slow = shell(OPMATCH " explain -b cpu_ref 'conv.fwd x=1x4x4x4 w=4x4x1x1 dtype=f64'");
   assert_contains(slow.out, "reference");
 }
 
@@ -120,15 +120,31 @@ TEST(the_quick_suite_is_clean_and_has_many_ops) {
   g_assert_cmpint(g_ascii_strtoll(ops.out, NULL, 10), >=, 34);
 }
 
-TEST(large_half_cases_run_through_f32) {
-  if (skipped_as_slow())
-    return;
-  g_auto(ran) r = judged("check -b cpu_ref 'gemm a=8x600 b=600x500 tb=1 bias=1 beta=1 dtype=bf16' "
-                         "'layernorm.bwd x=100x1000 dtype=f16' 'conv.fwd x=1x8x128x128 w=8x8x1x1 "
-                         "dtype=f16 y.strides=0,40000,256,2'");
-  assert_status(r, 0);
-  g_assert_cmpstr(field(result_with(&r, "algorithm", "sgemm+f32"), "verdict"), ==, "pass");
-  assert_lacks(r.out, "reference");
+TEST(cpu_ref_has_a_kernel_for_every_case_but_in_f64) {
+  g_auto(ran) r = shell(OPMATCH " cases edges | grep -v f64 | " OPMATCH " explain -b cpu_ref -");
+  assert_contains(r.out, " sgemm+f32 ");
+  assert_contains(r.out, " sgemm+copy ");
+  assert_lacks(r.out, " reference ");
+}
+
+/* Smaller cases stay on one thread, and in one tile or band. */
+TEST(cpu_refs_loops_share_large_cases_among_any_number_of_threads) {
+  const char *cases = "let both=layout={nchw,nhwc}\n"
+                      "binary a=5x70x9x11 b=70x1x1 fn=div ${both} dtype=f16\n"
+                      "copy x=3x70x150 y.layout=nhwc y.dtype={f32,bf16}\n"
+                      "reduce x=3x70x150 fn={mean,min} axes={0,1,2} ${both}\n"
+                      "batchnorm.{fwd,bwd} x=5x70x9x11 ${both}\n"
+                      "softmax.{fwd,bwd} x=2x21x700 axis=1 log={0,1}\n"
+                      "layernorm.bwd {x=3500x8,x=7x20x10x20 axis=1 layout=nhwc}\n"
+                      "{maxpool.fwd indices=1,avgpool.fwd,avgpool.bwd} x=1x80x50x60 kernel=3 "
+                      "stride=2 pad=1 ${both}\n"
+                      "maxpool.bwd x=2x8x50x60 kernel=3 stride=2 dtype={f32,bf16}\n"
+                      "{gather x=9x50x30 indices=9x99x30,scatter_add x=9x99x30 y=9x50x30} axis=1\n"
+                      "topk x=30x900 k={5,300}\n"
+                      "rope{,_interleaved} x=2x4x64x64 cos=64x64 sin=64x64\n"
+                      "groupnorm x=2x64x16x16 scale=64 shift=64\n";
+  if (!skipped_as_slow())
+    expect_all_pass("cpu_ref,env.OMP_NUM_THREADS=3", cases, 47);
 }
 
 static void expect_failures_only_in(const char *cases, const ran *r) {

@@ -191,7 +191,7 @@ TEST(a_failure_is_shrunk_saved_and_repeated_with_its_definition) {
   assert_status(again, 1);
   g_auto(ran) replayed = judged("replay -b cpu_ref %s", field(wrong, "saved"));
   g_assert_cmpint(count_verdicts(&replayed, "stored", "wrong"), ==, 1);
-  g_assert_cmpint(count_verdicts(&replayed, "cpu_ref", "pass"), ==, 2);
+  g_assert_cmpint(count_verdicts(&replayed, "cpu_ref", "pass"), ==, 1);
   g_auto(ran) library = judged("check -b " MUTANTS ",algo=right 'mse x=7x30 target=7x30'");
   assert_status(library, 0);
 }
@@ -232,16 +232,18 @@ TEST(a_defined_op_is_fuzzed_crossed_and_expected) {
   assert_contains(described.out, "h = x @ w");
 }
 
-TEST(random_graphs_accuse_no_kernel_that_rounds_each_step) {
+TEST(random_graphs_accuse_no_kernel_that_rounds_each_step_or_fuses_them) {
   g_auto(ran) suite = shell("tests/graphs/random_graphs 1 %d", is_full_run() ? 2000
                                                                : SANITIZED   ? 6
                                                                              : 60);
   g_auto(ran) r =
-      judged("check -q -b cpu_ref,algo=steps %s", write_text("random.suite", suite.out));
+      judged("check -q -b 'cpu_ref,algo=@(steps|fused)' %s", write_text("random.suite", suite.out));
   for (size_t i = 0; i < json_array_size(r.results); i++) {
     const json_t *result = json_array_get(r.results, i);
     if (!om_same(field(result, "verdict"), "pass"))
       assert_contains(field(result, "reason"), "proved nothing");
   }
   g_assert_cmpfloat(count_verdicts(&r, NULL, "pass"), >, 0.9 * (double)json_array_size(r.results));
+  if (!SANITIZED)
+    result_with(&r, "algorithm", "fused");
 }

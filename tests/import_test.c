@@ -171,7 +171,7 @@ TEST(what_a_case_lacks_of_a_node_is_listed) {
   assert_imports(MODEL(23, "q:2x3x4x8; Attention q,q,q y,,,s"), "",
                  "attention.fwd q=2x3x4x8 k=2x3x4x8 name=\"y,,,s\"\n", "its output of scores");
   assert_imports(MODEL(23, "q:2x3x4x8; v:2x3x4x5; m:4x4; Attention q,q,v,m y softcap=30.0"), "",
-                   "attention.fwd q=2x3x4x8 k=2x3x4x8 v=2x3x4x5 softcap=30 mask=1x1x4x4 name=y\n");
+                 "attention.fwd q=2x3x4x8 k=2x3x4x8 v=2x3x4x5 softcap=30 mask=1x1x4x4 name=y\n");
   assert_imports(MODEL(6, "x:2x3x4; s@3; BatchNormalization x,s,s,s,s y is_test=0"), "",
                  "batchnorm.infer x=2x3x4 name=y\n", "its is_test and its outputs disagree");
   assert_imports(MODEL(17, "x:9; i:6:2; Gather x,i y"), "", "gather x=9 indices=2 axis=0 name=y\n",

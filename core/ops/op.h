@@ -238,6 +238,11 @@ static inline om_dtype om_case_working_type(const om_case *c) {
   return om_working_type(c->tensors, c->tensor_count);
 }
 
+/* Those along which outputs are computed apart. */
+static inline om_axis_set om_separate_axes(const om_case *c) {
+  return c->free | c->placed;
+}
+
 /* Those along which a tile may be shorter than the case. */
 static inline om_axis_set om_cut_axes(const om_case *c) {
   return c->free | c->summed | c->placed;

@@ -85,20 +85,22 @@ static int64_t lines_in(const aim *a, const om_tile *period) {
   if (a->through < 0)
     return om_axes_size(&part, a->across);
   om_axis_set selectors = a->c->axes_of[a->through].set & ~a->c->axes_of[a->tensor].set;
-  return om_axes_size(&part, a->across & a->c->free) *
-         MIN(om_axes_size(&part, selectors), om_axes_size(&part, a->across & ~a->c->free));
+  om_axis_set apart = om_separate_axes(a->c);
+  return om_axes_size(&part, a->across & apart) *
+         MIN(om_axes_size(&part, selectors), om_axes_size(&part, a->across & ~apart));
 }
 
 /* Each line of the other factor then picks one line of the tensor, and passes it on as it is. */
 static void select_lines(om_probe *probe, const aim *a, int64_t wanted) {
   double scale = om_case_number(a->c, "scale", 1);
   om_axis_set own = a->c->axes_of[a->through].set, theirs = a->c->axes_of[a->tensor].set;
+  om_axis_set summed = own & theirs & ~om_separate_axes(a->c);
   probe->draws[a->through] =
       (om_draw)OM_CONSTANT(copysign(CLAMP(1 / fabs(scale), 0x1p-10, 0x1p10), scale));
   probe->shapings[a->through] =
-      (om_shaping){OM_SELECTING, own & ~theirs, own & theirs & ~a->c->free};
+      (om_shaping){OM_SELECTING, own & ~theirs, summed};
   om_case part = om_tile_case(a->c, &probe->period);
-  int64_t lines = MIN(wanted, om_axes_size(&part, own & theirs & ~a->c->free));
+  int64_t lines = MIN(wanted, om_axes_size(&part, summed));
   probe->last_sample = (lines - 1) / om_axes_size(&part, own & ~theirs & a->c->free) + 1;
 }
 

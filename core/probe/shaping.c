@@ -168,8 +168,9 @@ void om_shape_lines(const om_shaping *shaping, int turn, const om_case *c, int i
   if (om_view_overlaps(&s.view))
     return;
   int64_t lines[OM_VIEW_RANK] = {0}, places[OM_VIEW_RANK] = {0};
-  s.lines = count_over(c, index, shaping->across & c->free, 1, lines);
-  s.lines = count_over(c, index, shaping->across & ~c->free, s.lines, lines);
+  om_axis_set first = shaping->kind == OM_SELECTING ? c->free : om_separate_axes(c);
+  s.lines = count_over(c, index, shaping->across & first, 1, lines);
+  s.lines = count_over(c, index, shaping->across & ~first, s.lines, lines);
   s.length = count_over(c, index, shaping->along, 1, places);
   bool spotlight = shaping->kind == OM_SPOTLIT;
   s.ways = spotlight ? (s.length + shaping->count - 1) / shaping->count : MAX(shaping->count, 1);

@@ -8,7 +8,7 @@
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {&f32_gemm, &f32_conv, &attention_forward,
+static const algorithm *const algorithms[] = {&f32_gemm,           &f32_conv, &attention_forward,
                                               &attention_backward, &on_loops, &rounded_reference};
 
 /* How a problem gets to an algorithm that takes only f32. */

@@ -35,7 +35,8 @@ static om_tensor as_doubles(om_tensor tensor) {
   return tensor;
 }
 
-static void convert(const om_tensor *to, void *to_data, const om_tensor *from, const void *from_data) {
+static void convert(const om_tensor *to, void *to_data, const om_tensor *from,
+                    const void *from_data) {
   int last = to->rank - 1;
   for (int64_t row = 0, count = om_element_count(to); row < count; row += to->dims[last]) {
     int64_t to_start = om_element_offset(to, row), from_start = om_element_offset(from, row);

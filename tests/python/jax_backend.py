@@ -83,7 +83,9 @@ def attend(case, mask, *arrays):
         bias=mask,
         scale=case.scale,
         is_causal=bool(case.causal),
-        key_value_seq_lengths=None if "key_lengths" in case.defaults else jnp.array(case.key_lengths),
+        key_value_seq_lengths=None
+        if "key_lengths" in case.defaults
+        else jnp.array(case.key_lengths),
         local_window_size=(case.window - 1, 0) if case.window else None,
     ).swapaxes(1, 2)
 

@@ -30,7 +30,8 @@ typedef struct {
 /* Turns scores into weights, and brings what came before to their scale. */
 VECTORIZED static void weigh(denominator *d, float *scores, int64_t count, float *sums,
                              int64_t width) {
-  float peak = fmaxf(d->peak, vectors->largest(scores, 1, count)), shift = peak == -INFINITY ? 0 : peak;
+  float peak = fmaxf(d->peak, vectors->largest(scores, 1, count)),
+        shift = peak == -INFINITY ? 0 : peak;
   float fading = expf(d->peak - shift);
   *d = (denominator){peak, d->total * fading + vectors->exponentials(scores, scores, shift, count)};
   for (int64_t i = 0; fading != 1 && i < width; i++)

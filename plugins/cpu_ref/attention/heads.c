@@ -100,13 +100,15 @@ void store_query(const head *h, const operand *tensor, int64_t row, const float 
   vectors->store((tile[]){query_row(h, tensor, row, count)}, from, 0);
 }
 
-void store_key(const head *h, const operand *tensor, int64_t key, const float *from, int64_t count) {
+void store_key(const head *h, const operand *tensor, int64_t key, const float *from,
+               int64_t count) {
   vectors->store((tile[]){key_rows(h, tensor, (range){key, key + 1}, count)}, from, 0);
 }
 
 matrix load_queries(const head *h, const operand *tensor, range rows, float *to, int64_t columns) {
   for (int64_t row = rows.first; row < rows.end; row++)
-    vectors->load(to + (row - rows.first) * columns, 0, (tile[]){query_row(h, tensor, row, columns)});
+    vectors->load(to + (row - rows.first) * columns, 0,
+                  (tile[]){query_row(h, tensor, row, columns)});
   return (matrix){to, rows.end - rows.first, columns, columns, 1};
 }
 

@@ -43,7 +43,8 @@ typedef struct {
   int64_t key_head;
 } head;
 
-void store_query(const head *h, const operand *tensor, int64_t row, const float *from, int64_t count);
+void store_query(const head *h, const operand *tensor, int64_t row, const float *from,
+                 int64_t count);
 void store_key(const head *h, const operand *tensor, int64_t key, const float *from, int64_t count);
 
 typedef struct {

@@ -1,8 +1,9 @@
 /* Works back from each output, and carries along which of a node's elements each turn of the loop
  * wants. Views only change that, so they end up as the strides of the inputs.
  *
- * Where one of the loop's axes would straddle two of a node's, it is cut in two, and the work starts
- * again. Where it would cross from one side of a join to the other, each side gets a loop. */
+ * Where one of the loop's axes would straddle two of a node's, it is cut in two, and the work
+ * starts again. Where it would cross from one side of a join to the other, each side gets a loop.
+ */
 #include <opmatch/elements.h>
 
 #include "plugins/cpu_ref/fused/program.h"
@@ -142,10 +143,11 @@ static int compute(compiler *c, const om_node *node, places at);
 static int add_formula(compiler *c, const om_node *node, places at) {
   step s = {FORMULA, formula_named(node->op), {-1, -1, -1}, .is_single = true};
   int count = 0;
-  for (const om_node *operand; s.formula && count < 3 && (operand = om_operand(c->j->problem, node, count));
-       count++) {
+  for (const om_node *operand;
+       s.formula && count < 3 && (operand = om_operand(c->j->problem, node, count)); count++) {
     places its = at;
-    if (!broadcast(c, node, operand, &its) || (s.inputs[count] = compute(c, operand, its)) == FAILED)
+    if (!broadcast(c, node, operand, &its) ||
+        (s.inputs[count] = compute(c, operand, its)) == FAILED)
       return FAILED;
     s.is_single &= c->p->steps[s.inputs[count]].is_single;
   }
@@ -219,7 +221,8 @@ static int add_join(compiler *c, const om_node *node, places at) {
   bool is_second = along.start >= seam;
   if (!is_second && last >= seam) {
     c->split.axis = widest;
-    c->split.place = smaller((seam - along.start - 1) / along.strides[widest] + 1, c->shape.dims[widest] - 1);
+    c->split.place =
+        smaller((seam - along.start - 1) / along.strides[widest] + 1, c->shape.dims[widest] - 1);
     return FAILED;
   }
   const om_node *side = om_operand(c->j->problem, node, is_second);
@@ -302,7 +305,8 @@ static bool add_outputs(compiler *c) {
 static void find_homes(program *p) {
   int last_use[MOST_STEPS] = {0}, busy_until[MOST_STEPS];
   for (int i = 0; i < p->count; i++)
-    for (const int *input = p->steps[i].inputs; input < p->steps[i].inputs + 3 && *input >= 0; input++)
+    for (const int *input = p->steps[i].inputs; input < p->steps[i].inputs + 3 && *input >= 0;
+         input++)
       last_use[*input] = i;
   p->homes = 0;
   for (int i = 0; i < p->count; i++) {

@@ -39,7 +39,8 @@
   F(where, 3, a != 0 ? b : c)
 
 #define FUNCTIONS(F)                                                                               \
-  F(exp, EXP) F(expm1, EXPM1) F(log, LOG) F(log1p, LOG1P) F(tanh, TANH) F(erf, ERF) F(sin, SIN) F(cos, COS)
+  F(exp, EXP)                                                                                      \
+  F(expm1, EXPM1) F(log, LOG) F(log1p, LOG1P) F(tanh, TANH) F(erf, ERF) F(sin, SIN) F(cos, COS)
 
 FORMULAS(FORMULA_OF)
 FUNCTIONS(FUNCTION_OF)

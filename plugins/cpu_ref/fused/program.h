@@ -1,4 +1,5 @@
-/* A defined op as a list of steps on runs of floats: one tile at a time, or if it reduces, one line.
+/* A defined op as a list of steps on runs of floats: one tile at a time, or if it reduces, one
+ * line.
  */
 #pragma once
 
@@ -30,6 +31,7 @@ typedef struct {
   step steps[MOST_STEPS];
 } program;
 
-/* A graph that joins tensors needs a program for each part of its outputs. This gives each to `run`.
- * It fails if the graph is more than element-wise steps, views, and reductions of the same lines. */
+/* A graph that joins tensors needs a program for each part of its outputs. This gives each to
+ * `run`. It fails if the graph is more than element-wise steps, views, and reductions of the same
+ * lines. */
 bool compile(job *j, void (*run)(job *j, const program *p));

@@ -60,7 +60,7 @@ static void interpret(const turn *t) {
 
 static void run_program(job *j, const program *p) {
   placed_program placed = {p};
-  int64_t length = p->along ? 1 : TILE_SIZE;
+  int64_t length = p->along ? 1 : smaller(TILE_SIZE, om_element_count(p->o.tensors));
   for (int axis = 0; axis < p->o.tensors->rank; axis++)
     length *= p->along >> axis & 1 ? p->o.tensors->dims[axis] : 1;
   placed.home_size = (length + 31) / 16 * 16;

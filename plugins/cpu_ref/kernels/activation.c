@@ -53,8 +53,8 @@ VECTORIZED static void hyperbolic(const turn *t) {
  * Stegun, 26.2.17). That takes a third of the time of erf, and the gradient needs the bell too. */
 static inline float normal_below(float x, float bell) {
   float t = 1 / (1 + 0.2316419f * fabsf(x));
-  float series =
-      0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
+  float series = 0.319381530f +
+                 t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
   float tail = bell * t * series;
   return x < 0 ? tail : 1 - tail;
 }

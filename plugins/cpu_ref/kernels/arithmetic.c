@@ -32,7 +32,8 @@ bool combine(job *j) {
 }
 
 bool convert_tensor(job *j) {
-  copy_tensor(j, tensor_named(j, "y"), data_named(j, "y"), tensor_named(j, "x"), data_named(j, "x"));
+  copy_tensor(j, tensor_named(j, "y"), data_named(j, "y"), tensor_named(j, "x"),
+              data_named(j, "x"));
   return true;
 }
 

@@ -16,14 +16,16 @@ static float *read_floats(const channels *c, const char *name) {
   const om_tensor *t = tensor_named(c->j, name);
   float *all = take_piece(&c->j->workspace, t->dims[0], sizeof *all);
   if (all && t->access & OM_READ)
-    vectors->load(all, 0, &(tile){t->dtype, data_named(c->j, name), 0, t->strides[0], t->dims[0], .rows = 1});
+    vectors->load(
+        all, 0, &(tile){t->dtype, data_named(c->j, name), 0, t->strides[0], t->dims[0], .rows = 1});
   return all;
 }
 
 static void write_floats(const channels *c, const char *name, const float *all) {
   const om_tensor *t = tensor_named(c->j, name);
   if (all)
-    vectors->store(&(tile){t->dtype, data_named(c->j, name), 0, t->strides[0], t->dims[0], .rows = 1}, all, 0);
+    vectors->store(
+        &(tile){t->dtype, data_named(c->j, name), 0, t->strides[0], t->dims[0], .rows = 1}, all, 0);
 }
 
 static int64_t count_of(const channels *c) {
@@ -37,7 +39,7 @@ static void add_sums(const channels *c, map *m) {
 
 /* Runs the statement for each element `i` of a tile, whose channel is `c` past that of the tile's
  * first. One channel mostly lasts for a row, or else the channels lie along it. */
-#define EACH_WITH_CHANNEL(channels, statement)                                                  \
+#define EACH_WITH_CHANNEL(channels, statement)                                                     \
   for (int64_t row = 0, columns = (channels)->columns; row < (channels)->rows; row++) {            \
     int64_t start = row * columns, first = row * (channels)->row_step;                             \
     if ((channels)->step)                                                                          \

@@ -169,8 +169,9 @@ bool ctc(job *j) {
   uint64_t size = 0;
   for (int64_t i = 0, start = 0; i < dims[BATCH]; start += labels[i++]) {
     pieces measure = {0};
-    make_room(&(item){om_integers(j->problem, "input_lengths")[i], 2 * labels[i] + 1, dims[CLASSES]},
-              &measure);
+    make_room(
+        &(item){om_integers(j->problem, "input_lengths")[i], 2 * labels[i] + 1, dims[CLASSES]},
+        &measure);
     size = larger((int64_t)size, (int64_t)measure.taken);
     if (starts)
       starts[i] = start;

@@ -11,7 +11,8 @@ typedef struct {
 } pointers;
 
 /* False if no one step leads through a plane. */
-static bool point_into(pointers *p, const job *j, const char *values, om_tensor indexed, void *data) {
+static bool point_into(pointers *p, const job *j, const char *values, om_tensor indexed,
+                       void *data) {
   bool by_plane = !om_integers(j->problem, "axis");
   int first = by_plane ? 2 : (int)om_integer(j->problem, "axis"),
       end = by_plane ? indexed.rank : first + 1;

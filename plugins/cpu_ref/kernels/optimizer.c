@@ -67,7 +67,8 @@ bool update_parameters(job *j) {
       .shrink = (float)(1 - om_real(p, "lr") * decoupled),
       .kept = {(float)first, (float)second},
       .gained = {(float)(1 - (is_sgd ? om_real(p, "dampening") : first)), (float)(1 - second)},
-      .corrections = {(float)(1 / (1 - pow(first, steps))), (float)(1 / sqrt(1 - pow(second, steps)))},
+      .corrections = {(float)(1 / (1 - pow(first, steps))),
+                      (float)(1 / sqrt(1 - pow(second, steps)))},
       .first = steps == 1,
       .nesterov = om_integer(p, "nesterov"),
       .eps_inside = om_integer(p, "eps_inside")};

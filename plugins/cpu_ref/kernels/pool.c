@@ -1,5 +1,5 @@
-/* Pooling, with the channels along the vectors. A thread takes some channels of an image: where they
- * lie, if that is in this form, and otherwise through a copy. */
+/* Pooling, with the channels along the vectors. A thread takes some channels of an image: where
+ * they lie, if that is in this form, and otherwise through a copy. */
 #include <math.h>
 
 #include "plugins/cpu_ref/kernels/kernels.h"
@@ -13,7 +13,7 @@ enum { NARROW = 16, WIDE = 64 }; /* channels that are kept in registers together
 
 typedef struct {
   float *data;
-  int64_t pitch;  /* from one place of the plane to the next */
+  int64_t pitch;   /* from one place of the plane to the next */
   interval places; /* those that it has */
 } plane;
 
@@ -24,8 +24,8 @@ INLINED float *channels_at(const plane *p, int64_t place, int64_t first) {
 typedef struct {
   window w;
   bool counts_pad;
-  interval rows; /* of y */
-  int64_t channels;     /* a multiple of NARROW */
+  interval rows;       /* of y */
+  int64_t channels;    /* a multiple of NARROW */
   plane x, y, indices; /* or the gradients of x and y */
 } planes;
 
@@ -38,9 +38,11 @@ typedef struct {
 static inline taps taps_of(const planes *p, int axis, int64_t at) {
   const window *w = &p->w;
   int64_t step = w->dilation.at[axis], size = w->x.at[axis], start = x_coordinate(w, axis, at, 0);
-  int64_t end = start + (w->kernel.at[axis] - 1) * step + 1, margin = p->counts_pad * w->pad.at[axis];
+  int64_t end = start + (w->kernel.at[axis] - 1) * step + 1,
+          margin = p->counts_pad * w->pad.at[axis];
   int64_t first = start >= 0 ? start : step == 1 ? 0 : (start % step + step) % step;
-  return (taps){first, smaller(end, size), step, smaller(end, size + margin) - larger(start, -margin)};
+  return (taps){first, smaller(end, size), step,
+                smaller(end, size + margin) - larger(start, -margin)};
 }
 
 #define EACH_TAP(p, under, along)                                                                  \
@@ -51,9 +53,11 @@ static inline taps taps_of(const planes *p, int axis, int64_t at) {
            (under) < row_ + along[2].end; (under) += along[2].step)
 
 /* Each of these takes one window, and `count` channels from the `first` on. */
-typedef void window_function(const planes *p, const taps *along, int64_t at, int64_t first, int count);
+typedef void window_function(const planes *p, const taps *along, int64_t at, int64_t first,
+                             int count);
 
-INLINED void find_maximum(const planes *p, const taps *along, int64_t at, int64_t first, int count) {
+INLINED void find_maximum(const planes *p, const taps *along, int64_t at, int64_t first,
+                          int count) {
   float best[WIDE], tainted[WIDE]; /* the second is NaN if any is */
   EACH_CHANNEL (c, count)
     best[c] = -INFINITY, tainted[c] = 0;
@@ -71,7 +75,8 @@ INLINED void find_maximum(const planes *p, const taps *along, int64_t at, int64_
   EACH_TAP (p, under, along)
     EACH_CHANNEL (c, count) {
       float value = channels_at(&p->x, under, first)[c];
-      places[c] = (isnan(tainted[c]) ? isnan(value) : value == best[c]) ? (int32_t)under : places[c];
+      places[c] =
+          (isnan(tainted[c]) ? isnan(value) : value == best[c]) ? (int32_t)under : places[c];
     }
   memcpy(channels_at(&p->indices, at, first), places, count * sizeof *places);
 }
@@ -80,7 +85,8 @@ INLINED float share_of(const taps *along) {
   return 1 / (float)(along[0].counted * along[1].counted * along[2].counted);
 }
 
-INLINED void find_average(const planes *p, const taps *along, int64_t at, int64_t first, int count) {
+INLINED void find_average(const planes *p, const taps *along, int64_t at, int64_t first,
+                          int count) {
   float sums[WIDE], share = share_of(along);
   EACH_CHANNEL (c, count)
     sums[c] = 0;
@@ -221,7 +227,8 @@ static void divide(pooling *p, int threads, bool is_backward) {
   p->blocks = (x->dims[1] + p->channels - 1) / p->channels;
   p->rows = w->y.at[1];
   if (has_bands)
-    p->rows = smaller(p->rows, larger(4, CACHED_FLOATS / p->channels / w->x.at[2] / w->stride.at[1]));
+    p->rows =
+        smaller(p->rows, larger(4, CACHED_FLOATS / p->channels / w->x.at[2] / w->stride.at[1]));
   p->bands = (w->y.at[1] + p->rows - 1) / p->rows;
 }
 
@@ -272,6 +279,9 @@ bool pool(job *j) {
 #pragma omp parallel for num_threads(j->threads) if (threads > 1)
   for (int part = 0; part < threads; part++)
     for (int64_t i = share(tasks, part, threads); i < share(tasks, part + 1, threads); i++)
-      take_task(&p, part, i, is_backward ? spread_averages : is_maximum ? find_maxima : find_averages);
+      take_task(&p, part, i,
+                is_backward  ? spread_averages
+                : is_maximum ? find_maxima
+                             : find_averages);
   return true;
 }

@@ -36,7 +36,7 @@ VECTORIZED static void backward(const turn *t) {
 
 /* Takes the start of each row of lines that lie side by side, and each of those. */
 #define EACH_ABREAST(start, line, t)                                                               \
-  for (int64_t start = 0, width = (t)->width; (start) < (t)->count * width; (start) += width)          \
+  for (int64_t start = 0, width = (t)->width; (start) < (t)->count * width; (start) += width)      \
   _Pragma("omp simd") for (int64_t line = 0; (line) < width; (line)++)
 
 /* In parts, so that no accumulator takes too many terms. */

@@ -96,7 +96,8 @@ VECTORIZED static void choose(const turn *t) {
 bool top_k(job *j) {
   int64_t axis = om_integer(j->problem, "axis"), length = tensor_named(j, "x")->dims[axis];
   choice c = {om_integer(j->problem, "k"), om_integer(j->problem, "largest") ? 0 : -1};
-  lines l = {.along = 1U << axis, .kernel = choose, .constants = &c, .scratch = 3 * length + 2L * FEW};
+  lines l = {
+      .along = 1U << axis, .kernel = choose, .constants = &c, .scratch = 3 * length + 2L * FEW};
   NAME_OPERANDS(&l.o, j, "x", "y", "indices");
   if (length > INT32_MAX)
     return false;

@@ -13,8 +13,8 @@ typedef struct {
   float *at[MOST_TENSORS]; /* each operand as dense floats; NULL for one that is absent */
   int64_t count;
   const void *constants;
-  float *scratch; /* the thread's own, which lasts from one turn to the next */
-  bool is_first;  /* on this thread */
+  float *scratch;    /* the thread's own, which lasts from one turn to the next */
+  bool is_first;     /* on this thread */
   const tile *tiles; /* in a map */
   int64_t width;     /* of lines that lie side by side */
 } turn;

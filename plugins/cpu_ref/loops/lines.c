@@ -83,7 +83,12 @@ static uint64_t share_out(const lines *given, const layout *l, pieces memory, ro
 static void move_lines(const layout *l, int i, const tile *starts, float *buffer, bool loads) {
   const om_tensor *along = &l->along[i];
   int64_t length = l->lengths[i], run = along->dims[along->rank - 1];
-  tile t = {along->dtype, starts->data,  0, step_of(l, i), run, starts->step,
+  tile t = {along->dtype,
+            starts->data,
+            0,
+            step_of(l, i),
+            run,
+            starts->step,
             is_shared(l, i) ? 1 : starts->columns};
   t = l->abreast ? (tile){t.dtype, t.data, 0, t.row_step, t.rows, t.step, t.columns} : t;
   int64_t pitch = l->abreast ? t.columns : length;

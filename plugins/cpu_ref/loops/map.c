@@ -37,8 +37,9 @@ static division divide(map *m, int most_threads) {
   const om_tensor *shape = m->o.tensors;
   d.axis = axis_to_share(&m->o, summed < 0 ? 0 : summed, d.threads);
   /* A few sums are quickly copied, and parts of short rows are slow to read. */
-  if (summed >= 0 && (d.axis < 0 || (d.sums <= TILE_SIZE && (d.axis == shape->rank - 1 ||
-                                                             shape->dims[d.axis] < 4 * d.threads)))) {
+  if (summed >= 0 &&
+      (d.axis < 0 || (d.sums <= TILE_SIZE &&
+                      (d.axis == shape->rank - 1 || shape->dims[d.axis] < 4 * d.threads)))) {
     d.copies = d.threads;
     d.axis = axis_to_share(&m->o, 0, d.threads);
   }
@@ -52,7 +53,8 @@ static inline double joined(double so_far, double value, int extreme) {
 }
 
 /* Several rows that go to the same sums are first joined as floats. */
-VECTORIZED static void join_columns(const tile *to, const float *values, int64_t pitch, int extreme) {
+VECTORIZED static void join_columns(const tile *to, const float *values, int64_t pitch,
+                                    int extreme) {
   float own[TILE_SIZE];
   int64_t together = to->row_step ? 1 : to->rows, count = to->columns, step = to->step;
   for (int64_t row = 0; row < to->rows; row += together) {
@@ -111,7 +113,8 @@ static void sum_part(const map *m, cursor *c, int64_t sums_at) {
   _Alignas(64) float buffer[TILE_SIZE];
   bool in_place = x->dtype == OM_F32 && x->strides[x->rank - 1] == 1;
   c->most_rows = in_place ? larger(c->most_rows, TALL) : c->most_rows;
-  c->most_rows = x->dims[x->rank - 1] > TILE_SIZE && !m->o.tensors[1].strides[x->rank - 1] ? 1 : c->most_rows;
+  c->most_rows =
+      x->dims[x->rank - 1] > TILE_SIZE && !m->o.tensors[1].strides[x->rank - 1] ? 1 : c->most_rows;
   while (next_tile(c)) {
     tile values = tile_of(c, 0), sums = tile_of(c, 1);
     sums.start += sums_at;

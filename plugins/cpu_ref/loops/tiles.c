@@ -112,6 +112,6 @@ tile tile_of(const cursor *c, int operand) {
   int64_t start = 0;
   for (int axis = 0; axis < t->rank; axis++)
     start += c->at[axis] * t->strides[axis];
-  return (tile){t->dtype,   c->o->data[operand],      start,  t->strides[t->rank - 1],
+  return (tile){t->dtype,   c->o->data[operand],     start,  t->strides[t->rank - 1],
                 c->columns, t->strides[t->rank - 2], c->rows};
 }

@@ -86,7 +86,8 @@ INLINED halves to_bf16(floats all) {
   __mmask16 nans = _mm512_cmp_ps_mask(all, all, _CMP_UNORD_Q);
   return (halves)_mm512_cvtepi32_epi16(_mm512_mask_set1_epi32((__m512i)rounded, nans, 0x7fc0));
 #else
-  return __builtin_convertvector((words)EITHER(all <= INFINITY, rounded, (words){0} + 0x7fc0), halves);
+  return __builtin_convertvector((words)EITHER(all <= INFINITY, rounded, (words){0} + 0x7fc0),
+                                 halves);
 #endif
 }
 

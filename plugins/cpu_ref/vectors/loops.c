@@ -22,8 +22,8 @@ static void store(const tile *to, const float *from, int64_t pitch) {
   do {                                                                                             \
     int64_t at = 0;                                                                                \
     for (; at + LANES <= (count); at += LANES) {                                                   \
-      floats value = *(const stored_floats *)((x) + at);                                                  \
-      *(stored_floats *)((y) + at) = formula;                                                             \
+      floats value = *(const stored_floats *)((x) + at);                                           \
+      *(stored_floats *)((y) + at) = formula;                                                      \
     }                                                                                              \
     if (at < (count)) {                                                                            \
       floats value = load_some((x) + at, (count) - at, 1);                                         \
@@ -32,10 +32,10 @@ static void store(const tile *to, const float *from, int64_t pitch) {
   } while (0)
 
 static void apply(function f, float *y, const float *x, int64_t count) {
-  __typeof__(&SLEEF(exp, 10)) const all[] = {
-      [EXP] = SLEEF(exp, 10),   [EXPM1] = SLEEF(expm1, 10), [LOG] = SLEEF(log, 35),
-      [LOG1P] = SLEEF(log1p, 10), [TANH] = SLEEF(tanh, 35),   [ERF] = SLEEF(erf, 10),
-      [SIN] = SLEEF(sin, 10),   [COS] = SLEEF(cos, 10)};
+  __typeof__(&SLEEF(exp, 10))
+      const all[] = {[EXP] = SLEEF(exp, 10),     [EXPM1] = SLEEF(expm1, 10), [LOG] = SLEEF(log, 35),
+                     [LOG1P] = SLEEF(log1p, 10), [TANH] = SLEEF(tanh, 35),   [ERF] = SLEEF(erf, 10),
+                     [SIN] = SLEEF(sin, 10),     [COS] = SLEEF(cos, 10)};
   EACH_VECTOR(y, x, count, all[f](value));
 }
 
@@ -159,5 +159,5 @@ static void join_rows(float *y, const float *x, int64_t pitch, int64_t rows, int
     join_as(y, x, pitch, rows, columns, 0);
 }
 
-const vector_loops LOOPS = {NAME,     load, store, apply,          power,  exponentials,
+const vector_loops LOOPS = {NAME,     load, store, apply,          power,   exponentials,
                             sigmoids, sum,  dot,   squares_around, largest, join_rows};

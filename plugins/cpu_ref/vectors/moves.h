@@ -30,7 +30,8 @@ INLINED void move_square(int32_t dtype, bool loads, const tile *t, int64_t at, f
   floats rows[LANES];
 #pragma GCC unroll 16
   for (int i = 0; i < LANES; i++)
-    rows[i] = loads ? load_vector(dtype, t->data, at + i * t->step) : load_vector(OM_F32, corner, i * pitch);
+    rows[i] = loads ? load_vector(dtype, t->data, at + i * t->step)
+                    : load_vector(OM_F32, corner, i * pitch);
   transpose(rows);
 #pragma GCC unroll 16
   for (int i = 0; i < LANES; i++)
@@ -73,7 +74,8 @@ INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, 
   for (int64_t i = 0; t.columns < LANES && t.rows >= LANES && i < t.columns; i++)
 #pragma GCC unroll 4
     for (int64_t row = 0; row < t.rows; row++) /* the longer loop goes inside */
-      move_one(dtype, loads, t.data, t.start + row * t.row_step + i * t.step, rows + row * pitch + i);
+      move_one(dtype, loads, t.data, t.start + row * t.row_step + i * t.step,
+               rows + row * pitch + i);
   if (t.columns < LANES && t.rows >= LANES)
     return;
   for (int64_t row = square_columns == t.columns ? square_rows : 0; row < t.rows; row++)

@@ -31,7 +31,8 @@ typedef struct {
   /* The largest of sign * x, where NaN wins. */
   float (*largest)(const float *x, float sign, int64_t count);
   /* Each column's sum; or with a sign of 1 or -1, its largest as above. */
-  void (*join_rows)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns, int sign);
+  void (*join_rows)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                    int sign);
 } vector_loops;
 
 extern const vector_loops loops_sse2, loops_avx2, loops_avx512;

@@ -22,7 +22,9 @@ from .products import tensor_cores
 
 # A kernel that declines warns too, at length.
 warnings.filterwarnings(
-    "ignore", ".*(not used because|fused kernels|runtime disabled|attention requires)", module=__name__
+    "ignore",
+    ".*(not used because|fused kernels|runtime disabled|attention requires)",
+    module=__name__,
 )
 warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
 
@@ -81,7 +83,9 @@ def by_item(attend: Callable[..., Answer], case: Case, pages: Tensor | None, **t
         used = slice(page, page + -(-keys // slots))
         own = {"q": t["q"][token : token + queries]}
         for name in "kv":
-            own[name] = t[name][used] if pages is None else t[name][pages[used]].flatten(0, 1)[:keys]
+            own[name] = (
+                t[name][used] if pages is None else t[name][pages[used]].flatten(0, 1)[:keys]
+            )
         own = {name: rows.transpose(0, 1)[None] for name, rows in own.items()}
         answers.append(attend(case, **{**t, **own}))
         token, page = token + queries, used.stop
@@ -181,7 +185,7 @@ def sdpa_backward(case: Case, y: Tensor, lse: Tensor, dy: Tensor, **t: Any) -> A
 
 
 def blocks_of_sums(case: Case) -> str:
-    """The CPU kernel adds into dq for each block of keys, and into dk and dv for each of queries."""
+    """The CPU kernel adds into dq for each block of keys, and into dk and dv for the queries'."""
     (_, heads, queries, _), (_, key_heads, keys, _) = (case.tensors[name].shape for name in "qk")
     block = 256 if queries >= 768 else 64 if queries >= 192 else 32
     blocks = max(math.ceil(keys / 512), heads // key_heads * math.ceil(queries / block))
@@ -199,7 +203,9 @@ def add_sdpa(name: str, kernel: str | None, needs_gpu: bool) -> None:
     common: dict[str, Any] = {"name": name, "since": (2, 3) if kernel else (2, 0)}
     habits = (tensor_cores, reads_padding)
 
-    @torch_algorithm("attention.fwd", "attention.ragged", declares=habits, refuses=refusal, **common)
+    @torch_algorithm(
+        "attention.fwd", "attention.ragged", declares=habits, refuses=refusal, **common
+    )
     def forward(case: Case, q: Tensor, k: Tensor, v: Tensor, **t: Tensor) -> Answer:
         with only(kernel):
             if case.op == "attention.ragged":

@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..case import Case
-from ..tensor import Unsupported
 from .calls import run
 from .common import (
     VERSION,
