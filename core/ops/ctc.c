@@ -82,8 +82,11 @@ static bounded log_sum(const arithmetic *m, bounded a, bounded b, bounded c) {
     return exact(peak);
   double in_a = exp(a.value - peak), in_b = exp(b.value - peak), in_c = exp(c.value - peak);
   double all = in_a + in_b + in_c, value = peak + log(all);
-  return step(m, value, 0, (in_a * a.error + in_b * b.error + in_c * c.error) / all,
-              fabs(value) + 4);
+  bounded joined =
+      step(m, value, 0, (in_a * a.error + in_b * b.error + in_c * c.error) / all, fabs(value) + 4);
+  /* What is too small to change the peak is lost whole, and so always in the same direction. */
+  joined.error += log(all) < m->step.unit * fabs(peak) ? log(all) / OM_ERROR_SCALES : 0;
+  return joined;
 }
 
 /* Fills in the chance of each state at each frame, that frame's emission included, coming from the

@@ -97,8 +97,7 @@ static void select_lines(om_probe *probe, const aim *a, int64_t wanted) {
   om_axis_set summed = own & theirs & ~om_separate_axes(a->c);
   probe->draws[a->through] =
       (om_draw)OM_CONSTANT(copysign(CLAMP(1 / fabs(scale), 0x1p-10, 0x1p10), scale));
-  probe->shapings[a->through] =
-      (om_shaping){OM_SELECTING, own & ~theirs, summed};
+  probe->shapings[a->through] = (om_shaping){OM_SELECTING, own & ~theirs, summed};
   om_case part = om_tile_case(a->c, &probe->period);
   int64_t lines = MIN(wanted, om_axes_size(&part, summed));
   probe->last_sample = (lines - 1) / om_axes_size(&part, own & ~theirs & a->c->free) + 1;
