@@ -64,7 +64,7 @@ TEST(a_file_that_is_no_plugin_is_refused) {
 }
 
 TEST(a_table_that_is_newer_or_incomplete_is_refused) {
-  assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=newer " CASE, "for revision 4");
+  assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=newer " CASE, "for revision 5");
   assert_refused("check -b " FAULTY ",env.FAULTY_TABLE=short " CASE, "lacks `run`");
 }
 

@@ -23,6 +23,8 @@ static int read_list(const om_axis_list list, name *entries) {
 }
 
 static void name_dimensions(const om_case *c, int index, name *names) {
+  if (om_is_grid(c->rules[index]))
+    return;
   name entries[OM_LONGEST_AXIS_LIST];
   int count = read_list(c->rules[index]->axes[0] ? c->rules[index]->axes : c->op->axes, entries);
   int rank = c->tensors[index].rank, runs = 0;
@@ -120,11 +122,12 @@ void om_resolve_axes(om_case *c) {
    * heard last, since it may only be broadcast. */
   for (int pass = 0; pass < 6; pass++)
     for (int i = 0; i < c->tensor_count; i++)
-      for (int dimension = 0; dimension < c->tensors[i].rank; dimension++)
+      for (int dimension = 0; dimension < c->tensors[i].rank && !om_is_grid(c->rules[i]);
+           dimension++)
         learn_extents(c, names[i][dimension], c->tensors[i].dims[dimension], pass < 3 ? 2 : 1);
   om_axis_set disputed = 0;
   for (int i = 0; i < c->tensor_count; i++)
-    disputed |= place_axes(c, i, names[i]);
+    disputed |= om_is_grid(c->rules[i]) ? 0 : place_axes(c, i, names[i]);
   c->placed = om_axes_named(c, c->op->placed) | axes_of_uneven_lists(c);
   c->free = om_axes_named(c, c->op->free) & ~disputed & ~c->placed;
   om_axis_set summed = om_axes_named(c, c->op->summed) & ~c->free;
@@ -150,7 +153,7 @@ int64_t om_axes_size(const om_case *c, om_axis_set axes) {
 }
 
 om_view om_view_by_axes(const om_case *c, int index, const om_view *view) {
-  om_view out = {view->data, view->dtype, c->axis_count};
+  om_view out = {view->data, view->dtype, c->axis_count, .skips = view->skips};
   for (int axis = 0; axis < c->axis_count; axis++)
     out.dims[axis] = 1;
   const om_tensor_axes *own = &c->axes_of[index];

@@ -101,6 +101,7 @@ static bool resolve_shapes(om_case *c, GError **error) {
     om_tensor *tensor = &c->tensors[c->tensor_count++];
     bool accumulates = rule->read_with && om_case_number(c, rule->read_with, 0) != 0;
     *tensor = (om_tensor){.access = rule->access | (accumulates ? OM_READ : 0), .rank = shape.rank};
+    tensor->access = rule->written_if && rule->written_if(c) ? OM_WRITE : tensor->access;
     g_strlcpy(tensor->name, rule->name, sizeof tensor->name);
     memcpy(tensor->dims, shape.dims, shape.rank * sizeof *shape.dims);
   }
@@ -177,6 +178,8 @@ static om_case *resolve(om_line *line, bool checked, GError **error) {
     return NULL;
   }
   drop_absent_tensors(c);
+  if (c->op->check_types && !c->op->check_types(c, error))
+    return NULL;
   om_storage_settle(c);
   if (!c->expansion) {
     c->work = c->op->work(c);
@@ -262,7 +265,7 @@ double om_case_traffic(const om_case *c) {
                (double)om_element_count(&c->tensors[om_case_tensor(c, c->rules[i]->picked_by)]));
     if (c->rules[i]->share_read)
       elements *= c->rules[i]->share_read(c);
-    bytes += passes * elements * om_format_of(tensor->dtype)->size;
+    bytes += passes * elements * om_format_of(tensor->dtype)->bits / 8;
   }
   return bytes;
 }

@@ -89,7 +89,7 @@ static void cross_tensor(const crossing *x, om_tensor tensor) {
 
 static void cross_types(const crossing *x) {
   OM_FOR_EACH_TYPE (dtype)
-    if (om_is_float(dtype))
+    if (om_is_float(dtype) && !om_is_small(dtype))
       add_with(x, om_draft_of(x->c), NULL, "dtype", om_format_of(dtype)->name, "each_type");
 }
 

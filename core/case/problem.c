@@ -42,6 +42,10 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
       twin->value_at = om_problem_append(block, &(int64_t){(int64_t)value->real}, sizeof(int64_t));
     }
   }
+  for (int i = 0; i < c->tensor_count; i++)
+    if (om_is_small(tensors[i].dtype))
+      head.revision = MAX(head.revision, OM_SMALL_TYPES_REVISION);
+  head.revision = MAX(head.revision, c->op->since ? c->op->since(c) : 1);
   head.keys_at = om_problem_append(block, keys, head.key_count * sizeof *keys);
   head.tensors_at = om_problem_append(block, tensors, c->tensor_count * sizeof *tensors);
   head.graph_at = c->expansion ? om_expansion_append(c->expansion, tensors, block) : 0;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/case/value.h"
 #include "core/tensor/types.h"
+#include "core/tensor/view.h"
 
 const om_key_rule om_storage_keys[] = {
     {"dtype", .fallback = "f32", .help = "f64, f32, f16 or bf16"},
@@ -15,6 +16,14 @@ const om_key_rule om_storage_keys[] = {
 };
 
 static const char *const layout_names[] = {[OM_NCHW] = "nchw", [OM_NHWC] = "nhwc", NULL};
+
+static bool is_plain_type(int32_t dtype) {
+  return om_is_float(dtype) && !om_is_small(dtype);
+}
+
+static bool holds_codes(const om_tensor_rule *rule) {
+  return (rule->other_types & OM_CODE_TYPES) == OM_CODE_TYPES;
+}
 
 static om_dtype dtype_under(const om_tensor_rule *rule, om_dtype case_type) {
   if (om_holds_indices(rule))
@@ -63,14 +72,43 @@ static bool take_choice(om_line *line, const char *key, const char *const *names
          om_fail_at(error, "%s=%s: ", key, text);
 }
 
-static bool take_dtype(om_line *line, const char *key, int32_t *dtype, GError **error) {
+static bool take_dtype(om_line *line, const char *key, unsigned others, int32_t *dtype,
+                       GError **error) {
   const char *text = om_line_take(line, key);
   if (!text)
     return true;
   *dtype = om_type_named(text);
-  g_auto(GStrv) names = om_is_float(*dtype) ? NULL : om_float_names();
-  return !names || om_choice_parse(text, (const char *const *)names, &(int){0}, error) ||
-         om_fail_at(error, "%s=%s: ", key, text);
+  if (is_plain_type(*dtype) || others >> *dtype & 1)
+    return true;
+  g_autoptr(GString) names = g_string_new(NULL);
+  OM_FOR_EACH_TYPE (each)
+    if (is_plain_type(each) || others >> each & 1)
+      g_string_append_printf(names, "%s%s", names->len ? ", " : "", om_format_of(each)->name);
+  return om_fail(error, "%s=%s: the choices are %s", key, text, names->str);
+}
+
+/* Elements of four bits must pair off in whole bytes. */
+static bool check_packing(const om_tensor *tensor, GError **error) {
+  const char *name = tensor->name, *type = om_format_of(tensor->dtype)->name;
+  int packed = tensor->rank - 1;
+  for (int axis = 0; axis < tensor->rank; axis++)
+    packed = tensor->strides[axis] == 1 && tensor->dims[axis] > 1 ? axis : packed;
+  if (tensor->dims[packed] % 2)
+    return om_fail(
+        error,
+        "%s.dtype=%s packs two elements in a byte along axis %d, whose size %" G_GINT64_FORMAT
+        " is odd",
+        name, type, packed, tensor->dims[packed]);
+  for (int axis = 0; axis < tensor->rank; axis++)
+    if (axis == packed ? tensor->strides[axis] != 1
+                       : tensor->dims[axis] > 1 && tensor->strides[axis] % 2)
+      return om_fail(error,
+                     "%s.strides must be 1 along one axis and even along the others, since %s "
+                     "packs two elements in a byte",
+                     name, type);
+  return tensor->offset % 2 == 0 ||
+         om_fail(error, "%s.offset must be even, since %s packs two elements in a byte", name,
+                 type);
 }
 
 static bool take_sizes(om_line *line, const char *key, int count, int64_t *sizes, GError **error) {
@@ -86,14 +124,19 @@ static bool take_sizes(om_line *line, const char *key, int count, int64_t *sizes
   return true;
 }
 
-static bool resolve_tensor(om_case *c, int index, om_layout layout, om_line *line, GError **error) {
+static bool resolve_tensor(om_case *c, int index, om_layout layout, int32_t codes, om_line *line,
+                           GError **error) {
   om_tensor *tensor = &c->tensors[index];
   char key[2 * OM_NAME_SIZE];
   int own_layout = -1;
   *tensor = stored_under(c, index, layout);
   tensor->dtype = dtype_under(c->rules[index], c->dtype);
+  unsigned others = c->rules[index]->other_types;
+  if (holds_codes(c->rules[index]) && others >> codes & 1)
+    tensor->dtype = codes;
   bool floating = !om_holds_indices(c->rules[index]);
-  if ((floating && !take_dtype(line, key_for(key, tensor, "dtype"), &tensor->dtype, error)) ||
+  if ((floating &&
+       !take_dtype(line, key_for(key, tensor, "dtype"), others, &tensor->dtype, error)) ||
       !take_choice(line, key_for(key, tensor, "layout"), layout_names, &own_layout, error))
     return false;
   if (own_layout >= 0)
@@ -106,7 +149,7 @@ static bool resolve_tensor(om_case *c, int index, om_layout layout, om_line *lin
   if (tensor->access & OM_WRITE && om_tensor_overlaps(tensor))
     return om_fail(error, "%s makes elements of %s overlap, and only an input may", key,
                    tensor->name);
-  return true;
+  return !om_is_packed(tensor->dtype) || !om_element_count(tensor) || check_packing(tensor, error);
 }
 
 static bool resolve_in_place(om_case *c, int index, GError **error) {
@@ -133,12 +176,17 @@ static int type_exceptions(const om_case *c, om_dtype dtype) {
 bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
   int32_t dtype = OM_F32;
   int layout = OM_NCHW;
-  if (!take_dtype(line, "dtype", &dtype, error) ||
+  unsigned others = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    others |= holds_codes(c->rules[i]) ? c->rules[i]->other_types : 0;
+  if (!take_dtype(line, "dtype", others, &dtype, error) ||
       !take_choice(line, "layout", layout_names, &layout, error))
     return false;
-  c->dtype = dtype;
+  /* A type of eight or four bits is only that of the tensors that hold codes. */
+  int32_t codes = om_is_small(dtype) ? dtype : 0;
+  c->dtype = codes ? OM_F32 : dtype;
   for (int i = 0; i < c->tensor_count; i++)
-    if (!resolve_tensor(c, i, layout, line, error) || !resolve_in_place(c, i, error))
+    if (!resolve_tensor(c, i, layout, codes, line, error) || !resolve_in_place(c, i, error))
       return false;
   return true;
 }
@@ -146,11 +194,15 @@ bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
 void om_storage_settle(om_case *c) {
   bool follows = false; /* where no tensor has the case's type, only named values do */
   for (int i = c->tensor_count - 1; i >= 0; i--)
-    if (c->rules[i]->type == OM_CASE_TYPE && !c->rules[i]->dtype)
-      c->dtype = c->tensors[i].dtype, follows = true;
+    if (c->rules[i]->type == OM_CASE_TYPE && !c->rules[i]->dtype) {
+      c->dtype = is_plain_type(c->tensors[i].dtype) ? (om_dtype)c->tensors[i].dtype
+                 : follows                          ? c->dtype
+                                                    : OM_F32;
+      follows = true;
+    }
   for (int i = 0; i < c->tensor_count; i++) {
     const om_tensor *tensor = &c->tensors[i];
-    if (follows && !om_holds_indices(c->rules[i]) &&
+    if (follows && is_plain_type(tensor->dtype) &&
         type_exceptions(c, tensor->dtype) < type_exceptions(c, c->dtype))
       c->dtype = tensor->dtype;
     if (c->rules[i]->transposed_by)

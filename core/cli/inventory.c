@@ -6,6 +6,7 @@
 #include "core/cli/command.h"
 #include "core/cli/console.h"
 #include "core/ops/catalogue.h"
+#include "core/tensor/types.h"
 
 enum { SECOND_COLUMN = 20, THIRD_COLUMN = 34 };
 
@@ -85,6 +86,13 @@ static void put_tensor(om_page *page, const om_tensor_rule *tensor) {
                         g_strdup_printf("an input too when %s is not 0", tensor->read_with));
   if (tensor->dtype)
     g_strv_builder_add(builder, om_format_of(tensor->dtype)->name);
+  g_autoptr(GString) others = g_string_new(NULL);
+  OM_FOR_EACH_TYPE (dtype)
+    if (tensor->other_types >> dtype & 1 && dtype != tensor->dtype)
+      g_string_append_printf(others, "%s%s", others->len ? ", " : "may be ",
+                             om_format_of(dtype)->name);
+  if (others->len)
+    g_strv_builder_add(builder, others->str);
   if (tensor->type == OM_WIDE_TYPE)
     g_strv_builder_add(builder, "f32 when dtype is f16 or bf16");
   if (om_holds_indices(tensor))

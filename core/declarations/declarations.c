@@ -27,6 +27,10 @@ const om_habit om_habits[OM_HABITS] = {
      .ladder = {1, 2, 4, 8, 16},
      .never_with =
          OM_TF32 /* the one leaves no probe exact, and the other then hides a whole term */},
+    {"short_sums", OM_SHORT_SUMS,
+     "it adds N products of fp8 or fp4 in a row in 14 bits, as Hopper does",
+     AMOUNT(short_sums, "N"), .least = 1, .free_up_to = 128, .scope = OM_SMALL_FLOAT_PRODUCTS,
+     .ladder = {32, 128, 512, 2048, 8192}},
     {"tf32", OM_TF32, "it multiplies in TF32, on tensor cores", .scope = OM_WIDE_TENSOR_CORE_OPS,
      .ladder = {1}},
     {"rounds", OM_ROUNDS, "it rounds N intermediate values to the half type", AMOUNT(rounds, "N"),

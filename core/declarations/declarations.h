@@ -23,6 +23,7 @@ enum {
   OM_SPREADS_NAN = 1 << 13,
   OM_SATURATES = 1 << 14,
   OM_LIMITED_RANGE = 1 << 15,
+  OM_SHORT_SUMS = 1 << 16,
 };
 
 /* The types that inputs or outputs are narrowed to. */
@@ -31,7 +32,7 @@ enum { OM_AS_F16 = 1 << 0, OM_AS_BF16 = 1 << 1 };
 /* What an algorithm declares: a flag for each habit, and the amounts of those that have one. */
 typedef struct om_declarations {
   uint32_t flags;
-  double transform, half_partials, long_sums, rounds, approximate;
+  double transform, half_partials, long_sums, short_sums, rounds, approximate;
   double inputs, outputs; /* OM_AS_F16, OM_AS_BF16 or their sum */
 } om_declarations;
 
@@ -43,6 +44,7 @@ typedef enum {
   OM_HALF_CASE,
   OM_TENSOR_CORE_OPS,
   OM_WIDE_TENSOR_CORE_OPS,
+  OM_SMALL_FLOAT_PRODUCTS,
   OM_SHORT_CONVOLUTIONS, /* in a long one, the bound would hide a whole term */
   OM_OTHER_THAN_PRODUCTS,
   OM_SOFTMAXES,
@@ -66,7 +68,7 @@ typedef struct om_habit {
                                  terms */
 } om_habit;
 
-enum { OM_HABITS = 16 };
+enum { OM_HABITS = 17 };
 
 /* The broadest come first. */
 extern const om_habit om_habits[OM_HABITS];

@@ -170,7 +170,7 @@ om_status om_dispatch_prepare(om_dispatch_table *table, const char *text, uint32
   *made = (om_dispatch_plan){.choice.problem = om_problem_new(c, c->tensors),
                              .tensor_count = c->tensor_count};
   for (int i = 0; i < c->tensor_count; i++)
-    made->offsets[i] = c->tensors[i].offset * om_format_of(c->tensors[i].dtype)->size;
+    made->offsets[i] = om_bytes_of(c->tensors[i].dtype, c->tensors[i].offset);
   om_lock_to_change();
   om_status status = choose(table, c, flags & OM_GUESS, made, why);
   if (status == OM_OK)

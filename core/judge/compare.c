@@ -24,11 +24,30 @@ static bool passes_where_not_finite(const om_standard *standard, double got, dou
   return om_round(standard->dtype, farthest) == got;
 }
 
+/* For a type of eight or four bits, whose steps are too coarse to be allowed for in halves: whether
+ * some number within the bound rounds to it. Either neighbour is right at a tie. */
+static bool is_a_rounding(const om_standard *standard, const om_format *format, double got,
+                          double value, double error) {
+  double reach = standard->exact ? 0 : OM_ERROR_SCALES * error + 0x1p-40 * fabs(value);
+  reach = isfinite(value) ? reach : 0;
+  double low = om_round(standard->dtype, value - reach),
+         high = om_round(standard->dtype, value + reach);
+  if (isnan(got) || isnan(value))
+    return isnan(got) && (isnan(low) || isnan(high) || standard->nan_may_spread);
+  if (format->encoding == OM_POWERS)
+    low = value - reach < om_lowest(format) ? 0 : low;
+  /* In a type with no infinity, NaN lies beyond both ends. */
+  return got >= (isnan(low) ? copysign(INFINITY, value) : low) &&
+         got <= (isnan(high) ? copysign(INFINITY, value) : high);
+}
+
 /* The share of the bound that the element uses: at most 1 if it passes, and NaN never. */
 static inline double strict_ratio(const om_standard *standard, const om_format *format, double got,
                                   double value, double error) {
   if (error == INFINITY)
     return 0;
+  if (format->bits <= 8)
+    return is_a_rounding(standard, format, got, value, error) ? 0 : INFINITY;
   if (!isfinite(got) || !isfinite(value))
     return passes_where_not_finite(standard, got, value, error) ? 0 : INFINITY;
   if (standard->exact)
@@ -50,7 +69,7 @@ static double ratio_of(const om_standard *standard, const om_format *format, dou
     om_standard narrow = *standard;
     narrow.dtype = type == OM_AS_F16 ? OM_F16 : OM_BF16;
     narrow.narrow = 0;
-    if (standard->narrow & type && !om_is_narrow(standard->dtype) &&
+    if (standard->narrow & type && om_is_float(standard->dtype) && !om_is_narrow(standard->dtype) &&
         om_round(narrow.dtype, got) == got)
       ratio = ratio_of(&narrow, om_format_of(narrow.dtype), got, value, error);
   }
@@ -75,7 +94,7 @@ OM_VECTORIZED static double plain_worst(const comparing *c, int64_t first, int64
   const double *got = c->got, *values = c->values, *errors = c->errors;
   double worst = 0;
   int64_t doubts = 0;
-  if (c->standard->exact) {
+  if (c->standard->exact || format.bits <= 8) {
     for (int64_t i = first; i < end; i++)
       doubts += got[i] != values[i];
     return doubts ? NAN : 0;
@@ -178,6 +197,9 @@ char *om_describe_miss(const om_standard *standard, double got, double value, do
     return g_strdup_printf("is NaN, expected %s", expected);
   if (standard->exact || !isfinite(value))
     return g_strdup_printf("is %s, expected %s, with no error allowed", came, expected);
+  if (om_is_small(dtype))
+    return g_strdup_printf("is %s, expected %.6g rounded to %s", came, value,
+                           om_format_of(dtype)->name);
   double allowed = om_allowance(standard, got, value, error);
   int digits = (int)CLAMP(2 - floor(log10(fabs(fabs(got - value) / allowed - 1))), 3, 9);
   return g_strdup_printf("is %s, expected %s, off by %.*g with %.*g allowed", came, expected,

@@ -26,5 +26,9 @@ om_tile om_folded_tile(const om_fold *fold);
 void om_fold_tensor(const om_fold *fold, const om_case *c, int index, const om_view *whole,
                     double grid, double *folded);
 
+/* The same for an input's real values. */
+void om_fold_input(const om_fold *fold, const om_case *c, int index, const om_view *inputs,
+                   double *folded);
+
 /* Whether an output that was folded with this grid has these values. */
 bool om_fold_agrees(const double *folded, const double *values, int64_t count, double grid);

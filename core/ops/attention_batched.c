@@ -17,11 +17,6 @@ static om_value every_key(const om_case *c) {
   return lengths;
 }
 
-static om_value no_mask(const om_case *c) {
-  (void)c;
-  return (om_value){1, g_new0(int64_t, 1)};
-}
-
 static bool has_mask(const om_case *c) {
   return om_case_integer(c, "mask");
 }
@@ -175,7 +170,7 @@ static const om_key_rule mask = {"mask",
                                  "none",
                                  "BxHxSxL, where any size may be 1; added to the capped scores",
                                  .range = {4, 4},
-                                 .derive = no_mask,
+                                 .derive = om_no_shape,
                                  .since = OM_ATTENTION_REVISION};
 static const om_key_rule key_lengths = {"key_lengths",
                                         OM_LIST_KEY,

@@ -24,7 +24,7 @@ extern const om_axis_rule om_times;
 /* Axes that several ops share. `om_outer` and `om_inner` lie around the one that `axis` names. */
 extern const om_axis_rule om_elements, om_batch, om_channels, om_positions, om_outer, om_inner;
 
-enum { OM_LONGEST_AXIS_LIST = 6, OM_MAX_AXES = 2 * OM_MAX_RANK };
+enum { OM_LONGEST_AXIS_LIST = 12, OM_MAX_AXES = 2 * OM_MAX_RANK };
 
 /* Ends with NULL, unless it is full. */
 typedef const om_axis_rule *om_axis_list[OM_LONGEST_AXIS_LIST];
@@ -54,6 +54,7 @@ typedef struct om_reduction_rule {
     const char *tensor;
     double value;
   } given;
+  bool by_magnitude; /* a maximum is that of the magnitudes */
   bool rounds_terms; /* right kernels round each term to the working type */
 } om_reduction_rule;
 

@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/ops/catalogue.h"
+#include "core/ops/scaling.h"
 #include "core/reference/products.h"
 #include "core/reference/sliding.h"
 
@@ -294,8 +295,15 @@ static const om_key_rule dilation = {"dilation",
 static const om_key_rule groups = {"groups", OM_INTEGER_KEY, "1", "of channels, convolved apart",
                                    .range = {1, INT32_MAX}};
 
-static const om_key_rule *const keys[] = {&x,        &w,      &stride,      &pad,         &pad_end,
-                                          &dilation, &groups, &om_bias_key, &om_beta_key, NULL};
+static const om_key_rule x_scale =
+    OM_GRID_KEY("x_scale", "the number of blocks along each axis of x; each has a scale");
+static const om_key_rule w_scale =
+    OM_GRID_KEY("w_scale", "the same for w: Kx1x1x1 gives each output channel one");
+static const om_key_rule x_zero =
+    OM_GRID_KEY("x_zero", "likewise for zero points. The padding is a real 0");
+static const om_key_rule w_zero = OM_GRID_KEY("w_zero", "the same for w");
+
+#define KEYS &x, &w, &stride, &pad, &pad_end, &dilation, &groups, &om_bias_key, &om_beta_key
 
 static const om_axis_rule group = {"groups"}, in = {"input channels"}, out = {"output channels"},
                           taps = {"taps", OM_SPATIAL_AXES},
@@ -312,11 +320,14 @@ const om_op om_conv_fwd = {
     .summary = "convolution (cross-correlation)",
     .example = "conv.fwd x=8x64x56x56 w=64x64x3x3 pad=1",
     .small_example = "conv.fwd x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",
-    .keys = keys,
-    .tensors = OM_TENSORS({"x", OM_READ, LIKE_X, .role = OM_RIGHT},
-                          {"w", OM_READ, LIKE_W, .role = OM_LEFT},
-                          {"bias", OM_READ, LIKE_BIAS, .role = OM_ADDEND},
-                          {"y", OM_WRITE, LIKE_Y, .read_with = "beta", .role = OM_SUM}),
+    .keys = OM_KEYS(KEYS, &x_scale, &w_scale, &x_zero, &w_zero),
+    .tensors = OM_TENSORS(
+        {"x", OM_READ, LIKE_X, .role = OM_RIGHT, .other_types = OM_CODE_TYPES},
+        {"w", OM_READ, LIKE_W, .role = OM_LEFT, .other_types = OM_CODE_TYPES},
+        {"bias", OM_READ, LIKE_BIAS, .role = OM_ADDEND, .other_types = 1 << OM_I32},
+        OM_SCALE_OF("x"), OM_SCALE_OF("w"), OM_ZERO_POINT_OF("x"), OM_ZERO_POINT_OF("w"),
+        {"y", OM_WRITE, LIKE_Y, .read_with = "beta", .role = OM_SUM, .other_types = 1 << OM_I32}),
+    .check_types = om_check_scaled_product,
     .free = {&om_batch, &group, &out},
     .reductions = OM_REDUCTIONS({"w", OM_MULTIPLIED, {&in, &taps}}),
     .check = check,
@@ -350,7 +361,7 @@ const om_op om_conv_wgrad = {
     .summary = "convolution's gradients for its weights and bias",
     .example = "conv.wgrad x=32x64x2000 w=64x64x3 pad=128 dilation=128",
     .small_example = "conv.wgrad x=3x8x5x8 w=8x8x3x3 pad=1 bias=1",
-    .keys = keys,
+    .keys = OM_KEYS(KEYS),
     .tensors = OM_TENSORS({"x", OM_READ, LIKE_X, .role = OM_RIGHT},
                           {"dy", OM_READ, LIKE_Y, .role = OM_LEFT},
                           {"dw", OM_WRITE, LIKE_W, .read_with = "beta", .role = OM_SUM},

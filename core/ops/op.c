@@ -90,3 +90,15 @@ om_work om_work_per_element(const om_case *c, double flops) {
     most = MAX(most, om_element_count(&c->tensors[i]));
   return (om_work){flops * (double)most};
 }
+
+int om_case_grid(const om_case *c, int factor, om_role role) {
+  for (int i = 0; i < c->tensor_count; i++)
+    if (c->rules[i]->role == role && om_same(c->rules[i]->of, c->tensors[factor].name))
+      return i;
+  return -1;
+}
+
+om_value om_no_shape(const om_case *c) {
+  (void)c;
+  return (om_value){1, g_new0(int64_t, 1)};
+}

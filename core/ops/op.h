@@ -66,7 +66,21 @@ typedef enum {
   OM_RIGHT,  /* the other factor */
   OM_ADDEND, /* added to the sum */
   OM_SUM,    /* the main output; an addend too, where it is read */
+  /* These two have a value for each block of a factor, and none of the case's axes. */
+  OM_SCALE,
+  OM_ZERO_POINT,
 } om_role;
+
+/* The types that a tensor may have besides f64, f32, f16 and bf16. */
+enum {
+  OM_SMALL_FLOATS = 1 << OM_E4M3 | 1 << OM_E5M2 | 1 << OM_E2M1,
+  OM_SMALL_INTEGERS = 1 << OM_I8 | 1 << OM_U8 | 1 << OM_I4 | 1 << OM_U4,
+  OM_CODE_TYPES = OM_SMALL_FLOATS | OM_SMALL_INTEGERS,
+  OM_SCALE_TYPES = 1 << OM_E4M3 | 1 << OM_E5M2 | 1 << OM_E8M0,
+  OM_ZERO_TYPES = OM_SMALL_INTEGERS | 1 << OM_I32,
+};
+
+enum { OM_SMALL_TYPES_REVISION = 4 };
 
 /* The values that an input may hold. */
 typedef enum {
@@ -96,19 +110,22 @@ typedef struct om_selection {
 typedef struct om_tensor_rule {
   const char *name;
   int access;
-  const char *shaped_by;               /* the key that gives its shape, or else */
-  om_shape (*shape)(const om_case *c); /* the function that does */
-  const char *only_with;               /* it exists only when this key is not 0 */
-  const char *read_with;               /* it is read too, scaled by this key, when that is not 0 */
-  const char *transposed_by;           /* the switch that stores its last two axes swapped */
-  const char *in_place_with;           /* the switch that gives it the first input's memory */
-  const char *help;                    /* optional */
-  const char *picked_by;               /* the indices, if only their elements of it are touched */
-  bool (*exists)(const om_case *c);    /* optional, where no key says so */
+  const char *shaped_by;                /* the key that gives its shape, or else */
+  om_shape (*shape)(const om_case *c);  /* the function that does */
+  const char *only_with;                /* it exists only when this key is not 0 */
+  const char *read_with;                /* it is read too, scaled by this key, when that is not 0 */
+  const char *transposed_by;            /* the switch that stores its last two axes swapped */
+  const char *in_place_with;            /* the switch that gives it the first input's memory */
+  const char *help;                     /* optional */
+  const char *picked_by;                /* the indices, if only their elements of it are touched */
+  bool (*exists)(const om_case *c);     /* optional, where no key says so */
+  bool (*written_if)(const om_case *c); /* optional: it is then an output, and no input */
   double (*share_read)(const om_case *c); /* optional, if a kernel need not read all of it */
   om_axis_list axes;                      /* optional, in place of om_op.axes */
   om_type_rule type;
-  int32_t dtype; /* optional, in place of that */
+  int32_t dtype;        /* optional, in place of that */
+  unsigned other_types; /* a bit for each */
+  const char *of;       /* the factor that a scale or a zero point belongs to */
   bool ignores_layout;
   bool cancels;         /* an output that a broadcast input can make zero, but for rounding */
   bool has_no_gradient; /* an input of a defined op, for which NAME.bwd writes none */
@@ -124,6 +141,10 @@ typedef struct om_tensor_rule {
    * not stand where it does, and returns its place; otherwise returns -1. */
   int64_t (*select)(const om_selection *selection);
 } om_tensor_rule;
+
+static inline bool om_is_grid(const om_tensor_rule *rule) {
+  return rule->role >= OM_SCALE;
+}
 
 static inline bool om_holds_indices(const om_tensor_rule *rule) {
   return rule->type == OM_INDEX_TYPE || rule->type == OM_LABEL_TYPE;
@@ -165,6 +186,8 @@ typedef struct om_op {
   const om_tensor_rule *tensors; /* inputs first */
   /* Optional. Refuses keys that do not fit together, before any shape is asked for. */
   bool (*check)(const om_case *c, GError **error);
+  /* Optional. The same for its tensors' types, once those are known. */
+  bool (*check_types)(const om_case *c, GError **error);
   om_work (*work)(const om_case *c);
   om_reference reference;
   om_axis_list axes; /* of each tensor that lists none of its own */
@@ -184,6 +207,8 @@ typedef struct om_op {
   const om_probe_rule *probes;
   /* Optional. Has the last word on every probe's inputs, which are those of the whole case. */
   void (*arrange)(const om_case *c, uint64_t seed, const om_view *inputs);
+  /* Optional. The OM_REVISION that brought this case, where its keys and types do not tell. */
+  uint32_t (*since)(const om_case *c);
   /* Optional. Whether the outputs that `cancel` do so in this case, whatever its inputs. */
   bool (*is_flat)(const om_case *c);
   /* For a backward op: inputs that are named like this op's outputs come from running it. */
@@ -232,6 +257,7 @@ double om_case_number(const om_case *c, const char *key, double absent);
 /* Places in om_case.tensors, or -1. */
 int om_case_tensor(const om_case *c, const char *name);
 int om_case_role(const om_case *c, om_role role);
+int om_case_grid(const om_case *c, int factor, om_role role); /* its scale or its zero point */
 int om_case_first_output(const om_case *c);
 
 static inline om_dtype om_case_working_type(const om_case *c) {
@@ -259,6 +285,9 @@ const char *om_case_word(const om_case *c, const char *key);
 
 /* The work of so many flops for each element of the largest tensor. */
 om_work om_work_per_element(const om_case *c, double flops);
+
+/* The default of a shape key whose tensor may be left out. */
+om_value om_no_shape(const om_case *c);
 
 /* Keys that several ops share. */
 extern const om_key_rule om_x_key, om_beta_key, om_bias_key, om_inplace_key;

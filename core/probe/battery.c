@@ -78,7 +78,9 @@ static void add_random_probes(const om_planning *plan) {
   else if (samples)
     random.period = om_long_period(plan);
   om_add_probe(plan, &random);
-  if (om_tile_is_whole(c, &random.period) || (c->work.terms && om_exact_probes_have_addends(plan)))
+  bool has_grids = om_case_role(c, OM_SCALE) >= 0 || om_case_role(c, OM_ZERO_POINT) >= 0;
+  if (om_tile_is_whole(c, &random.period) ||
+      (c->work.terms && om_exact_probes_have_addends(plan) && !has_grids))
     return;
   if (!samples)
     distinct = om_usual_probe(c, distinct.name);

@@ -203,7 +203,7 @@ static om_level light(const aim *a, om_probe *probe, int64_t lit) {
     return (om_level){FAR_BELOW};
   case OM_MAXIMISED:
     *loud = (om_draw)OM_UNIFORM(1, 2);
-    return (om_level){-2, 1};
+    return a->rule->by_magnitude ? (om_level){0, 0.25} : (om_level){-2, 1};
   case OM_MINIMISED:
     *loud = (om_draw)OM_UNIFORM(-2, -1);
     return (om_level){2, 1};
@@ -266,7 +266,7 @@ static void add_spotlights(const aim *a) {
   }
   /* topk has room for several, and for one more, in case it takes one of them twice. */
   int64_t picks = 1;
-  if (a->rule->kind != OM_SOFTMAXED && !a->c->expansion)
+  if (a->rule->kind != OM_SOFTMAXED && !a->c->expansion && !a->rule->by_magnitude)
     picks = om_axes_size(a->c, a->c->axes_of[om_case_first_output(a->c)].set & ~a->c->free) - 1;
   add_lit(a, om_usual_probe(a->c, "spotlight"), CLAMP(picks, 1, a->length),
           a->plan->for_backward ? 0 : suspects, a->length);

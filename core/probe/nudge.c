@@ -45,8 +45,13 @@ om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, c
     offset += at * view.strides[axis];
     tile->first[axis] = MIN(at, c->axes[axis].extent - tile->count[axis]);
   }
-  om_store(view.dtype, view.data, offset,
-           om_narrowed(new_value(c, index, om_load(view.dtype, view.data, offset), seed), narrow));
+  double old = om_load(view.dtype, view.data, offset), new = new_value(c, index, old, seed);
+  if (om_is_small(view.dtype)) { /* the end of its range that is farther off */
+    const om_format *format = om_format_of(view.dtype);
+    double high = fmin(om_largest(format), 256), low = fmax(om_lowest(format), -256);
+    new = high - old > old - low ? high : low;
+  }
+  om_store(view.dtype, view.data, offset, om_narrowed(new, narrow));
   g_autofree char *name = g_strdup_printf("one element of %s changed", c->tensors[index].name);
   om_probe probe = om_usual_probe(c, name);
   probe.narrow = narrow;

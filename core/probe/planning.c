@@ -19,7 +19,10 @@ void om_add_probe(const om_planning *plan, const om_probe *probe) {
 unsigned om_inputs_of(const om_case *c) {
   unsigned inputs = 0;
   for (int i = 0; i < c->tensor_count; i++)
-    inputs |= c->tensors[i].access & OM_READ && om_element_count(&c->tensors[i]) ? 1U << i : 0;
+    inputs |= c->tensors[i].access & OM_READ && om_element_count(&c->tensors[i]) &&
+                      !om_is_grid(c->rules[i])
+                  ? 1U << i
+                  : 0;
   return inputs & ~c->fixed;
 }
 

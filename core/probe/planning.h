@@ -39,5 +39,10 @@ om_tile om_period_of(const om_planning *plan, int64_t fewest);
 /* One that a single probe can afford. */
 om_tile om_long_period(const om_planning *plan);
 
+/* So that each of 256 codes comes some sixteen times, if a turn shows so many elements. */
+static inline int om_turns_for_every_code(int64_t elements) {
+  return (int)CLAMP(4096 / elements, 1, 64);
+}
+
 /* The usual inputs, with a period that has several lines along each free axis. */
 om_probe om_periodic_probe(const om_planning *plan, const char *name);

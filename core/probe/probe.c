@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/case/case.h"
 #include "core/definition/expansion.h"
+#include "core/probe/grids.h"
 #include "core/probe/indices.h"
 #include "core/probe/narrowing.h"
 
@@ -28,6 +29,15 @@ om_axis_set om_fixed_axes(const om_case *c) {
   return axes;
 }
 
+/* Codes use all of their range, but for floats that have room for a bell. */
+static om_draw in_type(om_draw bell, int32_t dtype) {
+  return dtype == OM_I32    ? (om_draw)OM_INTEGERS(1000, 1)
+         : dtype == OM_E8M0 ? (om_draw)OM_MAGNITUDES(-2, 2)
+         : om_is_small(dtype) && (om_is_packed(dtype) || !om_is_float(dtype))
+             ? (om_draw){OM_DRAW_CODES}
+             : bell;
+}
+
 om_probe om_usual_probe(const om_case *c, const char *name) {
   om_probe probe = {.turns = 1,
                     .period = om_tile_whole(c),
@@ -39,6 +49,10 @@ om_probe om_usual_probe(const om_case *c, const char *name) {
     double deviation = c->expansion ? om_expansion_input(c->expansion, i)->deviation : 1;
     probe.draws[i] =
         usual->distribution == OM_DRAW_USUAL ? (om_draw)OM_NORMAL(0, deviation) : *usual;
+    if (om_is_grid(c->rules[i]))
+      probe.draws[i] = om_usual_grid(c, i);
+    else if (usual->distribution == OM_DRAW_USUAL && !om_holds_indices(c->rules[i]))
+      probe.draws[i] = in_type(probe.draws[i], c->tensors[i].dtype);
   }
   probe.correlated = om_case_broadcasts(c); /* terms that repeat have errors that repeat */
   for (const om_probe_rule *rule = c->op->probes; rule && rule->name; rule++)
@@ -65,7 +79,9 @@ static uint64_t bits_of(om_special_value value, const om_format *format) {
       [OM_NEGATIVE_NAN] = sign | infinity | fraction, [OM_PLUS_INFINITY] = infinity,
       [OM_MINUS_INFINITY] = sign | infinity,
   };
-  return bits[value];
+  return format->encoding == OM_IEEE                                 ? bits[value]
+         : format->encoding == OM_POWERS || value == OM_NEGATIVE_NAN ? 0xff
+                                                                     : 0x7f;
 }
 
 /* Of the element with this number among those along some axes, where the last axis counts fastest.
@@ -94,7 +110,7 @@ static void put_specials(const om_specials *specials, const om_case *c, const om
 void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t seed,
                    const om_view *inputs) {
   for (int i = 0; i < c->tensor_count; i++) {
-    if (!(c->tensors[i].access & OM_READ) || !inputs[i].data)
+    if (!(c->tensors[i].access & OM_READ) || !inputs[i].data || om_is_grid(c->rules[i]))
       continue;
     uint64_t its_seed = om_seed_for(seed, c->tensors[i].name);
     if (om_holds_indices(c->rules[i])) {
@@ -111,6 +127,6 @@ void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t s
   if (probe->adjust)
     probe->adjust(c, inputs);
   for (int i = 0; i < c->tensor_count; i++)
-    if (c->tensors[i].access & OM_READ && inputs[i].data)
+    if (c->tensors[i].access & OM_READ && inputs[i].data && !om_is_grid(c->rules[i]))
       om_narrow(&inputs[i], probe->narrow);
 }

@@ -77,8 +77,8 @@ om_probe om_usual_probe(const om_case *c, const char *name);
 /* Makes the rule's changes to the probe, if it suits the case. */
 bool om_probe_apply(om_probe *probe, const om_probe_rule *rule, const om_case *c);
 
-/* Draws each input that has a view with data. The case is that of the probe's period. A backward
- * op's inputs still need the results of its forward pass. */
+/* Draws each input that has a view with data, but for grids. The case is that of the probe's
+ * period. A backward op's inputs still need the results of its forward pass. */
 void om_probe_draw(const om_probe *probe, int turn, const om_case *c, uint64_t seed,
                    const om_view *inputs);
 

@@ -37,7 +37,8 @@ static bool check_indices(const om_recording *recording, GError **error) {
   for (int i = 0; i < c->tensor_count; i++) {
     if (c->tensors[i].access != OM_READ || !om_holds_indices(c->rules[i]) || c->fixed >> i & 1)
       continue;
-    g_autofree void *data = om_safetensors_read(recording->file, c->tensors[i].name, error);
+    g_autofree void *data =
+        om_safetensors_read(recording->file, c->tensors[i].name, c->tensors[i].dtype, error);
     if (!data || !om_check_indices(om_valid_indices(c, i), &c->tensors[i], data, error))
       return false;
   }
@@ -116,8 +117,9 @@ om_recording *om_examples_open(const char *path, GError **error) {
     if (!(c->fixed >> i & 1))
       continue;
     const om_tensor *tensor = &c->tensors[i];
-    recording->fixed[i] = om_view_dense(tensor, tensor->dtype,
-                                        om_safetensors_read(recording->file, tensor->name, error));
+    recording->fixed[i] =
+        om_view_dense(tensor, tensor->dtype,
+                      om_safetensors_read(recording->file, tensor->name, tensor->dtype, error));
     if (!recording->fixed[i].data)
       return NULL;
   }
@@ -149,7 +151,7 @@ GPtrArray *om_list_recordings(char *const *paths,
 static bool load_input(const om_recording *recording, int index, const om_view *input,
                        om_probe *probe, GError **error) {
   const om_tensor *tensor = &recording->c->tensors[index];
-  g_autofree void *data = om_safetensors_read(recording->file, tensor->name, error);
+  g_autofree void *data = om_safetensors_read(recording->file, tensor->name, tensor->dtype, error);
   if (!data)
     return false;
   om_view dense = om_view_dense(tensor, tensor->dtype, data);
@@ -176,7 +178,7 @@ bool om_recording_load(const om_recording *recording, const om_view *inputs, om_
                       .exact = recording->c->op->exact ? ~0U : recording->exact,
                       /* The file does not say how many bits its inputs have, so only what its maker
                          declared is sure to keep them. */
-                      .inexact_for = (OM_TF32 | OM_TRANSFORM | OM_HALF_PARTIALS) &
+                      .inexact_for = (OM_TF32 | OM_TRANSFORM | OM_HALF_PARTIALS | OM_SHORT_SUMS) &
                                      ~(recording->c->op->exact ? ~0U : recording->declared.flags)};
   for (int i = 0; i < recording->c->tensor_count; i++)
     if (recording->c->tensors[i].access & OM_READ &&
@@ -188,7 +190,7 @@ bool om_recording_load(const om_recording *recording, const om_view *inputs, om_
 
 void *om_recording_output(const om_recording *recording, int index, GError **error) {
   g_autofree char *name = g_strconcat(OUTPUT, recording->c->tensors[index].name, NULL);
-  return om_safetensors_read(recording->file, name, error);
+  return om_safetensors_read(recording->file, name, recording->c->tensors[index].dtype, error);
 }
 
 bool om_recording_save(const char *path, const om_case *c, const om_probe *probe,
@@ -237,6 +239,6 @@ double om_recording_size(const om_case *c) {
   double bytes = HEADER;
   for (const om_tensor *each = c->tensors; each < c->tensors + c->tensor_count; each++)
     bytes += (each->access == (OM_READ | OM_WRITE) ? 2.0 : 1.0) * (double)om_element_count(each) *
-             om_format_of(each->dtype)->size;
+             MAX(om_format_of(each->dtype)->size, 1);
   return bytes;
 }

@@ -25,7 +25,8 @@ typedef struct {
 
 /* Brought within the type's range, for values of up to 4. */
 static om_level fitted(om_level wanted, int32_t dtype) {
-  int most = om_format_of(dtype)->max_exponent;
+  const om_format *format = om_format_of(dtype);
+  int most = om_is_float(dtype) ? format->max_exponent : format->bits - 2;
   double excess = (fabs(wanted.level) + 4 * wanted.scale) / om_power_of_two(most) / 1.99;
   double shrink = excess > 1 ? 1 / excess : 1, least = om_power_of_two(1 - most) / 4;
   return (om_level){wanted.level * shrink, MAX(wanted.scale * shrink, least)};
@@ -129,6 +130,7 @@ static void shape_run(const om_run *run, const void *data) {
   default:
     shape_with(selecting, s, run, values);
   }
+  om_run_clamp(run, &s->view, values);
   om_run_store(run, VALUE, &s->view, values);
 }
 

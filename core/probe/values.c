@@ -54,11 +54,27 @@ static void add_end_indices(const om_planning *plan, int index) {
     om_add_probe(plan, &probe);
 }
 
+static void add_every_code(const om_planning *plan) {
+  om_probe probe = om_periodic_probe(plan, "every code");
+  probe.turns = 0;
+  probe.extreme = true;
+  for (int i = 0; i < plan->c->tensor_count; i++)
+    if (plan->inputs >> i & 1 && om_is_small(plan->c->tensors[i].dtype) &&
+        om_domain_of(plan->c, i) == OM_ANY_SIGN) {
+      probe.draws[i] = (om_draw){OM_DRAW_CODES};
+      probe.turns =
+          MAX(probe.turns, om_turns_for_every_code(om_element_count(&plan->c->tensors[i])));
+    }
+  if (probe.turns)
+    om_add_probe(plan, &probe);
+}
+
 void om_add_value_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   /* In a defined op, any steps may come before a reduction. */
   unsigned levelled = c->expansion ? 0 : om_levelled_inputs(c), inputs = plan->inputs & ~levelled;
   unsigned zeroed = 0;
+  add_every_code(plan);
   for (int i = 0; i < c->tensor_count; i++)
     if (inputs >> i & 1 && om_holds_indices(c->rules[i])) {
       add_end_indices(plan, i);

@@ -14,7 +14,7 @@ static size_t first_other_than(const char *bytes, uint8_t byte, size_t size) {
 
 /* The name of the element that holds a byte of the tensor's span, or NULL in a gap. */
 static char *element_at(const om_tensor *tensor, size_t byte) {
-  int64_t coordinates[OM_MAX_RANK], offset = (int64_t)(byte / element_size(tensor));
+  int64_t coordinates[OM_MAX_RANK], offset = (int64_t)((double)byte / element_size(tensor));
   for (int64_t i = 0, count = om_element_count(tensor); i < count; i++)
     if (om_element_offset(tensor, i) == offset) {
       om_element_coordinates(tensor, i, coordinates);
@@ -74,7 +74,7 @@ static char *inspect_tensor(const om_stage *stage, const om_plan *plan, int inde
   if (element)
     return g_strdup_printf("it changed an input, at %s", element);
   return g_strdup_printf("it wrote in a gap between the elements of %s, at offset %" PRIu64,
-                         tensor->name, (at - data.at) / element_size(tensor));
+                         tensor->name, (uint64_t)((double)(at - data.at) / element_size(tensor)));
 }
 
 char *om_stage_inspect(const om_stage *stage, const om_plan *plan, const om_job *job) {
@@ -166,7 +166,7 @@ char *om_stage_compare_outputs(const om_stage *stage) {
     if (!at)
       continue;
     const char *first = kept_outputs(stage, i) + data_at, *second = stage->arena->base + data_at;
-    int64_t offset = (int64_t)((at - data_at) / element_size(tensor));
+    int64_t offset = (int64_t)((double)(at - data_at) / element_size(tensor));
     g_autofree char *element = element_at(tensor, at - data_at);
     g_autofree char *before =
         om_format_element(tensor->dtype, om_load(tensor->dtype, first, offset));

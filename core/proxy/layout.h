@@ -5,8 +5,9 @@
 
 #include "core/tensor/view.h"
 
-static inline size_t element_size(const om_tensor *tensor) {
-  return MAX(om_format_of(tensor->dtype)->size, 1);
+/* In bytes, so half of one for a packed type. */
+static inline double element_size(const om_tensor *tensor) {
+  return om_format_of(tensor->dtype)->bits / 8.0;
 }
 
 static inline bool has_gaps(const om_tensor *tensor) {
@@ -24,8 +25,7 @@ static inline int far_axis(const om_tensor *tensor) {
                : axis;
   om_tensor slice = *tensor;
   slice.dims[axis] = 1;
-  double gap = (double)tensor->strides[axis] - om_tensor_span(&slice),
-         size = (double)element_size(tensor);
+  double gap = (double)tensor->strides[axis] - om_tensor_span(&slice), size = element_size(tensor);
   return tensor->dims[axis] > 1 && gap * size >= FAR_GAP && om_tensor_span(tensor) * size > FAR_SPAN
              ? axis
              : -1;

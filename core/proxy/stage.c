@@ -35,9 +35,9 @@ double om_stage_footprint(const om_tensor *tensors, int count) {
                  (tensor->access & OM_WRITE && has_gaps(tensor));
     om_tensor slice = slice_of(tensor);
     double pieces = far_axis(tensor) < 0 ? 1 : (double)tensor->dims[far_axis(tensor)];
-    bytes += copies * pieces *
-             ((om_tensor_span(&slice) + (double)tensor->offset) * (double)element_size(tensor) +
-              4 * OM_GUARD);
+    bytes +=
+        copies * pieces *
+        ((om_tensor_span(&slice) + (double)tensor->offset) * element_size(tensor) + 4 * OM_GUARD);
   }
   return bytes;
 }
@@ -45,7 +45,7 @@ double om_stage_footprint(const om_tensor *tensors, int count) {
 static void divide_region(om_regions *regions, int index, const om_tensor *tensor) {
   int axis = far_axis(tensor);
   uint64_t count = axis < 0 ? 1 : tensor->dims[axis],
-           step = axis < 0 ? 0 : tensor->strides[axis] * element_size(tensor);
+           step = axis < 0 ? 0 : om_bytes_of(tensor->dtype, tensor->strides[axis]);
   regions->pieces[index].count = count;
   regions->pieces[index].step = step;
   regions->pieces[index].size = regions->tensors[index].size - (count - 1) * step;
@@ -65,7 +65,8 @@ static void describe_tensors(om_stage *stage) {
     const om_tensor *tensor = &stage->tensors[i];
     job->regions.access[i] = tensor->access;
     job->solid[i] = has_gaps(tensor) || om_tensor_overlaps(tensor) ? 0 : om_tensor_bytes(tensor);
-    job->may_stay &= tensor->access & OM_WRITE ? job->solid[i] > 0 : far_axis(tensor) < 0;
+    job->may_stay &= tensor->access & OM_WRITE ? job->solid[i] > 0 && !om_is_small(tensor->dtype)
+                                               : far_axis(tensor) < 0;
   }
 }
 
@@ -87,7 +88,7 @@ bool om_stage_init(om_stage *stage, const om_tensor *tensors, int count, uint64_
     }
     /* Each starts at its own place in a page, or they would all compete for the same cache sets. */
     uint64_t lead =
-        OM_GUARD + (2 * i + 1) * ALIGNMENT + tensors[i].offset * element_size(&tensors[i]);
+        OM_GUARD + (2 * i + 1) * ALIGNMENT + om_bytes_of(tensors[i].dtype, tensors[i].offset);
     uint64_t size = round_up(lead + om_tensor_bytes(&tensors[i]) + ALIGNMENT + OM_GUARD, OM_PAGE);
     stage->job.regions.tensors[i] = (om_span){at, size};
     divide_region(&stage->job.regions, i, &tensors[i]);
@@ -191,7 +192,7 @@ bool om_stage_run_on_zeros(om_stage *stage, om_plan *plan, uint64_t workspace,
   job.examined = false;
   for (int i = 0; i < (int)job.regions.count; i++) {
     om_view view = om_stage_output(stage, i);
-    if (stage->tensors[i].access & OM_READ && om_is_float(view.dtype))
+    if (stage->tensors[i].access & OM_READ && (om_is_float(view.dtype) || om_is_small(view.dtype)))
       om_view_set_bytes(&view, 0);
   }
   bool ok = om_plan_run(plan, &job, &(double){0}, outcome);

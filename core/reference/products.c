@@ -73,10 +73,30 @@ bool narrows_factors(const evaluation *e) {
   for (uint32_t i = 0; i < e->problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(e->problem, i);
     if (tensor->access == OM_READ && om_is_float(tensor->dtype) && !om_is_narrow(tensor->dtype) &&
-        strcmp(tensor->name, "bias") != 0)
+        strcmp(tensor->name, "bias") != 0 && !g_str_has_suffix(tensor->name, "_scale"))
       return true;
   }
   return e->arithmetic.storage.unit < TF32_UNIT;
+}
+
+/* Each term loses what lies below the accumulator's last bit. Those losses cancel as far as the
+ * terms' signs do. */
+static double error_of_short_sums(const evaluation *e, const sum *s) {
+  const double last_bit = 0x1p-13;
+  double share = fmin(e->request->declared.short_sums / s->count, 1);
+  double size = fmax(sqrt(s->squares * share), s->farthest * share);
+  double lean = is_patterned(e->request->kind) || s->carried == 0 ? 1 : s->farthest / s->carried;
+  return last_bit * size * (sqrt(s->count) / 2 + s->count * (lean + 1.0 / 32) / 8);
+}
+
+/* Where a half type meets codes, a kernel may take the codes' real values to that type. */
+static double error_of_weights(const evaluation *e, const sum *s) {
+  const om_tensor *factors = om_tensor_at(e->problem, 0);
+  int32_t other = factors[om_is_small(factors[0].dtype)].dtype;
+  if (om_is_small(factors[0].dtype) == om_is_small(factors[1].dtype) || !om_is_narrow(other))
+    return 0;
+  double together = is_patterned(e->request->kind) ? s->carried : fabs(s->value);
+  return rounding_of(other).unit * fmax(sqrt(s->squares) / 2, together / OM_ERROR_SCALES);
 }
 
 bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
@@ -91,6 +111,10 @@ bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
   double error = m->accumulator.unit * join(magnitudes, roundings) + m->accumulator.tiny;
   if (narrows_factors(e))
     error += TF32_UNIT * magnitudes;
+  if (e->request->declared.flags & OM_SHORT_SUMS &&
+      om_multiplies_small_floats(om_tensor_at(e->problem, 0)))
+    error += error_of_short_sums(e, s);
+  error += error_of_weights(e, s);
   return stored_sum(m, s->value, error + partials_error(m, s));
 }
 
@@ -148,6 +172,11 @@ static void finish(const summing *job, int64_t i, const sum *s) {
   const output *out = &job->out;
   bounded alpha = job->alpha, beta = job->beta;
   double bias = job->p->bias ? job->p->bias[i / job->inner % job->channels] : 0;
+  if (!om_is_float(out->tensor->dtype)) {
+    double whole = s->value + bias + (out->old ? out->old[i] : 0);
+    put(out, i, fabs(whole) <= INT32_MAX ? exact(whole) : unspecified(whole));
+    return;
+  }
   /* A kernel may start its accumulator at the addends, and then rounds at their size too. */
   double addends = fabs(bias) + (out->old ? fabs(beta.value * out->old[i]) : 0);
   double start = alpha.value != 0 && isfinite(addends) ? addends / fabs(alpha.value) : 0;

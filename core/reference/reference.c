@@ -5,8 +5,10 @@
 om_dtype om_working_type(const om_tensor *tensors, int count) {
   om_dtype first = OM_F32;
   for (int i = count - 1; i >= 0; i--)
-    first = om_is_float(tensors[i].dtype) ? (om_dtype)tensors[i].dtype : first;
-  for (int i = 1; first == OM_F64 && i < count; i++)
+    if (om_is_float(tensors[i].dtype) && !om_is_small(tensors[i].dtype) &&
+        (tensors[i].access & OM_WRITE || !om_is_small(tensors[0].dtype)))
+      first = (om_dtype)tensors[i].dtype;
+  for (int i = 0; first == OM_F64 && i < count; i++)
     if (tensors[i].access == OM_READ && om_is_float(tensors[i].dtype) && tensors[i].dtype != OM_F64)
       return OM_F32;
   return first;

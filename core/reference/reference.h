@@ -2,6 +2,7 @@
  * a right backend may have there. */
 #pragma once
 
+#include <opmatch/elements.h>
 #include <opmatch/plugin.h>
 
 #include "core/declarations/declarations.h"
@@ -37,6 +38,10 @@ typedef struct om_evaluation {
    * and both infinities are right. */
   double *errors[OM_MAX_TENSORS];
 
+  /* A sum of products gets its factors' real values. These are the largest scale * zero point of
+   * each, where that is taken out in floats. */
+  double offsets[2];
+
   /* The rest are zeros unless the problem is a tile of a larger one. */
   int64_t origins[OM_MAX_TENSORS][OM_MAX_RANK]; /* where each tensor starts in the whole */
   const om_tensor *wholes;                      /* the tensors that these are parts of */
@@ -65,5 +70,11 @@ void om_evaluate(const om_reference *reference, const om_evaluation *request, in
 bool om_all_finite(const double *values, int64_t count);
 
 /* The type that a kernel is taken to store its steps in: that of its first input of
- * floats. It is f64 only if every such input is. */
+ * floats. It is f64 only if every such input is. If it starts with codes, its outputs decide. */
 om_dtype om_working_type(const om_tensor *tensors, int count);
+
+/* Whether both factors, which come first, are floats of eight or four bits. */
+static inline bool om_multiplies_small_floats(const om_tensor *tensors) {
+  return om_is_small(tensors[0].dtype) && om_is_float(tensors[0].dtype) &&
+         om_is_small(tensors[1].dtype) && om_is_float(tensors[1].dtype);
+}

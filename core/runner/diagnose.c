@@ -84,7 +84,8 @@ static void append_sizes(GString *text, const om_inquiry *is) {
     return;
   for (int i = 0; i < is->c->tensor_count; i++) {
     om_tensor tensor = om_tile_tensor(is->c, &source, i);
-    if (!(tensor.access & OM_READ) || om_holds_indices(is->c->rules[i]))
+    if (!(tensor.access & OM_READ) || om_holds_indices(is->c->rules[i]) ||
+        om_is_grid(is->c->rules[i]))
       continue;
     g_autofree double *values = om_oracle_input(is->oracle, &source, i);
     double peak = 0;

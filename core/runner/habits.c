@@ -9,8 +9,8 @@ static bool is_within(om_scope scope, const om_case *c) {
        softmaxes = false;
   int64_t longest = c->work.terms;
   for (int i = 0; i < c->tensor_count; i++)
-    wide |= !om_is_narrow(c->tensors[i].dtype) && !om_holds_indices(c->rules[i]) &&
-            !(half && c->rules[i]->type == OM_WIDE_TYPE);
+    wide |= om_is_float(c->tensors[i].dtype) && !om_is_narrow(c->tensors[i].dtype) &&
+            !om_is_grid(c->rules[i]) && !(half && c->rules[i]->type == OM_WIDE_TYPE);
   om_reduction reductions[OM_MAX_REDUCTIONS];
   for (int i = 0, count = om_case_reductions(c, reductions); i < count; i++) {
     multiplies |= reductions[i].rule->kind == OM_MULTIPLIED;
@@ -20,6 +20,8 @@ static bool is_within(om_scope scope, const om_case *c) {
   double convolved = c->expansion                         ? om_expansion_convolves(c->expansion)
                      : om_op_key_index(c->op, "pad") >= 0 ? (double)c->work.terms
                                                           : 0;
+  /* Codes are exact in any type that a kernel could narrow them to. */
+  wide &= !om_is_small(c->tensors[0].dtype) || !c->work.terms;
   const bool within[] = {
       [OM_ANY_CASE] = true,
       [OM_WIDE_TENSORS] =
@@ -28,6 +30,7 @@ static bool is_within(om_scope scope, const om_case *c) {
           half && !c->work.scratch, /* steps that feed each other have no useful bound */
       [OM_TENSOR_CORE_OPS] = multiplies,
       [OM_WIDE_TENSOR_CORE_OPS] = multiplies && wide,
+      [OM_SMALL_FLOAT_PRODUCTS] = c->work.terms && om_multiplies_small_floats(c->tensors),
       [OM_SHORT_CONVOLUTIONS] = convolved > 0 && convolved <= LONGEST_TRANSFORMED_SUM,
       [OM_OTHER_THAN_PRODUCTS] = !c->work.terms,
       [OM_SOFTMAXES] = softmaxes,

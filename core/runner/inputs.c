@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "core/case/case.h"
+#include "core/probe/grids.h"
 #include "core/probe/samples.h"
 
 static om_view new_view(const om_tensor *tensor, GPtrArray *buffers) {
@@ -60,7 +61,7 @@ static void draw_tile(const making *m, const om_tile *tile, unsigned inputs, uin
     om_tensor tensor = part.tensors[i];
     for (int axis = 0; axis < tensor.rank; axis++)
       tensor.strides[axis] *= c->tensors[i].strides[axis] != 0;
-    if (tensor.access & OM_READ && inputs >> i & 1)
+    if (tensor.access & OM_READ && inputs >> i & 1 && !om_is_grid(c->rules[i]))
       drawn[i] = whole ? m->inputs[i] : new_view(&tensor, buffers);
   }
   if (c->op->forward && inputs != m->probe->foreground)
@@ -96,6 +97,7 @@ void om_make_inputs(om_oracle *oracle, const om_case *c, const om_probe *probe, 
   for (int i = 0, count = probe->redraws_samples ? om_samples(c, probe, seed, samples) : 0;
        i < count; i++)
     draw_tile(&m, &samples[i], ~0U, om_random(seed, i));
+  om_draw_grids(probe, c, seed, inputs);
   if (c->op->arrange)
     c->op->arrange(c, seed, inputs);
 }

@@ -1,6 +1,7 @@
 #include "core/runner/oracle.h"
 
 #include "core/case/problem.h"
+#include "core/case/real.h"
 #include "core/definition/expansion.h"
 
 enum { KEPT_BYTES = 128 << 20 };
@@ -157,10 +158,13 @@ static bool evaluate(const om_tile *tile, void *data) {
   for (int i = 0; i < c->tensor_count; i++) {
     if (!inputs[i])
       continue;
+    double offset = 0;
     if (job->fold)
-      om_fold_tensor(job->fold, c, i, &oracle->inputs[i], 0, inputs[i]);
+      om_fold_input(job->fold, c, i, oracle->inputs, inputs[i]);
     else
-      om_tile_gather(c, tile, i, &oracle->inputs[i], inputs[i]);
+      offset = om_gather_real(c, tile, i, oracle->inputs, inputs[i]);
+    if (offset != 0 && om_is_float(c->tensors[!i].dtype))
+      request.offsets[i] = offset;
     if (narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
       narrow(narrowing, inputs[i], om_element_count(&tensors[i]));
   }
@@ -278,6 +282,6 @@ void om_oracle_store(om_oracle *oracle, const om_view *outputs) {
 double *om_oracle_input(const om_oracle *oracle, const om_tile *tile, int index) {
   om_tensor tensor = om_tile_tensor(oracle->c, tile, index);
   double *dense = g_new(double, om_element_count(&tensor));
-  om_tile_gather(oracle->c, tile, index, &oracle->inputs[index], dense);
+  om_gather_real(oracle->c, tile, index, oracle->inputs, dense);
   return dense;
 }

@@ -8,6 +8,8 @@ typedef struct {
   om_draw draw;
   uint64_t seed;
   om_view view;
+  int code_count;
+  double codes[256]; /* the values of those that are finite */
 } filling;
 
 /* Random bits for each of the run's elements, from its address alone, so that overlapping elements
@@ -36,7 +38,7 @@ static inline double uniform(uint32_t bits) {
 
 static inline double lattice(const om_draw *draw, uint32_t bits) {
   int32_t step = (int32_t)((bits >> 16) * (uint32_t)draw->choices >> 16);
-  return (draw->base + draw->scale * step) * (1 - 2 * (int32_t)(bits & 1));
+  return (draw->base + draw->scale * step) * (1 - 2 * (int32_t)(bits & !draw->positive));
 }
 
 /* A whole exponent and a uniform fraction, which takes no call of a library that might differ. */
@@ -66,6 +68,9 @@ OM_VECTORIZED static void fill_run(const om_run *run, const void *data) {
   if (draw.distribution == OM_DRAW_DISTINCT) {
     for (int64_t i = 0; i < count; i++)
       values[i] = distinct(fill->seed, run->offsets[0] + i * run->steps[0]);
+  } else if (draw.distribution == OM_DRAW_CODES) {
+    for (int64_t i = 0; i < count; i++)
+      values[i] = fill->codes[(bits[i] >> 16) * (uint32_t)fill->code_count >> 16];
   } else if (draw.distribution == OM_DRAW_LATTICE) {
     for (int64_t i = 0; i < count; i++)
       values[i] = lattice(&draw, bits[i]);
@@ -88,9 +93,18 @@ OM_VECTORIZED static void fill_run(const om_run *run, const void *data) {
       values[i] = (lot >= 0) & (lot < draw.density) ? values[i] : 0;
     }
   }
+  for (int64_t i = 0; draw.shift != 0 && i < count; i++)
+    values[i] += draw.shift;
+  om_run_clamp(run, &fill->view, values);
   om_run_store(run, 0, &fill->view, values);
 }
 
 void om_draw_into(const om_draw *draw, uint64_t seed, const om_view *view) {
-  om_walk_runs(&(om_walk){view, {0}, fill_run, &(filling){*draw, seed, *view}, .parallel = true});
+  filling fill = {*draw, seed, *view};
+  const om_format *format = om_format_of(view->dtype);
+  for (int code = 0; draw->distribution == OM_DRAW_CODES && code < 1 << format->bits; code++) {
+    fill.codes[fill.code_count] = om_value_of_code(format, code);
+    fill.code_count += isfinite(fill.codes[fill.code_count]);
+  }
+  om_walk_runs(&(om_walk){view, {0}, fill_run, &fill, .parallel = true});
 }

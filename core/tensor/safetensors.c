@@ -124,15 +124,32 @@ GStrv om_safetensors_names(const om_safetensors *file) {
   return g_strv_builder_end(names);
 }
 
+/* The format has no integers of four bits, so those take a byte each. */
+static int32_t stored_type(int32_t dtype) {
+  return dtype == OM_I4 ? OM_I8 : dtype == OM_U4 ? OM_U8 : dtype;
+}
+
+static char *name_of_type(int32_t dtype) {
+  const om_format *format = om_format_of(stored_type(dtype));
+  g_autofree char *name = g_ascii_strup(format->name, -1);
+  return dtype == OM_E2M1
+             ? g_strdup("F4")
+             : g_strconcat(om_is_small(dtype) && om_is_float(dtype) ? "F8_" : "", name, NULL);
+}
+
 bool om_safetensors_expect(const om_safetensors *file, const char *name, const om_tensor *tensor,
                            GError **error) {
   entry found;
   if (!unpack(json_object_get(file->header, name), &found))
     return om_fail(error, "tensor %s is missing", name);
-  const om_format *format = om_format_of(tensor->dtype);
-  if (g_ascii_strcasecmp(found.dtype, format->name) != 0)
-    return om_fail(error, "tensor %s is %s, but the case makes it %s", name, found.dtype,
-                   format->name);
+  g_autofree char *type = name_of_type(tensor->dtype);
+  if (g_ascii_strcasecmp(found.dtype, type) != 0) {
+    om_set_error(error, "tensor %s is %s, but the case makes it %s", name, found.dtype,
+                 om_format_of(tensor->dtype)->name);
+    if (om_is_small(tensor->dtype))
+      om_extend_error(error, ", which is stored as %s", type);
+    return false;
+  }
 
   g_autoptr(GString) stored = g_string_new(NULL);
   g_autoptr(GString) wanted = g_string_new(NULL);
@@ -143,27 +160,47 @@ bool om_safetensors_expect(const om_safetensors *file, const char *name, const o
   if (!g_string_equal(stored, wanted))
     return om_fail(error, "tensor %s has shape %s, but the case makes it %s", name,
                    stored->len ? stored->str : "()", wanted->str);
-  if (found.end - found.begin != om_element_count(tensor) * format->size)
+  if ((size_t)(found.end - found.begin) !=
+      om_bytes_of(stored_type(tensor->dtype), om_element_count(tensor)))
     return om_fail(error, "tensor %s has %lld bytes, which does not fit its shape and type", name,
                    found.end - found.begin);
   return true;
 }
 
-void *om_safetensors_read(const om_safetensors *file, const char *name, GError **error) {
+/* Takes the bytes, which hold one element each. */
+static void *packed(char *bytes, size_t count, const char *name, int32_t dtype, GError **error) {
+  for (size_t i = 0; i < count; i++) {
+    double value = om_load(stored_type(dtype), bytes, (int64_t)i);
+    om_store(dtype, bytes, (int64_t)i, value);
+    if (om_round(dtype, value) != value) {
+      om_set_error(error,
+                   "tensor %s holds %.0f, which is no %s; give each element a byte of its own",
+                   name, value, om_format_of(dtype)->name);
+      g_free(bytes);
+      return NULL;
+    }
+  }
+  return bytes;
+}
+
+void *om_safetensors_read(const om_safetensors *file, const char *name, int32_t dtype,
+                          GError **error) {
   entry found;
   if (unpack(json_object_get(file->header, name), &found)) {
     size_t size = found.end - found.begin;
     g_autofree void *bytes = g_malloc(size + 1);
     if (fseeko(file->stream, file->data_at + found.begin, SEEK_SET) == 0 &&
         fread(bytes, 1, size, file->stream) == size)
-      return g_steal_pointer(&bytes);
+      return stored_type(dtype) == dtype
+                 ? g_steal_pointer(&bytes)
+                 : packed(g_steal_pointer(&bytes), size, name, dtype, error);
   }
   om_set_error(error, "tensor %s cannot be read", name);
   return NULL;
 }
 
 static json_t *describe(const om_tensor *tensor, size_t begin, size_t end) {
-  g_autofree char *dtype = g_ascii_strup(om_format_of(tensor->dtype)->name, -1);
+  g_autofree char *dtype = name_of_type(tensor->dtype);
   json_t *shape = json_array();
   for (int axis = 0; axis < tensor->rank; axis++)
     json_array_append_new(shape, json_integer(tensor->dims[axis]));
@@ -181,13 +218,14 @@ bool om_safetensors_write(const char *path, const om_tensor *tensors, const om_v
   }
   /* The widest types come first, so that every tensor is aligned. */
   g_autoptr(GString) bytes = g_string_new(NULL);
-  for (int size = sizeof(double); size > 0; size /= 2)
+  for (int bits = 64; bits >= 4; bits /= 2)
     for (int i = 0; i < count; i++) {
-      if (om_format_of(tensors[i].dtype)->size != size)
+      int32_t dtype = stored_type(tensors[i].dtype);
+      if (om_format_of(dtype)->bits != bits)
         continue;
       size_t begin = bytes->len;
-      g_string_set_size(bytes, begin + om_element_count(&tensors[i]) * size);
-      om_view dense = om_view_dense(&tensors[i], tensors[i].dtype, bytes->str + begin);
+      g_string_set_size(bytes, begin + om_bytes_of(dtype, om_element_count(&tensors[i])));
+      om_view dense = om_view_dense(&tensors[i], dtype, bytes->str + begin);
       om_view_copy(&dense, &views[i]);
       json_object_set_new(header, tensors[i].name, describe(&tensors[i], begin, bytes->len));
     }

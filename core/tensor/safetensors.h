@@ -22,7 +22,8 @@ bool om_safetensors_expect(const om_safetensors *file, const char *name, const o
                            GError **error);
 
 /* A copy of a tensor's bytes, which the caller frees. */
-void *om_safetensors_read(const om_safetensors *file, const char *name, GError **error);
+void *om_safetensors_read(const om_safetensors *file, const char *name, int32_t dtype,
+                          GError **error);
 
 /* Writes each view, dense and in logical order, under the name of the tensor beside it. `metadata`
  * is keys and values in turn, and ends with NULL. The file appears whole or not at all. */

@@ -10,11 +10,3 @@ int32_t om_type_named(const char *name) {
   }
   return 0;
 }
-
-GStrv om_float_names(void) {
-  g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-  OM_FOR_EACH_TYPE (dtype)
-    if (om_is_float(dtype))
-      g_strv_builder_add(names, om_format_of(dtype)->name);
-  return g_strv_builder_end(names);
-}

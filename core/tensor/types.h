@@ -9,6 +9,3 @@
 
 /* By its own name or another library's, in any letter case; 0 if there is none. */
 int32_t om_type_named(const char *name);
-
-/* The names of the floating-point types. The caller frees them. */
-GStrv om_float_names(void);

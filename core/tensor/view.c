@@ -22,7 +22,7 @@ double om_tensor_span(const om_tensor *tensor) {
 }
 
 size_t om_tensor_bytes(const om_tensor *tensor) {
-  return (size_t)om_tensor_span(tensor) * om_format_of(tensor->dtype)->size;
+  return om_bytes_of(tensor->dtype, (int64_t)om_tensor_span(tensor));
 }
 
 bool om_tensor_nests(const om_tensor *tensor) {
@@ -69,7 +69,7 @@ void om_element_coordinates(const om_tensor *tensor, int64_t index, int64_t *coo
 
 char *om_format_element(int32_t dtype, double value) {
   int precision = om_format_of(dtype)->precision;
-  int digits = precision ? (int)ceil(precision * log10(2)) + 1 : 17;
+  int digits = om_is_small(dtype) ? 6 : precision ? (int)ceil(precision * log10(2)) + 1 : 17;
   return isnan(value) ? g_strdup("NaN") : g_strdup_printf("%.*g", digits, value);
 }
 
@@ -88,7 +88,9 @@ om_view om_view_dense(const om_tensor *tensor, int32_t dtype, const void *data) 
 }
 
 om_view om_view_narrow(om_view view, int axis, int64_t first, int64_t count) {
-  view.data += first * view.strides[axis] * om_format_of(view.dtype)->size;
+  int64_t bits = om_format_of(view.dtype)->bits, start = view.skips + first * view.strides[axis];
+  view.data += start * bits / 8;
+  view.skips = start * bits % 8 != 0;
   view.dims[axis] = count;
   return view;
 }
@@ -148,7 +150,7 @@ static void copy_bits_of_run(const om_run *run, const void *data) {
 }
 
 void om_view_copy(const om_view *to, const om_view *from) {
-  bool alike = to->dtype == from->dtype;
+  bool alike = to->dtype == from->dtype && !om_is_packed(to->dtype);
   om_walk_runs(&(om_walk){to,
                           {from->strides},
                           alike ? copy_bits_of_run : copy_run,
@@ -160,6 +162,13 @@ void om_view_copy(const om_view *to, const om_view *from) {
 static void compare_bits_of_run(const om_run *run, const void *data) {
   const pass *both = data;
   size_t size = adjacent(run) * om_format_of(both->to->dtype)->size;
+  if (om_is_packed(both->to->dtype)) {
+    double one[OM_RUN_LENGTH], other[OM_RUN_LENGTH];
+    om_run_load(run, 0, both->to, one);
+    om_run_load(run, 1, both->from, other);
+    g_atomic_int_or(both->differ, memcmp(one, other, run->count * sizeof *one) != 0);
+    return;
+  }
   for (int64_t i = 0; i < run->count && !g_atomic_int_get(both->differ); i += adjacent(run))
     if (memcmp(element_of(both->to, run, 0, i), element_of(both->from, run, 1, i), size) != 0)
       g_atomic_int_set(both->differ, 1);
@@ -172,7 +181,7 @@ bool om_view_same_bits(const om_view *a, const om_view *b) {
                           compare_bits_of_run,
                           &(pass){a, b, .differ = &differ},
                           .parallel = true,
-                          .long_runs = true});
+                          .long_runs = !om_is_packed(a->dtype)});
   return !differ;
 }
 
@@ -241,7 +250,16 @@ static void set_run(const om_run *run, const void *data) {
       memset(element_of(set->to, run, 0, i), set->byte, together * size);
 }
 
+/* A whole packed tensor, as its bytes. */
+static om_view as_bytes(om_view view) {
+  for (int axis = 0; axis < view.rank; axis++)
+    *(view.strides[axis] == 1 && view.dims[axis] > 1 ? &view.dims[axis] : &view.strides[axis]) /= 2;
+  view.dtype = OM_U8;
+  return view;
+}
+
 void om_view_set_bytes(const om_view *view, int byte) {
+  view = om_is_packed(view->dtype) ? (om_view[]){as_bytes(*view)} : view;
   om_walk_runs(&(om_walk){view,
                           {0},
                           set_run,

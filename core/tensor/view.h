@@ -13,7 +13,17 @@ typedef struct om_view {
   int32_t dtype;
   int rank;
   int64_t dims[OM_VIEW_RANK], strides[OM_VIEW_RANK];
+  int64_t skips; /* 1 if it starts in the high bits of a byte */
 } om_view;
+
+static inline bool om_is_packed(int32_t dtype) {
+  return om_format_of(dtype)->bits < 8;
+}
+
+/* Of so many elements. */
+static inline size_t om_bytes_of(int32_t dtype, int64_t count) {
+  return ((size_t)count * om_format_of(dtype)->bits + 7) / 8;
+}
 
 /* Gives the tensor the strides of a layout. */
 void om_tensor_lay_out(om_tensor *tensor, om_layout layout);

@@ -96,11 +96,38 @@ INLINED void transfer(bool storing, int32_t dtype, char *data, int64_t offset, i
       values[i] = om_load(dtype, data, offset + i * step);
 }
 
+/* A neighbour in the same byte may be another thread's, unless it is in this run too. */
+INLINED void store_packed(int32_t dtype, char *data, int64_t offset, int64_t step, int64_t count,
+                          const double *values) {
+  uint8_t codes[OM_RUN_LENGTH];
+  for (int64_t i = 0; i < count; i++)
+    codes[i] = (uint8_t)om_code_of_value(om_format_of(dtype), values[i]);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t at = offset + i * step, shift = at % 2 * 4;
+    if (step == 1 && !shift && i + 1 < count) {
+      data[at / 2] = (char)(codes[i] | codes[i + 1] << 4);
+      i++;
+    } else {
+      __atomic_fetch_and(&data[at / 2], 0xf0 >> shift, __ATOMIC_RELAXED);
+      __atomic_fetch_or(&data[at / 2], codes[i] << shift, __ATOMIC_RELAXED);
+    }
+  }
+}
+
+INLINED void load_packed(int32_t dtype, const char *data, int64_t offset, int64_t step,
+                         int64_t count, double *values) {
+  double meanings[16];
+  for (int code = 0; code < 16; code++)
+    meanings[code] = om_value_of_code(om_format_of(dtype), code);
+  for (int64_t i = 0, at = offset; i < count; i++, at += step)
+    values[i] = meanings[data[at >> 1] >> (at & 1) * 4 & 15];
+}
+
 /* Runs with no gaps are nearly all of the work. With their type and step as constants, the compiler
  * can vectorise them. */
 INLINED void transfer_run(bool storing, const om_run *run, int set, const om_view *view,
                           double *values) {
-  int64_t count = run->count, offset = run->offsets[set], step = run->steps[set];
+  int64_t count = run->count, offset = view->skips + run->offsets[set], step = run->steps[set];
   if (step == 1 && view->dtype == OM_F64)
     transfer(storing, OM_F64, view->data, offset, 1, count, values);
   else if (step == 1 && view->dtype == OM_F32)
@@ -109,6 +136,16 @@ INLINED void transfer_run(bool storing, const om_run *run, int set, const om_vie
     transfer(storing, OM_F16, view->data, offset, 1, count, values);
   else if (step == 1 && view->dtype == OM_BF16)
     transfer(storing, OM_BF16, view->data, offset, 1, count, values);
+  else if (step == 1 && view->dtype == OM_E4M3)
+    transfer(storing, OM_E4M3, view->data, offset, 1, count, values);
+  else if (step == 1 && view->dtype == OM_I8)
+    transfer(storing, OM_I8, view->data, offset, 1, count, values);
+  else if (storing && view->dtype == OM_U4)
+    store_packed(OM_U4, view->data, offset, step, count, values);
+  else if (storing && om_is_packed(view->dtype))
+    store_packed(view->dtype, view->data, offset, step, count, values);
+  else if (om_is_packed(view->dtype))
+    load_packed(view->dtype, view->data, offset, step, count, values);
   else
     transfer(storing, view->dtype, view->data, offset, step, count, values);
 }
@@ -120,4 +157,13 @@ OM_VECTORIZED void om_run_load(const om_run *run, int set, const om_view *view, 
 OM_VECTORIZED void om_run_store(const om_run *run, int set, const om_view *view,
                                 const double *values) {
   transfer_run(true, run, set, view, (double *)values);
+}
+
+OM_VECTORIZED void om_run_clamp(const om_run *run, const om_view *view, double *values) {
+  if (!om_is_small(view->dtype))
+    return;
+  double lowest = om_lowest(om_format_of(view->dtype)),
+         largest = om_largest(om_format_of(view->dtype));
+  for (int64_t i = 0; i < run->count; i++)
+    values[i] = isfinite(values[i]) ? CLAMP(values[i], lowest, largest) : values[i];
 }

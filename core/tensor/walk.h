@@ -25,3 +25,6 @@ void om_walk_runs(const om_walk *walk);
 /* Move the run's elements, under one of its sets of strides, to or from a buffer of doubles. */
 void om_run_load(const om_run *run, int set, const om_view *view, double *values);
 void om_run_store(const om_run *run, int set, const om_view *view, const double *values);
+
+/* Keeps finite values within the range of a type of eight or four bits. */
+void om_run_clamp(const om_run *run, const om_view *view, double *values);

@@ -48,6 +48,6 @@ om_status om_plugin_list(const om_plugin *plugin, void *state, const om_problem 
   if (problem->revision > plugin->revision)
     return om_say(
         why, OM_UNSUPPORTED,
-        "the case sets a key that is newer than the revision this plugin was written for");
+        "the case has a key or a type that is newer than the revision this plugin was written for");
   return plugin->list(state, problem, listing, why);
 }

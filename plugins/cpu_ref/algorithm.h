@@ -30,10 +30,10 @@ extern const algorithm f32_gemm, f32_conv, attention_forward, attention_backward
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;
 
-/* Whether floats can hold all of its numbers. */
+/* Whether it has only f32, the half types and indices. */
 static inline bool fits_floats(const om_problem *problem) {
   for (uint32_t i = 0; i < problem->tensor_count; i++)
-    if (om_tensor_at(problem, i)->dtype == OM_F64)
+    if (om_tensor_at(problem, i)->dtype == OM_F64 || om_tensor_at(problem, i)->dtype > OM_I32)
       return false;
   return true;
 }

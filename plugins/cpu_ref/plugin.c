@@ -145,7 +145,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(3),
+      OM_PLUGIN_HEAD(4),
       .name = "cpu_ref",
       .summary = "CPU kernels for every op, with products on OpenBLAS",
       .open = open_backend,

@@ -4,6 +4,7 @@
 
 #include "core/graph/graph.h"
 #include "core/ops/catalogue.h"
+#include "core/ops/scaling.h"
 #include "plugins/cpu_ref/algorithm.h"
 
 /* Of the sums that the harness takes in parts, and that this takes in one go. */
@@ -46,6 +47,23 @@ static void convert(const om_tensor *to, void *to_data, const om_tensor *from,
   }
 }
 
+static om_view grid_of(const om_call *call, const om_tensor *factor, const char *suffix) {
+  char name[2 * OM_NAME_SIZE];
+  snprintf(name, sizeof name, "%s_%s", factor->name, suffix);
+  const om_tensor *grid = om_tensor_named(call->problem, name);
+  return grid && !om_graph_of(call->problem) ? om_view_of(grid, om_data(call, name)) : (om_view){0};
+}
+
+/* The reference takes a factor's real values. */
+static void apply_grids(const om_call *call, const om_tensor *factor, double *values) {
+  om_view scale = grid_of(call, factor, "scale"), zero = grid_of(call, factor, "zero");
+  int64_t length = factor->dims[factor->rank - 1], at[OM_MAX_RANK];
+  for (int64_t i = 0; (scale.data || zero.data) && i < om_element_count(factor); i += length) {
+    om_element_coordinates(factor, i, at);
+    om_scale_row(values + i, length, factor, at, &scale, &zero);
+  }
+}
+
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
   const om_problem *problem = call->problem;
@@ -57,6 +75,7 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
     if (tensor->access & OM_READ) {
       om_tensor doubles = as_doubles(*tensor);
       convert(&doubles, next, tensor, call->data[i]);
+      apply_grids(call, tensor, next);
       request.inputs[i] = next;
       next += count;
     }

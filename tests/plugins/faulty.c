@@ -155,11 +155,11 @@ static om_status run(const om_call *call, om_message *why) {
 }
 
 const om_plugin *opmatch_plugin(void) {
-  static om_plugin plugin = {OM_PLUGIN_HEAD(3), .name = "faulty",      .open = open_backend,
+  static om_plugin plugin = {OM_PLUGIN_HEAD(4), .name = "faulty",      .open = open_backend,
                              .list = list,      .prepare = prepare,    .release = release,
                              .run = run,        .close = close_backend};
   const char *change = getenv("FAULTY_TABLE");
-  plugin.revision = is(change, "newer") ? OM_REVISION + 1 : is(change, "older") ? 0 : 3;
+  plugin.revision = is(change, "newer") ? OM_REVISION + 1 : is(change, "older") ? 0 : 4;
   plugin.size = is(change, "short") ? offsetof(om_plugin, run) : plugin.size;
   plugin.flags = is(change, "shy")       ? OM_ONLY_WHEN_NAMED
                  : is(change, "untimed") ? OM_NEVER_TIMED

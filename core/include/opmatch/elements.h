@@ -11,7 +11,8 @@ typedef enum om_encoding {
   OM_NO_INFINITY, /* floats in which only a magnitude of all ones is NaN */
   OM_ALL_FINITE,  /* floats with neither */
   OM_SIGNED,      /* integers in two's complement */
-  OM_UNSIGNED
+  OM_UNSIGNED,
+  OM_POWERS /* of two, with no sign and no zero; all ones is NaN */
 } om_encoding;
 
 typedef struct om_format {
@@ -36,6 +37,14 @@ static inline const om_format *om_format_of(int32_t dtype) {
       {"bf16", 2, 8, 127, -126, 16, OM_IEEE, "bfloat16"},
       {"i64", 8, 0, 0, 0, 64, OM_SIGNED, "int64"},
       {"i32", 4, 0, 0, 0, 32, OM_SIGNED, "int32"},
+      {"e4m3", 1, 4, 8, -6, 8, OM_NO_INFINITY, "float8_e4m3fn e4m3fn f8_e4m3 fp8"},
+      {"e5m2", 1, 3, 15, -14, 8, OM_IEEE, "float8_e5m2 f8_e5m2 bf8"},
+      {"e2m1", 0, 2, 2, 0, 4, OM_ALL_FINITE, "float4_e2m1fn f4_e2m1 f4 fp4"},
+      {"e8m0", 1, 1, 127, -127, 8, OM_POWERS, "float8_e8m0fnu f8_e8m0 ue8m0"},
+      {"i8", 1, 0, 0, 0, 8, OM_SIGNED, "int8 s8"},
+      {"u8", 1, 0, 0, 0, 8, OM_UNSIGNED, "uint8"},
+      {"i4", 0, 0, 0, 0, 4, OM_SIGNED, "int4 s4"},
+      {"u4", 0, 0, 0, 0, 4, OM_UNSIGNED, "uint4"},
   };
   return &formats[(uint32_t)dtype < sizeof formats / sizeof *formats ? dtype : 0];
 }
@@ -47,6 +56,11 @@ static inline int om_is_float(int32_t dtype) {
 /* A float of fewer bits than f32, which kernels store but do not compute in. */
 static inline int om_is_narrow(int32_t dtype) {
   return om_is_float(dtype) && om_format_of(dtype)->bits < 32;
+}
+
+/* A type of eight or four bits. */
+static inline int om_is_small(int32_t dtype) {
+  return om_format_of(dtype)->name && om_format_of(dtype)->bits <= 8;
 }
 
 /* A float that overflows on numbers of ordinary size, as f16 does. */
@@ -73,14 +87,23 @@ static inline int om_exponent(const om_format *format, double value) {
   return exponent < format->min_exponent ? format->min_exponent : exponent;
 }
 
-/* The largest finite number of a floating-point format. */
+/* The largest finite number. */
 static inline double om_largest(const om_format *format) {
+  if (!format->precision)
+    return om_power_of_two(format->bits - (format->encoding == OM_SIGNED)) - 1;
   int spare_codes = format->encoding == OM_NO_INFINITY ? 2 : 1;
   return (2 - spare_codes * om_power_of_two(1 - format->precision)) *
          om_power_of_two(format->max_exponent);
 }
 
-/* This and the next are for floats of 16 bits or fewer. */
+/* The lowest finite number. */
+static inline double om_lowest(const om_format *format) {
+  return format->encoding == OM_UNSIGNED ? 0
+         : format->encoding == OM_POWERS ? om_power_of_two(format->min_exponent)
+                                         : -om_largest(format) - (format->encoding == OM_SIGNED);
+}
+
+/* This and the next are for signed floats of 16 bits or fewer. */
 static inline double om_half_to_double(const om_format *format, uint16_t bits) {
   int fraction_bits = format->precision - 1, sign = (1 << format->bits) / 2;
   int hidden = (1 << format->precision) / 2, fraction = bits & (hidden - 1);
@@ -109,29 +132,50 @@ static inline uint16_t om_half_from_double(const om_format *format, double value
   return (uint16_t)(bits | quiet | (copysign(1, value) < 0 ? (1 << format->bits) / 2 : 0));
 }
 
-/* This and the next are for types of 16, 8 or 4 bits. Of two elements in a byte, the first is in
- * the low bits. */
-static inline double om_load_small(const om_format *format, const void *data, int64_t offset) {
-  const uint8_t *bytes = (const uint8_t *)data;
-  int code = format->bits == 16  ? ((const uint16_t *)data)[offset]
-             : format->bits == 8 ? bytes[offset]
-                                 : bytes[offset / 2] >> (offset & 1) * 4 & 15;
+/* The next four are for types of 16, 8 or 4 bits. An element's code is its bits. */
+static inline double om_value_of_code(const om_format *format, int code) {
+  if (format->encoding == OM_POWERS)
+    return code == 255 ? NAN : om_power_of_two(code + format->min_exponent);
   if (format->precision > 0)
     return om_half_to_double(format, (uint16_t)code);
   return format->encoding == OM_SIGNED ? code - (code >> (format->bits - 1) << format->bits) : code;
 }
 
+/* An integer saturates, and NaN gives its lowest. A power of two is the nearest to the magnitude,
+ * and the larger at a tie. */
+static inline int om_code_of_value(const om_format *format, double value) {
+  if (format->encoding == OM_POWERS) {
+    int exponent = om_exponent(format, value);
+    exponent += fabs(value) >= 1.5 * om_power_of_two(exponent);
+    return exponent > format->max_exponent ? 255 : exponent - format->min_exponent;
+  }
+  if (format->precision > 0)
+    return om_half_from_double(format, value);
+  double lowest = om_lowest(format), largest = om_largest(format);
+  return (int)rint(value > largest  ? largest
+                   : value > lowest ? value
+                                    : lowest) &
+         ((1 << format->bits) - 1);
+}
+
+static inline double om_load_small(const om_format *format, const void *data, int64_t offset) {
+  const uint8_t *bytes = (const uint8_t *)data;
+  return om_value_of_code(format, format->bits == 16  ? ((const uint16_t *)data)[offset]
+                                  : format->bits == 8 ? bytes[offset]
+                                                      : bytes[offset / 2] >> (offset & 1) * 4 & 15);
+}
+
 static inline void om_store_small(const om_format *format, void *data, int64_t offset,
                                   double value) {
   uint8_t *bytes = (uint8_t *)data;
-  unsigned code = format->precision > 0 ? om_half_from_double(format, value) : (unsigned)(int)value;
+  int code = om_code_of_value(format, value);
   if (format->bits == 16)
     ((uint16_t *)data)[offset] = (uint16_t)code;
   else if (format->bits == 8)
     bytes[offset] = (uint8_t)code;
   else
     bytes[offset / 2] = (uint8_t)(offset & 1 ? (bytes[offset / 2] & 15) | code << 4
-                                             : (bytes[offset / 2] & 0xf0) | (code & 15));
+                                             : (bytes[offset / 2] & 0xf0) | code);
 }
 
 /* `offset` is in elements. */
@@ -150,7 +194,7 @@ static inline double om_load(int32_t dtype, const void *data, int64_t offset) {
   }
 }
 
-/* Rounds to nearest even. A value for an integer type must fit it. */
+/* Rounds to nearest even. A value for i64 or i32 must be a whole number that fits. */
 static inline void om_store(int32_t dtype, void *data, int64_t offset, double value) {
   switch (dtype) {
   case OM_F64:
@@ -173,8 +217,8 @@ static inline void om_store(int32_t dtype, void *data, int64_t offset, double va
 
 /* The nearest value that the type holds. */
 static inline double om_round(int32_t dtype, double value) {
-  if (om_is_narrow(dtype))
-    return om_half_to_double(om_format_of(dtype), om_half_from_double(om_format_of(dtype), value));
+  if (om_is_narrow(dtype) || om_is_small(dtype))
+    return om_value_of_code(om_format_of(dtype), om_code_of_value(om_format_of(dtype), value));
   return dtype == OM_F32 ? (float)value : value;
 }
 

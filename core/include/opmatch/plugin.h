@@ -8,7 +8,7 @@
  *
  * Compatibility. A plugin built against this header loads in every later release. Tables start
  * with their size and only grow at the end; enums only gain values; a missing slot counts as NULL.
- * A case that sets a key newer than the plugin's revision never reaches it. New ops and types
+ * A case with a key or a type that is newer than the plugin's revision never reaches it. New ops
  * do reach it, so `list` must refuse what it does not know.
  *
  * Threads. Calls come one at a time, except that distinct plans may run at once. In a user's
@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-#define OM_REVISION 3
+#define OM_REVISION 4
 
 typedef enum om_status {
   OM_OK = 0,

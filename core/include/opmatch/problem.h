@@ -20,7 +20,17 @@ typedef enum om_dtype {
   OM_F16 = 3,
   OM_BF16 = 4,
   OM_I64 = 5,
-  OM_I32 = 6
+  OM_I32 = 6,
+  /* Revision 4. Those of four bits lie two to a byte, the first in the low bits. Their strides and
+   * offsets still count elements: one stride is 1, and the others are even. */
+  OM_E4M3 = 7,
+  OM_E5M2 = 8,
+  OM_E2M1 = 9,
+  OM_E8M0 = 10,
+  OM_I8 = 11,
+  OM_U8 = 12,
+  OM_I4 = 13,
+  OM_U4 = 14
 } om_dtype;
 
 /* A tensor that is updated in place has both. */
@@ -52,7 +62,7 @@ typedef struct om_key {
 
 typedef struct om_problem {
   uint32_t size;     /* of the whole block, in bytes */
-  uint32_t revision; /* the oldest OM_REVISION that knows every key which this case sets */
+  uint32_t revision; /* the oldest OM_REVISION that knows all of this case's keys and types */
   char op[OM_NAME_SIZE];
   int32_t dtype;     /* the case's type; a tensor may have its own */
   uint32_t graph_at; /* 0, unless a suite defines the op; see graph.h */

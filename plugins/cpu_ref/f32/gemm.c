@@ -16,7 +16,8 @@ static matrix item_of(const om_call *call, const char *name, int64_t item) {
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "sgemm";
-  return suits_blas(shape_of(om_tensor_named(problem, "a"))) &&
+  return om_tensor_named(problem, "c")->rank <= 3 &&
+         suits_blas(shape_of(om_tensor_named(problem, "a"))) &&
          suits_blas(shape_of(om_tensor_named(problem, "b"))) &&
          suits_blas(shape_of(om_tensor_named(problem, "c")));
 }
