@@ -4,9 +4,9 @@ static json_t *result_json(const om_result *result, double nanoseconds) {
   if (!result)
     return json_null();
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
-  return json_pack("{ss ss? so sI so}", "backend", result->backend, "algorithm", result->algorithm,
+  return json_pack("{ss ss? so sI so so* so*}", "backend", result->backend, "algorithm", result->algorithm,
                    "declares", om_json_strings(words), "workspace", (json_int_t)result->workspace,
-                   "time_ns", om_json_rounded(nanoseconds));
+                   "time_ns", om_json_rounded(nanoseconds), "packed", result->packed ? json_integer((json_int_t)result->packed) : NULL, "last_resort", result->last_resort ? json_true() : NULL);
 }
 
 static json_t *choice_json(const om_choice *choice, bool on_device) {
@@ -20,6 +20,16 @@ static json_t *choice_json(const om_choice *choice, bool on_device) {
     json_object_set_new(entry, "in_process",
                         result_json(other, other ? om_time_beside(other, winner) : 0));
   return entry;
+}
+
+/* A Python backend loads hundreds of libraries, which its version speaks for. */
+static json_t *source_digests(const json_t *backend) {
+  json_t *sources = json_object(), *digest;
+  const char *path;
+  json_object_foreach (json_object_get(backend, "library_digests"), path, digest)
+    if (g_str_has_suffix(path, ".py"))
+      json_object_set(sources, path, digest);
+  return sources;
 }
 
 /* Each element has a line of its own, so that two tables can be compared by `diff`. */
@@ -46,7 +56,7 @@ char *om_dispatch_table_spell(const om_picks *host, const om_picks *device) {
     json_t *description = json_copy(backend);
     json_object_del(description, "libraries");
     if (om_json_flag(description, "needs_worker"))
-      json_object_del(description, "library_digests");
+      json_object_set_new(description, "library_digests", source_digests(backend));
     append_element(text, description);
   }
   g_string_append(text, "],\n\"choices\":[");

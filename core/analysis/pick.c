@@ -15,7 +15,7 @@ om_constraint om_constraint_at(int k) {
 
 static bool loads_in_process(const om_picks *picks, const om_result *result) {
   g_autofree char *obstacle =
-      om_why_not_loadable(json_object_get(picks->setup->backends, result->backend), NULL);
+      om_why_not_loadable(json_object_get(picks->setup->backends, result->backend), NULL, false);
   return !obstacle;
 }
 
@@ -110,6 +110,10 @@ static void choose(om_picks *picks, const om_stored_case *c, GHashTable *by_labe
     choice->in_process = choice->winner;
   picks->won++;
   picks->nanoseconds += (double)c->subject.count * choice->winner->time.median;
+  if (choice->winner->last_resort) {
+    picks->last_resorts++;
+    picks->in_last_resorts += (double)c->subject.count * choice->winner->time.median;
+  }
   add_gains(picks, choice, here, by_label);
   add_doubts(picks, choice->winner, here);
 }

@@ -41,8 +41,8 @@ typedef struct om_picks {
   om_constraints constraints;
   bool on_device;
   GArray *choices; /* of om_choice, for each case that a backend in this place was given */
-  int64_t won, noisy, across_runs; /* cases */
-  double nanoseconds;
+  int64_t won, noisy, across_runs, last_resorts; /* cases */
+  double nanoseconds, in_last_resorts;
   GPtrArray *over_best,
       *over_first; /* of om_gain: over each backend's best, and its first choice */
   om_price prices[OM_CONSTRAINTS];

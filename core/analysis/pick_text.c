@@ -37,6 +37,7 @@ static int put_result(const om_table *table, om_page *page, const om_result *res
   g_autofree char *duration = om_format_duration(time);
   om_page_put_right(page, column + 8, OM_PLAIN, duration);
   om_page_tab(page, column + 10);
+  om_page_put(page, OM_BOLD, "%s", result->last_resort ? "a last resort  " : "");
   return column + 10;
 }
 
@@ -125,7 +126,7 @@ static void put_price(const om_picks *picks, int k, om_page *page) {
 /* Says which of a backend's wins a program cannot simply use. */
 static void put_obstacle(const om_picks *picks, const char *label, om_page *page) {
   g_autofree char *obstacle =
-      om_why_not_loadable(json_object_get(picks->setup->backends, label), NULL);
+      om_why_not_loadable(json_object_get(picks->setup->backends, label), NULL, false);
   int64_t wins = 0, stood_in = 0;
   for (guint i = 0; obstacle && i < picks->choices->len; i++) {
     const om_choice *choice = &g_array_index(picks->choices, om_choice, i);
@@ -154,6 +155,12 @@ void om_print_gains(const om_picks *picks, om_page *page) {
   json_t *backend;
   json_object_foreach (picks->setup->backends, label, backend)
     put_obstacle(picks, label, page);
+  if (picks->last_resorts)
+    om_page_line(page, INDENT, OM_RED,
+                 "a last resort, which is not meant to be fast, wins %" PRId64
+                 " case%s and takes %.0f%% of the time",
+                 picks->last_resorts, om_plural((double)picks->last_resorts),
+                 100 * picks->in_last_resorts / picks->nanoseconds);
   if (picks->noisy)
     om_page_line(page, INDENT, OM_RED,
                  "the machine was too noisy to be sure of %" PRId64 " of the winners",

@@ -111,7 +111,7 @@ static void add_habit(om_summary *summary, const om_result *result) {
 
 void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *results) {
   g_autofree om_rank *ranking = om_ranking(results, &summary->constraints);
-  bool noisy = false;
+  bool noisy = false, last_resort = false;
   for (guint i = 0; i < results->len; i++) {
     const om_result *result = results->pdata[i];
     if (result->expected)
@@ -121,11 +121,13 @@ void om_summary_add(om_summary *summary, const om_subject *subject, GPtrArray *r
     else
       summary->verdicts[result->outcome.verdict]++;
     noisy |= ranking[i].noisy;
+    last_resort |= ranking[i].leads && result->last_resort;
     if (ranking[i].place == OM_BARRED && ranking[i].ratio < 1 && !result->right_if.flags)
       summary->missed |= om_objections(&summary->constraints, &result->declared, result->workspace);
   }
   summary->cases++;
   summary->noisy += noisy;
+  summary->last_resorts += last_resort;
   add_times(summary, subject, results);
 }
 
@@ -207,6 +209,10 @@ static void print_habits(const om_summary *summary, const char *declaring, om_pa
 void om_summary_print(const om_summary *summary, const char *declaring, om_page *page) {
   print_totals(summary, false, page);
   print_totals(summary, true, page);
+  if (summary->last_resorts)
+    om_page_line(page, 0, OM_PLAIN,
+                 "A last resort, which is not meant to be fast, wins %" PRId64 " of the cases.",
+                 summary->last_resorts);
   if (summary->noisy)
     om_page_line(page, 0, OM_PLAIN,
                  "The machine was too noisy to tell in %" PRId64

@@ -79,8 +79,9 @@ static void put_costs(const om_table *table, om_page *page, const om_result *res
                           table->constraints.barred);
   g_autofree char *first = om_format_duration(result->prepare_ns + result->first_run_ns);
   g_autofree char *workspace = om_format_bytes((double)result->workspace);
+  g_autofree char *packed = om_format_bytes((double)result->packed);
   g_autofree char *remark = rank.leads
-                                ? g_strdup_printf("first call %s, workspace %s", first, workspace)
+                                ? g_strdup_printf("first call %s, workspace %s%s%s", first, workspace, result->packed ? ", packed " : "", result->packed ? packed : "")
                                 : g_strconcat("may not win: ", objections, NULL);
   put_remark(page, OM_FAINT, remark);
 }
@@ -100,6 +101,8 @@ static void put_result(const om_table *table, om_page *page, const om_subject *s
     put_time(page, column, subject, &result->time, rank);
   put_declarations(page, OM_BOLD, "right if it declares ", &result->right_if);
   put_declarations(page, OM_PLAIN, "declares ", &result->declared);
+  if (rank.leads && result->last_resort)
+    put_remark(page, OM_BOLD, "a last resort");
   if (rank.leads || (rank.place == OM_BARRED && verdict == OM_PASS))
     put_costs(table, page, result, rank);
   if (result->note)

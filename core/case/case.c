@@ -115,12 +115,15 @@ static bool is_present(const om_case *c, const om_tensor_rule *rule) {
 /* Only now, so that the keys of those tensors have been read like any others. */
 static void drop_absent_tensors(om_case *c) {
   int kept = 0;
+  unsigned constant = 0;
   for (int i = 0; i < c->tensor_count; i++)
     if (is_present(c, c->rules[i])) {
+      constant |= (c->constant >> i & 1) << kept;
       c->rules[kept] = c->rules[i];
       c->tensors[kept++] = c->tensors[i];
     }
   c->tensor_count = kept;
+  c->constant = constant;
 }
 
 /* Whole planes may share their indices. Any other overlap makes some of them come twice. */

@@ -215,6 +215,13 @@ static void redraw_storage(inventor *v) {
   }
 }
 
+/* A model's weights are the second input of most ops. */
+static void redraw_constant(inventor *v) {
+  int64_t index = chance(v, 70) ? 1 : below(v, v->c->tensor_count);
+  if (chance(v, 25) && index < v->c->tensor_count)
+    try_word(v, "", "constant", v->c->tensors[index].name);
+}
+
 /* Leaves the example only what its op requires, with one value to a list. */
 static void strip(inventor *v) {
   for (int i = v->draft.count - 1; i >= 0; i--) {
@@ -266,5 +273,6 @@ om_case *om_invent_case(const om_op *op, const char *example, uint64_t seed) {
   if (om_random_below(~seed, 0, 100) < LONG_PERCENT)
     lengthen_an_axis(&v);
   redraw_storage(&v);
+  redraw_constant(&v);
   return v.c;
 }

@@ -8,7 +8,8 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
                      .dtype = c->dtype,
                      .key_size = sizeof(om_key),
                      .tensor_count = c->tensor_count,
-                     .tensor_size = sizeof(om_tensor)};
+                     .tensor_size = sizeof(om_tensor),
+ .constant = c->constant};
   g_strlcpy(head.op, c->op->name, sizeof head.op);
   GByteArray *block = g_byte_array_new();
   om_problem_append(block, &head, sizeof head);

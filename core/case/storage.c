@@ -7,6 +7,7 @@
 const om_key_rule om_storage_keys[] = {
     {"dtype", .fallback = "f32", .help = "f64, f32, f16 or bf16"},
     {"layout", .fallback = "nchw", .help = "nhwc stores axis 1 last, in tensors of rank 3 or more"},
+    {"constant", .fallback = "none", .help = "inputs that stay the same between calls, as in w,bias"},
     {"T.dtype", .fallback = "dtype", .help = "the type of tensor T alone"},
     {"T.layout", .fallback = "layout", .help = "the layout of T alone"},
     {"T.strides", .fallback = "dense", .help = "T's strides in elements; only inputs may overlap"},
@@ -123,6 +124,30 @@ static bool resolve_in_place(om_case *c, int index, GError **error) {
                  key, input->name, output->name);
 }
 
+static bool resolve_constant(om_case *c, om_line *line, GError **error) {
+  const char *text = om_line_take(line, "constant");
+  if (!text || om_same(text, "none"))
+    return true;
+  const char *inputs[OM_MAX_TENSORS + 1] = {NULL};
+  unsigned overwritten = 0;
+  for (int i = 0; i < c->tensor_count; i++)
+    overwritten |= c->tensors[i].in_place_of ? 1U << (c->tensors[i].in_place_of - 1) : 0;
+  for (int i = 0, count = 0; i < c->tensor_count; i++)
+    if (c->tensors[i].access == OM_READ && !(overwritten >> i & 1))
+      inputs[count++] = c->tensors[i].name;
+  if (!*inputs)
+    return om_fail(error, "constant=%s: this case overwrites all of its inputs", text);
+  g_auto(GStrv) names = g_strsplit(*text ? text : ",", ",", -1);
+  for (char **name = names; *name; name++) {
+    int choice;
+    if (!om_choice_parse(*name, inputs, &choice, error))
+      return om_fail_at(error, "constant=%s: '%s' is no input that %s only reads; ", text, *name,
+                        c->op->name);
+    c->constant |= 1U << om_case_tensor(c, inputs[choice]);
+  }
+  return true;
+}
+
 static int type_exceptions(const om_case *c, om_dtype dtype) {
   int count = 0;
   for (int i = 0; i < c->tensor_count; i++)
@@ -140,7 +165,7 @@ bool om_storage_resolve(om_case *c, om_line *line, GError **error) {
   for (int i = 0; i < c->tensor_count; i++)
     if (!resolve_tensor(c, i, layout, line, error) || !resolve_in_place(c, i, error))
       return false;
-  return true;
+  return resolve_constant(c, line, error);
 }
 
 void om_storage_settle(om_case *c) {
@@ -195,4 +220,7 @@ void om_storage_append(GString *out, const om_case *c) {
     if (tensor->offset)
       g_string_append_printf(out, " %s.offset=%" G_GINT64_FORMAT, tensor->name, tensor->offset);
   }
+  for (int i = 0, count = 0; i < c->tensor_count; i++)
+    if (c->constant >> i & 1)
+      g_string_append_printf(out, "%s%s", count++ ? "," : " constant=", c->tensors[i].name);
 }

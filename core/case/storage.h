@@ -1,4 +1,5 @@
-/* The keys that every op has, which say how tensors are stored: types, layouts and views. */
+/* The keys that every op has, which say how tensors are stored: types, layouts, views, and which
+ * inputs are constant. */
 #pragma once
 
 #include "core/case/line.h"

@@ -120,6 +120,16 @@ static double override_count(const loader *l, guint64 bits) {
   return count;
 }
 
+/* Of the inputs that `--with constant=` names, each op takes those that it has. NULL for none. */
+static char *inputs_among(const om_op *op, const char *names) {
+  g_auto(GStrv) all = g_strsplit(names, ",", -1);
+  g_autoptr(GString) own = g_string_new(NULL);
+  for (const om_tensor_rule *rule = op->tensors; rule->name; rule++)
+    if (rule->access == OM_READ && g_strv_contains((const char *const *)all, rule->name))
+      g_string_append_printf(own, "%s%s", own->len ? "," : "", rule->name);
+  return own->len ? g_strdup(own->str) : NULL;
+}
+
 static bool apply_overrides(loader *l, guint64 bits, int64_t index, om_line *line, GError **error) {
   for (guint o = l->overrides->len; o-- > 0;) {
     om_override *override = &g_array_index(l->overrides, om_override, o);
@@ -127,10 +137,12 @@ static bool apply_overrides(loader *l, guint64 bits, int64_t index, om_line *lin
       continue;
     int64_t count = (int64_t)om_sweep_count(override->value);
     g_autofree char *value = om_sweep_line(override->value, index % count);
-    g_autofree char *setting = g_strconcat(override->key, "=", value, NULL);
+    bool narrows = om_same(override->key, "constant") && !om_same(value, "none");
+    g_autofree char *own = narrows ? inputs_among(line->op, value) : g_strdup(value);
+    g_autofree char *setting = g_strconcat(override->key, "=", own ? own : "none", NULL);
     if (!om_line_override(line, setting, error))
       return om_fail_at(error, "--with %s: ", setting);
-    override->used = true;
+    override->used |= own != NULL;
     index /= count;
   }
   return true;
@@ -208,7 +220,7 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
 
   for (guint o = 0; o < l->overrides->len; o++)
     if (!g_array_index(l->overrides, om_override, o).used)
-      return om_fail(error, "--with %s: no let has that name, and no case's op has that key",
+      return om_fail(error, om_same(g_array_index(l->overrides, om_override, o).key, "constant") ? "--with %s: no case's op has an input of that name" : "--with %s: no let has that name, and no case's op has that key",
                      g_array_index(l->overrides, om_override, o).key);
   return true;
 }

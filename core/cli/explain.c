@@ -34,6 +34,9 @@ static void put_algorithm(const om_table *table, om_page *page, const om_proxy *
   om_page_put(page, OM_PLAIN, "workspace");
   om_page_put_right(page, column + 19, OM_PLAIN, bytes);
   om_page_tab(page, column + 21);
+  g_autofree char *packed = om_format_bytes((double)algorithm->packed);
+  if (algorithm->packed)
+    om_page_put(page, OM_PLAIN, "packed %s  ", packed);
   om_page_put(page, OM_PLAIN, "%s", *declared ? "declares " : "");
   om_page_wrap(page, column + 21, OM_PLAIN, declared);
   om_page_end_line(page);

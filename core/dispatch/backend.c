@@ -107,6 +107,18 @@ static char *staleness(const om_loaded *loaded, const json_t *description, const
   return difference ? difference : om_options_difference(description, now);
 }
 
+static om_status find_plugin(const char *path, const json_t *description,
+                             const om_dispatch_settings *settings, const om_plugin **plugin,
+                             om_message *why) {
+  if (om_is_interpreted(description) && settings->interpret) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    om_json_append(text, json_incref((json_t *)description));
+    return settings->interpret(path, text->str, plugin, why);
+  }
+  *plugin = om_plugin_load(path, why);
+  return *plugin ? OM_OK : OM_FAILED;
+}
+
 om_status om_loaded_new(const json_t *description, const om_dispatch_settings *settings,
                         om_loaded **loaded, om_message *why) {
   g_autofree char *path = locate(om_json_words(description, "path"));
@@ -126,15 +138,18 @@ om_status om_loaded_new(const json_t *description, const om_dispatch_settings *s
   }
 
   om_loaded it = {.backend.size = sizeof(om_backend), .options = options};
-  const om_plugin *plugin = om_plugin_load(path, why);
-  om_status status = plugin ? om_plugin_adopt(plugin, &it.plugin, why) : OM_FAILED;
+  const om_plugin *plugin = NULL;
+  om_status status = find_plugin(path, description, settings, &plugin, why);
+  if (status == OM_OK)
+    status = om_plugin_adopt(plugin, &it.plugin, why);
   if (status != OM_OK)
     return status;
   take_thread_settings(&it, path);
   status = open_with_options(&it, why);
   if (status != OM_OK)
     return status;
-  it.stale = staleness(&it, description, digest_when_loaded(plugin, path));
+  g_autofree char *just_run = om_is_interpreted(description) ? om_file_digest(path) : NULL;
+  it.stale = staleness(&it, description, just_run ? just_run : digest_when_loaded(plugin, path));
   json_incref(options);
   *loaded = g_memdup2(&it, sizeof it);
   return OM_OK;

@@ -35,7 +35,7 @@ static bool stored_alike(const om_tensor *a, const om_tensor *b) {
 }
 
 static double distance_between(const om_case *a, const om_case *b) {
-  double distance = 0;
+  double distance = a->constant == b->constant ? 0 : OTHER_WORD;
   for (int i = 0; a->op->keys[i]; i++)
     distance += between_values(a->op->keys[i], &a->values[i], &b->values[i]);
   for (int i = 0; i < a->tensor_count; i++) {

@@ -21,6 +21,8 @@ struct om_dispatch_plan {
   instance *instances;
   uint32_t tensor_count;
   uintptr_t offsets[OM_MAX_TENSORS]; /* in bytes */
+  void *packed;                      /* NULL until om_dispatch_pack has filled it, */
+  void *constants[OM_MAX_TENSORS];   /* from these */
 };
 
 /* What a backend offers for the problem. */
@@ -31,9 +33,9 @@ typedef struct {
 } offers;
 
 static void add_offer(om_listing *listing, const om_algorithm *algorithm) {
-  om_algorithm copy = {sizeof copy, algorithm->flags, g_strdup(algorithm->name),
-                       algorithm->workspace,
-                       g_strdup(algorithm->declares ? algorithm->declares : "")};
+  om_algorithm copy = om_algorithm_adopt(algorithm);
+  copy.name = g_strdup(copy.name);
+  copy.declares = g_strdup(copy.declares ? copy.declares : "");
   g_hash_table_replace(((offers *)listing)->algorithms, (void *)copy.name,
                        g_memdup2(&copy, sizeof copy));
 }
@@ -124,7 +126,7 @@ static om_status take_first_that_accepts(const om_dispatch_table *table, GPtrArr
     g_free((void *)plan->choice.declares);
     plan->choice = (om_dispatch_choice){
         sizeof plan->choice,           plan->choice.problem, entry->label,        entry->algorithm,
-        g_strdup(algorithm->declares), entry->text,          algorithm->workspace};
+        g_strdup(algorithm->declares), entry->text,          algorithm->workspace, algorithm->packed, algorithm->flags & OM_LAST_RESORT};
     plan->backend = entry->backend;
     status = add_instance(plan, why);
   }
@@ -192,9 +194,11 @@ const om_dispatch_choice *om_dispatch_describe(const om_dispatch_plan *plan) {
 }
 
 /* What a kernel was never checked on, it may get wrong in silence. */
-static om_status check_memory(const om_dispatch_plan *plan, void *const *data, void *workspace,
+static om_status check_memory(const om_dispatch_plan *plan, uint32_t tensors, void *const *data, void *workspace,
                               om_message *why) {
   for (uint32_t i = 0; i < plan->tensor_count; i++) {
+    if (!(tensors >> i & 1))
+      continue;
     const om_tensor *tensor = om_tensor_at(plan->choice.problem, i);
     if (!data[i] && om_element_count(tensor))
       return om_say(why, OM_FAILED, "%s is NULL", tensor->name);
@@ -215,6 +219,18 @@ static om_status check_memory(const om_dispatch_plan *plan, void *const *data, v
   return OM_OK;
 }
 
+static om_status check_packed(const om_dispatch_plan *plan, void *const *data, om_message *why) {
+  if (!plan->packed)
+    return om_say(why, OM_FAILED, "%s packs the case's constants, so call om_dispatch_pack first",
+                  plan->choice.algorithm);
+  for (uint32_t i = 0; i < plan->tensor_count; i++)
+    if (plan->constants[i] && plan->constants[i] != data[i])
+      return om_say(why, OM_FAILED,
+                    "%s is not the memory that was packed; pack again, or make a plan for each layer",
+                    om_tensor_at(plan->choice.problem, i)->name);
+  return OM_OK;
+}
+
 static instance *take_instance(const om_dispatch_plan *plan) {
   instance *each = plan->instances;
   while (each && atomic_exchange_explicit(&each->taken, true, memory_order_acquire))
@@ -222,26 +238,18 @@ static instance *take_instance(const om_dispatch_plan *plan) {
   return each;
 }
 
-om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *workspace, void *stream,
-                          om_message *why) {
-  om_message spare;
-  why = why ? why : &spare;
-  om_status status = check_memory(plan, data, workspace, why);
+/* Runs or packs on an instance that no other thread has. */
+static om_status call_plugin(om_dispatch_plan *plan, om_call call, bool packs, om_message *why) {
+  const om_loaded *loaded = plan->backend;
+  om_status status = OM_OK;
   while (status == OM_OK) {
     om_lock_to_run();
     instance *mine = take_instance(plan);
     if (mine) {
-      om_call call = {sizeof call,
-                      plan->backend->backend.state,
-                      plan->choice.problem,
-                      plan->choice.algorithm,
-                      mine->handle,
-                      data,
-                      workspace,
-                      stream};
-      int own = om_enter(plan->backend);
-      status = plan->backend->plugin.run(&call, why);
-      om_leave(plan->backend, own);
+      call.plan = mine->handle;
+      int own = om_enter(loaded);
+      status = packs ? om_plugin_pack(&loaded->plugin, &call, why) : loaded->plugin.run(&call, why);
+      om_leave(loaded, own);
       atomic_store_explicit(&mine->taken, false, memory_order_release);
       om_unlock();
       return status;
@@ -252,4 +260,43 @@ om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *works
     om_unlock();
   }
   return status;
+}
+
+static om_call call_for(const om_dispatch_plan *plan, void *const *data, void *packed,
+                        void *workspace, void *stream) {
+  return (om_call){sizeof(om_call), plan->backend->backend.state, plan->choice.problem,
+                   plan->choice.algorithm, NULL, data, workspace, stream, packed};
+}
+
+om_status om_dispatch_pack(om_dispatch_plan *plan, void *const *data, void *packed, void *workspace,
+                           void *stream, om_message *why) {
+  om_message spare;
+  why = why ? why : &spare;
+  if (!plan->choice.packed)
+    return OM_OK;
+  plan->packed = NULL;
+  if (!packed || (uintptr_t)packed % ALIGNMENT)
+    return om_say(why, OM_FAILED,
+                  "it needs %" G_GUINT64_FORMAT " bytes to pack into, on a 256-byte boundary",
+                  plan->choice.packed);
+  uint32_t constant = plan->choice.problem->constant;
+  om_status status = check_memory(plan, constant, data, workspace, why);
+  if (status == OM_OK)
+    status = call_plugin(plan, call_for(plan, data, packed, workspace, stream), true, why);
+  for (uint32_t i = 0; i < plan->tensor_count; i++)
+    plan->constants[i] = constant >> i & 1 ? data[i] : NULL;
+  plan->packed = status == OM_OK ? packed : NULL;
+  return status;
+}
+
+om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *workspace, void *stream,
+                          om_message *why) {
+  om_message spare;
+  why = why ? why : &spare;
+  om_status status = check_memory(plan, UINT32_MAX, data, workspace, why);
+  if (status == OM_OK && plan->choice.packed)
+    status = check_packed(plan, data, why);
+  return status != OM_OK ? status
+                         : call_plugin(plan, call_for(plan, data, plan->packed, workspace, stream),
+                                       false, why);
 }

@@ -71,18 +71,18 @@ static om_status load_backend(om_dispatch_table *table, const char *label,
 }
 
 /* Why this program cannot load the choice's winner, or NULL. */
-static char *winners_obstacle(const om_dispatch_table *table, const json_t *choice) {
+static char *winners_obstacle(const om_dispatch_table *table, const json_t *choice, bool in_python) {
   if (!json_object_get(choice, "in_process"))
     return NULL;
   const char *label = om_json_words(json_object_get(choice, "winner"), "backend");
   g_auto(GStrv) environment = g_get_environ();
-  g_autofree char *cause = om_why_not_loadable(record_of(table, label), environment);
+  g_autofree char *cause = om_why_not_loadable(record_of(table, label), environment, in_python);
   return cause ? g_strdup_printf("%s won, but %s", label, cause) : NULL;
 }
 
 static om_status add_entry(om_dispatch_table *table, const json_t *choice,
                            const om_dispatch_settings *settings, om_message *why) {
-  g_autofree char *obstacle = winners_obstacle(table, choice);
+  g_autofree char *obstacle = winners_obstacle(table, choice, settings->interpret);
   const json_t *taken = json_object_get(choice, obstacle ? "in_process" : "winner");
   om_table_entry entry = {om_json_text(choice, "case"), om_json_text(taken, "backend"),
                           om_json_text(taken, "algorithm")};

@@ -34,6 +34,11 @@ static om_window window_of(logged r) {
   return window;
 }
 
+static void mark_weights(om_layer *layer, logged r, const char *tensor) {
+  if (om_same(r->pass, "forward_inference"))
+    om_layer_word(layer, "constant", tensor);
+}
+
 /* Both kinds hold their weights as [groups,] dst's channels, src's channels, kernel. */
 static void convolution(om_layer *layer, logged r) {
   bool transposed = om_same(r->primitive, "deconvolution");
@@ -53,6 +58,7 @@ static void convolution(om_layer *layer, logged r) {
                     : is_backward(r) != transposed       ? &om_conv_dgrad
                                                          : &om_conv_fwd;
   om_import_conv(layer, op, transposed ? dst : src, w, transposed ? src : dst, window);
+  mark_weights(layer, r, "w");
   if (om_same(r->pass, "backward_data") || !small_tensor(layer, r, "bia", "bias dbias"))
     return;
   if (transposed)
@@ -77,6 +83,7 @@ static void inner_product(om_layer *layer, logged r) {
       om_layer_drop(layer, "bias");
   } else {
     om_import_gemm(layer, src, om_swap_axes(w, 0, 1), dst);
+    mark_weights(layer, r, "b");
     om_layer_integer(layer, "bias", small_tensor(layer, r, "bia", "bias"));
   }
 }

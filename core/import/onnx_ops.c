@@ -47,6 +47,12 @@ static om_window window_of(om_layer *layer, const om_node *node) {
   return window;
 }
 
+/* A model that is run keeps its weights, so a backend may pack them. */
+static void mark_weights(om_layer *layer, const om_node *node, size_t place, const char *tensor) {
+  if (om_node_input(node, place)->constant)
+    om_layer_word(layer, "constant", tensor);
+}
+
 /* ConvTranspose holds its weights as the convolution that it is the gradient of does. */
 static void conv(om_layer *layer, const om_node *node) {
   om_window window = window_of(layer, node);
@@ -59,12 +65,15 @@ static void conv(om_layer *layer, const om_node *node) {
       om_layer_drop(layer, "bias");
   }
   om_layer_integer(layer, "groups", om_node_number(node, "group", 1));
+  mark_weights(layer, node, 1, "w");
 }
 
 static void gemm(om_layer *layer, const om_node *node) {
   om_operand a = om_node_matrix(node, 0), b = om_node_matrix(node, 1);
   om_operand c = {out(node).type, om_product_dims(a.dims, b.dims)};
   om_import_gemm(layer, a, b, c);
+  mark_weights(layer, node, 0, "a");
+  mark_weights(layer, node, 1, "b");
   om_layer_real(layer, "alpha", om_node_number(node, "alpha", 1));
   double beta = om_node_number(node, "beta", 1), columns = om_number_at(c.dims, -1);
   om_numbers addend = in(node, 2).dims;

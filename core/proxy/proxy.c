@@ -62,7 +62,7 @@ static bool ask(om_proxy *proxy, om_request request, const void *payload, answer
       [OM_FETCH] = {"download"},
       [OM_EXAMINE] = {"opmatch's examiner"},
   };
-  const char *verb = verbs[request.verb].name;
+  const char *verb = request.job.packs ? "pack or run" : verbs[request.verb].name;
   double seconds =
       request.verb < OM_LIST ? fmax(proxy->time_limit, SECONDS_TO_OPEN) : proxy->time_limit;
   if (proxy->flags & OM_SLOW_TO_START &&
@@ -86,7 +86,7 @@ static bool ask(om_proxy *proxy, om_request request, const void *payload, answer
     return om_conclude(outcome, OM_UNSUPPORTED_CASE, "%s", why);
   if (request.verb < OM_LIST)
     return om_conclude(outcome, OM_ERROR, "%s", why);
-  return om_conclude(outcome, OM_ERROR, "%s failed: %s", verb, why);
+  return om_conclude(outcome, OM_ERROR, "%s failed: %s", verbs[request.verb].name, why);
 }
 
 static uint64_t number(const char *text) {
@@ -223,18 +223,20 @@ GArray *om_proxy_list(om_proxy *proxy, const om_problem *problem, GStrvBuilder *
   g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
   om_declarations added; /* the spec has checked them */
   om_declarations_parse(om_spec_option(proxy->spec, "declares"), &added, NULL);
-  for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3]; field += 4) {
+  for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3] && field[4]; field += 5) {
     if (number(field[2]) & OM_DECLINES) {
       if (declined)
         g_strv_builder_add_many(declined, field[0], field[3], NULL);
       continue;
     }
     g_autoptr(GError) error = NULL;
-    om_offered one = {NULL, number(field[1]), .last_resort = number(field[2]) & OM_LAST_RESORT};
+    om_offered one = {NULL, number(field[1]), number(field[4]), .last_resort = number(field[2]) & OM_LAST_RESORT};
     if (!*field[0] || !g_hash_table_add(names, field[0]))
       om_set_error(&error, "each algorithm needs a name of its own");
-    else if (one.workspace > INT64_MAX)
-      om_set_error(&error, "its workspace has a negative size");
+    else if (one.workspace > INT64_MAX || one.packed > INT64_MAX)
+      om_set_error(&error, "its %s has a negative size", one.packed > INT64_MAX ? "packed memory" : "workspace");
+    else if (one.packed && !problem->constant)
+      om_set_error(&error, "it wants to pack, and the case has no constant input");
     if (error || !om_declarations_parse(field[3], &one.declared, &error)) {
       om_conclude(outcome, OM_ERROR, "list offered '%s', but %s", field[0], error->message);
       return NULL;
@@ -295,6 +297,9 @@ bool om_plan_run(om_plan *plan, const om_job *job, double *nanoseconds, om_outco
     return false;
   om_request request = {OM_RUN, 0, plan->number, .job = *job};
   request.job.first = !plan->has_run;
+  if (!plan->has_run || plan->packed_edition != job->editions.inputs)
+    request.job.packs = plan->packed;
+  plan->packed_edition = job->editions.inputs;
   plan->has_run = true;
   /* On a device, the worker does this. */
   if (job->poisons && !plan->proxy->on_device)

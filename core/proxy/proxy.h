@@ -45,7 +45,7 @@ bool om_proxy_open(om_proxy *proxy, om_outcome *outcome);
 
 typedef struct om_offered {
   char *name;
-  uint64_t workspace;
+  uint64_t workspace, packed;
   om_declarations declared;
   bool last_resort;
 } om_offered;
@@ -58,15 +58,17 @@ GArray *om_proxy_list(om_proxy *proxy, const om_problem *problem, GStrvBuilder *
 /* Leaves those that the spec's algo= and top= keep. False if that is none. */
 bool om_proxy_choose(const om_proxy *proxy, GArray *offered, om_outcome *outcome);
 
-/* Set the first three fields, and zero the rest. It is prepared when it first runs. */
+/* Set the first four fields, and zero the rest. It is prepared when it first runs. */
 typedef struct om_plan {
   om_proxy *proxy;
   const om_problem *problem;
   const char *algorithm;
+  uint64_t packed; /* as it was offered */
   char *note; /* owned */
   double prepare_ns, first_run_ns;
   unsigned generation, number;
   bool has_run; /* in this generation */
+  uint64_t packed_edition; /* of the inputs, when it last packed them */
   /* From its last run, as in om_reply. */
   uint64_t changed_at;
   bool outputs_stay;

@@ -35,13 +35,17 @@ bool om_needs_variable(const char *key, const char *value) {
   return om_variable_of(key) && !om_thread_variable_of(key, value);
 }
 
-char *om_why_not_loadable(const json_t *description, char **environment) {
+bool om_is_interpreted(const json_t *description) {
+  return g_str_has_suffix(om_json_words(description, "path"), ".py");
+}
+
+char *om_why_not_loadable(const json_t *description, char **environment, bool in_python) {
   json_t *options = json_object_get(description, "options"), *value;
   if (json_object_get(options, "libs"))
     return g_strdup("its libraries were chosen with libs=");
-  if (g_str_has_suffix(om_json_words(description, "path"), ".py"))
+  if (om_is_interpreted(description) && !in_python)
     return g_strdup("it is in Python");
-  if (om_json_flag(description, "needs_worker"))
+  if (!om_is_interpreted(description) && om_json_flag(description, "needs_worker"))
     return g_strdup("it needs a process of its own");
   g_autoptr(GString) missing = g_string_new(NULL);
   const char *key;

@@ -27,4 +27,7 @@ bool om_needs_variable(const char *key, const char *value);
 
 /* Why a program that has this environment cannot load the backend, or NULL if it can. The caller
  * frees it. `environment` may be NULL, for an empty one. */
-char *om_why_not_loadable(const json_t *description, char **environment);
+char *om_why_not_loadable(const json_t *description, char **environment, bool in_python);
+
+/* Whether it is written in Python. */
+bool om_is_interpreted(const json_t *description);

@@ -135,7 +135,9 @@ static bool read_result(om_stored *stored, om_stored_run *run, const json_t *lin
   result->saved = g_strdup(om_json_text(line, "saved"));
   result->expected = json_is_true(json_object_get(line, "expected"));
   result->unmatched = om_json_flag(line, "unmatched");
+  result->last_resort = om_json_flag(line, "last_resort");
   result->workspace = whole_number(line, "workspace");
+  result->packed = whole_number(line, "packed");
   result->prepare_ns = om_json_number(line, "prepare_ns");
   result->first_run_ns = om_json_number(line, "first_run_ns");
   result->error_ratio = om_json_number(line, "error_ratio");

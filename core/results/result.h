@@ -75,9 +75,10 @@ typedef struct om_result {
   char *shrunk, *saved; /* a smallest case that fails too, and the path of its recording */
   bool expected;        /* --expect lists it */
   bool unmatched;       /* the backend offered algorithms, and algo= matched none */
+  bool last_resort;     /* as its backend offered it */
   om_declarations declared;
   om_declarations right_if; /* of a wrong one: what else it would have to declare, to pass */
-  uint64_t workspace;
+  uint64_t workspace, packed;
   double prepare_ns, first_run_ns; /* together, what the first call costs */
   double error_ratio;              /* the worst error, as a share of its bound */
   double bound_width;              /* on typical inputs, as a share of the outputs' size */

@@ -194,9 +194,9 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
   json_object_update_new(line, json_pack("{so* so* so*}", "shrunk", om_json_string(result->shrunk),
                                          "saved", om_json_string(result->saved), "expected",
                                          result->expected ? json_true() : NULL));
-  json_object_update_new(line, json_pack("{ss* ss* so*}", "definition", subject->definition,
+  json_object_update_new(line, json_pack("{ss* ss* so* so*}", "definition", subject->definition,
                                          "file_digest", subject->file_digest, "unmatched",
-                                         result->unmatched ? json_true() : NULL));
+                                         result->unmatched ? json_true() : NULL, "last_resort", result->last_resort ? json_true() : NULL));
   json_object_update_new(line, miss_json(&result->miss));
   if (result->algorithm || result->declared.flags)
     set_declarations(line, "declares", &result->declared);
@@ -204,6 +204,8 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
     set_declarations(line, "right_if", &result->right_if);
   if (result->algorithm)
     json_object_set_new(line, "workspace", json_integer((json_int_t)result->workspace));
+  if (result->packed)
+    json_object_set_new(line, "packed", json_integer((json_int_t)result->packed));
   if (result->outcome.verdict == OM_PASS)
     json_object_update_new(line, json_pack("{sf so}", "error_ratio", result->error_ratio,
                                            "bound_width", om_json_rounded(result->bound_width)));

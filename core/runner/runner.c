@@ -88,15 +88,20 @@ static void enlist(const om_runner *runner, om_proxy *proxy, const om_task *task
     om_result *result = om_result_new(proxy->label, algorithm->name);
     result->declared = algorithm->declared;
     result->workspace = algorithm->workspace;
+    result->packed = algorithm->packed;
+    result->last_resort = algorithm->last_resort;
     g_ptr_array_add(results, result);
-    if ((double)result->workspace <= room) {
-      g_array_append_vals(candidates, &(om_candidate){result, {proxy, problem, result->algorithm}},
+    /* Each plan keeps its packed memory, and packs once more for a decoy. */
+    double needed = (double)result->workspace + 2 * (double)result->packed;
+    if (needed <= room) {
+      room -= (double)result->packed;
+      g_array_append_vals(candidates, &(om_candidate){result, {proxy, problem, result->algorithm, result->packed}},
                           1);
     } else {
-      g_autofree char *wanted = om_format_bytes((double)result->workspace);
+      g_autofree char *wanted = om_format_bytes(needed);
       g_autofree char *left = om_format_bytes(fmax(room, 0));
       om_conclude(&result->outcome, OM_UNSUPPORTED_CASE,
-                  "it wants %s of workspace, and only %s is free", wanted, left);
+                  "it wants %s of workspace%s, and only %s is free", wanted, result->packed ? " and packed memory" : "", left);
     }
   }
 }

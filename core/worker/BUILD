@@ -26,6 +26,8 @@ cc_library(
         "memory.h",
         "mirror.c",
         "mirror.h",
+        "packing.c",
+        "packing.h",
         "serve.c",
         "shield.c",
         "shield.h",

@@ -43,6 +43,23 @@ om_status om_plugin_open(const om_plugin *plugin, const om_option *options, size
   return count ? om_say(why, OM_FAILED, "it has no option '%s'", options[0].key) : OM_OK;
 }
 
+om_algorithm om_algorithm_adopt(const om_algorithm *theirs) {
+  om_algorithm copy = {0};
+  memcpy(&copy, theirs, theirs->size < sizeof copy ? offsetof(om_algorithm, packed) : sizeof copy);
+  return copy;
+}
+
+om_status om_plugin_pack(const om_plugin *plugin, const om_call *call, om_message *why) {
+  if (!plugin->pack)
+    return om_say(why, OM_FAILED, "it offers packed bytes, but its om_plugin table lacks `pack`");
+  void *data[sizeof call->problem->constant * 8];
+  for (uint32_t i = 0; i < call->problem->tensor_count; i++)
+    data[i] = call->problem->constant >> i & 1 ? call->data[i] : NULL;
+  om_call only_constants = *call;
+  only_constants.data = data;
+  return plugin->pack(&only_constants, why);
+}
+
 om_status om_plugin_list(const om_plugin *plugin, void *state, const om_problem *problem,
                          om_listing *listing, om_message *why) {
   if (problem->revision > plugin->revision)

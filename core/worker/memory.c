@@ -80,7 +80,7 @@ static void flush(const char *base, om_span span) {
     _mm_clflush(base + at);
 }
 
-om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why) {
+om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing, om_message *why) {
   const om_backend *b = backend_of(memory);
   if (b->device)
     return b->device->evict(b->state, why);
@@ -88,6 +88,7 @@ om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why)
     for (uint64_t p = 0; p < job->regions.pieces[i].count; p++)
       flush(base_of(memory, job, i), om_piece(&job->regions, i, p));
   flush(memory->arena.bytes, job->workspace);
+  flush(packing->bytes, (om_span){0, packing->size});
   _mm_mfence();
   return OM_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/worker/mirror.h"
+#include "core/worker/packing.h"
 #include "core/worker/shield.h"
 
 /* Set the descriptor and the backend of the mirror's examiner, and zero the rest. */
@@ -18,8 +19,8 @@ typedef struct om_memory {
 om_status om_memory_enter(om_memory *memory, const om_job *job, void **data, void **workspace,
                           om_message *why);
 
-/* Pushes the job's tensors and workspace out of every cache. */
-om_status om_memory_evict(om_memory *memory, const om_job *job, om_message *why);
+/* Pushes the job's tensors and workspace, and its plan's packed constants, out of every cache. */
+om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing, om_message *why);
 
 /* After an examined run: looks for a changed input, and brings back what the harness must see. */
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_reply *reply, om_message *why);

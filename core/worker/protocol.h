@@ -20,7 +20,7 @@ typedef enum {
   OM_DESCRIBE,  /* gives name, summary, flags */
   OM_OPEN,      /* takes keys and values; gives version, hardware, on a device?, list only?, ops */
   OM_LIBRARIES, /* gives the path of each loaded library */
-  OM_LIST,      /* takes a problem; gives name, workspace, flags and declarations of each */
+  OM_LIST,      /* takes a problem; gives name, workspace, flags, declarations and packed of each */
   OM_PREPARE,   /* takes a problem and an algorithm's name; gives the plan's number */
   OM_RUN,
   OM_RELEASE,
@@ -33,8 +33,8 @@ typedef enum {
  * its declarations. */
 enum { OM_DECLINES = 1 << 30 };
 
-/* A status of an interpreter's run: what it returned is not like the outputs, which is a verdict.
- */
+/* A status of a run that is a verdict: what an interpreter returned is not like the outputs, or
+ * packed memory was misused. */
 enum { OM_UNLIKE = OM_FATAL + 1 };
 
 /* Holds a socket's descriptor, if the program that started the harness is to be a worker. That gets
@@ -83,6 +83,7 @@ typedef struct om_job {
   om_span workspace; /* within its region, which it leaves only the trailing guard of */
   om_editions editions;
   int64_t calls;
+  uint64_t packs;        /* if not 0, the constants are first packed anew, into so many bytes */
   bool first;            /* of its plan */
   bool warm_up;          /* one more call comes first, off the clock */
   bool cold;             /* each call starts with empty caches, and is timed alone */
@@ -107,7 +108,7 @@ typedef struct om_reply {
   om_status status;
   uint32_t size;
   double timed_ns; /* of the job's calls together, on the backend's clock */
-  double busy_ns;  /* inside `prepare` and `run`, on the host's */
+  double busy_ns;  /* inside `prepare`, `pack` and `run`, on the host's */
   /* Of an examined run. */
   uint64_t changed_at; /* where it first changed an input's region, or 0 */
   bool outputs_stay;   /* on the device. The arena has only their guards */

@@ -18,6 +18,10 @@
 typedef struct {
   char *request; /* the problem, then the algorithm's name; NULL if the slot is free */
   void *handle;
+  om_packing packing; /* of size 0 unless it packs */
+  /* A second plan does the packing, as in a program with threads. What that keeps to itself is then
+   * missed here too. */
+  void *packer;
 } plan;
 
 struct om_worker {
@@ -107,15 +111,19 @@ static int put_library(struct dl_phdr_info *library, size_t size, void *w) {
 
 static om_status name_libraries(worker *w) {
   dl_iterate_phdr(put_library, w);
+  for (const char *at = w->interpreter ? w->interpreter->sources : NULL; at && *at; at++)
+    fputc(*at == '\n' ? 0 : *at, w->strings);
   return OM_OK;
 }
 
-static void add_algorithm(om_listing *listing, const om_algorithm *algorithm) {
+static void add_algorithm(om_listing *listing, const om_algorithm *theirs) {
   worker *w = (worker *)listing;
-  put(w, algorithm->name);
-  put_number(w, algorithm->workspace);
-  put_number(w, algorithm->flags);
-  put(w, algorithm->declares);
+  om_algorithm algorithm = om_algorithm_adopt(theirs);
+  put(w, algorithm.name);
+  put_number(w, algorithm.workspace);
+  put_number(w, algorithm.flags);
+  put(w, algorithm.declares);
+  put_number(w, algorithm.packed);
 }
 
 static om_status list(worker *w) {
@@ -127,13 +135,16 @@ static const char *algorithm_in(const char *request) {
   return request + ((const om_problem *)request)->size;
 }
 
+static om_status make_handle(worker *w, const char *request, void **handle) {
+  return w->plugin.prepare ? w->plugin.prepare(w->backend.state, (const om_problem *)request,
+                                               algorithm_in(request), handle, &w->message)
+                           : OM_OK;
+}
+
 static om_status prepare(worker *w) {
   void *handle = NULL;
   double start = now_ns();
-  om_status status = OM_OK;
-  if (w->plugin.prepare)
-    status = w->plugin.prepare(w->backend.state, (const om_problem *)w->payload,
-                               algorithm_in(w->payload), &handle, &w->message);
+  om_status status = make_handle(w, w->payload, &handle);
   w->reply.busy_ns = now_ns() - start;
   if (status != OM_OK)
     return status;
@@ -152,13 +163,22 @@ static om_status prepare(worker *w) {
 static void release_plan(worker *w, plan *p) {
   if (p->request && w->plugin.release)
     w->plugin.release(w->backend.state, p->handle);
+  if (p->packing.size && w->plugin.release)
+    w->plugin.release(w->backend.state, p->packer);
+  om_packing_free(&p->packing);
   free(p->request);
-  p->request = NULL;
+  *p = (plan){NULL};
 }
 
 static om_status release(worker *w) {
   release_plan(w, &w->plans[w->request.plan]);
   return OM_OK;
+}
+
+/* Having offered an algorithm and prepared it, a backend can no longer decline. */
+static om_status unless_declined(const worker *w, om_status status) {
+  bool may_decline = w->interpreter && w->request.job.first;
+  return status == OM_UNSUPPORTED && !may_decline ? OM_FAILED : status;
 }
 
 static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
@@ -188,16 +208,14 @@ static om_status time_calls(worker *w, const om_call *call, int64_t calls) {
   w->reply.busy_ns += now_ns() - start;
   if (status == OM_OK && !(w->reply.timed_ns >= 0 && isfinite(w->reply.timed_ns)))
     return om_say(&w->message, OM_FAILED, "the device's timer gave %g ns", w->reply.timed_ns);
-  /* Having offered an algorithm and prepared it, a backend can no longer decline. */
-  bool may_decline = w->interpreter && w->request.job.first;
-  return status == OM_UNSUPPORTED && !may_decline ? OM_FAILED : status;
+  return unless_declined(w, status);
 }
 
 static om_status time_cold_calls(worker *w, const om_call *call, const om_job *job) {
   om_status status = OM_OK;
   double total = 0;
   for (int64_t i = 0; i < job->calls && status == OM_OK; i++) {
-    status = om_memory_evict(&w->memory, job, &w->message);
+    status = om_memory_evict(&w->memory, job, &w->plans[w->request.plan].packing, &w->message);
     if (status == OM_OK)
       status = time_calls(w, call, 1);
     total += w->reply.timed_ns;
@@ -213,9 +231,69 @@ static om_status deliver_outputs(worker *w, const om_call *call) {
   return status == OM_UNSUPPORTED ? OM_FAILED : status;
 }
 
+static om_status pack_into(worker *w, om_call call, om_packing *packing, double *nanoseconds) {
+  uint8_t poison = w->request.job.poison;
+  om_status status = om_packing_begin(packing, poison, &w->message);
+  if (status != OM_OK)
+    return status;
+  call.packed = packing->bytes;
+  double start = now_ns();
+  status = unless_declined(w, om_plugin_pack(&w->plugin, &call, &w->message));
+  if (status == OM_OK && w->backend.device)
+    status = w->backend.device->synchronize(call.state, &w->message);
+  *nanoseconds = now_ns() - start;
+  if (status == OM_FAILED) {
+    om_message cause = w->message;
+    om_say(&w->message, status, "in pack, %.4000s", cause.text);
+  }
+  return status == OM_OK ? om_packing_seal(packing, poison, &w->message) : status;
+}
+
+/* Packs zeros elsewhere, as a program would its next layer. A backend that holds on to what it last
+ * packed then gives a wrong answer. */
+static om_status pack_decoy(worker *w, om_call call) {
+  enum { ALIGNMENT = 256 };
+  const om_job *job = &w->request.job;
+  om_packing zeros = {&w->backend}, elsewhere = {&w->backend, job->packs};
+  for (uint64_t i = 0; i < job->regions.count; i++) {
+    if (!(call.problem->constant >> i & 1))
+      continue;
+    if (job->regions.pieces[i].count > 1) /* its span may be more than there is memory */
+      return OM_OK;
+    zeros.size = job->regions.tensors[i].size > zeros.size ? job->regions.tensors[i].size : zeros.size;
+  }
+  om_status status = om_packing_begin(&zeros, 0, &w->message);
+  void *data[OM_JOB_TENSORS];
+  for (uint64_t i = 0; status == OM_OK && i < job->regions.count; i++)
+    data[i] = zeros.bytes + job->data_at[i] % ALIGNMENT;
+  call.data = data;
+  if (status == OM_OK)
+    status = pack_into(w, call, &elsewhere, &(double){0});
+  om_packing_free(&zeros);
+  om_packing_free(&elsewhere);
+  return status;
+}
+
+static om_status pack(worker *w, plan *p, om_call call) {
+  const om_job *job = &w->request.job;
+  om_status status = p->packing.size ? om_packing_examine(&p->packing, &w->message)
+                                     : make_handle(w, p->request, &p->packer);
+  if (status != OM_OK)
+    return status;
+  p->packing.backend = &w->backend;
+  p->packing.size = job->packs;
+  call.plan = p->packer;
+  status = pack_into(w, call, &p->packing, &w->reply.busy_ns);
+  if (status == OM_OK && job->first)
+    status = pack_decoy(w, call);
+  return status != OM_OK ? status
+                         : om_backend_fill(&w->backend, call.workspace, job->poison,
+                                           job->workspace.size, &w->message);
+}
+
 static om_status run(worker *w) {
   const om_job *job = &w->request.job;
-  const plan *p = &w->plans[w->request.plan];
+  plan *p = &w->plans[w->request.plan];
   void *data[OM_JOB_TENSORS], *workspace;
   om_status status = om_memory_enter(&w->memory, job, data, &workspace, &w->message);
   if (status != OM_OK)
@@ -228,12 +306,18 @@ static om_status run(worker *w) {
                   data,
                   workspace,
                   w->backend.stream};
-  if (job->warm_up)
+  if (job->packs)
+    status = pack(w, p, call);
+  call.packed = p->packing.bytes;
+  p->packing.unexamined = status == OM_OK && p->packing.size;
+  if (status == OM_OK && job->warm_up)
     status = time_calls(w, &call, 1);
   if (status == OM_OK)
     status = job->cold ? time_cold_calls(w, &call, job) : time_calls(w, &call, job->calls);
   if (status == OM_OK)
     status = deliver_outputs(w, &call);
+  if (status == OM_OK && job->examined)
+    status = om_packing_examine(&p->packing, &w->message);
   return status == OM_OK && job->examined ? om_memory_leave(&w->memory, job, &w->reply, &w->message)
                                           : status;
 }

@@ -16,6 +16,7 @@ typedef struct om_interpreter {
    * message becomes the result's note. */
   om_status (*deliver)(const om_call *call, om_message *why);
   const char *ops; /* set by `open`: those that its functions name, one a line */
+  const char *sources; /* likewise: the user's files that it has run, which count as libraries */
 } om_interpreter;
 
 /* Returns when the harness hangs up. With no plugin, it tells the harness of the `failure`.

@@ -66,6 +66,14 @@ static dnnl_status_t create_binary(dnnl_primitive_desc_t *primitive, const ingre
                                            in->md[1], in->md[2], in->attributes);
 }
 
+/* oneDNN's fast kernels broadcast only their second operand. */
+static bool swaps_operands(const om_problem *problem) {
+  dnnl_alg_kind_t kind = kind_of(problem);
+  return (kind == dnnl_binary_add || kind == dnnl_binary_mul || kind == dnnl_binary_max) &&
+         om_element_count(om_tensor_named(problem, "a")) <
+             om_element_count(om_tensor_named(problem, "b"));
+}
+
 static om_status refuse_identity(const om_problem *problem, om_message *why) {
   if (om_element_count(om_tensor_at(problem, X)) > om_element_count(om_tensor_at(problem, Y)))
     return OM_OK;
@@ -114,6 +122,7 @@ const recipe binary_recipe = {
     .most_axes = OM_MAX_RANK,
     .formats = plain_formats,
     .habits = comparisons,
+    .swaps = swaps_operands,
     .reshape = match_rank,
     .create = create_binary,
 };

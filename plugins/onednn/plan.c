@@ -40,10 +40,10 @@ static bool describe_reorder(step *s, const_dnnl_memory_desc_t from, const_dnnl_
   return status == dnnl_success;
 }
 
-/* Returns where in the workspace. */
-static size_t make_room(plan *p, const_dnnl_memory_desc_t md) {
-  size_t at = p->scratchpad_at;
-  p->scratchpad_at += (dnnl_memory_desc_get_size(md) + 255) / 256 * 256;
+/* Returns where, in memory of which so much is `used`. */
+static size_t make_room(size_t *used, const_dnnl_memory_desc_t md) {
+  size_t at = *used;
+  *used += (dnnl_memory_desc_get_size(md) + 255) / 256 * 256;
   return at;
 }
 
@@ -79,11 +79,12 @@ static bool bind(plan *p, int index, const om_problem *problem, const given *g,
   b->apart = o->kind == FLOATS || summed_by_reorder || !dnnl_memory_desc_equal(wanted, g->md);
   if (!b->used || !b->apart)
     return true;
-  b->at = make_room(p, wanted);
+  b->packed = o->kind != FLOATS && problem->constant >> g->tensor & 1;
+  b->at = make_room(b->packed ? &p->packed : &p->scratchpad_at, wanted);
   if (o->kind == FLOATS)
     return true;
 
-  p->reorders = true;
+  p->reorders |= !b->packed;
   double beta = summed_by_reorder ? om_real(problem, "beta") : 0;
   bool reads = g->shape.access & OM_READ && !summed_by_reorder;
   return (!reads || describe_reorder(&b->in, g->md, wanted, 0, engine)) &&
@@ -100,8 +101,8 @@ static bool add_forward(plan *p, const_dnnl_primitive_desc_t forward) {
     return true;
   if (dnnl_primitive_desc_clone(&s->descriptor, forward) != dnnl_success)
     return false;
-  p->forward.result_at = make_room(p, argument_md(s, DNNL_ARG_DST));
-  p->forward.handover_at = make_room(p, argument_md(s, DNNL_ARG_WORKSPACE));
+  p->forward.result_at = make_room(&p->scratchpad_at, argument_md(s, DNNL_ARG_DST));
+  p->forward.handover_at = make_room(&p->scratchpad_at, argument_md(s, DNNL_ARG_WORKSPACE));
   return true;
 }
 
@@ -259,6 +260,25 @@ static dnnl_status_t run_followers(const plan *p, const om_call *call, dnnl_memo
   return dnnl_success;
 }
 
+static void *place_of(const binding *b, const om_call *call) {
+  return b->apart ? (char *)(b->packed ? call->packed : call->workspace) + b->at
+                  : call->data[b->tensor];
+}
+
+static dnnl_status_t bring_in(const plan *p, const binding *b, const om_call *call) {
+  TRY(dnnl_memory_set_data_handle(b->theirs, b->tensor >= 0 ? call->data[b->tensor] : NULL));
+  return reorder(p, &b->in, call, b->theirs, b->memory);
+}
+
+dnnl_status_t plan_pack(const plan *p, const om_call *call) {
+  for (const binding *b = p->bindings; b < p->bindings + MOST_OPERANDS; b++)
+    if (b->packed) {
+      TRY(dnnl_memory_set_data_handle(b->memory, place_of(b, call)));
+      TRY(bring_in(p, b, call));
+    }
+  return dnnl_success;
+}
+
 dnnl_status_t plan_run(const plan *p, const om_call *call) {
   dnnl_exec_arg_t arguments[MOST_OPERANDS + 2];
   vector vectors[MOST_OPERANDS] = {{NULL}};
@@ -269,11 +289,10 @@ dnnl_status_t plan_run(const plan *p, const om_call *call) {
     const binding *b = &p->bindings[i];
     if (!b->used)
       continue;
-    void *theirs = b->tensor >= 0 ? call->data[b->tensor] : NULL;
-    void *ours = b->apart ? (char *)call->workspace + b->at : theirs;
-    TRY(dnnl_memory_set_data_handle(b->theirs, theirs));
+    void *ours = place_of(b, call);
     TRY(dnnl_memory_set_data_handle(b->memory, ours));
-    TRY(reorder(p, &b->in, call, b->theirs, b->memory));
+    if (b->apart && !b->packed)
+      TRY(bring_in(p, b, call));
     vectors[i] = (vector){o->kind == FLOATS ? ours : NULL, b->count};
     copy_vector(call, b->tensor, vectors[i].values, OM_READ);
     result = o->argument == DNNL_ARG_DST ? b->memory : result;

@@ -23,6 +23,7 @@ typedef struct {
   bool used;
   int64_t count;                /* of elements */
   bool apart;                   /* the primitive works on a copy, in the workspace */
+  bool packed;                  /* that copy is of a constant, and in the packed memory instead */
   size_t at;                    /* of that copy */
   step in, out;                 /* reorders */
   dnnl_memory_t theirs, memory; /* the caller's, if it is reordered, and the primitive's */
@@ -41,7 +42,7 @@ typedef struct {
     dnnl_memory_t result, handover;
   } forward; /* only where it must run */
   binding bindings[MOST_OPERANDS];
-  size_t scratchpad_at, workspace;
+  size_t scratchpad_at, workspace, packed;
   dnnl_stream_t stream;
 } plan;
 
@@ -55,6 +56,7 @@ bool plan_same_formats(const plan *a, const plan *b);
 
 /* Generates the code. It must come before running. */
 dnnl_status_t plan_compile(plan *p, const given *operands, dnnl_engine_t engine);
+dnnl_status_t plan_pack(const plan *p, const om_call *call);
 dnnl_status_t plan_run(const plan *p, const om_call *call);
 
 /* Attributes under which oneDNN takes its scratchpad from us, and adds `beta` times the output. */

@@ -99,7 +99,7 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   survey s;
   om_status status = survey_problem(&s, problem, it->engine, why);
   for (int i = 0; i < s.count; i++)
-    om_offer(listing, s.plans[i]->name, s.plans[i]->workspace,
+    om_offer_packed(listing, s.plans[i]->name, s.plans[i]->workspace, s.plans[i]->packed,
              declarations_of(&s.plans[i]->recipe, problem).words,
              s.plans[i]->is_reference ? OM_LAST_RESORT : 0);
   survey_clear(&s);
@@ -136,20 +136,28 @@ static void release(void *state, void *handle) {
   plan_free(handle);
 }
 
-static om_status run(const om_call *call, om_message *why) {
+static om_status perform(dnnl_status_t (*work)(const plan *, const om_call *), const om_call *call, om_message *why) {
   int before;
   if (team_enter(((library *)call->state)->threads, &before, why) != OM_OK)
     return OM_FAILED;
-  dnnl_status_t status = plan_run(call->plan, call);
+  dnnl_status_t status = work(call->plan, call);
   omp_set_num_threads(before);
   return checked(status, why);
 }
 
+static om_status pack(const om_call *call, om_message *why) {
+  return perform(plan_pack, call, why);
+}
+
+static om_status run(const om_call *call, om_message *why) {
+  return perform(plan_run, call, why);
+}
+
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(2),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
+      OM_PLUGIN_HEAD(3),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
       .open = open_backend, .close = close_backend, .list = list,
-      .prepare = prepare,   .release = release,     .run = run,
+      .prepare = prepare,   .release = release,     .run = run, .pack = pack,
   };
   return &plugin;
 }

@@ -64,6 +64,8 @@ typedef struct {
   const char *(*habits)(const om_problem *problem);
   /* Optional. The terms of its longest sum, all of which a kernel may put in one accumulator. */
   int64_t (*longest_sum)(const om_problem *problem);
+  /* Optional. Whether its first two operands should change places. */
+  bool (*swaps)(const om_problem *problem);
   /* Optional. Returns OM_UNSUPPORTED, naming the key, for what oneDNN is known to lack. */
   om_status (*refuse)(const om_problem *problem, om_message *why);
   /* Fills in the formats to try, oneDNN's preference first, and returns their number. NULL for a

@@ -169,8 +169,12 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
     return count ? survey_recipes(s, written, count, problem, engine, why) : OM_UNSUPPORTED;
   }
   for (size_t i = 0; i < sizeof recipes / sizeof recipes[0]; i++)
-    if (om_is_op(problem, recipes[i]->op))
-      return survey_recipes(s, recipes[i], 1, problem, engine, why);
+    if (om_is_op(problem, recipes[i]->op)) {
+      recipe r = *recipes[i];
+      for (int place = 0; place < 2 && r.swaps && r.swaps(problem); place++)
+        r.operands[place].tensor = recipes[i]->operands[1 - place].tensor;
+      return survey_recipes(s, &r, 1, problem, engine, why);
+    }
   return om_say(why, OM_UNSUPPORTED, "oneDNN has no primitive for %s", problem->op);
 }
 

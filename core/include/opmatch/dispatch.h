@@ -39,6 +39,11 @@ typedef struct om_dispatch_settings {
    * key such as "cudnn.gpu" goes only to the backend with that label. */
   const om_option *options;
   size_t option_count;
+  /* Optional, and for opmatch's Python package. Gives the table of a backend that is the Python file
+   * at `path`, and that the table describes in this JSON. Without it, such winners give way to the
+   * best that are in C. */
+  om_status (*interpret)(const char *path, const char *description, const om_plugin **plugin,
+                         om_message *why);
 } om_dispatch_settings;
 
 /* Reads the table and opens its backends. `settings` may be NULL. Returns OM_UNSUPPORTED if the
@@ -70,9 +75,19 @@ typedef struct om_dispatch_choice {
   const char *declares;     /* words with commas between; may be empty */
   const char *guessed_from; /* the nearest case, or NULL if this one was checked */
   uint64_t workspace;       /* bytes */
+  uint64_t packed;          /* bytes, for om_dispatch_pack; 0 unless the case has `constant=` */
+  uint32_t flags;           /* OM_LAST_RESORT or 0 */
 } om_dispatch_choice;
 
 const om_dispatch_choice *om_dispatch_describe(const om_dispatch_plan *plan);
+
+/* For a case with `constant=`: call it before the first run, and whenever those inputs change, but
+ * not while the plan runs. Only their entries of `data` are read, and each run must be given the
+ * same ones, so make a plan for each layer. `packed` lies on a 256-byte boundary, and must stay as
+ * it is for as long as the plan runs. If the choice packs nothing, it may be NULL and the call does
+ * nothing. The rest is as for om_dispatch_run. */
+om_status om_dispatch_pack(om_dispatch_plan *plan, void *const *data, void *packed, void *workspace,
+                           void *stream, om_message *why);
 
 /* `data` has each tensor's first element. As when they were checked, each must lie its `offset`,
  * usually 0, past a 256-byte boundary, and the workspace on one. The workspace may be NULL if none

@@ -11,12 +11,13 @@
  * A case that sets a key newer than the plugin's revision never reaches it. New ops and types
  * do reach it, so `list` must refuse what it does not know.
  *
- * Threads. Calls come one at a time, except that distinct plans may run at once. In a user's
+ * Threads. Calls come one at a time, except that distinct plans may run or pack at once. In a user's
  * program they may come from any thread, with its own OpenMP settings or within a parallel region:
  * a `run` that cannot be right there must fail.
  *
  * Honesty. A backend never falls back in silence, and never hides work from the clock: one that
- * converts a layout does so inside `run`, under an algorithm name that says so. */
+ * converts a layout does so inside `run`, under an algorithm name that says so. The one exception
+ * is `pack`, for inputs that the case calls constant. */
 #ifndef OPMATCH_PLUGIN_H
 #define OPMATCH_PLUGIN_H
 
@@ -100,6 +101,7 @@ typedef struct om_algorithm {
   /* NULL, or words with commas between, as in "tf32,nondeterministic". docs/declarations.md has
    * them all. */
   const char *declares;
+  uint64_t packed; /* since revision 3: bytes that `pack` fills; 0 if it is not to be called */
 } om_algorithm;
 
 /* The most terms that one accumulator may take in a row, unless long_sums declares more. */
@@ -111,10 +113,15 @@ typedef struct om_listing {
   void (*add)(struct om_listing *listing, const om_algorithm *algorithm);
 } om_listing;
 
+static inline void om_offer_packed(om_listing *listing, const char *name, uint64_t workspace,
+                                   uint64_t packed, const char *declares, uint32_t flags) {
+  om_algorithm algorithm = {sizeof(om_algorithm), flags, name, workspace, declares, packed};
+  listing->add(listing, &algorithm);
+}
+
 static inline void om_offer(om_listing *listing, const char *name, uint64_t workspace,
                             const char *declares, uint32_t flags) {
-  om_algorithm algorithm = {sizeof(om_algorithm), flags, name, workspace, declares};
-  listing->add(listing, &algorithm);
+  om_offer_packed(listing, name, workspace, 0, declares, flags);
 }
 
 /* One run. The caller owns all of the memory, which is the device's if there is one, and may hand
@@ -128,6 +135,9 @@ typedef struct om_call {
   void *const *data; /* each tensor's first element, in the problem's order */
   void *workspace;   /* aligned to 256 bytes; holds rubbish, and keeps nothing between calls */
   void *stream;
+  /* Since revision 3. Aligned to 256 bytes; `pack` writes it and `run` only reads it. NULL if the
+   * algorithm packs nothing. */
+  void *packed;
 } om_call;
 
 /* NULL if the problem has no such tensor. */
@@ -173,6 +183,14 @@ typedef struct om_plugin {
   om_status (*run)(const om_call *call, om_message *why);
 
   const void *reserved; /* leave it NULL */
+
+  /* Since revision 3, and required if an algorithm is offered with `packed` bytes. Turns the
+   * problem's constant inputs into whatever `run` wants, off the clock. It is called before the
+   * first run, and again whenever they change. Only they have data; the other pointers are NULL.
+   * All that it works out must go in `packed`, which holds rubbish, and nothing in the plan or the
+   * state: the runs may be those of other plans of the same problem and algorithm. They still get
+   * the inputs themselves. It may use the workspace and the stream as `run` does. */
+  om_status (*pack)(const om_call *call, om_message *why);
 } om_plugin;
 
 /* Give the number of the revision that the code was written for, not OM_REVISION: recompiling must

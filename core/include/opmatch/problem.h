@@ -58,6 +58,9 @@ typedef struct om_problem {
   uint32_t graph_at; /* 0, unless a suite defines the op; see graph.h */
   uint32_t key_count, key_size, keys_at;
   uint32_t tensor_count, tensor_size, tensors_at; /* a tensor that a key turns off is absent */
+  /* Since revision 3: a bit for each input that `constant=` names, by its position. Only `pack`
+   * can rely on it: a `run` must not keep such an input from one call to the next. */
+  uint32_t constant;
 } om_problem;
 
 static inline int om_is_op(const om_problem *problem, const char *op) {
