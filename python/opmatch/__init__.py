@@ -1,8 +1,9 @@
-"""Checking kernels against PyTorch references (docs/pytest.md), and writing backends in Python
-(docs/python.md)."""
+"""Checking kernels against PyTorch references (docs/pytest.md), writing backends in Python
+(docs/python.md), and running a table's winners (docs/choosing.md)."""
 
 from .api import assert_matches, bench, check, compare, pin
 from .case import Case
+from .dispatch import Plan, Table, aligned
 from .graph import DEFINED, Node
 from .registry import Backend, Unsupported, algorithm, on_open
 from .result import Race, Result, Untraceable
@@ -13,12 +14,15 @@ __all__ = [
     "Backend",
     "Case",
     "Node",
+    "Plan",
     "Race",
     "Result",
+    "Table",
     "Tensor",
     "Unsupported",
     "Untraceable",
     "algorithm",
+    "aligned",
     "assert_matches",
     "bench",
     "check",

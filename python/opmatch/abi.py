@@ -61,7 +61,14 @@ class Problem(Structure):
         ("tensor_count", c_uint32),
         ("tensor_size", c_uint32),
         ("tensors_at", c_uint32),
+        ("constant", c_uint32),
     )
+
+
+def tensors_of(problem: int) -> "list[Tensor]":
+    head = Problem.from_address(problem)
+    first = problem + head.tensors_at
+    return [Tensor.from_address(first + i * head.tensor_size) for i in range(head.tensor_count)]
 
 
 class Graph(Structure):
@@ -111,6 +118,7 @@ class Algorithm(Structure):
         ("name", c_char_p),
         ("workspace", c_uint64),
         ("declares", c_char_p),
+        ("packed", c_uint64),
     )
 
 
@@ -128,6 +136,7 @@ class Call(Structure):
         ("data", POINTER(c_void_p)),
         ("workspace", c_void_p),
         ("stream", c_void_p),
+        ("packed", c_void_p),
     )
 
 
@@ -167,8 +176,10 @@ class Plugin(Structure):
         ("prepare", Prepare),
         ("release", Release),
         ("run", Run),
+        ("reserved", c_void_p),
+        ("pack", Run),
     )
 
 
 class Interpreter(Structure):
-    _fields_ = (("deliver", Run), ("ops", c_char_p))
+    _fields_ = (("deliver", Run), ("ops", c_char_p), ("sources", c_char_p))

@@ -31,6 +31,7 @@ class Case:
     definition: str = ""  # likewise; it is on one line
     state: dict[str, Any] = field(default_factory=dict)
     defaults: frozenset[str] = frozenset()  # the keys that have their default values
+    constant: frozenset[str] = frozenset()  # the inputs that constant= names
 
     def __getattr__(self, name: str) -> Any:
         if name in self.keys:
@@ -44,8 +45,7 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
     case.keys = read_keys(problem, head.keys_at, head.key_count)
     keys = keys_at(problem, head.keys_at, head.key_count)
     case.defaults = frozenset(key.name.decode() for key in keys if key.is_default)
-    for i in range(head.tensor_count):
-        it = abi.Tensor.from_address(problem + head.tensors_at + i * head.tensor_size)
+    for it in abi.tensors_of(problem):
         case.tensors[it.name.decode()] = Tensor(
             it.name.decode(),
             TYPE_NAMES[it.dtype],
@@ -55,6 +55,7 @@ def read_case(problem: int, device: tuple[int, int]) -> Case:
             bool(it.access & abi.WRITE),
             device,
         )
+    case.constant = frozenset(it for i, it in enumerate(case.tensors) if head.constant >> i & 1)
     if head.graph_at:
         case.graph = read_graph(problem, head.graph_at, list(case.tensors))
         text_at = abi.Graph.from_address(problem + head.graph_at).text_at

@@ -23,6 +23,7 @@ class Type:
 @dataclass(frozen=True)
 class TensorRule:
     shaped_by: str | None  # the key that gives its shape
+    only_with: str | None  # the switch without which there is none
     holds_indices: bool
     is_wide: bool  # it is f32 in a case of a narrower type
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 import ctypes
 import hashlib
+import itertools
+import os
 import platform
 import re
 import sys
 from pathlib import Path
+from typing import Any, Callable
 
 from . import abi, registry
 from .home import HOME
@@ -29,30 +32,6 @@ def open_gpu(number: int, report: abi.Backend) -> None:
         raise Unsupported(why.value.decode())
 
 
-def digest_of_sources() -> str | None:
-    """Part of the version, so that results from before and after an edit are not mixed."""
-    files = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
-    homes = [files.get(each.function.__module__) for each in registry.algorithms]
-    folders = {Path(file).parent for file in [*homes, *registry.loaded] if file}
-    # A kernel may lie in any module beside the decorated ones.
-    beside = {
-        Path(file)
-        for file in files.values()
-        if isinstance(file, str) and folders & set(Path(file).parents)
-    }
-    own = {it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)}
-    sources = [file.read_bytes() for file in sorted(own | set(registry.loaded))]
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:8] if sources else None
-
-
-def version_of(backend: registry.Backend) -> str:
-    digest = digest_of_sources()
-    loaded = [(name, sys.modules.get(module)) for module, name in LIBRARIES.items()]
-    libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
-    parts = [digest and f"source {digest}", backend.version or ", ".join(libraries)]
-    return ", ".join([*filter(None, parts), f"Python {platform.python_version()}"])
-
-
 def summary_of(file: Path) -> str:
     try:
         return (ast.get_docstring(ast.parse(file.read_bytes())) or "").partition("\n")[0]
@@ -62,8 +41,52 @@ def summary_of(file: Path) -> str:
 
 class ModuleWorker(Worker):
     def __init__(self, file: Path) -> None:
-        super().__init__(file.stem, summary_of(file), registry.algorithms)
+        super().__init__(file.stem, summary_of(file), [])
         self.file = file.resolve()
+        self.is_shipped = HOME.parent in self.file.parents
+
+    def was_imported_for_it(self, function: Callable[..., Any]) -> bool:
+        """Whether a function that was decorated before the backend's file ran is the backend's."""
+        return False
+
+    def sources(self) -> list[Path]:
+        """The user's files. A kernel may lie in any module beside the decorated ones."""
+        files = {name: getattr(it, "__file__", None) for name, it in list(sys.modules.items())}
+        homes = [files.get(each.function.__module__) for each in self.algorithms]
+        folders = {Path(file).parent for file in [*homes, *registry.loaded] if file}
+        beside = {
+            Path(file)
+            for file in files.values()
+            if isinstance(file, str) and folders & set(Path(file).parents)
+        }
+        own = {it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)}
+        return sorted({it.resolve() for it in own} | set(registry.loaded))
+
+    def libraries(self) -> dict[str, str]:
+        """Those whose versions count, if they are loaded."""
+        return LIBRARIES
+
+    def version_of(self, backend: registry.Backend, sources: list[Path]) -> str:
+        """It has their digest, so that results from before and after an edit are not mixed."""
+        digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:8]
+        loaded = [(name, sys.modules.get(module)) for module, name in self.libraries().items()]
+        libraries = [f"{name} {module.__version__}" for name, module in loaded if module]
+        parts = [f"source {digest}" if sources else "", backend.version or ", ".join(libraries)]
+        return ", ".join([*filter(None, parts), f"Python {platform.python_version()}"])
+
+    def run_files(self, backend: registry.Backend) -> None:
+        registry.loaded.clear()
+        old_algorithms, old_openers = registry.algorithms[:], registry.openers[:]
+        if self.is_shipped:
+            registry.run_file(self.file, "opmatch_backend")
+        else:
+            backend.load(self.file)
+        for opener in itertools.islice(registry.openers, len(old_openers), None):  # it may grow
+            opener(backend)
+        for opener in filter(self.was_imported_for_it, old_openers):
+            opener(backend)
+        self.algorithms = registry.algorithms[len(old_algorithms) :]
+        self.algorithms += [it for it in old_algorithms if self.was_imported_for_it(it.function)]
 
     def load(self, backend: registry.Backend, report: abi.Backend) -> None:
         backend.options.pop("python", None)
@@ -74,17 +97,14 @@ class ModuleWorker(Worker):
             backend.gpu = int(device[1] or 0)
             open_gpu(backend.gpu, report)
             self.device = (DLPACK_CUDA, backend.gpu)
-        if HOME.parent in self.file.parents:
-            registry.run_file(self.file, "opmatch_backend")
-        else:
-            backend.load(self.file)
-        for opener in registry.openers:
-            opener(backend)
+        self.run_files(backend)
         if backend.options:
             raise Failure(f"it has no option '{next(iter(backend.options))}'")
-        if not registry.algorithms:
+        if not self.algorithms:
             raise Failure("no function has @opmatch.algorithm(...) above it")
-        backend.version = version_of(backend)
+        sources = self.sources()
+        backend.version = self.version_of(backend, sources)
+        self.interpreter.sources = b"".join(os.fsencode(it) + b"\n" for it in sources)
 
 
 def serve(file: Path) -> None:

@@ -99,11 +99,13 @@ class Plan:
         self.lend: Callable[[Tensor], Any] = lambda _: None
         self.wanted: list[str] = []
         self.absent: list[str] = []
+        self.packs_in_run = bool(algorithm.pack) and not algorithm.packed_size(case)
         self.match_parameters()
 
     def match_parameters(self) -> None:
         case = self.case
         parameters = list(inspect.signature(self.algorithm.function).parameters.values())[1:]
+        parameters = [it for it in parameters if not (self.algorithm.pack and it.name == "packed")]
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
         named = [
             each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
@@ -120,8 +122,10 @@ class Plan:
     def place(self, pointers: list[int | None]) -> None:
         for (name, tensor), pointer in zip(self.case.tensors.items(), pointers):
             placed = dataclasses.replace(tensor, pointer=pointer or 0)
-            self.case.tensors[name] = dataclasses.replace(placed, owner=self.lend(placed))
+            owner = self.lend(placed) if pointer else None
+            self.case.tensors[name] = dataclasses.replace(placed, owner=owner)
         self.case.cache = {}
+        self.pointers = []
 
     def bind(self) -> None:
         convert = self.algorithm.arrays or (lambda tensor: tensor)
@@ -131,11 +135,20 @@ class Plan:
     def call(self) -> Any:
         return self.algorithm.function(self.case, **self.arguments)
 
-    def run(self, pointers: list[int | None]) -> None:
+    def pack(self) -> Any:
+        assert self.algorithm.pack
+        convert, tensors = self.algorithm.arrays or (lambda tensor: tensor), self.case.tensors
+        names = self.algorithm.packed_inputs()
+        inputs = {name: convert(tensors[name]) if name in tensors else None for name in names}
+        return self.algorithm.pack(self.case, **inputs)
+
+    def run(self, pointers: list[int | None], packed: Any = None) -> None:
         if pointers != self.pointers:
             self.place(pointers)
             self.bind()
             self.pointers = pointers
+        if self.algorithm.pack:
+            self.arguments["packed"] = self.pack() if self.packs_in_run else packed
         self.returned = None  # so that the library can use its memory again, as in a model
         self.returned = self.call()
         if self.copies_on_the_clock:
@@ -158,7 +171,7 @@ class Plan:
         elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):
             value.fill(rubbish)
 
-    def deliver(self) -> None:
+    def deliver(self, spoils: bool = True) -> None:
         returned, self.returned = self.results(self.returned), None
         outputs = {name: tensor for name, tensor in self.case.tensors.items() if tensor.is_output}
         copied = []
@@ -172,5 +185,5 @@ class Plan:
             if not is_finished_work(value, self.case):
                 self.copies_on_the_clock = True
                 self.case.note = "it returns a view or a lazy array, so the copy is timed too"
-            elif not self.copies_on_the_clock:
+            elif spoils and not self.copies_on_the_clock:
                 self.spoil(value, tensor)

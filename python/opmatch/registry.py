@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+import inspect
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,9 +50,18 @@ class Algorithm:
     keys: Mapping[str, Collection[Any] | None] | None = None  # None for all, in both places
     layouts: Sequence[str] = ()  # empty for any strides
     plan: Callable[[Algorithm, Case], Plan] | None = None  # in place of Plan
+    pack: Callable[..., Any] | None = None
 
     def takes(self, case: Case) -> bool:
         return case.op in self.ops or bool(case.graph and DEFINED in self.ops)
+
+    def packed_inputs(self) -> list[str]:
+        return list(inspect.signature(self.pack).parameters)[1:] if self.pack else []
+
+    def packed_size(self, case: Case) -> int:
+        """That of the inputs to `pack`, if it may run off the clock, since all are constant."""
+        names = set(self.packed_inputs()) & set(case.tensors)
+        return sum(case.tensors[it].span for it in names) if names <= case.constant else 0
 
     def declarations(self, case: Case) -> str:
         return self.declares if isinstance(self.declares, str) else self.declares(case)
@@ -136,6 +146,7 @@ def algorithm(
     revision: int = 1,
     keys: Sequence[str] | Mapping[str, Any] | None = None,
     layouts: Sequence[str] = (),
+    pack: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
     """Makes a function an algorithm of these ops. docs/python.md has the arguments."""
     if not ops or not all(isinstance(op, str) for op in ops):
@@ -158,6 +169,8 @@ def algorithm(
         raise TypeError(f"layouts takes names, from {', '.join(LAYOUTS)}")
 
     def register(function: Function) -> Function:
+        if pack and "packed" not in inspect.signature(function).parameters:
+            raise TypeError(f"with pack=, {function.__name__} needs a parameter named packed")
         algorithms.append(
             Algorithm(
                 tuple(op.lower() for op in ops),
@@ -171,6 +184,7 @@ def algorithm(
                 revision,
                 None if keys is None else values_by_key(keys),
                 ways,
+                pack=pack,
             )
         )
         return function

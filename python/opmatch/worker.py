@@ -16,6 +16,7 @@ from .case import read_case
 from .catalogue import REVISION
 from .graph import DEFINED
 from .home import HOME, PACKAGE
+from .packing import Packed
 from .plan import Plan, Wrong
 from .registry import Algorithm, Backend
 from .tensor import DLPACK_CPU, Unsupported
@@ -74,11 +75,14 @@ def guarded(method: Callable[..., None]) -> Callable[..., int]:
 
 
 class Worker:
+    is_checked = True  # by the harness
+
     def __init__(self, name: str, summary: str, algorithms: list[Algorithm]) -> None:
         self.algorithms = algorithms
         self.backend = Backend({}, None)
         self.device = (DLPACK_CPU, 0)
         self.plans: dict[int, Plan] = {}
+        self.packs: dict[int, Packed] = {}  # by the address of the memory that stands for each
         self.numbers = itertools.count(1)
         self.interpreter = abi.Interpreter(abi.Run(guarded(self.deliver)))
         self.plugin = abi.Plugin(
@@ -93,6 +97,7 @@ class Worker:
             abi.Prepare(guarded(self.prepare)),
             abi.Release(self.release),
             abi.Run(guarded(self.run)),
+            pack=abi.Run(guarded(self.pack)),
         )
 
     def load(self, backend: Backend, report: abi.Backend) -> None:
@@ -128,7 +133,8 @@ class Worker:
             flags = abi.DECLINES if refusal else abi.LAST_RESORT * each.last_resort
             words = str(refusal) if refusal else each.declarations(case)
             size = ctypes.sizeof(abi.Algorithm)
-            offer = abi.Algorithm(size, flags, each.name.encode(), 0, words.encode())
+            packed = each.packed_size(case)
+            offer = abi.Algorithm(size, flags, each.name.encode(), 0, words.encode(), packed)
             listing[0].add(listing, offer)
 
     def prepare(self, _state: int, problem: int, name: bytes, plan: Any, _why: int) -> None:
@@ -145,11 +151,18 @@ class Worker:
 
     def release(self, _state: int, plan: int) -> None:
         del self.plans[plan]
+        self.packs = {address: it for address, it in self.packs.items() if it.owner != plan}
+
+    def pack(self, call: Any, _why: int) -> None:
+        plan = self.plans[call[0].plan]
+        plan.place(call[0].data[: len(plan.case.tensors)])
+        self.packs[call[0].packed] = Packed(plan.pack(), call[0].plan, self.is_checked)
 
     def run(self, call: Any, _why: int) -> None:
         plan = self.plans[call[0].plan]
+        pointers = call[0].data[: len(plan.case.tensors)]
         try:
-            plan.run(call[0].data[: len(plan.case.tensors)])
+            plan.run(pointers, self.packs[address].value if (address := call[0].packed) else None)
         except (TypeError, AttributeError, ValueError) as error:
             if not plan.absent:
                 raise
@@ -159,6 +172,8 @@ class Worker:
 
     def deliver(self, call: Any, why: int) -> None:
         plan = self.plans[call[0].plan]
+        if call[0].packed:
+            self.packs[call[0].packed].examine()
         plan.deliver()
         if plan.case.note:
             say(why, plan.case.note)
