@@ -14,6 +14,8 @@ typedef struct {
   uint64_t workspace;
   int variant, threads;
   char declares[32];
+  uint64_t packed;        /* bytes that `pack` fills, */
+  uint32_t packed_inputs; /* from these, a bit each, which `run` then does not read */
 } offer;
 
 typedef struct {
@@ -23,9 +25,12 @@ typedef struct {
   bool (*suits)(const om_problem *problem, offer *offer);
   om_status (*run)(const om_call *call, const offer *offer, om_message *why);
   bool any_type; /* otherwise it is given problems that are all f32 */
+  void (*pack)(const om_call *call, const offer *offer); /* if an offer has `packed` bytes */
 } algorithm;
 
 extern const algorithm f32_gemm, f32_conv, attention_forward, attention_backward, on_loops;
+
+extern const algorithm f32_tiled_gemm, f32_implicit_conv, f32_winograd;
 
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;
@@ -48,6 +53,14 @@ static inline bool all_dense(const om_problem *problem, om_layout layout) {
 /* Where share `part` of `parts` starts. */
 static inline int64_t share(int64_t count, int64_t part, int64_t parts) {
   return count / parts * part + count % parts * part / parts;
+}
+
+static inline int64_t divide_up(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+static inline int64_t round_up(int64_t a, int64_t step) {
+  return divide_up(a, step) * step;
 }
 
 static inline int64_t smaller(int64_t a, int64_t b) {

@@ -32,10 +32,8 @@ uint64_t widening_workspace(const om_problem *problem, const om_problem *wide) {
   return bytes;
 }
 
-om_status run_widened(const om_call *call, const om_problem *wide, const algorithm *a,
-                      const offer *o, om_message *why) {
-  void *data[MOST_TENSORS];
-  job copying = {wide, data, o->threads};
+om_call widened_call(const om_call *call, const om_problem *wide, int threads, uint32_t inputs, void *data[static MOST_TENSORS]) {
+  job copying = {wide, data, threads};
   om_call inner = *call;
   inner.problem = wide;
   inner.data = data;
@@ -44,9 +42,17 @@ om_status run_widened(const om_call *call, const om_problem *wide, const algorit
     uint64_t size = copy_size(tensor, copy);
     data[i] = size ? inner.workspace : call->data[i];
     inner.workspace = size ? (char *)inner.workspace + size : inner.workspace;
-    if (size && tensor->access & OM_READ)
+    if (size && tensor->access & OM_READ && inputs >> i & 1)
       copy_tensor(&copying, copy, data[i], tensor, call->data[i]);
   }
+  return inner;
+}
+
+om_status run_widened(const om_call *call, const om_problem *wide, const algorithm *a,
+                      const offer *o, om_message *why) {
+  void *data[MOST_TENSORS];
+  job copying = {wide, data, o->threads};
+  om_call inner = widened_call(call, wide, o->threads, ~o->packed_inputs, data);
   om_status status = a->run(&inner, o, why);
   for (uint32_t i = 0; i < wide->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(call->problem, i), *copy = om_tensor_at(wide, i);

@@ -35,10 +35,6 @@ static bool filters_of(const om_tensor *w, bool taps_outermost, matrix *filters)
          suits_blas(*filters);
 }
 
-static int64_t divide_up(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
-
 static bool plan_scheme(const om_problem *problem, const offer *o, scheme *s) {
   convolution c = convolution_of(problem);
   *s = (scheme){c, .for_weights = om_is_op(problem, "conv.wgrad")};
