@@ -55,12 +55,25 @@ cc_test(
         "import",
         "large",
         "pick",
+        "products",
         "replay",
         "report",
         "resume",
         "workers",
     ]
 ]
+
+cc_test(
+    name = "constant_test",
+    size = "large",
+    srcs = ["constant_test.c"],
+    data = [
+        "//:opmatch",
+        "//tests/frozen:frozen.so",
+        "//tests/plugins:packer.so",
+    ],
+    deps = ["//tests/support"],
+)
 
 cc_test(
     name = "examiner_test",
@@ -187,6 +200,7 @@ cc_test(
         "//:opmatch",
         "//examples:dispatch",
         "//tests/plugins:faulty.so",
+        "//tests/plugins:packer.so",
     ] + glob(["vectors/*.safetensors"]),
     linkopts = ["-fopenmp"],
     deps = [

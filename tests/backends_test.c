@@ -193,3 +193,9 @@ TEST(a_plain_sum_of_logits_that_repeat_raises_no_false_alarm) {
   g_auto(ran) r = judged("check -b cpu_ref --seed 8 'softmax.fwd x=32x1000'");
   assert_status(r, 0);
 }
+
+TEST(onednn_swaps_operands_that_commute_to_reach_a_fast_kernel) {
+  g_auto(ran) r = judged("check -b '" AVX2 ",algo=jit*' 'binary a=48 b=8x48 fn={add,mul,max}'");
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 3);
+  expect_all_pass(AVX2, "binary a=48 b=8x48 fn={sub,div}\n", 2);
+}

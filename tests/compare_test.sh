@@ -20,6 +20,10 @@ test_the_python_api() {
   run_pytest compare
 }
 
+test_running_a_table_from_python() {
+  run_pytest table
+}
+
 test_traced_references() {
   run_pytest trace
 }

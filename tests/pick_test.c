@@ -201,3 +201,15 @@ TEST(winners_over_rivals_from_another_run_are_called_unsure) {
                              "--max-workspace 0");
   g_assert_cmpstr(winner(&real, 0), ==, "y");
 }
+
+TEST(only_a_last_resort_that_wins_is_marked) {
+  g_auto(picked) p = pick(made_up("resorts.jsonl", "case copy x=1\n"
+                                                   "a slow 30 {'last_resort':true}\n"
+                                                   "case copy x=2\n"
+                                                   "a slow 30 {'last_resort':true}\n"
+                                                   "b fast 10\n"), "");
+  assert_contains(p.r.out, "us  a last resort");
+  assert_contains(p.r.out, "wins 1 case and takes 75% of the time");
+  g_assert_nonnull(json_object_get(choice(&p, 0, "winner"), "last_resort"));
+  g_assert_null(json_object_get(choice(&p, 1, "winner"), "last_resort"));
+}

@@ -16,3 +16,15 @@ cc_binary(
         "//core/dispatch",
     ],
 )
+
+cc_binary(
+    name = "plain_onednn",
+    testonly = True,
+    srcs = ["plain_onednn.c"],
+    deps = [
+        "//core/dispatch",
+        "//core/results",
+        "//core/timing",
+        "@toolchain//:dnnl",
+    ],
+)

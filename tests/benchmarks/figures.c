@@ -43,6 +43,27 @@ static void pairs(const om_setup *setup) {
          close, slower);
 }
 
+/* The speed of the best of the backend labelled a against b's, for each op and for all. */
+static void speeds(const om_setup *setup) {
+  for (const char **op = (const char *[]){"conv.fwd", "conv.dgrad", "conv.wgrad", "conv.", NULL}; *op; op++) {
+    double logs = 0;
+    int count = 0;
+    for (guint i = 0; i < setup->cases->len; i++) {
+      const om_stored_case *c = setup->cases->pdata[i];
+      g_autoptr(GPtrArray) backends = om_by_backend(c->results);
+      const om_result *best[2] = {NULL};
+      for (guint b = 0; b < backends->len; b++) {
+        const om_result *own = om_winner(backends->pdata[b], &OM_USUAL_CONSTRAINTS, false);
+        if (own)
+          best[om_same(own->backend, "b")] = own;
+      }
+      if (best[0] && best[1] && g_str_has_prefix(c->subject.text, *op))
+        logs += log(om_ratio_of(best[1]->time.rounds, best[0]->time.rounds).median), count++;
+    }
+    printf("  %-10s %.3f over %d cases\n", *op, exp(logs / count), count);
+  }
+}
+
 static void overhead(const char *path) {
   enum { CALLS = 20000000 };
   static _Alignas(256) float x[1], y[1];
@@ -122,10 +143,12 @@ int main(int argc, char **argv) {
   g_autoptr(om_merged) pool = argc > 2 ? om_merged_read((char *[]){argv[2], NULL}, &error) : NULL;
   if (!pool)
     g_error("%s", error ? error->message
-                        : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | guesses "
+                        : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | speeds RESULTS | guesses "
                           "RESULTS TABLE");
   if (argc == 4)
     guesses(pool->setups->pdata[0], argv[3]);
+  else if (om_same(argv[1], "speeds"))
+    speeds(pool->setups->pdata[0]);
   else
     pairs(pool->setups->pdata[0]);
   return 0;

@@ -28,6 +28,16 @@ plugin(
 )
 
 plugin(
+    name = "packer",
+    testonly = True,
+    srcs = [
+        "device.c",
+        "device.h",
+        "packer.c",
+    ],
+)
+
+plugin(
     name = "no_plugin",
     testonly = True,
     srcs = ["no_plugin.c"],

@@ -10,6 +10,8 @@
 
 enum {
   FEWEST_CHANNELS = 4,
+  /* A tile that is mostly padding saves nothing, and its few terms have a whole tile's errors. */
+  SHORTEST_SIDE = 4,
   /* For the forward pass. With few tiles, filters are transformed as they are needed. */
   BLOCK_TILES = 48,
   FEW_TILES = 128,
@@ -140,7 +142,7 @@ static bool plan_scheme(const om_problem *problem, void *const *data, int thread
       !merge_axes(filters->dims + 2, filters->strides + 2, 2, &s->filters.tap_stride))
     return false;
   for (int axis = 1; axis < 3; axis++)
-    if (w->kernel.at[axis] != 3 || w->stride.at[axis] != 1 || w->dilation.at[axis] != 1)
+    if (w->kernel.at[axis] != 3 || w->stride.at[axis] != 1 || w->dilation.at[axis] != 1 || smaller(w->x.at[axis], w->y.at[axis]) < SHORTEST_SIDE)
       return false;
   float *x_data = data ? data[c.x] : NULL, *y_data = data ? data[c.y] : NULL;
   if (om_is_op(problem, "conv.dgrad")) {
