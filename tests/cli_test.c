@@ -76,7 +76,7 @@ TEST(checking_nothing_at_all_is_status_2) {
   g_auto(ran) r = judged("check -b onednn -b cpu_ref,algo=typo " CASE);
   assert_status(r, 2);
   assert_contains(r.err, "nothing could be checked");
-  assert_contains(r.out, "algo=typo matches none of sgemm, reference");
+  assert_contains(r.out, "algo=typo matches none of sgemm, tiled, reference");
   g_auto(ran) declined = judged("check -b onednn 'gemm a=2x2 b=2x2 dtype=f64'");
   assert_status(declined, 2);
 }

@@ -31,10 +31,10 @@ TEST(a_model_gives_named_and_counted_cases_without_its_weights) {
                            "LRN two n; MaxPool n p kernel_shape=2,2 strides=2,2; Flatten p v; "
                            "Gemm v,f,c fc transB=1"),
                  "",
-                 "conv.fwd x=2x4x8x8 w=4x4x3x3 pad=1 bias=1 name=one count=2\n"
+                 "conv.fwd x=2x4x8x8 w=4x4x3x3 pad=1 bias=1 constant=w name=one count=2\n"
                  "act.fwd x=2x4x8x8 fn=relu name=r\n"
                  "maxpool.fwd x=2x4x8x8 kernel=2 name=p\n"
-                 "gemm a=2x64 b=64x10 tb=1 bias=1 name=fc\n",
+                 "gemm a=2x64 b=64x10 tb=1 bias=1 constant=b name=fc\n",
                  "left out 1 x LRN: opmatch has no such op", "left out 1 x Flatten",
                  "4 cases, from 5 ops: 83% of those that do work");
 }
@@ -45,8 +45,8 @@ TEST(padding_is_even_wherever_that_gives_the_size) {
                            "MaxPool x up auto_pad=SAME_UPPER kernel_shape=3,3 strides=2,2; "
                            "MaxPool x no auto_pad=SAME_UPPER kernel_shape=2,2"),
                  "",
-                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad=1 name=even\n"
-                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad_end=1 name=same\n"
+                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad=1 constant=w name=even\n"
+                 "conv.fwd x=1x2x8x8 w=2x2x3x3 stride=2 pad_end=1 constant=w name=same\n"
                  "maxpool.fwd x=1x2x8x8 kernel=3 stride=2 ceil=1 name=up\n",
                  "left out 1 x MaxPool: opmatch pools with the same padding at both ends");
 }
@@ -54,7 +54,7 @@ TEST(padding_is_even_wherever_that_gives_the_size) {
 TEST(a_transposed_convolution_is_a_gradient) {
   assert_imports(MODEL(17, "x:1x4x5x5; w@4x3x3x3; b@6; ConvTranspose x,w,b y group=2 strides=2,2 "
                            "pads=1,1,1,1 output_padding=1,1"),
-                 "", "conv.dgrad x=1x6x10x10 w=4x3x3x3 stride=2 pad=1 groups=2 name=y\n",
+                 "", "conv.dgrad x=1x6x10x10 w=4x3x3x3 stride=2 pad=1 groups=2 constant=w name=y\n",
                  "changed 1 x ConvTranspose: its bias is not carried over");
 }
 
@@ -151,7 +151,7 @@ TEST(a_window_that_differs_from_the_reference_is_listed) {
       MODEL(19, "x:1x1x5x5; MaxPool x y kernel_shape=2,2 strides=2,2 auto_pad=VALID ceil_mode=1"),
       "", "maxpool.fwd x=1x1x5x5 kernel=2 name=y\n", "its ceil_mode gives way to its auto_pad");
   assert_imports(MODEL(19, "x:1x1x5x5; w@1x1x3x3; Conv x,w y auto_pad=VALID pads=1,1,1,1"), "",
-                 "conv.fwd x=1x1x5x5 w=1x1x3x3 name=y\n", "its pads give way to its auto_pad");
+                 "conv.fwd x=1x1x5x5 w=1x1x3x3 constant=w name=y\n", "its pads give way to its auto_pad");
 }
 
 TEST(an_invalid_window_is_left_out_with_what_follows_it) {

@@ -18,7 +18,7 @@ TEST(tiled_gemm_passes_in_blocks_of_rows_of_columns_and_of_terms) {
   expect_pass_on_threads("tiled",
       "gemm a=1300x9 b=9x21 ta={0,1} bias=1 constant={none,a}\n"
       "gemm a=13x400 b=400x530 tb={0,1} alpha=0.5 beta=2 constant={none,b}\n"
-      "gemm a=2x17x9000 b=9000x19 bias=1 beta=1 c.strides=900,{1,40},20\n"
+      "gemm a=2x17x9000 b=9000x19 bias=1 beta=1 c.strides=900,40,{1,2}\n"
       "gemm a=11x60 b=60x50 a.strides=0,3 b.strides=130,2 c.strides=1,11 bias=1\n", 11);
 }
 

@@ -56,6 +56,23 @@ test_every_op_is_read_rightly_and_the_program_is_undisturbed() {
   "$opmatch" replay -q -b "torch,python=$python,algo=!(compile)" run/step1-*
 }
 
+test_the_weights_of_a_model_in_inference_are_constant() {
+  cat >serve.py <<'END'
+import sys, torch
+from torch import nn
+model = nn.Sequential(nn.Conv1d(2, 3, 1), nn.Linear(4, 5)).train(sys.argv[1] == "enable_grad")
+with getattr(torch, sys.argv[1])():
+    model(torch.randn(1, 2, 4))
+END
+  for mode in no_grad inference_mode; do
+    record 0 -- "$python" serve.py $mode
+    has_case 'conv.fwd x=1x2x4 w=3x2x1 bias=1 constant=w name=0'
+    has_case 'gemm a=3x4 b=4x5 tb=1 bias=1 constant=b name=1'
+  done
+  record 0 -- "$python" serve.py enable_grad
+  has_case 'gemm a=3x4 b=4x5 tb=1 bias=1 name=1'
+}
+
 test_calls_outside_the_catalogue_are_judged_and_each_wrong_kernel_is_named() {
   local program=$root/tests/python/wrong_kernels.py
   record 0 --require-judged 100% -- "$python" "$program"

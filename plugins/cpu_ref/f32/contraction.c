@@ -241,12 +241,16 @@ AVX2_INLINE void store_half(const block *b, int64_t row, int64_t column, const _
   UNROLLED for (int r = 0; r < rows; r++) _mm256_storeu_ps(c + starts[r], values[r]);
 }
 
-AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t pitch, int rows) {
+AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t pitch, const float *const *next, int rows) {
   for (int64_t column = 0; column < b->column_count; column += TILE_COLUMNS, f.b += pitch) {
     const float *last = b->c + b->columns[OF_C][smaller(column + TILE_COLUMNS, b->column_count) - 1];
     UNROLLED for (int r = 0; r < rows; r++) {
       __builtin_prefetch(b->c + b->columns[OF_C][column] + b->rows[OF_C][row + r]);
       __builtin_prefetch(last + b->rows[OF_C][row + r]);
+      if (next && 2 * column < f.depth) {
+        __builtin_prefetch(next[r] + 2 * column, 0, 2);
+        __builtin_prefetch(next[r] + 2 * column + TILE_COLUMNS, 0, 2);
+      }
     }
     __m256 sums[TILE_ROWS][2];
     multiply_tile(&f, rows, sums);
@@ -256,8 +260,9 @@ AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t
   }
 }
 
-AVX2 static void sweep(const block *b, int64_t row, const tile_factors *f, int64_t pitch) {
-  WITH_CONSTANT_ROWS(smaller(TILE_ROWS, b->row_count - row), sweep_rows, b, row, *f, pitch);
+/* Meanwhile it fetches the `next` rows of a, unless that is NULL. */
+AVX2 static void sweep(const block *b, int64_t row, const tile_factors *f, int64_t pitch, const float *const *next) {
+  WITH_CONSTANT_ROWS(smaller(TILE_ROWS, b->row_count - row), sweep_rows, b, row, *f, pitch, next);
 }
 
 /* Adds the terms from `first` to the block. */
@@ -286,7 +291,11 @@ static void take_step(const contraction *c, const tiling *t, const block *b, int
       for (int64_t r = 0; r < smaller(TILE_ROWS, count - row); r++)
         f.a[r] = t->reads_a_in_place ? a + b->rows[OF_A][top + row + r] + terms[0]
                                      : left.data + row / TILE_ROWS * left.pitch + r;
-      sweep(b, top + row, &f, right.pitch);
+      const float *next[TILE_ROWS];
+      for (int64_t r = 0; !t->a_size && r < TILE_ROWS; r++)
+        next[r] = t->reads_a_in_place ? a + b->rows[OF_A][smaller(top + row + TILE_ROWS + r, b->row_count - 1)] + terms[0]
+                                      : f.a[0] + left.pitch + r * depth;
+      sweep(b, top + row, &f, right.pitch, t->a_size ? NULL : next);
     }
   }
 }
@@ -371,7 +380,7 @@ VECTORIZED static void add_up_row(const contraction *c, const tiling *t, const f
   }
 }
 
-void contract(const contraction *c, float *workspace, int threads) {
+void run_contraction(const contraction *c, float *workspace, int threads) {
   tiling t = tiling_of(c, threads);
   int64_t tasks = c->items.size * t.parts * t.down * t.across, own = t.a_size + t.b_size;
   float *partials = workspace + t.threads * own;

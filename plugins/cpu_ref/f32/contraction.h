@@ -43,4 +43,4 @@ uint64_t contraction_workspace(const contraction *c, int threads);
 uint64_t contraction_packed(const contraction *c);
 
 void pack_contraction(const contraction *c, int threads);
-void contract(const contraction *c, float *workspace, int threads);
+void run_contraction(const contraction *c, float *workspace, int threads);

@@ -310,7 +310,7 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   if (s.pass == WEIGHTS && s.c.bias >= 0)
     all.each[all.count++] = bias_gradient(call->problem, call->data);
   for (int i = 0; i < all.count; i++)
-    contract(&all.each[i], (float *)call->workspace + s.padded_floats, o->threads);
+    run_contraction(&all.each[i], (float *)call->workspace + s.padded_floats, o->threads);
   return OM_OK;
 }
 

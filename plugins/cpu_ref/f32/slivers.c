@@ -34,12 +34,13 @@ AVX2_INLINE __m256 load_piece(const float *data, piece p) {
 
 /* What a store spills over its piece, the next piece or the next term then covers. */
 AVX2 static void pack_along_lanes(const scattered *from, slivers to, piece *cut, int64_t count) {
-  enum { TERMS_AHEAD = 4 };
+  enum { PIECES_AHEAD = 96 };
+  int64_t ahead = divide_up(PIECES_AHEAD, count);
   for (int64_t i = 0; i < count; i++)
     cut[i].first = (int32_t)(cut[i].first / to.width * TILE_COLUMNS + cut[i].first % to.width);
   for (int64_t k = 0; k < from->term_count; k++) {
     const float *term = from->data + from->terms[k],
-                *later = from->data + from->terms[smaller(k + TERMS_AHEAD, from->term_count - 1)];
+                *later = from->data + from->terms[smaller(k + ahead, from->term_count - 1)];
     float *place = to.data + k * to.width;
     for (int64_t i = 0; i < count; i++) {
       piece p = cut[i];

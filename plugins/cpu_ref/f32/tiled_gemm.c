@@ -42,7 +42,7 @@ static void pack(const om_call *call, const offer *o) {
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
   contraction c = product_of(call->problem, call->data, call->packed);
-  contract(&c, call->workspace, o->threads);
+  run_contraction(&c, call->workspace, o->threads);
   return OM_OK;
 }
 

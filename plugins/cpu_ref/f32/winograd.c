@@ -331,7 +331,7 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   }
   contraction sums[2];
   for (int i = 0, count = final_sums(call->problem, call->data, &s, shared, sums); i < count; i++)
-    contract(&sums[i], own, o->threads);
+    run_contraction(&sums[i], own, o->threads);
   return OM_OK;
 }
 

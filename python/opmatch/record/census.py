@@ -10,10 +10,23 @@ from torch import Tensor
 from ..pytorch.files import is_plain
 from ..tensor import Unsupported
 from .functions import Function, Inputs
+from .graph import view_of
 from .journal import Journal, Site
 from .reading import read
+from .seen import Seen
 
 MOST_SIGNATURES = 20_000
+WEIGHTS = {"conv.fwd": "w", "conv.dgrad": "w", "gemm": "b"}  # the input that a backend may pack
+
+
+def storages_of(tensors: list[Tensor]) -> set[int]:
+    return {view_of(it)[0] for it in tensors if is_plain(it)}
+
+
+def line_of(seen: Seen, constants: frozenset[int]) -> str:
+    name = WEIGHTS.get(seen.op)
+    is_constant = name and storages_of([seen.inputs[name]]) & constants
+    return seen.line() + (f" constant={name}" if is_constant else "")
 
 
 def signature(function: Function, arguments: dict[str, Any], inputs: Inputs) -> Any:
@@ -40,8 +53,9 @@ class Census:
         result: Any,
         node: str,
         layer: str,
+        constants: frozenset[int],
     ) -> list[Site | None]:
-        key = layer, node, signature(function, arguments, inputs)
+        key = layer, node, constants, signature(function, arguments, inputs)
         sites = None if "ctc" in function.name else self.known.get(key)
         if sites is None:
             if len(self.known) > MOST_SIGNATURES:
@@ -52,7 +66,7 @@ class Census:
                     parts = [
                         it for it in read(function.stem, arguments, result, node) if it.counted
                     ]
-                    sites = [self.journal.site(it.line(), layer, it.ran_on) for it in parts]
+                    sites = [self.journal.site(line_of(it, constants), layer, it.ran_on) for it in parts]
             self.known[key] = sites
         return sites
 

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.data import get_worker_info
 
 from .audit import Audit
-from .census import Census
+from .census import Census, storages_of
 from .functions import Function, tensors_in
 from .graph import Graph
 from .journal import Journal, Moment
@@ -137,6 +137,15 @@ class Run:
         usual = str(self.step).rstrip("0") in ("1", "3")
         self.sampled = self.step in self.steps if self.steps else usual
         watch_triton(self.journal)
+
+    def constants_among(self, inputs: list[torch.Tensor]) -> frozenset[int]:
+        """The storages of those that are weights of a module in inference, or views of them."""
+        module = self.layers.stack[-1][0] if self.layers.stack else None
+        if module is None or (module.training and (self.has_optimizer or self.has_trained)):
+            return frozenset()
+        learns = torch.is_grad_enabled()
+        weights = [it for it in module.parameters() if not (learns and it.requires_grad)]
+        return frozenset(storages_of(weights) & storages_of(inputs))
 
     def note_training(self) -> None:
         if not self.has_trained:

@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import (
 
 from ..pytorch.calls import CALLS_OF
 from .audit import Sampled, clock
+from .census import WEIGHTS
 from .functions import Function
 from .graph import FORGETFUL, Node, unread, view_of
 from .journal import Moment
@@ -92,8 +93,10 @@ class Watched:
             run.graph.wrap(self.node)
         if function.stem in CALLS_OF:
             node = self.gradient.name() if self.gradient else ""
+            multiplies = CALLS_OF[function.stem][0].op in WEIGHTS
+            constants = run.constants_among(self.inputs) if multiplies else frozenset()
             sites = run.census.sites_of(
-                function, self.arguments, self.named, result, node, self.moment.layer
+                function, self.arguments, self.named, result, node, self.moment.layer, constants
             )
             run.census.count(sites, self.moment.step, run.sampled)
 
