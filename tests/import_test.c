@@ -201,7 +201,7 @@ TEST(other_ops_of_a_model_become_their_cases) {
       MODEL(23, "x:2x4x3x8; m@8x5; s@8; k=2; a=1,-1; MatMul x,m p; RMSNormalization x,s n; "
                 "ReduceMean x,a r; TopK x,k t,i; Attention x,x,x o is_causal=1; Sum x,s,s u"),
       "",
-      "gemm a=8x3x8 b=8x5 name=p\n"
+      "gemm a=8x3x8 b=8x5 constant=b name=p\n"
       "rmsnorm.fwd x=2x4x3x8 eps=1e-5 name=n\n"
       "reduce x=2x4x3x8 fn=mean axes=1,3 name=r\n"
       "topk x=2x4x3x8 k=2 name=\"t,i\"\n"
@@ -266,7 +266,8 @@ TEST(each_form_of_a_onednn_line_gives_the_same_case) {
           "wei:bf16:ap:blocked:aBdec8b::f0 dst:bf16::blocked:acdb::f0,attr-scratchpad:user" REST),
       "",
       "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
-      "count=3\n",
+      "count=2\n"
+"conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc constant=w\n",
       ".onednn:4: changed 1 x convolution: its blocked layout is not carried over");
 }
 
@@ -333,7 +334,7 @@ TEST(commands_of_benchdnn_become_their_cases) {
           "benchdnn --softmax 4x4\n"),
       "",
       "gemm a=1x20 b=20x3 tb=1 beta=1\n"
-      "conv.fwd x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc name=first\n"
+      "conv.fwd x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc constant=w name=first\n"
       "conv.dgrad x=4x3x9x9 w=8x3x3x3 stride=2 pad=1 dtype=bf16 layout=nhwc name=first\n"
       "conv.wgrad x=1x4x8 w=4x2x3 pad=2 dilation=2 groups=2 bias=1\n"
       "conv.dgrad x=2x3x8x8x8 w=2x3x2x2x2 stride=2\n"
