@@ -32,21 +32,35 @@ AVX2_INLINE __m256 load_piece(const float *data, piece p) {
       _mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(low, high, 0x88)), 0xd8));
 }
 
-/* What a store spills over its piece, the next piece or the next term then covers. */
-AVX2 static void pack_along_lanes(const scattered *from, slivers to, piece *cut, int64_t count) {
-  enum { PIECES_AHEAD = 96 };
-  int64_t ahead = divide_up(PIECES_AHEAD, count);
-  for (int64_t i = 0; i < count; i++)
-    cut[i].first = (int32_t)(cut[i].first / to.width * TILE_COLUMNS + cut[i].first % to.width);
-  for (int64_t k = 0; k < from->term_count; k++) {
-    const float *term = from->data + from->terms[k],
-                *later = from->data + from->terms[smaller(k + ahead, from->term_count - 1)];
-    float *place = to.data + k * to.width;
-    for (int64_t i = 0; i < count; i++) {
-      piece p = cut[i];
-      uint32_t at = p.first;
-      __builtin_prefetch(later + p.from);
-      _mm256_storeu_ps(place + at / TILE_COLUMNS * to.pitch + at % TILE_COLUMNS, load_piece(term, p));
+/* Fills some terms of one sliver from its `count` pieces, and fetches the terms that are `ahead`.
+ * What a store spills over its piece, the next piece or the next term then covers. */
+AVX2_INLINE void fill_terms(const float *data, const int64_t *terms, int64_t term_count, int64_t ahead,
+                            const piece *cut, int64_t count, float *to, int64_t width) {
+  for (int64_t k = 0; k < term_count; k++, to += width) {
+    __builtin_prefetch(data + terms[k] + ahead + cut->from);
+    for (int64_t i = 0; i < count; i++)
+      _mm256_storeu_ps(to + cut[i].first - cut->first, load_piece(data + terms[k], cut[i]));
+  }
+}
+
+/* A few terms at a time, so that both the reads and the writes run on in memory. */
+AVX2 static void pack_along_lanes(const scattered *from, slivers to, const piece *cut, int64_t count) {
+  enum { AT_ONCE = 8 };
+  for (int64_t k = 0; k < from->term_count; k += AT_ONCE) {
+    const int64_t *terms = from->terms + k;
+    int64_t some = smaller(AT_ONCE, from->term_count - k),
+            ahead = from->terms[smaller(k + AT_ONCE, from->term_count - 1)] - *terms;
+    float *sliver = to.data + k * to.width;
+    for (const piece *p = cut, *end = cut; p < cut + count; p = end, sliver += to.pitch) {
+      while (end < cut + count && end->first < p->first + to.width)
+        end++;
+      /* The usual slivers get loops of their own, with their pieces in registers. */
+      if (end - p == 1)
+        fill_terms(from->data, terms, some, ahead, (piece[]){*p}, 1, sliver, to.width);
+      else if (end - p == 2 && p[0].count + p[1].count == 2 * EIGHT && p[0].step + p[1].step == 2)
+        fill_terms(from->data, terms, some, ahead, (piece[]){{p[0].from, 0, EIGHT, 1}, {p[1].from, EIGHT, EIGHT, 1}}, 2, sliver, to.width);
+      else
+        fill_terms(from->data, terms, some, ahead, p, end - p, sliver, to.width);
     }
   }
 }
