@@ -59,6 +59,10 @@ AVX2 static void pack_along_lanes(const scattered *from, slivers to, const piece
         fill_terms(from->data, terms, some, ahead, (piece[]){*p}, 1, sliver, to.width);
       else if (end - p == 2 && p[0].count + p[1].count == 2 * EIGHT && p[0].step + p[1].step == 2)
         fill_terms(from->data, terms, some, ahead, (piece[]){{p[0].from, 0, EIGHT, 1}, {p[1].from, EIGHT, EIGHT, 1}}, 2, sliver, to.width);
+      else if (end - p == 2)
+        fill_terms(from->data, terms, some, ahead, (piece[]){p[0], p[1]}, 2, sliver, to.width);
+      else if (end - p == 3)
+        fill_terms(from->data, terms, some, ahead, (piece[]){p[0], p[1], p[2]}, 3, sliver, to.width);
       else
         fill_terms(from->data, terms, some, ahead, p, end - p, sliver, to.width);
     }
