@@ -179,7 +179,7 @@ TEST(norms_may_leave_out_their_statistics) {
   expect_all_pass("cpu_ref", suite, 2);
   expect_all_pass(AVX2, suite, 2);
   expect_all_pass("cuda_emulated", suite, 2);
-  g_auto(ran) old = judged("check -b " FAULTY ",algo=right 'rmsnorm.fwd x=3x8 stats={0,1}'");
+  g_auto(ran) old = judged("check -b " FAULTY ",algo=right,env.FAULTY_TABLE=first 'rmsnorm.fwd x=3x8 stats={0,1}'");
   assert_contains(field(result_with(&old, "verdict", "unsupported"), "reason"), "newer");
 }
 
@@ -192,4 +192,10 @@ TEST(a_gradient_may_go_to_padding_that_ties_with_the_maximum) {
 TEST(a_plain_sum_of_logits_that_repeat_raises_no_false_alarm) {
   g_auto(ran) r = judged("check -b cpu_ref --seed 8 'softmax.fwd x=32x1000'");
   assert_status(r, 0);
+}
+
+TEST(onednn_swaps_operands_that_commute_to_reach_a_fast_kernel) {
+  g_auto(ran) r = judged("check -b '" AVX2 ",algo=jit*' 'binary a=48 b=8x48 fn={add,mul,max}'");
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 3);
+  expect_all_pass(AVX2, "binary a=48 b=8x48 fn={sub,div}\n", 2);
 }
