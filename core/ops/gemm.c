@@ -92,7 +92,7 @@ static void row_times_columns(const void *operands, int64_t index, int64_t count
   for (int64_t k = 0; f->offsets[1] != 0 && k < s->k; k++)
     of_b += fabs(a[k]) * f->offsets[1];
   for (int64_t i = 0; i < count; i++)
-    sums[i].carried += of_b;
+    sums[i].carried += of_b, sums[i].loose = f->offsets[0] != 0 || f->offsets[1] != 0;
   for (int64_t k = 0; f->offsets[0] != 0 && k < s->k; k++)
     for (int64_t i = 0; i < count; i++)
       sums[i].carried += (fabs(b[k * s->n + i]) + f->offsets[1]) * f->offsets[0];

@@ -104,7 +104,7 @@ bounded total_of_products(const evaluation *e, const sum *s, double roundings) {
   if (s->unspecified)
     return unspecified(s->value);
   if (!isfinite(s->value))
-    return exact(s->value);
+    return (bounded){s->value, s->loose};
   if (may_overflow(m, s))
     return unspecified(s->value);
   double magnitudes = s->carried;

@@ -39,7 +39,7 @@ typedef struct om_evaluation {
   double *errors[OM_MAX_TENSORS];
 
   /* A sum of products gets its factors' real values. These are the largest scale * zero point of
-   * each, where that is taken out in floats. */
+   * each, where that is taken out in floats; and else 0. */
   double offsets[2];
 
   /* The rest are zeros unless the problem is a tile of a larger one. */

@@ -1,5 +1,7 @@
 #include "core/runner/oracle.h"
 
+#include <float.h>
+
 #include "core/case/problem.h"
 #include "core/case/real.h"
 #include "core/definition/expansion.h"
@@ -163,8 +165,8 @@ static bool evaluate(const om_tile *tile, void *data) {
       om_fold_input(job->fold, c, i, oracle->inputs, inputs[i]);
     else
       offset = om_gather_real(c, tile, i, oracle->inputs, inputs[i]);
-    if (offset != 0 && om_is_float(c->tensors[!i].dtype))
-      request.offsets[i] = offset;
+    if (om_case_grid(c, i, OM_ZERO_POINT) >= 0 && om_is_float(c->tensors[!i].dtype))
+      request.offsets[i] = fmax(offset, DBL_MIN);
     if (narrowing && !om_holds_indices(c->rules[i]) && c->rules[i]->role < OM_ADDEND)
       narrow(narrowing, inputs[i], om_element_count(&tensors[i]));
   }

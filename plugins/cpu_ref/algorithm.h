@@ -35,10 +35,11 @@ extern const algorithm f32_tiled_gemm, f32_implicit_conv, f32_winograd;
 /* This takes any: it is the fp64 reference, rounded once. */
 extern const algorithm rounded_reference;
 
-/* Whether it has only f32, the half types and indices. */
+/* Whether floats can hold its numbers, indices and zero points aside. */
 static inline bool fits_floats(const om_problem *problem) {
   for (uint32_t i = 0; i < problem->tensor_count; i++)
-    if (om_tensor_at(problem, i)->dtype == OM_F64 || om_tensor_at(problem, i)->dtype > OM_I32)
+    if (om_tensor_at(problem, i)->dtype == OM_F64 ||
+        (om_tensor_at(problem, i)->dtype == OM_I32 && om_tensor_at(problem, i)->access & OM_WRITE))
       return false;
   return true;
 }

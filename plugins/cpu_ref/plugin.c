@@ -8,8 +8,8 @@
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {&f32_gemm, &f32_tiled_gemm, &f32_conv, &f32_implicit_conv, &f32_winograd, &attention_forward,
-                                              &attention_backward, &on_loops, &rounded_reference};
+static const algorithm *const algorithms[] = {&on_loops, &f32_gemm, &f32_tiled_gemm, &f32_conv, &f32_implicit_conv, &f32_winograd, &attention_forward,
+                                              &attention_backward, &rounded_reference};
 
 /* How a problem gets to an algorithm that takes only f32. */
 typedef enum { AS_IT_IS, WIDENED, MADE_DENSE } form;
@@ -34,6 +34,10 @@ static bool is_all_f32(const om_problem *problem) {
 /* Adds a plan like `model` for each variant that suits, and returns their number. */
 static int add_variants(const om_problem *problem, plan model, plan *plans, int room) {
   om_problem *wide = model.form ? widened(problem, model.form == MADE_DENSE) : NULL;
+  if (wide && !can_widen(problem, wide)) {
+    free(wide);
+    return 0;
+  }
   int count = 0;
   for (; (wide || !model.form) && model.offer.variant < model.algorithm->variants && count < room;
        model.offer.variant++) {

@@ -1,4 +1,4 @@
-/* Running an f32 algorithm on a problem in half types, or with strides that it cannot take, through
+/* Running an f32 algorithm on a problem in narrower types, or with strides that it cannot take, through
  * copies in the workspace. */
 #pragma once
 
@@ -7,6 +7,9 @@
 /* The same problem in f32, for `free`. NULL if there is no memory. Unless it is to be `dense`, a
  * tensor keeps its strides if those leave no gaps, or if it needs no copy. */
 om_problem *widened(const om_problem *problem, bool dense);
+
+/* False if a factor has blocks along too many axes. */
+bool can_widen(const om_problem *problem, const om_problem *wide);
 
 /* The bytes that the copies take, before the algorithm's own workspace. */
 uint64_t widening_workspace(const om_problem *problem, const om_problem *wide);

@@ -10,14 +10,13 @@ static matrix shape_of(const om_tensor *tensor) {
 static matrix item_of(const om_call *call, const char *name, int64_t item) {
   const om_tensor *tensor = om_tensor_named(call->problem, name);
   matrix m = shape_of(tensor);
-  m.data = (float *)om_data(call, name) + (tensor->rank == 3 ? item * tensor->strides[0] : 0);
+  m.data = (float *)om_data(call, name) + om_element_offset(tensor, item * m.rows * m.columns);
   return m;
 }
 
 static bool suits(const om_problem *problem, offer *o) {
   o->name = "sgemm";
-  return om_tensor_named(problem, "c")->rank <= 3 &&
-         suits_blas(shape_of(om_tensor_named(problem, "a"))) &&
+  return suits_blas(shape_of(om_tensor_named(problem, "a"))) &&
          suits_blas(shape_of(om_tensor_named(problem, "b"))) &&
          suits_blas(shape_of(om_tensor_named(problem, "c")));
 }
@@ -35,7 +34,7 @@ static void multiply_item(const om_call *call, int64_t item, int threads) {
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
   const om_tensor *c = om_tensor_named(call->problem, "c");
-  int64_t items = c->rank == 3 ? c->dims[0] : 1, dealt = items - items % o->threads;
+  int64_t items = om_element_count(c) / c->dims[c->rank - 2] / c->dims[c->rank - 1], dealt = items - items % o->threads;
 #pragma omp parallel for num_threads(o->threads) if (dealt > 0)
   for (int64_t item = 0; item < dealt; item++)
     multiply_item(call, item, 1);

@@ -117,7 +117,7 @@ static bool varies_along_line(const compiler *c, const places *at) {
 static int add_move(compiler *c, const om_node *node, places at, step s) {
   const om_tensor *stored = om_tensor_at(c->j->problem, node->tensor);
   om_tensor view = c->shape;
-  if (!om_is_float(stored->dtype) || c->p->o.count == MOST_TENSORS)
+  if (!om_is_float(stored->dtype) || om_is_small(stored->dtype) || c->p->o.count == MOST_TENSORS)
     return FAILED;
   if (!om_is_dense(stored, OM_NCHW) && !restride(c, node, stored->strides, &at))
     return FAILED;
@@ -241,6 +241,8 @@ static int add_node(compiler *c, const om_node *node, places at) {
   const om_node *first = om_operand(problem, node, 0);
   if (node->same_as >= 0)
     return compute(c, om_node_at(problem, node->same_as), at);
+  if (om_is_small(node->dtype))
+    return FAILED;
   if (om_node_is(node, "constant"))
     return add_step(c, (step){NUMBER, .inputs = {-1, -1, -1},
                               .number = (float)om_node_number(problem, node, "value"),

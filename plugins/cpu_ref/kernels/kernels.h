@@ -7,4 +7,5 @@ typedef bool operation(job *j);
 
 operation activate, combine, convert_tensor, reduce, update_parameters, binary_cross_entropy;
 operation normalize_batch, normalize_lines, softmax, cross_entropy, top_k, ctc;
+operation quantize, dequantize, multiply_codes;
 operation pool, gather, scatter, run_definition;

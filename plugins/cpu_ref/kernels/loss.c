@@ -55,7 +55,7 @@ bool binary_cross_entropy(job *j) {
   return true;
 }
 
-/* A row that does not count has the target -1. */
+/* The target has the bits of an int32_t, which is -1 in a row that does not count. */
 VECTORIZED static void of_row(const turn *t) {
   const float *x = t->at[X], share = *(const float *)t->constants;
   float *dx = t->at[DX];
@@ -86,7 +86,7 @@ bool cross_entropy(job *j) {
   lines l = {.along = 2, .kernel = of_row, .constants = &(float){1 / (float)counted}};
   double sum = 0;
   NAME_OPERANDS(&l.o, j, "x", "dx");
-  add_operand(&l.o, &(om_tensor){.dtype = OM_I32, .rank = 2, .dims = {rows, 1}, .strides = {1}},
+  add_operand(&l.o, &(om_tensor){.dtype = OM_F32, .rank = 2, .dims = {rows, 1}, .strides = {1}},
               OM_READ, targets);
   add_operand(&l.o, &(om_tensor){.dtype = OM_F64, .rank = 1, .dims = {1}}, SUMMED, &sum);
   if (x->dims[1] > INT32_MAX)

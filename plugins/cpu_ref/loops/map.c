@@ -1,6 +1,7 @@
 #include "plugins/cpu_ref/loops/map.h"
 
 #include <math.h>
+#include <opmatch/elements.h>
 
 static int first_summed(const operands *o) {
   for (int i = 0; i < o->count; i++)
@@ -26,6 +27,13 @@ static void stack_terms(operands *o, int summed) {
     move_axis(&o->tensors[i], axis, last - 1);
 }
 
+/* Whether two threads' parts of an output of four bits could meet within a byte. */
+static bool may_share_bytes(const om_tensor *t) {
+  int last = t->rank - 1;
+  bool odd = t->strides[last] != 1 || t->dims[last] % 2;
+  return t->access == OM_WRITE && om_format_of(t->dtype)->bits < 8 && odd;
+}
+
 static division divide(map *m, int most_threads) {
   int summed = first_summed(&m->o);
   division d = {threads_for(om_element_count(m->o.tensors), most_threads), .copies = 1,
@@ -35,6 +43,7 @@ static division divide(map *m, int most_threads) {
   if (summed >= 0)
     stack_terms(&m->o, summed);
   const om_tensor *shape = m->o.tensors;
+  d.threads = may_share_bytes(shape) ? 1 : d.threads;
   d.axis = axis_to_share(&m->o, summed < 0 ? 0 : summed, d.threads);
   /* A few sums are quickly copied, and parts of short rows are slow to read. */
   if (summed >= 0 &&

@@ -77,7 +77,7 @@ cursor cursor_over(const operands *o, int axis, int part, int parts) {
   cursor c = {o};
   memcpy(c.end, shape->dims, sizeof c.end);
   if (axis >= 0) { /* two threads should not write to one cache line */
-    int64_t size = shape->dims[axis], unit = axis == last && size >= LINE * parts ? LINE : 1;
+    int64_t size = shape->dims[axis], unit = axis == last ? LINE : 1;
     c.first[axis] = share(size / unit, part, parts) * unit;
     c.end[axis] = part + 1 == parts ? size : share(size / unit, part + 1, parts) * unit;
   }

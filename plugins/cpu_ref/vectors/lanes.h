@@ -5,6 +5,7 @@
 #include <math.h>
 #include <opmatch/elements.h>
 #include <sleef.h>
+#include <stdbool.h>
 
 #define INLINED static inline __attribute__((always_inline))
 
@@ -160,4 +161,14 @@ INLINED floats first_halves(floats all) {
 
 INLINED floats second_halves(floats all) {
   return __builtin_shufflevector(all, all, SECOND_HALVES);
+}
+
+INLINED float sum_of_lanes(floats all) {
+  for (int joined = 1; joined < LANES; joined *= 2)
+    all = first_halves(all) + second_halves(all);
+  return all[0];
+}
+
+INLINED int64_t smaller(int64_t a, int64_t b) {
+  return a < b ? a : b;
 }

@@ -1,13 +1,10 @@
 #include <math.h>
 
+#include "plugins/cpu_ref/vectors/codes.h"
 #include "plugins/cpu_ref/vectors/moves.h"
 
 /* A long sum is done so many terms at a time, and those parts are added in f64. */
 enum { PART = 4096, CHAINS = 4 };
-
-INLINED int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
 
 static void load(float *to, int64_t pitch, const tile *from) {
   move(true, from, to, pitch);
@@ -47,12 +44,6 @@ static void power(float *y, const float *x, const float *exponents, int64_t coun
 
 static void sigmoids(float *y, const float *x, int64_t count) {
   EACH_VECTOR(y, x, count, 1 / (1 + SLEEF(exp, 10)(-value)));
-}
-
-INLINED float sum_of_lanes(floats all) {
-  for (int joined = 1; joined < LANES; joined *= 2)
-    all = first_halves(all) + second_halves(all);
-  return all[0];
 }
 
 /* The sum of (x - centre) * (y - centre), or with no y, of x. */
@@ -160,4 +151,4 @@ static void join_rows(float *y, const float *x, int64_t pitch, int64_t rows, int
 }
 
 const vector_loops LOOPS = {NAME,     load, store, apply,          power,   exponentials,
-                            sigmoids, sum,  dot,   squares_around, largest, join_rows};
+                            sigmoids, sum,  dot,   squares_around, largest, join_rows, LANES, dot_codes, add_codes};

@@ -1,10 +1,7 @@
 /* Moving a tile of any type to and from floats. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "plugins/cpu_ref/vectors/lanes.h"
-#include "plugins/cpu_ref/vectors/vectors.h"
+#include "plugins/cpu_ref/vectors/codes.h"
 
 INLINED void move_one(int32_t dtype, bool loads, void *data, int64_t at, float *value) {
   typedef int32_t index __attribute__((may_alias));
@@ -83,6 +80,37 @@ INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, 
              row < square_rows ? square_columns : 0);
 }
 
+INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_t step, int64_t count,
+                          float *restrict row) {
+  if (om_format_of(dtype)->bits == 4 && step == 1 && start % 2 == 0 && count % 2 == 0) {
+    const uint8_t *bytes = (const uint8_t *)data + start / 2;
+    for (int64_t i = 0; i < count / 2; i++) {
+      row[2 * i] = (float)om_value_of_code(om_format_of(dtype), bytes[i] & 15);
+      row[2 * i + 1] = (float)om_value_of_code(om_format_of(dtype), bytes[i] >> 4);
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; i++)
+    row[i] = (float)om_load(dtype, data, start + i * step);
+}
+
+/* For codes and zero points. Threads that store them must not share a byte. */
+INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *rows, int64_t pitch) {
+  const tile t = *given;
+  for (int64_t row = 0; row < t.rows; row++, rows += pitch) {
+    int64_t start = t.start + row * t.row_step;
+    if (!loads)
+      for (int64_t i = 0; i < t.columns; i++)
+        om_store(dtype, t.data, start + i * t.step, rows[i]);
+    else if (t.step == 0)
+      move_row(OM_F32, true, &(tile){OM_F32, &(float){(float)om_load(dtype, t.data, start)}, .columns = t.columns}, 0, rows, 0);
+    else if (t.step == 1)
+      load_numbers(dtype, t.data, start, 1, t.columns, rows);
+    else
+      load_numbers(dtype, t.data, start, t.step, t.columns, rows);
+  }
+}
+
 INLINED void move(bool loads, const tile *t, float *rows, int64_t pitch) {
   switch (t->dtype) {
   case OM_F16:
@@ -97,7 +125,16 @@ INLINED void move(bool loads, const tile *t, float *rows, int64_t pitch) {
   case OM_F64:
     move_as(OM_F64, loads, t, rows, pitch);
     break;
-  default: /* the bits of an i32 move as a float's do */
+  case OM_F32:
     move_as(OM_F32, loads, t, rows, pitch);
+    break;
+  case OM_E8M0:
+    move_numbers(OM_E8M0, loads, t, rows, pitch);
+    break;
+  case OM_I32:
+    move_numbers(OM_I32, loads, t, rows, pitch);
+    break;
+  default:
+    FOR_CODE_TYPE(t->dtype, move_numbers, loads, t, rows, pitch);
   }
 }
