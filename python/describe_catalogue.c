@@ -20,8 +20,9 @@ static json_t *tensors_json(const om_op *op) {
   json_t *tensors = json_object();
   for (const om_tensor_rule *rule = op->tensors; rule->name; rule++)
     json_object_set_new(tensors, rule->name,
-                        json_pack("{ss? ss? sb sb}", "shaped_by", rule->shaped_by, "only_with", rule->only_with, "holds_indices",
-                                  om_holds_indices(rule), "is_wide", rule->type == OM_WIDE_TYPE));
+                        json_pack("{ss? ss? sb sb}", "shaped_by", rule->shaped_by, "only_with",
+                                  rule->only_with, "holds_indices", om_holds_indices(rule),
+                                  "is_wide", rule->type == OM_WIDE_TYPE));
   return tensors;
 }
 

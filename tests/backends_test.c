@@ -179,7 +179,8 @@ TEST(norms_may_leave_out_their_statistics) {
   expect_all_pass("cpu_ref", suite, 2);
   expect_all_pass(AVX2, suite, 2);
   expect_all_pass("cuda_emulated", suite, 2);
-  g_auto(ran) old = judged("check -b " FAULTY ",algo=right,env.FAULTY_TABLE=first 'rmsnorm.fwd x=3x8 stats={0,1}'");
+  g_auto(ran) old = judged("check -b " FAULTY
+                           ",algo=right,env.FAULTY_TABLE=first 'rmsnorm.fwd x=3x8 stats={0,1}'");
   assert_contains(field(result_with(&old, "verdict", "unsupported"), "reason"), "newer");
 }
 

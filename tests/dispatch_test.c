@@ -322,24 +322,31 @@ TEST(a_plan_runs_on_the_constants_that_it_has_packed) {
       table_of("-b tests/plugins/packer.so,algo=right 'gemm a=1x2 b=2x1 constant=b'", ""), 0);
   g_autoptr(om_dispatch_plan) plan = prepare(table, "gemm a=1x2 b=2x1 constant=b", 0);
   g_assert_cmpuint(om_dispatch_describe(plan)->packed, ==, 8);
-  _Alignas(256) float a[2] = {1, 10}, b[2] = {2, 3}, other[2] = {0}, c[1], packed[2], workspace[4096];
+  _Alignas(256) float a[2] = {1, 10}, b[2] = {2, 3}, other[2] = {0}, c[1], packed[2],
+                      workspace[4096];
   g_assert_cmpint(om_dispatch_run(plan, (void *[]){a, b, c}, workspace, NULL, &why), ==, OM_FAILED);
   assert_contains(why.text, "call om_dispatch_pack first");
   void *constants[] = {NULL, b, NULL};
-  g_assert_cmpint(om_dispatch_pack(plan, constants, packed + 1, workspace, NULL, &why), ==, OM_FAILED);
+  g_assert_cmpint(om_dispatch_pack(plan, constants, packed + 1, workspace, NULL, &why), ==,
+                  OM_FAILED);
   assert_contains(why.text, "needs 8 bytes to pack into");
   for (int again = 0; again < 2; again++, b[0] = 5) {
     g_assert_cmpint(om_dispatch_pack(plan, constants, packed, workspace, NULL, &why), ==, OM_OK);
     g_assert_cmpint(om_dispatch_run(plan, (void *[]){a, b, c}, workspace, NULL, &why), ==, OM_OK);
     g_assert_cmpfloat(c[0], ==, again ? 35 : 32);
   }
-  g_assert_cmpint(om_dispatch_run(plan, (void *[]){a, other, c}, workspace, NULL, &why), ==, OM_FAILED);
+  g_assert_cmpint(om_dispatch_run(plan, (void *[]){a, other, c}, workspace, NULL, &why), ==,
+                  OM_FAILED);
   assert_contains(why.text, "b is not the memory that was packed");
 }
 
 TEST(a_last_resort_is_marked_from_the_bench_to_the_plan) {
   const char *path = scratch_path("resort.json");
-  g_auto(ran) r = shell(OPMATCH " bench --budget=0.001 -b cpu_ref 'gemm a=2x2 b=2x2 dtype=f64' -o %1$s.jsonl && " OPMATCH " pick %1$s.jsonl -o %1$s && cat %1$s", path);
+  g_auto(ran) r = shell(
+      OPMATCH
+      " bench --budget=0.001 -b cpu_ref 'gemm a=2x2 b=2x2 dtype=f64' -o %1$s.jsonl && " OPMATCH
+      " pick %1$s.jsonl -o %1$s && cat %1$s",
+      path);
   assert_contains(r.out, "a last resort  first call");
   assert_contains(r.out, "A last resort, which is not meant to be fast, wins 1 of the cases.");
   assert_contains(r.out, "wins 1 case and takes 100% of the time");

@@ -151,7 +151,8 @@ TEST(a_window_that_differs_from_the_reference_is_listed) {
       MODEL(19, "x:1x1x5x5; MaxPool x y kernel_shape=2,2 strides=2,2 auto_pad=VALID ceil_mode=1"),
       "", "maxpool.fwd x=1x1x5x5 kernel=2 name=y\n", "its ceil_mode gives way to its auto_pad");
   assert_imports(MODEL(19, "x:1x1x5x5; w@1x1x3x3; Conv x,w y auto_pad=VALID pads=1,1,1,1"), "",
-                 "conv.fwd x=1x1x5x5 w=1x1x3x3 constant=w name=y\n", "its pads give way to its auto_pad");
+                 "conv.fwd x=1x1x5x5 w=1x1x3x3 constant=w name=y\n",
+                 "its pads give way to its auto_pad");
 }
 
 TEST(an_invalid_window_is_left_out_with_what_follows_it) {
@@ -267,7 +268,8 @@ TEST(each_form_of_a_onednn_line_gives_the_same_case) {
       "",
       "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
       "count=2\n"
-"conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc constant=w\n",
+      "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
+      "constant=w\n",
       ".onednn:4: changed 1 x convolution: its blocked layout is not carried over");
 }
 

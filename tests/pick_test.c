@@ -207,7 +207,8 @@ TEST(only_a_last_resort_that_wins_is_marked) {
                                                    "a slow 30 {'last_resort':true}\n"
                                                    "case copy x=2\n"
                                                    "a slow 30 {'last_resort':true}\n"
-                                                   "b fast 10\n"), "");
+                                                   "b fast 10\n"),
+                          "");
   assert_contains(p.r.out, "us  a last resort");
   assert_contains(p.r.out, "wins 1 case and takes 75% of the time");
   g_assert_nonnull(json_object_get(choice(&p, 0, "winner"), "last_resort"));

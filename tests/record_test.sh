@@ -65,7 +65,7 @@ with getattr(torch, sys.argv[1])():
     model(torch.randn(1, 2, 4))
 END
   for mode in no_grad inference_mode; do
-    record 0 -- "$python" serve.py $mode
+    record 0 -- "$python" serve.py "$mode"
     has_case 'conv.fwd x=1x2x4 w=3x2x1 bias=1 constant=w name=0'
     has_case 'gemm a=3x4 b=4x5 tb=1 bias=1 constant=b name=1'
   done

@@ -4,9 +4,11 @@ static json_t *result_json(const om_result *result, double nanoseconds) {
   if (!result)
     return json_null();
   g_auto(GStrv) words = om_declarations_spell(&result->declared);
-  return json_pack("{ss ss? so sI so so* so*}", "backend", result->backend, "algorithm", result->algorithm,
-                   "declares", om_json_strings(words), "workspace", (json_int_t)result->workspace,
-                   "time_ns", om_json_rounded(nanoseconds), "packed", result->packed ? json_integer((json_int_t)result->packed) : NULL, "last_resort", result->last_resort ? json_true() : NULL);
+  return json_pack("{ss ss? so sI so so* so*}", "backend", result->backend, "algorithm",
+                   result->algorithm, "declares", om_json_strings(words), "workspace",
+                   (json_int_t)result->workspace, "time_ns", om_json_rounded(nanoseconds), "packed",
+                   result->packed ? json_integer((json_int_t)result->packed) : NULL, "last_resort",
+                   result->last_resort ? json_true() : NULL);
 }
 
 static json_t *choice_json(const om_choice *choice, bool on_device) {

@@ -6,10 +6,10 @@
 
 typedef struct om_summary {
   int64_t cases, verdicts[OM_VERDICT_COUNT];
-  int64_t expected; /* failures, which those leave out */
-  int64_t habitual; /* failures with a right_if, which they leave out too */
-  int64_t noisy, last_resorts;    /* cases */
-  uint32_t missed;  /* the objections to barred algorithms that would have won */
+  int64_t expected;            /* failures, which those leave out */
+  int64_t habitual;            /* failures with a right_if, which they leave out too */
+  int64_t noisy, last_resorts; /* cases */
+  uint32_t missed;             /* the objections to barred algorithms that would have won */
   om_constraints constraints;
   GPtrArray *totals;
   GArray *habits;

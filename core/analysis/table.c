@@ -80,9 +80,10 @@ static void put_costs(const om_table *table, om_page *page, const om_result *res
   g_autofree char *first = om_format_duration(result->prepare_ns + result->first_run_ns);
   g_autofree char *workspace = om_format_bytes((double)result->workspace);
   g_autofree char *packed = om_format_bytes((double)result->packed);
-  g_autofree char *remark = rank.leads
-                                ? g_strdup_printf("first call %s, workspace %s%s%s", first, workspace, result->packed ? ", packed " : "", result->packed ? packed : "")
-                                : g_strconcat("may not win: ", objections, NULL);
+  g_autofree char *remark =
+      rank.leads ? g_strdup_printf("first call %s, workspace %s%s%s", first, workspace,
+                                   result->packed ? ", packed " : "", result->packed ? packed : "")
+                 : g_strconcat("may not win: ", objections, NULL);
   put_remark(page, OM_FAINT, remark);
 }
 

@@ -9,7 +9,7 @@ om_problem *om_problem_new(const om_case *c, const om_tensor *tensors) {
                      .key_size = sizeof(om_key),
                      .tensor_count = c->tensor_count,
                      .tensor_size = sizeof(om_tensor),
- .constant = c->constant};
+                     .constant = c->constant};
   g_strlcpy(head.op, c->op->name, sizeof head.op);
   GByteArray *block = g_byte_array_new();
   om_problem_append(block, &head, sizeof head);

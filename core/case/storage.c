@@ -7,7 +7,8 @@
 const om_key_rule om_storage_keys[] = {
     {"dtype", .fallback = "f32", .help = "f64, f32, f16 or bf16"},
     {"layout", .fallback = "nchw", .help = "nhwc stores axis 1 last, in tensors of rank 3 or more"},
-    {"constant", .fallback = "none", .help = "inputs that stay the same between calls, as in w,bias"},
+    {"constant", .fallback = "none",
+     .help = "inputs that stay the same between calls, as in w,bias"},
     {"T.dtype", .fallback = "dtype", .help = "the type of tensor T alone"},
     {"T.layout", .fallback = "layout", .help = "the layout of T alone"},
     {"T.strides", .fallback = "dense", .help = "T's strides in elements; only inputs may overlap"},

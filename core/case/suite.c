@@ -220,7 +220,10 @@ static bool load(loader *l, char **inputs, char **withs, GError **error) {
 
   for (guint o = 0; o < l->overrides->len; o++)
     if (!g_array_index(l->overrides, om_override, o).used)
-      return om_fail(error, om_same(g_array_index(l->overrides, om_override, o).key, "constant") ? "--with %s: no case's op has an input of that name" : "--with %s: no let has that name, and no case's op has that key",
+      return om_fail(error,
+                     om_same(g_array_index(l->overrides, om_override, o).key, "constant")
+                         ? "--with %s: no case's op has an input of that name"
+                         : "--with %s: no let has that name, and no case's op has that key",
                      g_array_index(l->overrides, om_override, o).key);
   return true;
 }

@@ -108,7 +108,8 @@ static const char *add_gradients(om_definition *d) {
 
 static const char *fault_in_names(om_definition *d) {
   static const char *const words[] = {"let", "include", "cross", "all", "functions", NULL};
-  static const char *const keys[] = {"dtype", "layout", "constant", "name", "count", "algo", "backend", NULL};
+  static const char *const keys[] = {"dtype", "layout", "constant", "name",
+                                     "count", "algo",   "backend",  NULL};
   const om_function *f = d->function;
   if (om_op_named(f->name, NULL) || g_strv_contains(words, f->name))
     return keep(d, "opmatch has its own '%s'; choose another name", f->name);

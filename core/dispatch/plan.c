@@ -124,9 +124,15 @@ static om_status take_first_that_accepts(const om_dispatch_table *table, GPtrArr
     if (!algorithm)
       continue;
     g_free((void *)plan->choice.declares);
-    plan->choice = (om_dispatch_choice){
-        sizeof plan->choice,           plan->choice.problem, entry->label,        entry->algorithm,
-        g_strdup(algorithm->declares), entry->text,          algorithm->workspace, algorithm->packed, algorithm->flags & OM_LAST_RESORT};
+    plan->choice = (om_dispatch_choice){sizeof plan->choice,
+                                        plan->choice.problem,
+                                        entry->label,
+                                        entry->algorithm,
+                                        g_strdup(algorithm->declares),
+                                        entry->text,
+                                        algorithm->workspace,
+                                        algorithm->packed,
+                                        algorithm->flags & OM_LAST_RESORT};
     plan->backend = entry->backend;
     status = add_instance(plan, why);
   }
@@ -194,8 +200,8 @@ const om_dispatch_choice *om_dispatch_describe(const om_dispatch_plan *plan) {
 }
 
 /* What a kernel was never checked on, it may get wrong in silence. */
-static om_status check_memory(const om_dispatch_plan *plan, uint32_t tensors, void *const *data, void *workspace,
-                              om_message *why) {
+static om_status check_memory(const om_dispatch_plan *plan, uint32_t tensors, void *const *data,
+                              void *workspace, om_message *why) {
   for (uint32_t i = 0; i < plan->tensor_count; i++) {
     if (!(tensors >> i & 1))
       continue;
@@ -225,9 +231,10 @@ static om_status check_packed(const om_dispatch_plan *plan, void *const *data, o
                   plan->choice.algorithm);
   for (uint32_t i = 0; i < plan->tensor_count; i++)
     if (plan->constants[i] && plan->constants[i] != data[i])
-      return om_say(why, OM_FAILED,
-                    "%s is not the memory that was packed; pack again, or make a plan for each layer",
-                    om_tensor_at(plan->choice.problem, i)->name);
+      return om_say(
+          why, OM_FAILED,
+          "%s is not the memory that was packed; pack again, or make a plan for each layer",
+          om_tensor_at(plan->choice.problem, i)->name);
   return OM_OK;
 }
 
@@ -264,8 +271,15 @@ static om_status call_plugin(om_dispatch_plan *plan, om_call call, bool packs, o
 
 static om_call call_for(const om_dispatch_plan *plan, void *const *data, void *packed,
                         void *workspace, void *stream) {
-  return (om_call){sizeof(om_call), plan->backend->backend.state, plan->choice.problem,
-                   plan->choice.algorithm, NULL, data, workspace, stream, packed};
+  return (om_call){sizeof(om_call),
+                   plan->backend->backend.state,
+                   plan->choice.problem,
+                   plan->choice.algorithm,
+                   NULL,
+                   data,
+                   workspace,
+                   stream,
+                   packed};
 }
 
 om_status om_dispatch_pack(om_dispatch_plan *plan, void *const *data, void *packed, void *workspace,
@@ -296,7 +310,7 @@ om_status om_dispatch_run(om_dispatch_plan *plan, void *const *data, void *works
   om_status status = check_memory(plan, UINT32_MAX, data, workspace, why);
   if (status == OM_OK && plan->choice.packed)
     status = check_packed(plan, data, why);
-  return status != OM_OK ? status
-                         : call_plugin(plan, call_for(plan, data, plan->packed, workspace, stream),
-                                       false, why);
+  return status != OM_OK
+             ? status
+             : call_plugin(plan, call_for(plan, data, plan->packed, workspace, stream), false, why);
 }

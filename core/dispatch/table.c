@@ -71,7 +71,8 @@ static om_status load_backend(om_dispatch_table *table, const char *label,
 }
 
 /* Why this program cannot load the choice's winner, or NULL. */
-static char *winners_obstacle(const om_dispatch_table *table, const json_t *choice, bool in_python) {
+static char *winners_obstacle(const om_dispatch_table *table, const json_t *choice,
+                              bool in_python) {
   if (!json_object_get(choice, "in_process"))
     return NULL;
   const char *label = om_json_words(json_object_get(choice, "winner"), "backend");

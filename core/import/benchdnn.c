@@ -75,7 +75,8 @@ static void append_tensor(GString *tensors, const char *const *knobs, int place,
 
 static void import_variant(om_imported *imported, const settings *s, const char *const *knobs,
                            const char *descriptor, const char *name) {
-  static const om_synonym passes[] = {{"FWD_I", "forward_inference"}, {"BWD_D", "backward_data"},
+  static const om_synonym passes[] = {{"FWD_I", "forward_inference"},
+                                      {"BWD_D", "backward_data"},
                                       {"BWD_W BWD_WB", "backward_weights"}};
   bool is_matmul = om_same(s->primitive, "matmul");
   int rank = 1;

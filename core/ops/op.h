@@ -214,7 +214,7 @@ struct om_case {
   om_tensor_axes axes_of[OM_MAX_TENSORS];
   struct om_expansion *expansion; /* NULL unless a suite defines the op */
   char *text;                     /* the canonical spelling */
-  unsigned constant; /* a bit for each input that `constant=` names */
+  unsigned constant;              /* a bit for each input that `constant=` names */
   unsigned fixed; /* a bit for each input that keeps the values of the case's examples */
 };
 

@@ -223,18 +223,21 @@ GArray *om_proxy_list(om_proxy *proxy, const om_problem *problem, GStrvBuilder *
   g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
   om_declarations added; /* the spec has checked them */
   om_declarations_parse(om_spec_option(proxy->spec, "declares"), &added, NULL);
-  for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3] && field[4]; field += 5) {
+  for (char **field = a.strings + 1; field[0] && field[1] && field[2] && field[3] && field[4];
+       field += 5) {
     if (number(field[2]) & OM_DECLINES) {
       if (declined)
         g_strv_builder_add_many(declined, field[0], field[3], NULL);
       continue;
     }
     g_autoptr(GError) error = NULL;
-    om_offered one = {NULL, number(field[1]), number(field[4]), .last_resort = number(field[2]) & OM_LAST_RESORT};
+    om_offered one = {NULL, number(field[1]), number(field[4]),
+                      .last_resort = number(field[2]) & OM_LAST_RESORT};
     if (!*field[0] || !g_hash_table_add(names, field[0]))
       om_set_error(&error, "each algorithm needs a name of its own");
     else if (one.workspace > INT64_MAX || one.packed > INT64_MAX)
-      om_set_error(&error, "its %s has a negative size", one.packed > INT64_MAX ? "packed memory" : "workspace");
+      om_set_error(&error, "its %s has a negative size",
+                   one.packed > INT64_MAX ? "packed memory" : "workspace");
     else if (one.packed && !problem->constant)
       om_set_error(&error, "it wants to pack, and the case has no constant input");
     if (error || !om_declarations_parse(field[3], &one.declared, &error)) {

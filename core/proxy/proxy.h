@@ -64,10 +64,10 @@ typedef struct om_plan {
   const om_problem *problem;
   const char *algorithm;
   uint64_t packed; /* as it was offered */
-  char *note; /* owned */
+  char *note;      /* owned */
   double prepare_ns, first_run_ns;
   unsigned generation, number;
-  bool has_run; /* in this generation */
+  bool has_run;            /* in this generation */
   uint64_t packed_edition; /* of the inputs, when it last packed them */
   /* From its last run, as in om_reply. */
   uint64_t changed_at;

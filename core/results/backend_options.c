@@ -44,7 +44,7 @@ char *om_why_not_loadable(const json_t *description, char **environment, bool in
   if (json_object_get(options, "libs"))
     return g_strdup("its libraries were chosen with libs=");
   if (om_is_interpreted(description) && !in_python)
-    return g_strdup("it is in Python");
+    return g_strdup("it is in Python, so only opmatch.Table runs it");
   if (!om_is_interpreted(description) && om_json_flag(description, "needs_worker"))
     return g_strdup("it needs a process of its own");
   g_autoptr(GString) missing = g_string_new(NULL);

@@ -196,7 +196,8 @@ static json_t *result_json(const om_subject *subject, const om_result *result) {
                                          result->expected ? json_true() : NULL));
   json_object_update_new(line, json_pack("{ss* ss* so* so*}", "definition", subject->definition,
                                          "file_digest", subject->file_digest, "unmatched",
-                                         result->unmatched ? json_true() : NULL, "last_resort", result->last_resort ? json_true() : NULL));
+                                         result->unmatched ? json_true() : NULL, "last_resort",
+                                         result->last_resort ? json_true() : NULL));
   json_object_update_new(line, miss_json(&result->miss));
   if (result->algorithm || result->declared.flags)
     set_declarations(line, "declares", &result->declared);

@@ -95,13 +95,15 @@ static void enlist(const om_runner *runner, om_proxy *proxy, const om_task *task
     double needed = (double)result->workspace + 2 * (double)result->packed;
     if (needed <= room) {
       room -= (double)result->packed;
-      g_array_append_vals(candidates, &(om_candidate){result, {proxy, problem, result->algorithm, result->packed}},
-                          1);
+      g_array_append_vals(
+          candidates, &(om_candidate){result, {proxy, problem, result->algorithm, result->packed}},
+          1);
     } else {
       g_autofree char *wanted = om_format_bytes(needed);
       g_autofree char *left = om_format_bytes(fmax(room, 0));
       om_conclude(&result->outcome, OM_UNSUPPORTED_CASE,
-                  "it wants %s of workspace%s, and only %s is free", wanted, result->packed ? " and packed memory" : "", left);
+                  "it wants %s of workspace%s, and only %s is free", wanted,
+                  result->packed ? " and packed memory" : "", left);
     }
   }
 }

@@ -80,7 +80,8 @@ static void flush(const char *base, om_span span) {
     _mm_clflush(base + at);
 }
 
-om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing, om_message *why) {
+om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing,
+                          om_message *why) {
   const om_backend *b = backend_of(memory);
   if (b->device)
     return b->device->evict(b->state, why);

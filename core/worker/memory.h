@@ -20,7 +20,8 @@ om_status om_memory_enter(om_memory *memory, const om_job *job, void **data, voi
                           om_message *why);
 
 /* Pushes the job's tensors and workspace, and its plan's packed constants, out of every cache. */
-om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing, om_message *why);
+om_status om_memory_evict(om_memory *memory, const om_job *job, const om_packing *packing,
+                          om_message *why);
 
 /* After an examined run: looks for a changed input, and brings back what the harness must see. */
 om_status om_memory_leave(om_memory *memory, const om_job *job, om_reply *reply, om_message *why);

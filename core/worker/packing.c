@@ -45,6 +45,8 @@ om_status om_packing_begin(om_packing *packing, uint8_t poison, om_message *why)
   om_status status = packing->block ? OM_OK : allocate(packing, why);
   if (status != OM_OK)
     return status;
+  if (!packing->block)
+    return om_say(why, OM_FAILED, "the device allocated packed memory at NULL");
   char *first = packing->block + OM_GUARD;
   packing->bytes = packing->bytes == first ? first + ALIGNMENT : first;
   return om_backend_fill(packing->backend, packing->block, poison, block_size(packing), why);

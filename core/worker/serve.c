@@ -260,7 +260,8 @@ static om_status pack_decoy(worker *w, om_call call) {
       continue;
     if (job->regions.pieces[i].count > 1) /* its span may be more than there is memory */
       return OM_OK;
-    zeros.size = job->regions.tensors[i].size > zeros.size ? job->regions.tensors[i].size : zeros.size;
+    zeros.size =
+        job->regions.tensors[i].size > zeros.size ? job->regions.tensors[i].size : zeros.size;
   }
   om_status status = om_packing_begin(&zeros, 0, &w->message);
   void *data[OM_JOB_TENSORS];

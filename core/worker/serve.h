@@ -15,7 +15,7 @@ typedef struct om_interpreter {
   /* Follows a job's runs, off the clock, to put in place the outputs that they left elsewhere. Its
    * message becomes the result's note. */
   om_status (*deliver)(const om_call *call, om_message *why);
-  const char *ops; /* set by `open`: those that its functions name, one a line */
+  const char *ops;     /* set by `open`: those that its functions name, one a line */
   const char *sources; /* likewise: the user's files that it has run, which count as libraries */
 } om_interpreter;
 

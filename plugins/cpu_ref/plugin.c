@@ -8,8 +8,9 @@
 #include "plugins/cpu_ref/algorithm.h"
 #include "plugins/cpu_ref/widen.h"
 
-static const algorithm *const algorithms[] = {&f32_gemm, &f32_tiled_gemm, &f32_conv, &f32_implicit_conv, &f32_winograd, &attention_forward,
-                                              &attention_backward, &on_loops, &rounded_reference};
+static const algorithm *const algorithms[] = {
+    &f32_gemm,          &f32_tiled_gemm,     &f32_conv, &f32_implicit_conv, &f32_winograd,
+    &attention_forward, &attention_backward, &on_loops, &rounded_reference};
 
 /* How a problem gets to an algorithm that takes only f32. */
 typedef enum { AS_IT_IS, WIDENED, MADE_DENSE } form;
@@ -103,8 +104,9 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   (void)why;
   plan plans[MOST_PLANS];
   for (int i = 0, count = plans_for(state, problem, plans); i < count; i++)
-    om_offer_packed(listing, plans[i].name, plans[i].offer.workspace, plans[i].offer.packed, plans[i].offer.declares,
-             plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
+    om_offer_packed(listing, plans[i].name, plans[i].offer.workspace, plans[i].offer.packed,
+                    plans[i].offer.declares,
+                    plans[i].algorithm == &rounded_reference ? OM_LAST_RESORT : 0);
   return OM_OK;
 }
 
@@ -149,7 +151,8 @@ static om_status pack(const om_call *call, om_message *why) {
   if (team_enter(*(int *)call->state, &before, why) != OM_OK)
     return OM_FAILED;
   void *data[MOST_TENSORS];
-  om_call wide = p->wide ? widened_call(call, p->wide, p->offer.threads, p->offer.packed_inputs, data) : *call;
+  om_call wide =
+      p->wide ? widened_call(call, p->wide, p->offer.threads, p->offer.packed_inputs, data) : *call;
   p->algorithm->pack(&wide, &p->offer);
   omp_set_num_threads(before);
   return OM_OK;

@@ -32,7 +32,8 @@ uint64_t widening_workspace(const om_problem *problem, const om_problem *wide) {
   return bytes;
 }
 
-om_call widened_call(const om_call *call, const om_problem *wide, int threads, uint32_t inputs, void *data[static MOST_TENSORS]) {
+om_call widened_call(const om_call *call, const om_problem *wide, int threads, uint32_t inputs,
+                     void *data[static MOST_TENSORS]) {
   job copying = {wide, data, threads};
   om_call inner = *call;
   inner.problem = wide;

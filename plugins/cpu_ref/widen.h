@@ -12,7 +12,8 @@ om_problem *widened(const om_problem *problem, bool dense);
 uint64_t widening_workspace(const om_problem *problem, const om_problem *wide);
 
 /* The call on those copies, with the `inputs`, a bit each, filled in. It points to `data`. */
-om_call widened_call(const om_call *call, const om_problem *wide, int threads, uint32_t inputs, void *data[static MOST_TENSORS]);
+om_call widened_call(const om_call *call, const om_problem *wide, int threads, uint32_t inputs,
+                     void *data[static MOST_TENSORS]);
 
 om_status run_widened(const om_call *call, const om_problem *wide, const algorithm *a,
                       const offer *o, om_message *why);

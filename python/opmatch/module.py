@@ -59,7 +59,9 @@ class ModuleWorker(Worker):
             for file in files.values()
             if isinstance(file, str) and folders & set(Path(file).parents)
         }
-        own = {it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)}
+        own = {
+            it for it in beside if it.is_file() and not {Path(sys.prefix), HOME} & set(it.parents)
+        }
         return sorted({it.resolve() for it in own} | set(registry.loaded))
 
     def libraries(self) -> dict[str, str]:

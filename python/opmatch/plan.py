@@ -96,6 +96,7 @@ class Plan:
         self.arguments: dict[str, Any] = {}
         self.returned: Any = None
         self.copies_on_the_clock = False
+        self.is_checked = True  # by the harness
         self.lend: Callable[[Tensor], Any] = lambda _: None
         self.wanted: list[str] = []
         self.absent: list[str] = []
@@ -171,7 +172,7 @@ class Plan:
         elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):
             value.fill(rubbish)
 
-    def deliver(self, spoils: bool = True) -> None:
+    def deliver(self) -> None:
         returned, self.returned = self.results(self.returned), None
         outputs = {name: tensor for name, tensor in self.case.tensors.items() if tensor.is_output}
         copied = []
@@ -185,5 +186,5 @@ class Plan:
             if not is_finished_work(value, self.case):
                 self.copies_on_the_clock = True
                 self.case.note = "it returns a view or a lazy array, so the copy is timed too"
-            elif spoils and not self.copies_on_the_clock:
+            elif self.is_checked and not self.copies_on_the_clock:
                 self.spoil(value, tensor)

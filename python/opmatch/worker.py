@@ -146,6 +146,7 @@ class Worker:
         )
         plan[0] = number = next(self.numbers)
         self.plans[number] = (chosen.plan or Plan)(chosen, case)
+        self.plans[number].is_checked = self.is_checked
         if self.backend.lender:
             self.plans[number].lend = self.backend.lender.lend
 

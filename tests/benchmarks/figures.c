@@ -45,7 +45,8 @@ static void pairs(const om_setup *setup) {
 
 /* The speed of the best of the backend labelled a against b's, for each op and for all. */
 static void speeds(const om_setup *setup) {
-  for (const char **op = (const char *[]){"conv.fwd", "conv.dgrad", "conv.wgrad", "conv.", NULL}; *op; op++) {
+  for (const char **op = (const char *[]){"conv.fwd", "conv.dgrad", "conv.wgrad", "conv.", NULL};
+       *op; op++) {
     double logs = 0;
     int count = 0;
     for (guint i = 0; i < setup->cases->len; i++) {
@@ -143,7 +144,8 @@ int main(int argc, char **argv) {
   g_autoptr(om_merged) pool = argc > 2 ? om_merged_read((char *[]){argv[2], NULL}, &error) : NULL;
   if (!pool)
     g_error("%s", error ? error->message
-                        : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | speeds RESULTS | guesses "
+                        : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | speeds "
+                          "RESULTS | guesses "
                           "RESULTS TABLE");
   if (argc == 4)
     guesses(pool->setups->pdata[0], argv[3]);

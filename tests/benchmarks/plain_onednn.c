@@ -37,7 +37,8 @@ static void reorder(const program *p, int i) {
 }
 
 static program program_for(const om_problem *problem, void **data, bool keeps_layout) {
-  static const dnnl_query_t queries[] = {dnnl_query_src_md, dnnl_query_weights_md, dnnl_query_dst_md};
+  static const dnnl_query_t queries[] = {dnnl_query_src_md, dnnl_query_weights_md,
+                                         dnnl_query_dst_md};
   program p = {NULL};
   dnnl_memory_desc_t given[TENSORS], asked[TENSORS];
   for (int i = 0; i < TENSORS; i++) {
@@ -51,8 +52,9 @@ static program program_for(const om_problem *problem, void **data, bool keeps_la
   const int64_t *strides = om_integers(problem, "stride"), *pads = om_integers(problem, "pad");
   dnnl_dims_t stride = {strides[0], strides[1]}, pad = {pads[0], pads[1]}, gaps = {0};
   dnnl_primitive_desc_t description, step;
-  NEED(dnnl_convolution_forward_primitive_desc_create(&description, engine, dnnl_forward_inference, dnnl_convolution_direct,
-                                                      asked[X], asked[W], NULL, asked[Y], stride, gaps, pad, pad, NULL));
+  NEED(dnnl_convolution_forward_primitive_desc_create(
+      &description, engine, dnnl_forward_inference, dnnl_convolution_direct, asked[X], asked[W],
+      NULL, asked[Y], stride, gaps, pad, pad, NULL));
   NEED(dnnl_primitive_create(&p.convolution, description));
   for (int i = 0; i < TENSORS; i++) {
     const_dnnl_memory_desc_t wanted = dnnl_primitive_desc_query_md(description, queries[i], 0);
@@ -61,7 +63,8 @@ static program program_for(const om_problem *problem, void **data, bool keeps_la
     if (dnnl_memory_desc_equal(wanted, given[i]))
       continue;
     NEED(dnnl_memory_create(&p.wanted[i], wanted, engine, DNNL_MEMORY_ALLOCATE));
-    NEED(dnnl_reorder_primitive_desc_create(&step, i == Y ? wanted : given[i], engine, i == Y ? given[i] : wanted, engine, NULL));
+    NEED(dnnl_reorder_primitive_desc_create(&step, i == Y ? wanted : given[i], engine,
+                                            i == Y ? given[i] : wanted, engine, NULL));
     NEED(dnnl_primitive_create(&p.reorders[i], step));
   }
   reorder(&p, W);
@@ -69,7 +72,8 @@ static program program_for(const om_problem *problem, void **data, bool keeps_la
 }
 
 static void run_program(const program *p) {
-  dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, p->wanted[X]}, {DNNL_ARG_WEIGHTS, p->wanted[W]}, {DNNL_ARG_DST, p->wanted[Y]}};
+  dnnl_exec_arg_t arguments[] = {
+      {DNNL_ARG_SRC, p->wanted[X]}, {DNNL_ARG_WEIGHTS, p->wanted[W]}, {DNNL_ARG_DST, p->wanted[Y]}};
   reorder(p, X);
   NEED(dnnl_primitive_execute(p->convolution, stream, TENSORS, arguments));
   reorder(p, Y);
@@ -90,7 +94,8 @@ static double relative_speed(om_dispatch_plan *plan) {
   for (int i = 0; i < TENSORS; i++)
     data[i] = ones(om_element_count(om_tensor_at(choice->problem, i)) * sizeof(float));
   NEED(om_dispatch_pack(plan, data, ones(choice->packed), workspace, NULL, &why));
-  program programs[] = {program_for(choice->problem, data, false), program_for(choice->problem, data, true)};
+  program programs[] = {program_for(choice->problem, data, false),
+                        program_for(choice->problem, data, true)};
   GArray *times[DISPATCHED + 1];
   for (int way = 0; way <= DISPATCHED; way++)
     times[way] = g_array_new(FALSE, FALSE, sizeof(double));
@@ -106,7 +111,8 @@ static double relative_speed(om_dispatch_plan *plan) {
     }
     g_array_append_vals(times[way], &(double){(om_now() - start) / calls}, 1);
   }
-  return fmin(om_ratio_of(times[0], times[DISPATCHED]).median, om_ratio_of(times[1], times[DISPATCHED]).median);
+  return fmin(om_ratio_of(times[0], times[DISPATCHED]).median,
+              om_ratio_of(times[1], times[DISPATCHED]).median);
 }
 
 int main(int argc, char **argv) {
@@ -124,11 +130,13 @@ int main(int argc, char **argv) {
     om_dispatch_plan *plan;
     NEED(om_dispatch_prepare(table, om_json_text(choice, "case"), 0, &plan, &why));
     double speed = relative_speed(plan);
-    printf("%.3f %s: %s\n", speed, om_json_text(choice, "case"), om_dispatch_describe(plan)->algorithm);
+    printf("%.3f %s: %s\n", speed, om_json_text(choice, "case"),
+           om_dispatch_describe(plan)->algorithm);
     logs += log(speed);
     worst = fmin(worst, speed);
     om_dispatch_release(plan);
   }
-  printf("%.3f times as fast in the geometric mean of %zu cases, and %.2f at worst\n", exp(logs / (double)i), i, worst);
+  printf("%.3f times as fast in the geometric mean of %zu cases, and %.2f at worst\n",
+         exp(logs / (double)i), i, worst);
   return 0;
 }

@@ -159,7 +159,10 @@ const om_plugin *opmatch_plugin(void) {
                              .list = list,      .prepare = prepare,    .release = release,
                              .run = run,        .close = close_backend};
   const char *change = getenv("FAULTY_TABLE");
-  plugin.revision = is(change, "newer") ? OM_REVISION + 1 : is(change, "older") ? 0 : is(change, "first") ? 1 : 3;
+  plugin.revision = is(change, "newer")   ? OM_REVISION + 1
+                    : is(change, "older") ? 0
+                    : is(change, "first") ? 1
+                                          : 3;
   plugin.size = is(change, "short") ? offsetof(om_plugin, run) : plugin.size;
   plugin.flags = is(change, "shy")       ? OM_ONLY_WHEN_NAMED
                  : is(change, "untimed") ? OM_NEVER_TIMED

@@ -35,12 +35,15 @@ static om_status open_backend(const om_option *options, size_t count, om_backend
 
 static om_status list(void *state, const om_problem *problem, om_listing *listing,
                       om_message *why) {
-  static const char *const names[] = {"right", "slow_to_pack", "packs_once", "keeps_in_plan", "keeps_in_state", "keeps_in_workspace",
-      "packs_short", "overruns", "underruns", "overruns_far", "overruns_workspace", "changes_input", "peeks", "writes_in_run",
-      "writes_when_timed", "fails"};
+  static const char *const names[] = {
+      "right",          "slow_to_pack",       "packs_once",         "keeps_in_plan",
+      "keeps_in_state", "keeps_in_workspace", "packs_short",        "overruns",
+      "underruns",      "overruns_far",       "overruns_workspace", "changes_input",
+      "peeks",          "writes_in_run",      "writes_when_timed",  "fails"};
   (void)state, (void)why;
   for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    om_offer_packed(listing, names[i], WORKSPACE, om_element_count(om_tensor_named(problem, "b")) * sizeof(float), NULL, 0);
+    om_offer_packed(listing, names[i], WORKSPACE,
+                    om_element_count(om_tensor_named(problem, "b")) * sizeof(float), NULL, 0);
   return OM_OK;
 }
 
@@ -91,7 +94,8 @@ static om_status pack(const om_call *call, om_message *why) {
 
 static om_status run(const om_call *call, om_message *why) {
   (void)why;
-  const om_tensor *a = om_tensor_named(call->problem, "a"), *c = om_tensor_named(call->problem, "c");
+  const om_tensor *a = om_tensor_named(call->problem, "a"),
+                  *c = om_tensor_named(call->problem, "c");
   int64_t terms = a->dims[1], columns = c->dims[1], runs = ((plan *)call->plan)->runs++;
   float *left = reachable(om_data(call, "a")), *right = home_of(call);
   for (int64_t i = 0; i < om_element_count(c); i++) {
@@ -108,8 +112,9 @@ static om_status run(const om_call *call, om_message *why) {
 }
 
 const om_plugin *opmatch_plugin(void) {
-  static om_plugin plugin = {OM_PLUGIN_HEAD(3), .name = "packer", .open = open_backend, .list = list,
-                             .prepare = prepare, .release = release, .run = run};
+  static om_plugin plugin = {OM_PLUGIN_HEAD(3), .name = "packer",   .open = open_backend,
+                             .list = list,      .prepare = prepare, .release = release,
+                             .run = run};
   plugin.pack = getenv("PACKER_LACKS_PACK") ? NULL : pack;
   return &plugin;
 }

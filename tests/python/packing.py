@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from packing_helper import transposed
-
 import opmatch
+from packing_helper import transposed
 
 packs: list[tuple[int, ...]] = []
 

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import opmatch
 import pytest
 import torch
 import torch.nn.functional as F
-
-import opmatch
 from opmatch.home import PROGRAM
 
 CONV = "conv.fwd x=2x16x9x9 w=32x16x3x3 pad=1 bias=1"

@@ -39,9 +39,9 @@ typedef struct om_dispatch_settings {
    * key such as "cudnn.gpu" goes only to the backend with that label. */
   const om_option *options;
   size_t option_count;
-  /* Optional, and for opmatch's Python package. Gives the table of a backend that is the Python file
-   * at `path`, and that the table describes in this JSON. Without it, such winners give way to the
-   * best that are in C. */
+  /* Optional, and for opmatch's Python package. Gives the table of a backend that is the Python
+   * file at `path`, and that the table describes in this JSON. Without it, such winners give way to
+   * the best that are in C. */
   om_status (*interpret)(const char *path, const char *description, const om_plugin **plugin,
                          om_message *why);
 } om_dispatch_settings;

@@ -11,9 +11,9 @@
  * A case that sets a key newer than the plugin's revision never reaches it. New ops and types
  * do reach it, so `list` must refuse what it does not know.
  *
- * Threads. Calls come one at a time, except that distinct plans may run or pack at once. In a user's
- * program they may come from any thread, with its own OpenMP settings or within a parallel region:
- * a `run` that cannot be right there must fail.
+ * Threads. Calls come one at a time, except that distinct plans may run or pack at once. In a
+ * user's program they may come from any thread, with its own OpenMP settings or within a parallel
+ * region: a `run` that cannot be right there must fail.
  *
  * Honesty. A backend never falls back in silence, and never hides work from the clock: one that
  * converts a layout does so inside `run`, under an algorithm name that says so. The one exception

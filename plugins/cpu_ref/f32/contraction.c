@@ -1,5 +1,6 @@
-/* A task is a block of c and a range of terms. It packs b's part of a few hundred terms, which stays
- * in the second cache, and sweeps it with six rows of a at a time, which stay in the first. */
+/* A task is a block of c and a range of terms. It packs b's part of a few hundred terms, which
+ * stays in the second cache, and sweeps it with six rows of a at a time, which stay in the first.
+ */
 #include "plugins/cpu_ref/f32/contraction.h"
 
 #include <math.h>
@@ -104,8 +105,8 @@ static double cycles_of(const contraction *c, const tiling *t) {
 }
 
 static tiling tiling_of(const contraction *c, int threads) {
-  tiling t = {places_in(&c->rows), places_in(&c->columns), places_in(&c->terms), .parts = 1,
-              .run = run_in(&c->terms, OF_A), .threads = 1};
+  tiling t = {places_in(&c->rows), places_in(&c->columns),         places_in(&c->terms),
+              .parts = 1,          .run = run_in(&c->terms, OF_A), .threads = 1};
   t.reads_a_in_place = t.run >= smaller(SHORTEST_RUN, t.terms) && c->constant != OF_A;
   t.run = t.reads_a_in_place ? t.run : t.terms;
   t.steps_in_run = divide_up(t.run, BLOCK_TERMS);
@@ -188,7 +189,8 @@ void pack_contraction(const contraction *c, int threads) {
   for (int64_t item = 0; item < p.copies; item++)
     for (int64_t lane = 0; lane < all_lanes; lane += LANES) {
       int64_t lanes[LANES], terms[MOST_TERMS];
-      scattered from = {data_of(c, c->constant, item), lanes, terms, smaller(LANES, all_lanes - lane)};
+      scattered from = {data_of(c, c->constant, item), lanes, terms,
+                        smaller(LANES, all_lanes - lane)};
       list_offsets(p.lanes, c->constant, lane, from.lane_count, lanes);
       for (int64_t term = 0; term < all_terms; term += MOST_TERMS) {
         from.term_count = smaller(MOST_TERMS, all_terms - term);
@@ -231,7 +233,8 @@ AVX2_INLINE void store_half(const block *b, int64_t row, int64_t column, const _
         _mm256_loadu_ps(b->column_bias + column) + b->row_bias[row + r];
   const int64_t *starts = b->rows[OF_C] + row;
   if (!b->is_vector[column / EIGHT]) {
-    UNROLLED for (int r = 0; r < rows; r++) store_one_by_one(b, b->c + starts[r], column, values[r]);
+    UNROLLED for (int r = 0; r < rows; r++)
+        store_one_by_one(b, b->c + starts[r], column, values[r]);
     return;
   }
   float *c = b->c + b->columns[OF_C][column];
@@ -241,9 +244,11 @@ AVX2_INLINE void store_half(const block *b, int64_t row, int64_t column, const _
   UNROLLED for (int r = 0; r < rows; r++) _mm256_storeu_ps(c + starts[r], values[r]);
 }
 
-AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t pitch, const float *const *next, int rows) {
+AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t pitch,
+                            const float *const *next, int rows) {
   for (int64_t column = 0; column < b->column_count; column += TILE_COLUMNS, f.b += pitch) {
-    const float *last = b->c + b->columns[OF_C][smaller(column + TILE_COLUMNS, b->column_count) - 1];
+    const float *last =
+        b->c + b->columns[OF_C][smaller(column + TILE_COLUMNS, b->column_count) - 1];
     UNROLLED for (int r = 0; r < rows; r++) {
       __builtin_prefetch(b->c + b->columns[OF_C][column] + b->rows[OF_C][row + r]);
       __builtin_prefetch(last + b->rows[OF_C][row + r]);
@@ -261,7 +266,8 @@ AVX2_INLINE void sweep_rows(const block *b, int64_t row, tile_factors f, int64_t
 }
 
 /* Meanwhile it fetches the `next` rows of a, unless that is NULL. */
-AVX2 static void sweep(const block *b, int64_t row, const tile_factors *f, int64_t pitch, const float *const *next) {
+AVX2 static void sweep(const block *b, int64_t row, const tile_factors *f, int64_t pitch,
+                       const float *const *next) {
   WITH_CONSTANT_ROWS(smaller(TILE_ROWS, b->row_count - row), sweep_rows, b, row, *f, pitch, next);
 }
 
@@ -275,8 +281,9 @@ static void take_step(const contraction *c, const tiling *t, const block *b, int
     right = packed_from(c, item, b->first_column, first);
   } else {
     list_offsets(&c->terms, OF_B, first, depth, terms);
-    pack_slivers(&(scattered){data_of(c, OF_B, item), b->columns[OF_B], terms, b->column_count, depth},
-                 right);
+    pack_slivers(
+        &(scattered){data_of(c, OF_B, item), b->columns[OF_B], terms, b->column_count, depth},
+        right);
   }
   list_offsets(&c->terms, OF_A, first, t->a_size ? depth : 1, terms);
   tile_factors f = {.b = right.data, t->reads_a_in_place ? 1 : TILE_ROWS, TILE_COLUMNS, depth};
@@ -293,8 +300,10 @@ static void take_step(const contraction *c, const tiling *t, const block *b, int
                                      : left.data + row / TILE_ROWS * left.pitch + r;
       const float *next[TILE_ROWS];
       for (int64_t r = 0; !t->a_size && r < TILE_ROWS; r++)
-        next[r] = t->reads_a_in_place ? a + b->rows[OF_A][smaller(top + row + TILE_ROWS + r, b->row_count - 1)] + terms[0]
-                                      : f.a[0] + left.pitch + r * depth;
+        next[r] =
+            t->reads_a_in_place
+                ? a + b->rows[OF_A][smaller(top + row + TILE_ROWS + r, b->row_count - 1)] + terms[0]
+                : f.a[0] + left.pitch + r * depth;
       sweep(b, top + row, &f, right.pitch, t->a_size ? NULL : next);
     }
   }
@@ -354,7 +363,8 @@ static void run_task(const contraction *c, const tiling *t, int64_t task, float 
   if (b.bias)
     note_bias(c, &b);
   int64_t steps = t->terms / t->run * t->steps_in_run;
-  for (int64_t step = share(steps, part, t->parts); step < share(steps, part + 1, t->parts); step++) {
+  for (int64_t step = share(steps, part, t->parts); step < share(steps, part + 1, t->parts);
+       step++) {
     int64_t first = first_term(t, step);
     take_step(c, t, &b, item, first, first_term(t, step + 1) - first, buffer);
     b.beta = 1;
@@ -365,7 +375,7 @@ static void run_task(const contraction *c, const tiling *t, int64_t task, float 
 /* In a fixed order, so that every run gives the same bits. */
 VECTORIZED static void add_up_row(const contraction *c, const tiling *t, const float *partials,
                                   int64_t item, int64_t row) {
-  int64_t start, places[BLOCK_COLUMNS];
+  int64_t start = 0, places[BLOCK_COLUMNS];
   list_offsets(&c->rows, OF_C, row, 1, &start);
   float *to = data_of(c, OF_C, item) + start;
   for (int64_t first = 0; first < t->columns; first += BLOCK_COLUMNS) {

@@ -25,7 +25,7 @@ void nest_axis(nest *n, strided_axis axis);
 
 typedef struct {
   nest rows, columns, terms;
-  strided_axis items; /* products that are apart from each other */
+  strided_axis items;    /* products that are apart from each other */
   float *data[OPERANDS]; /* the bias may be NULL */
   float alpha, beta;
   operand constant; /* the factor that is packed in advance, if any, */

@@ -69,7 +69,8 @@ static bool plan_padding(scheme *s) {
 static void use_padded(scheme *s, float *workspace) {
   bool last = has_channels_last(&s->source);
   planes copy = {workspace, s->channels * volume(s->padded), last ? 1 : volume(s->padded)};
-  for (int64_t axis = 2, stride = last ? s->channels : 1; axis >= 0; stride *= s->padded.at[axis--]) {
+  for (int64_t axis = 2, stride = last ? s->channels : 1; axis >= 0;
+       stride *= s->padded.at[axis--]) {
     copy.strides.at[axis] = stride;
     copy.data = workspace ? copy.data + s->before.at[axis] * stride : NULL;
   }
@@ -80,10 +81,15 @@ static bool plan_scheme(const om_problem *problem, void *const *data, float *wor
                         const offer *o, scheme *s) {
   convolution c = convolution_of(problem);
   *s = (scheme){c,
-                om_is_op(problem, "conv.fwd") ? FORWARD : om_is_op(problem, "conv.dgrad") ? DATA : WEIGHTS,
-                planes_of(problem, data, c.x), planes_of(problem, data, c.w),
-                planes_of(problem, data, c.y), .beta = (float)om_real(problem, "beta"),
-                .swapped = o->variant, .packs = problem->constant >> c.w & 1};
+                om_is_op(problem, "conv.fwd")     ? FORWARD
+                : om_is_op(problem, "conv.dgrad") ? DATA
+                                                  : WEIGHTS,
+                planes_of(problem, data, c.x),
+                planes_of(problem, data, c.w),
+                planes_of(problem, data, c.y),
+                .beta = (float)om_real(problem, "beta"),
+                .swapped = o->variant,
+                .packs = has_constant_filters(problem)};
   if (c.bias >= 0)
     s->bias = (planes){data ? data[c.bias] : NULL, om_tensor_at(problem, c.bias)->strides[0]};
   if (!plan_padding(s))
@@ -116,7 +122,8 @@ static void pad_slice(const scheme *s, float *workspace, int64_t image, int64_t 
     return;
   }
   memset(start + slice * t[1], 0, t[1] * sizeof(float));
-  int64_t d = slice / s->padded.at[1] - s->before.at[0], h = slice % s->padded.at[1] - s->before.at[1];
+  int64_t d = slice / s->padded.at[1] - s->before.at[0],
+          h = slice % s->padded.at[1] - s->before.at[1];
   for (int64_t w = 0; d >= 0 && d < size[0] && h >= 0 && h < size[1] && w < size[2]; w++)
     copy_line(copy + d * t[0] + h * t[1] + w * t[2], source + d * f[0] + h * f[1] + w * f[2],
               s->channels, from->channel);
@@ -125,7 +132,8 @@ static void pad_slice(const scheme *s, float *workspace, int64_t image, int64_t 
 static void pad_images(const scheme *s, float *workspace, int threads) {
   enum { FLOATS_WORTH_THREADS = 1 << 15 };
   int64_t slices = has_channels_last(&s->source) ? s->padded.at[0] * s->padded.at[1] : s->channels;
-#pragma omp parallel for collapse(2) num_threads(threads) if (s->padded_floats > FLOATS_WORTH_THREADS)
+#pragma omp parallel for collapse(2)                                                               \
+    num_threads(threads) if (s->padded_floats > FLOATS_WORTH_THREADS)
   for (int64_t image = 0; image < s->c.batch; image++)
     for (int64_t slice = 0; slice < slices; slice++)
       pad_slice(s, workspace, image, slice);
@@ -148,30 +156,35 @@ static float *moved(float *data, int64_t offset) {
 /* y = w * x, where the rows are y's channels and the columns its places. */
 static contraction forward(const scheme *s) {
   const window *w = &s->c.window;
-  contraction c = {.items = {s->c.groups, {s->c.out * s->w.outer, s->c.in * s->x.channel,
-                                           s->c.out * s->y.channel, s->c.out * s->bias.outer}},
+  contraction c = {.items = {s->c.groups,
+                             {s->c.out * s->w.outer, s->c.in * s->x.channel,
+                              s->c.out * s->y.channel, s->c.out * s->bias.outer}},
                    {s->w.data, s->x.data, s->y.data, s->bias.data}};
   nest_axis(&c.rows, (strided_axis){s->c.out, {s->w.outer, 0, s->y.channel, s->bias.outer}});
   nest_axis(&c.columns, (strided_axis){s->c.batch, {0, s->x.outer, s->y.outer}});
   strided_axis taps[3];
   for (int axis = 0; axis < 3; axis++) {
     int64_t stride = s->x.strides.at[axis];
-    nest_axis(&c.columns, (strided_axis){w->y.at[axis], {0, stride * w->stride.at[axis], s->y.strides.at[axis]}});
-    taps[axis] = (strided_axis){w->kernel.at[axis], {s->w.strides.at[axis], stride * w->dilation.at[axis]}};
+    nest_axis(&c.columns, (strided_axis){w->y.at[axis],
+                                         {0, stride * w->stride.at[axis], s->y.strides.at[axis]}});
+    taps[axis] =
+        (strided_axis){w->kernel.at[axis], {s->w.strides.at[axis], stride * w->dilation.at[axis]}};
     c.data[OF_B] = moved(c.data[OF_B], -w->pad.at[axis] * stride);
   }
-  c.terms = filter_axes((strided_axis){s->c.in, {s->w.channel, s->x.channel}}, taps, has_channels_last(&s->x));
+  c.terms = filter_axes((strided_axis){s->c.in, {s->w.channel, s->x.channel}}, taps,
+                        has_channels_last(&s->x));
   return c;
 }
 
 static void exchange_a_and_c(strided_axis *axis) {
-  *axis = (strided_axis){axis->size, {axis->strides[OF_C], axis->strides[OF_B], axis->strides[OF_A]}};
+  *axis =
+      (strided_axis){axis->size, {axis->strides[OF_C], axis->strides[OF_B], axis->strides[OF_A]}};
 }
 
 /* dw = dy * x has the forward pass's axes, with its columns and terms in each other's place. */
 static contraction backward_weights(const scheme *s) {
-  contraction f = forward(s), c = {f.rows, f.terms, f.columns, f.items,
-                                   {f.data[OF_C], f.data[OF_B], f.data[OF_A]}};
+  contraction f = forward(s),
+              c = {f.rows, f.terms, f.columns, f.items, {f.data[OF_C], f.data[OF_B], f.data[OF_A]}};
   exchange_a_and_c(&c.items);
   for (nest **n = (nest *[]){&c.rows, &c.columns, &c.terms, NULL}; *n; n++)
     for (int i = 0; i < (*n)->count; i++)
@@ -187,26 +200,34 @@ static int64_t common_divisor(int64_t a, int64_t b) {
  * meets them. */
 static bool backward_data(const scheme *s, point phase, contraction *c) {
   const window *w = &s->c.window;
-  *c = (contraction){.items = {s->c.groups, {s->c.out * s->w.outer, s->c.out * s->y.channel, s->c.in * s->x.channel}},
-                     {s->w.data, s->y.data, s->x.data}};
+  *c = (contraction){
+      .items = {s->c.groups,
+                {s->c.out * s->w.outer, s->c.out * s->y.channel, s->c.in * s->x.channel}},
+      {s->w.data, s->y.data, s->x.data}};
   nest_axis(&c->rows, (strided_axis){s->c.in, {s->w.channel, 0, s->x.channel}});
   nest_axis(&c->columns, (strided_axis){s->c.batch, {0, s->y.outer, s->x.outer}});
   strided_axis taps[3];
   for (int axis = 0; axis < 3; axis++) {
-    int64_t stride = w->stride.at[axis], dilation = w->dilation.at[axis], kernel = w->kernel.at[axis];
-    int64_t place = phase.at[axis] + w->pad.at[axis], tap = 0, shared = common_divisor(stride, dilation);
+    int64_t stride = w->stride.at[axis], dilation = w->dilation.at[axis],
+            kernel = w->kernel.at[axis];
+    int64_t place = phase.at[axis] + w->pad.at[axis], tap = 0,
+            shared = common_divisor(stride, dilation);
     while (tap < kernel && (place - tap * dilation) % stride)
       tap++;
     if (tap == kernel)
       return false;
-    int64_t in_w = s->w.strides.at[axis], in_y = s->y.strides.at[axis], in_x = s->x.strides.at[axis];
-    nest_axis(&c->columns, (strided_axis){divide_up(w->x.at[axis] - phase.at[axis], stride), {0, in_y, in_x * stride}});
-    taps[axis] = (strided_axis){divide_up(kernel - tap, stride / shared), {stride / shared * in_w, -dilation / shared * in_y}};
+    int64_t in_w = s->w.strides.at[axis], in_y = s->y.strides.at[axis],
+            in_x = s->x.strides.at[axis];
+    nest_axis(&c->columns, (strided_axis){divide_up(w->x.at[axis] - phase.at[axis], stride),
+                                          {0, in_y, in_x * stride}});
+    taps[axis] = (strided_axis){divide_up(kernel - tap, stride / shared),
+                                {stride / shared * in_w, -dilation / shared * in_y}};
     c->data[OF_A] = moved(c->data[OF_A], tap * in_w);
     c->data[OF_B] = moved(c->data[OF_B], (place - tap * dilation) / stride * in_y);
     c->data[OF_C] = moved(c->data[OF_C], phase.at[axis] * in_x);
   }
-  c->terms = filter_axes((strided_axis){s->c.out, {s->w.outer, s->y.channel}}, taps, has_channels_last(&s->y));
+  c->terms = filter_axes((strided_axis){s->c.out, {s->w.outer, s->y.channel}}, taps,
+                         has_channels_last(&s->y));
   return true;
 }
 
@@ -215,7 +236,9 @@ contraction bias_gradient(const om_problem *problem, void *const *data) {
   convolution c = convolution_of(problem);
   planes dy = planes_of(problem, data, c.y);
   contraction sums = {.items = {1}, {&one, dy.data, data ? data[c.bias] : NULL}, 1, 0, NO_OPERAND};
-  nest_axis(&sums.columns, (strided_axis){c.groups * c.out, {0, dy.channel, om_tensor_at(problem, c.bias)->strides[0]}});
+  nest_axis(
+      &sums.columns,
+      (strided_axis){c.groups * c.out, {0, dy.channel, om_tensor_at(problem, c.bias)->strides[0]}});
   nest_axis(&sums.terms, (strided_axis){c.batch, {0, dy.outer}});
   for (int axis = 0; axis < 3; axis++)
     nest_axis(&sums.terms, (strided_axis){c.window.y.at[axis], {0, dy.strides.at[axis]}});
@@ -294,7 +317,8 @@ static void scale_tensor(om_tensor tensor, float *data, float beta, int threads)
 #pragma omp parallel for collapse(2) num_threads(threads) if (count > AT_ONCE)
   for (int64_t line = 0; line < count; line += length)
     for (int64_t first = 0; first < length; first += AT_ONCE)
-      scale_line(data + om_element_offset(&tensor, line + first), smaller(AT_ONCE, length - first), step, beta);
+      scale_line(data + om_element_offset(&tensor, line + first), smaller(AT_ONCE, length - first),
+                 step, beta);
 }
 
 static om_status run(const om_call *call, const offer *o, om_message *why) {

@@ -34,8 +34,9 @@ AVX2_INLINE __m256 load_piece(const float *data, piece p) {
 
 /* Fills some terms of one sliver from its `count` pieces, and fetches the terms that are `ahead`.
  * What a store spills over its piece, the next piece or the next term then covers. */
-AVX2_INLINE void fill_terms(const float *data, const int64_t *terms, int64_t term_count, int64_t ahead,
-                            const piece *cut, int64_t count, float *to, int64_t width) {
+AVX2_INLINE void fill_terms(const float *data, const int64_t *terms, int64_t term_count,
+                            int64_t ahead, const piece *cut, int64_t count, float *to,
+                            int64_t width) {
   for (int64_t k = 0; k < term_count; k++, to += width) {
     __builtin_prefetch(data + terms[k] + ahead + cut->from);
     for (int64_t i = 0; i < count; i++)
@@ -44,7 +45,8 @@ AVX2_INLINE void fill_terms(const float *data, const int64_t *terms, int64_t ter
 }
 
 /* A few terms at a time, so that both the reads and the writes run on in memory. */
-AVX2 static void pack_along_lanes(const scattered *from, slivers to, const piece *cut, int64_t count) {
+AVX2 static void pack_along_lanes(const scattered *from, slivers to, const piece *cut,
+                                  int64_t count) {
   enum { AT_ONCE = 8 };
   for (int64_t k = 0; k < from->term_count; k += AT_ONCE) {
     const int64_t *terms = from->terms + k;
@@ -58,11 +60,14 @@ AVX2 static void pack_along_lanes(const scattered *from, slivers to, const piece
       if (end - p == 1)
         fill_terms(from->data, terms, some, ahead, (piece[]){*p}, 1, sliver, to.width);
       else if (end - p == 2 && p[0].count + p[1].count == 2 * EIGHT && p[0].step + p[1].step == 2)
-        fill_terms(from->data, terms, some, ahead, (piece[]){{p[0].from, 0, EIGHT, 1}, {p[1].from, EIGHT, EIGHT, 1}}, 2, sliver, to.width);
+        fill_terms(from->data, terms, some, ahead,
+                   (piece[]){{p[0].from, 0, EIGHT, 1}, {p[1].from, EIGHT, EIGHT, 1}}, 2, sliver,
+                   to.width);
       else if (end - p == 2)
         fill_terms(from->data, terms, some, ahead, (piece[]){p[0], p[1]}, 2, sliver, to.width);
       else if (end - p == 3)
-        fill_terms(from->data, terms, some, ahead, (piece[]){p[0], p[1], p[2]}, 3, sliver, to.width);
+        fill_terms(from->data, terms, some, ahead, (piece[]){p[0], p[1], p[2]}, 3, sliver,
+                   to.width);
       else
         fill_terms(from->data, terms, some, ahead, p, end - p, sliver, to.width);
     }

@@ -3,7 +3,10 @@
 
 static contraction product_of(const om_problem *problem, void *const *data, float *packed) {
   static const char *const names[OPERANDS] = {"a", "b", "c", "bias"};
-  contraction c = {.alpha = (float)om_real(problem, "alpha"), (float)om_real(problem, "beta"), NO_OPERAND, packed};
+  contraction c = {.alpha = (float)om_real(problem, "alpha"),
+                   (float)om_real(problem, "beta"),
+                   NO_OPERAND,
+                   packed};
   int64_t down[OPERANDS] = {0}, across[OPERANDS] = {0};
   for (operand of = OF_A; of < OPERANDS; of++) {
     int index = om_tensor_index(problem, names[of]);
@@ -19,7 +22,8 @@ static contraction product_of(const om_problem *problem, void *const *data, floa
   const om_tensor *a = om_tensor_named(problem, "a"), *result = om_tensor_named(problem, "c");
   c.items.size = result->rank == 3 ? result->dims[0] : 1;
   nest_axis(&c.rows, (strided_axis){a->dims[a->rank - 2], {down[OF_A], 0, down[OF_C]}});
-  nest_axis(&c.columns, (strided_axis){result->dims[result->rank - 1], {0, across[OF_B], across[OF_C], across[OF_BIAS]}});
+  nest_axis(&c.columns, (strided_axis){result->dims[result->rank - 1],
+                                       {0, across[OF_B], across[OF_C], across[OF_BIAS]}});
   nest_axis(&c.terms, (strided_axis){a->dims[a->rank - 1], {across[OF_A], down[OF_B]}});
   return is_better_swapped(&c) ? with_factors_swapped(c) : c;
 }
@@ -30,7 +34,8 @@ static bool suits(const om_problem *problem, offer *o) {
   o->name = "tiled";
   o->workspace = contraction_workspace(&c, o->threads);
   o->packed = contraction_packed(&c);
-  o->packed_inputs = !o->packed ? 0 : 1U << (problem->constant >> b & 1 ? b : om_tensor_index(problem, "a"));
+  o->packed_inputs =
+      !o->packed ? 0 : 1U << (problem->constant >> b & 1 ? b : om_tensor_index(problem, "a"));
   return has_avx2();
 }
 

@@ -80,13 +80,15 @@ typedef struct {
 AVX2_INLINE void transform_square(line_transform *transform, square from, square to) {
   __m256 middle[SIDE][SIDE], line[SIDE], result[SIDE];
   UNROLLED for (int j = 0; j < from.side; j++) {
-    UNROLLED for (int i = 0; i < from.side; i++) line[i] = _mm256_loadu_ps(from.data + i * from.down + j * from.across);
+    UNROLLED for (int i = 0; i < from.side; i++) line[i] =
+        _mm256_loadu_ps(from.data + i * from.down + j * from.across);
     transform(line, result);
     UNROLLED for (int i = 0; i < to.side; i++) middle[i][j] = result[i];
   }
   UNROLLED for (int i = 0; i < to.side; i++) {
     transform(middle[i], result);
-    UNROLLED for (int j = 0; j < to.side; j++) _mm256_storeu_ps(to.data + i * to.down + j * to.across, result[j]);
+    UNROLLED for (int j = 0; j < to.side; j++)
+        _mm256_storeu_ps(to.data + i * to.down + j * to.across, result[j]);
   }
 }
 
@@ -111,13 +113,16 @@ AVX2_INLINE void read_line(line l, __m256 *to) {
   for (; l.stride == 1 && l.count - done >= FEWEST_TO_TRANSPOSE; done += EIGHT) {
     __m256 v[EIGHT];
     __m256i mask = first_lanes(l.count - done);
-    UNROLLED for (int c = 0; c < EIGHT; c++) v[c] = c < l.channels ? _mm256_maskload_ps(l.data + c * l.channel_stride + done, mask) : _mm256_setzero_ps();
+    UNROLLED for (int c = 0; c < EIGHT; c++) v[c] =
+        c < l.channels ? _mm256_maskload_ps(l.data + c * l.channel_stride + done, mask)
+                       : _mm256_setzero_ps();
     transpose_eight(v);
     UNROLLED for (int i = 0; i < EIGHT; i++) if (done + i < l.count) to[done + i] = v[i];
   }
   for (; done < l.count; done++) {
     float v[EIGHT];
-    UNROLLED for (int c = 0; c < EIGHT; c++) v[c] = c < l.channels ? l.data[c * l.channel_stride + done * l.stride] : 0;
+    UNROLLED for (int c = 0; c < EIGHT; c++) v[c] =
+        c < l.channels ? l.data[c * l.channel_stride + done * l.stride] : 0;
     to[done] = _mm256_setr_ps(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]);
   }
 }
@@ -140,7 +145,8 @@ AVX2_INLINE void write_line(const __m256 *from, float beta, line l) {
     __m256 v[EIGHT];
     UNROLLED for (int i = 0; i < EIGHT; i++) v[i] = from[smaller(done + i, l.count - 1)];
     transpose_eight(v);
-    UNROLLED for (int c = 0; c < EIGHT; c++) if (c < l.channels) update_lanes(l.data + c * l.channel_stride + done, l.count - done, beta, v[c]);
+    UNROLLED for (int c = 0; c < EIGHT; c++) if (c < l.channels)
+        update_lanes(l.data + c * l.channel_stride + done, l.count - done, beta, v[c]);
   }
   for (; done < l.count; done++)
     for (int64_t c = 0; c < smaller(l.channels, EIGHT); c++) {
@@ -162,7 +168,8 @@ static strip strip_at(const tiled_images *im, int64_t tile, int64_t end) {
 }
 
 /* The part of a row of the strip, `width` long, that lies within the image. */
-static inline line line_in(const tiled_images *im, strip s, int64_t row, int64_t width, int64_t channel, int64_t channels) {
+static inline line line_in(const tiled_images *im, strip s, int64_t row, int64_t width,
+                           int64_t channel, int64_t channels) {
   int64_t first = larger(s.left, 0), end = smaller(s.left + width, im->width);
   if (s.top + row < 0 || s.top + row >= im->height || first >= end || channel >= channels)
     return (line){NULL};
@@ -209,11 +216,14 @@ AVX2 void restore_outputs(spectrum from, tile_range tiles, const float *bias, in
   __m256 rows[STEP][STRIP], addend = _mm256_setzero_ps();
   for (int64_t channel = 0; channel < tiles.channels; channel += EIGHT) {
     if (bias)
-      read_line((line){(float *)bias + channel * bias_stride, tiles.channels - channel, bias_stride, 1}, &addend);
+      read_line(
+          (line){(float *)bias + channel * bias_stride, tiles.channels - channel, bias_stride, 1},
+          &addend);
     for (int64_t done = 0; done < tiles.count;) {
       strip s = strip_at(to, tiles.first + done, tiles.first + tiles.count);
       for (int64_t tile = 0; tile < s.count; tile++)
-        transform_square(to_four_outputs, points_of(from, done++, channel), tile_in(rows, tile, STEP));
+        transform_square(to_four_outputs, points_of(from, done++, channel),
+                         tile_in(rows, tile, STEP));
       for (int row = 0; row < STEP; row++) {
         line l = line_in(to, s, row, s.count * STEP, channel, tiles.channels);
         for (int64_t i = 0; bias && i < l.count; i++)
@@ -239,7 +249,8 @@ AVX2 void transform_filters(const filter_matrix *from, spectrum to) {
   for (int64_t row = 0; row < from->rows; row++)
     for (int64_t column = 0; column < round_up(from->columns, TILE_COLUMNS); column += EIGHT) {
       read_line(taps_in(from, row, column), taps);
-      transform_square(from_three_taps, taps_as_square(taps, from->flipped), points_of(to, row, column));
+      transform_square(from_three_taps, taps_as_square(taps, from->flipped),
+                       points_of(to, row, column));
     }
 }
 

@@ -1,6 +1,6 @@
 /* The three passes of a 3x3 convolution by Winograd's F(4x4, 3x3), which takes a quarter of the
- * multiplications. The data gradient is a forward pass with the filters flipped and transposed. Each
- * task transforms, multiplies and restores its own block, so that little leaves the cache. */
+ * multiplications. The data gradient is a forward pass with the filters flipped and transposed.
+ * Each task transforms, multiplies and restores its own block, so that little leaves the cache. */
 #include <omp.h>
 
 #include "plugins/common/axes.h"
@@ -49,8 +49,11 @@ typedef struct {
 
 AVX2_INLINE void multiply_rows(const products *p, int index, int64_t first, int rows) {
   tile_factors f = {.b = p->b.data + index * p->b.point_pitch,
-                    p->transposes_a ? p->a.row_pitch : 1, p->b.row_pitch, p->depth};
-  UNROLLED for (int r = 0; r < rows; r++) f.a[r] = p->a.data + index * p->a.point_pitch + (first + r) * (p->transposes_a ? 1 : p->a.row_pitch);
+                    p->transposes_a ? p->a.row_pitch : 1,
+                    p->b.row_pitch,
+                    p->depth};
+  UNROLLED for (int r = 0; r < rows; r++) f.a[r] =
+      p->a.data + index * p->a.point_pitch + (first + r) * (p->transposes_a ? 1 : p->a.row_pitch);
   float *c = p->c.data + index * p->c.point_pitch + first * p->c.row_pitch;
   for (int64_t column = 0; column < p->columns; column += TILE_COLUMNS, f.b += p->sliver_pitch) {
     __m256 sums[TILE_ROWS][2];
@@ -58,7 +61,8 @@ AVX2_INLINE void multiply_rows(const products *p, int index, int64_t first, int 
     multiply_tile(&f, rows, sums);
     UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int half = 0; half < 2; half++) {
       float *to = c + r * p->c.row_pitch + column + (int64_t)half * EIGHT;
-      _mm256_storeu_ps(to, p->adds ? _mm256_add_ps(sums[r][half], _mm256_loadu_ps(to)) : sums[r][half]);
+      _mm256_storeu_ps(to,
+                       p->adds ? _mm256_add_ps(sums[r][half], _mm256_loadu_ps(to)) : sums[r][half]);
     }
   }
 }
@@ -77,8 +81,8 @@ typedef struct {
   convolution c;
   bool for_weights;
   tiled_images source, result; /* for the weights, x and dy */
-  filter_matrix filters;       /* of the first group. Rows are summed over, except for the weights */
-  int64_t in, out, tiles;      /* the channels of a group in the source and in the result */
+  filter_matrix filters;  /* of the first group. Rows are summed over, except for the weights */
+  int64_t in, out, tiles; /* the channels of a group in the source and in the result */
   int64_t filter_group_stride;
   int threads;
   /* Tasks cut the tiles, the result's channels and, for the weights, the source's. */
@@ -89,10 +93,21 @@ typedef struct {
   int64_t own, shared; /* floats */
 } scheme;
 
-static tiled_images tiled(const om_tensor *tensor, float *data, point cut, int64_t top, int64_t left) {
-  point sizes = spatial(tensor, tensor->dims + 2, 1), strides = spatial(tensor, tensor->strides + 2, 0);
-  return (tiled_images){data, tensor->strides[0], tensor->strides[1], strides.at[1], strides.at[2],
-                        sizes.at[1], sizes.at[2], top, left, divide_up(cut.at[1], 4), divide_up(cut.at[2], 4)};
+static tiled_images tiled(const om_tensor *tensor, float *data, point cut, int64_t top,
+                          int64_t left) {
+  point sizes = spatial(tensor, tensor->dims + 2, 1),
+        strides = spatial(tensor, tensor->strides + 2, 0);
+  return (tiled_images){data,
+                        tensor->strides[0],
+                        tensor->strides[1],
+                        strides.at[1],
+                        strides.at[2],
+                        sizes.at[1],
+                        sizes.at[2],
+                        top,
+                        left,
+                        divide_up(cut.at[1], 4),
+                        divide_up(cut.at[2], 4)};
 }
 
 static void cut_forward(scheme *s, bool constant) {
@@ -108,7 +123,8 @@ static void cut_forward(scheme *s, bool constant) {
   int64_t tiles = divide_up(s->tiles, s->tile_blocks);
   s->buffers[0] = spectrum_for(tiles, s->in);
   if (s->filters_are == AS_NEEDED)
-    s->buffers[1] = spectrum_for(smaller(s->in, FILTER_ROWS_AT_ONCE), smaller(s->out, OUTPUTS_AT_ONCE));
+    s->buffers[1] =
+        spectrum_for(smaller(s->in, FILTER_ROWS_AT_ONCE), smaller(s->out, OUTPUTS_AT_ONCE));
   s->buffers[2] = spectrum_for(tiles, smaller(s->out, OUTPUTS_AT_ONCE));
   s->sliver = spectrum_for(s->in, TILE_COLUMNS);
   if (s->filters_are != AS_NEEDED)
@@ -134,15 +150,22 @@ static void cut_weights(scheme *s) {
 static bool plan_scheme(const om_problem *problem, void *const *data, int threads, scheme *s) {
   convolution c = convolution_of(problem);
   const window *w = &c.window;
-  const om_tensor *x = om_tensor_at(problem, c.x), *y = om_tensor_at(problem, c.y), *filters = om_tensor_at(problem, c.w);
-  *s = (scheme){c, om_is_op(problem, "conv.wgrad"), .in = c.in, c.out,
-                .filter_group_stride = c.out * filters->strides[0], threads};
-  s->filters = (filter_matrix){data ? data[c.w] : NULL, c.out, c.in, filters->strides[0], filters->strides[1]};
+  const om_tensor *x = om_tensor_at(problem, c.x), *y = om_tensor_at(problem, c.y),
+                  *filters = om_tensor_at(problem, c.w);
+  *s = (scheme){c,
+                om_is_op(problem, "conv.wgrad"),
+                .in = c.in,
+                c.out,
+                .filter_group_stride = c.out * filters->strides[0],
+                threads};
+  s->filters = (filter_matrix){data ? data[c.w] : NULL, c.out, c.in, filters->strides[0],
+                               filters->strides[1]};
   if (x->rank != 4 || smaller(c.in, c.out) < FEWEST_CHANNELS ||
       !merge_axes(filters->dims + 2, filters->strides + 2, 2, &s->filters.tap_stride))
     return false;
   for (int axis = 1; axis < 3; axis++)
-    if (w->kernel.at[axis] != 3 || w->stride.at[axis] != 1 || w->dilation.at[axis] != 1 || smaller(w->x.at[axis], w->y.at[axis]) < SHORTEST_SIDE)
+    if (w->kernel.at[axis] != 3 || w->stride.at[axis] != 1 || w->dilation.at[axis] != 1 ||
+        smaller(w->x.at[axis], w->y.at[axis]) < SHORTEST_SIDE)
       return false;
   float *x_data = data ? data[c.x] : NULL, *y_data = data ? data[c.y] : NULL;
   if (om_is_op(problem, "conv.dgrad")) {
@@ -154,12 +177,14 @@ static bool plan_scheme(const om_problem *problem, void *const *data, int thread
     s->result = tiled(y, y_data, w->y, 0, 0);
   }
   if (om_is_op(problem, "conv.fwd"))
-    s->filters = (filter_matrix){s->filters.data, c.in, c.out, filters->strides[1], filters->strides[0], s->filters.tap_stride};
+    s->filters =
+        (filter_matrix){s->filters.data,      c.in, c.out, filters->strides[1], filters->strides[0],
+                        s->filters.tap_stride};
   s->tiles = c.batch * s->result.tiles_down * s->result.tiles_across;
   if (s->for_weights)
     cut_weights(s);
   else
-    cut_forward(s, problem->constant >> c.w & 1);
+    cut_forward(s, has_constant_filters(problem));
   s->threads = (int)smaller(threads, c.groups * s->tile_blocks * s->out_blocks * s->in_blocks);
   for (int i = 0; i < 3; i++)
     s->own += floats_in(s->buffers[i]);
@@ -219,11 +244,19 @@ static void convolve(const om_call *call, const scheme *s, const task *t, float 
   int64_t bias_stride = bias ? om_tensor_at(call->problem, s->c.bias)->strides[0] : 0;
   int64_t runs = divide_up(s->out, OUTPUTS_AT_ONCE),
           step = s->filters_are == AS_NEEDED ? FILTER_ROWS_AT_ONCE : INPUTS_AT_ONCE;
-  for (int64_t run = share(runs, t->out_block, s->out_blocks); run < share(runs, t->out_block + 1, s->out_blocks); run++) {
+  for (int64_t run = share(runs, t->out_block, s->out_blocks);
+       run < share(runs, t->out_block + 1, s->out_blocks); run++) {
     int64_t first = run * OUTPUTS_AT_ONCE, count = smaller(OUTPUTS_AT_ONCE, s->out - first);
     for (int64_t in = 0; in < s->in; in += step) {
-      products p = {placed(t->buffers[0], t->buffers[0].data + in), t->buffers[1], t->buffers[2],
-                    false, in > 0, TILE_COLUMNS, t->tile_count, count, smaller(step, s->in - in)};
+      products p = {placed(t->buffers[0], t->buffers[0].data + in),
+                    t->buffers[1],
+                    t->buffers[2],
+                    false,
+                    in > 0,
+                    TILE_COLUMNS,
+                    t->tile_count,
+                    count,
+                    smaller(step, s->in - in)};
       if (s->filters_are == AS_NEEDED) {
         filter_matrix f = some_filters(s, t->group, in, step, first, count);
         transform_filters(&f, p.b);
@@ -248,19 +281,33 @@ static void correlate(const om_call *call, const scheme *s, const task *t, float
                dy = from_channel(s->result, t->group * s->out + out);
   int64_t steps = divide_up(t->tile_count, TILES_AT_ONCE);
   for (int64_t step = 0; step < steps; step++) {
-    int64_t first = share(t->tile_count, step, steps), count = share(t->tile_count, step + 1, steps) - first;
+    int64_t first = share(t->tile_count, step, steps),
+            count = share(t->tile_count, step + 1, steps) - first;
     transform_inputs(&x, (tile_range){t->first_tile + first, count, ins}, t->buffers[0]);
     transform_gradients(&dy, (tile_range){t->first_tile + first, count, outs}, t->buffers[1]);
     /* Sums that are complete are restored a few rows at a time, while those are in the cache. */
     int64_t rows = steps == 1 ? ROWS_AT_ONCE : outs;
     for (int64_t row = 0; row < outs; row += rows) {
-      products p = {placed(t->buffers[1], t->buffers[1].data + row), t->buffers[0], t->buffers[2],
-                    true, step > 0, TILE_COLUMNS, smaller(rows, outs - row), ins, count};
+      products p = {placed(t->buffers[1], t->buffers[1].data + row),
+                    t->buffers[0],
+                    t->buffers[2],
+                    true,
+                    step > 0,
+                    TILE_COLUMNS,
+                    smaller(rows, outs - row),
+                    ins,
+                    count};
       multiply_points(&p);
       filter_matrix dw = some_filters(s, t->group, out + row, p.rows, in, ins);
       if (s->tile_blocks > 1)
-        dw = (filter_matrix){partials + (((t->tile_block * s->c.groups + t->group) * s->out + out + row) * s->in + in) * 9,
-                             p.rows, ins, s->in * 9, 9, 1};
+        dw = (filter_matrix){
+            partials +
+                (((t->tile_block * s->c.groups + t->group) * s->out + out + row) * s->in + in) * 9,
+            p.rows,
+            ins,
+            s->in * 9,
+            9,
+            1};
       if (step == steps - 1)
         restore_filters(p.c, s->tile_blocks > 1 ? 0 : (float)om_real(call->problem, "beta"), &dw);
     }
@@ -271,7 +318,8 @@ static void correlate(const om_call *call, const scheme *s, const task *t, float
 static contraction sum_of_partials(const om_problem *problem, const scheme *s, float *partials) {
   static float one = 1;
   const filter_matrix *dw = &s->filters;
-  contraction c = {.items = {1}, {&one, partials, dw->data}, 1, (float)om_real(problem, "beta"), NO_OPERAND};
+  contraction c = {
+      .items = {1}, {&one, partials, dw->data}, 1, (float)om_real(problem, "beta"), NO_OPERAND};
   nest_axis(&c.columns, (strided_axis){s->c.groups * s->out, {0, s->in * 9, dw->row_stride}});
   nest_axis(&c.columns, (strided_axis){s->in, {0, 9, dw->column_stride}});
   nest_axis(&c.columns, (strided_axis){9, {0, 1, dw->tap_stride}});
@@ -280,7 +328,8 @@ static contraction sum_of_partials(const om_problem *problem, const scheme *s, f
 }
 
 /* What is left for the weights' gradient, once the tasks are done. Returns how many. */
-static int final_sums(const om_problem *problem, void *const *data, const scheme *s, float *partials, contraction sums[static 2]) {
+static int final_sums(const om_problem *problem, void *const *data, const scheme *s,
+                      float *partials, contraction sums[static 2]) {
   int count = 0;
   if (s->for_weights && s->tile_blocks > 1)
     sums[count++] = sum_of_partials(problem, s, partials);
@@ -325,7 +374,8 @@ static om_status run(const om_call *call, const offer *o, om_message *why) {
   if (s.filters_are == IN_WORKSPACE)
     transform_all_filters(&s, shared, o->threads);
 #pragma omp parallel for schedule(dynamic) num_threads(s.threads)
-  for (int64_t index = 0; index < s.c.groups * s.tile_blocks * s.out_blocks * s.in_blocks; index++) {
+  for (int64_t index = 0; index < s.c.groups * s.tile_blocks * s.out_blocks * s.in_blocks;
+       index++) {
     task t = task_of(&s, index, own + omp_get_thread_num() * s.own);
     (s.for_weights ? correlate : convolve)(call, &s, &t, shared);
   }

@@ -44,4 +44,4 @@ class Guest(ModuleWorker):
 
     def run(self, call: Any, why: int) -> None:
         super().run(call, why)
-        self.plans[call[0].plan].deliver(spoils=False)
+        self.plans[call[0].plan].deliver()

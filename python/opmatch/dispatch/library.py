@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 import functools
 from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any, Callable
+from typing import Any, Callable, ClassVar
 
 from .. import abi
 from ..home import PREFIX
@@ -71,8 +71,7 @@ class Handle:
     run for ever. So each waits until the next table or plan is made.
     """
 
-    unwanted: collections.deque[tuple[Callable[[c_void_p], None], c_void_p, object]]
-    unwanted = collections.deque()
+    unwanted: ClassVar[collections.deque[tuple[Any, c_void_p, object]]] = collections.deque()
 
     def __init__(self, release: Callable[[c_void_p], None], needs: object) -> None:
         self.pointer, self.release, self.needs = c_void_p(), release, needs

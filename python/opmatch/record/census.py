@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Iterable
 
 from torch import Tensor
 
@@ -19,7 +19,7 @@ MOST_SIGNATURES = 20_000
 WEIGHTS = {"conv.fwd": "w", "conv.dgrad": "w", "gemm": "b"}  # the input that a backend may pack
 
 
-def storages_of(tensors: list[Tensor]) -> set[int]:
+def storages_of(tensors: Iterable[Tensor]) -> set[int]:
     return {view_of(it)[0] for it in tensors if is_plain(it)}
 
 
@@ -66,7 +66,9 @@ class Census:
                     parts = [
                         it for it in read(function.stem, arguments, result, node) if it.counted
                     ]
-                    sites = [self.journal.site(line_of(it, constants), layer, it.ran_on) for it in parts]
+                    sites = [
+                        self.journal.site(line_of(it, constants), layer, it.ran_on) for it in parts
+                    ]
             self.known[key] = sites
         return sites
 
