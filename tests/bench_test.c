@@ -61,7 +61,7 @@ TEST(a_backend_that_remembers_its_last_answer_is_wrong) {
 TEST(ops_that_update_in_place_survive_being_timed) {
   g_auto(ran) r = judged("bench -b cpu_ref 'gemm a=4x5 b=5x6 beta=2' 'batchnorm.fwd x=4x3'");
   assert_status(r, 0);
-  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 2);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 3);
 }
 
 TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {

@@ -45,6 +45,12 @@ TEST(a_right_packer_passes) {
   expect_on_both("bench --budget 0.001 --cold", "right", "pass", "");
 }
 
+TEST(a_call_as_short_as_a_cache_miss_is_not_taken_to_remember) {
+  g_auto(ran) r = judged("bench --budget 0.001 -b " PACKER ",algo=right "
+                         "'gemm a={1,2,3,4,5}x2 b=2x{1,2,3,4} constant=b'");
+  assert_status(r, 0);
+}
+
 TEST(packing_counts_towards_the_first_call_alone) {
   g_auto(ran) r = judged("bench --budget 0.001 -b " PACKER ",algo=slow_to_pack,device=1 " GEMM);
   json_t *result = result_with(&r, "verdict", "pass");

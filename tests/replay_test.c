@@ -42,7 +42,7 @@ TEST(a_stored_output_gets_a_verdict_of_its_own) {
   g_auto(ran) r = judged("%s", recording(CASE, INPUTS OUTPUT, (float[]){1, 2, 3, 4, 11.001F}, 5));
   assert_status(r, 1);
   assert_contains(field(result_with(&r, "backend", "stored"), "reason"), "c[0,0] is 11.00");
-  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "pass"), ==, 1);
+  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "pass"), ==, 2);
   g_auto(ran) again = shell("%s", field(result_with(&r, "backend", "stored"), "repeat"));
   assert_status(again, 1);
 }

@@ -22,7 +22,7 @@ TEST(the_run_goes_on_after_every_way_of_dying) {
   /* In both cases, the plans that shared the lost workers were made again. */
   g_assert_cmpint(count_verdicts(&r, "dying", "timeout"), ==, 2);
   g_assert_cmpint(count_verdicts(&r, "dying", "pass"), ==, 4);
-  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "pass"), ==, 2);
+  g_assert_cmpint(count_verdicts(&r, "cpu_ref", "pass"), ==, 4);
   g_assert_cmpstr(field(json_array_get(r.lines, json_array_size(r.lines) - 1), "type"), ==, "end");
 }
 

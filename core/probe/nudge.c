@@ -33,7 +33,7 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   return (kind == OM_MINIMISED && om_domain_of(c, index) == OM_ANY_SIGN ? -size : size) * jitter;
 }
 
-om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input,
+om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, bool changes, const om_view *input,
                   om_tile *tile) {
   om_view view = om_view_by_axes(c, index, input);
   int64_t offset = 0;
@@ -45,8 +45,9 @@ om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, c
     offset += at * view.strides[axis];
     tile->first[axis] = MIN(at, c->axes[axis].extent - tile->count[axis]);
   }
+  double old = om_load(view.dtype, view.data, offset);
   om_store(view.dtype, view.data, offset,
-           om_narrowed(new_value(c, index, om_load(view.dtype, view.data, offset), seed), narrow));
+           changes ? om_narrowed(new_value(c, index, old, seed), narrow) : old);
   g_autofree char *name = g_strdup_printf("one element of %s changed", c->tensors[index].name);
   om_probe probe = om_usual_probe(c, name);
   probe.narrow = narrow;

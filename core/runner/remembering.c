@@ -19,15 +19,17 @@ static bool run_unexamined(om_trial *trial, om_candidate *candidate, int64_t cal
   return om_plan_run(&candidate->plan, &job, nanoseconds, &candidate->result->outcome);
 }
 
-/* Times one call after several. In between, one element of each of these inputs changes. */
-static bool time_after_repeats(om_trial *trial, om_candidate *candidate, unsigned inputs,
+/* Times one call after several. In between, one element of each input is written even if it does
+ * not change, since the write alone costs a short call a miss in the cache. */
+static bool time_after_repeats(om_trial *trial, om_candidate *candidate, bool changes,
                                GArray *times) {
   double nanoseconds;
   if (!run_unexamined(trial, candidate, REPEATS, &nanoseconds))
     return false;
+  unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
   for (int i = 0; i < trial->c->tensor_count; i++)
     if (inputs >> i & 1)
-      om_trial_nudge(trial, i);
+      om_trial_nudge(trial, i, changes);
   if (!run_unexamined(trial, candidate, 1, &nanoseconds))
     return false;
   g_array_append_vals(times, &(double){fmax(nanoseconds, 1)}, 1);
@@ -38,12 +40,11 @@ void om_trial_test_memory(om_trial *trial, om_candidate *candidate, double timed
   /* A device's clock is not read while a run is examined. */
   if (!candidate->plan.proxy->on_device && candidate->nudged_ns < MUCH_SLOWER * timed_ns)
     return;
-  unsigned inputs = om_inputs_to_nudge(trial->c, trial->full);
   g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(double)),
                     unseen = g_array_new(FALSE, FALSE, sizeof(double));
   for (int pair = 0, exceptions = 0; pair < PAIRS; pair++) {
-    if (!time_after_repeats(trial, candidate, 0, seen) ||
-        !time_after_repeats(trial, candidate, inputs, unseen))
+    if (!time_after_repeats(trial, candidate, false, seen) ||
+        !time_after_repeats(trial, candidate, true, unseen))
       return;
     exceptions +=
         g_array_index(unseen, double, pair) < MUCH_SLOWER * g_array_index(seen, double, pair);

@@ -211,10 +211,10 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
                       candidate->result, &trial->error);
 }
 
-om_probe om_trial_nudge(om_trial *trial, int index) {
+om_probe om_trial_nudge(om_trial *trial, int index, bool changes) {
   uint64_t seed = om_random(trial->probe_seed, trial->nudges++);
   om_probe probe =
-      om_nudge(trial->c, index, seed, trial->narrow, &trial->inputs[index], &trial->near_nudge);
+      om_nudge(trial->c, index, seed, trial->narrow, changes, &trial->inputs[index], &trial->near_nudge);
   om_stage_touch(&trial->stage);
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, &probe);
   return probe;
@@ -225,7 +225,7 @@ void om_trial_nudge_each(om_trial *trial, const om_probe *present, const char *w
   for (int index = 0; index < trial->c->tensor_count; index++) {
     if (!(inputs >> index & 1))
       continue;
-    om_probe probe = om_trial_nudge(trial, index);
+    om_probe probe = om_trial_nudge(trial, index, true);
     g_strlcat(probe.name, when, sizeof probe.name);
     for (int i = 0; i < trial->count; i++)
       if (present ? om_takes_part(&trial->candidates[i], present)
