@@ -65,7 +65,7 @@ TEST(ops_that_update_in_place_survive_being_timed) {
 }
 
 TEST(a_device_is_timed_by_its_own_clock_and_ranked_apart) {
-  g_auto(ran) r = judged("bench -b cpu_ref -b '" FAULTY ",device=1,algo=*right' " CASE
+  g_auto(ran) r = judged("bench -b cpu_ref,algo=sgemm -b '" FAULTY ",device=1,algo=*right' " CASE
                          " 'batchnorm.infer x=2x2'");
   assert_status(r, 0);
   json_t *time = json_object_get(result_with(&r, "backend", "faulty"), "time_ns");
