@@ -41,6 +41,20 @@ static char *locate(const char *recorded) {
   return path;
 }
 
+/* The function that the plugin calls by that name, or NULL. One that the program had at the time of
+ * loading, such as that of PyTorch's OpenMP, comes before that of the plugin's own libraries. */
+static void *bound_function(void *library, const char *name) {
+  static GHashTable *bound;
+  void *own = dlsym(library, name);
+  bound = bound ? bound : g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autofree char *key = g_strdup_printf("%p %p", library, own);
+  if (own && !g_hash_table_contains(bound, key)) {
+    void *global = dlsym(RTLD_DEFAULT, name);
+    g_hash_table_insert(bound, g_strdup(key), global ? global : own);
+  }
+  return g_hash_table_lookup(bound, key);
+}
+
 /* A variable of a library that the plugin does not use meant nothing when it was measured. */
 static void take_thread_settings(om_loaded *loaded, const char *path) {
   void *library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
@@ -49,10 +63,10 @@ static void take_thread_settings(om_loaded *loaded, const char *path) {
   json_object_foreach (loaded->options, key, value) {
     const char *text = om_json_words(loaded->options, key);
     const om_thread_variable *variable = om_thread_variable_of(key, text);
-    void (*set)(int) = variable ? dlsym(library, variable->setter) : NULL;
+    void (*set)(int) = variable ? bound_function(library, variable->setter) : NULL;
     int threads = (int)g_ascii_strtoll(text, NULL, 10);
     if (set && variable->getter) {
-      loaded->get_threads = dlsym(library, variable->getter);
+      loaded->get_threads = bound_function(library, variable->getter);
       loaded->set_threads = set;
       loaded->threads = threads;
     } else if (set) {

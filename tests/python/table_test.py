@@ -50,7 +50,7 @@ def with_packing(folder: Path) -> Path:
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory: pytest.TempPathFactory) -> opmatch.Table:
-    backend = "cpu_ref,algo=!(im2col*|sgemm)"
+    backend = "cpu_ref,algo=!(im2col*|sgemm),env.OMP_NUM_THREADS=1"
     return opmatch.Table(measure(tmp_path_factory.mktemp("c"), "-b", backend, *CASES))
 
 
