@@ -33,8 +33,8 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   return (kind == OM_MINIMISED && om_domain_of(c, index) == OM_ANY_SIGN ? -size : size) * jitter;
 }
 
-om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, bool changes, const om_view *input,
-                  om_tile *tile) {
+om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, bool changes,
+                  const om_view *input, om_tile *tile) {
   om_view view = om_view_by_axes(c, index, input);
   int64_t offset = 0;
   *tile = om_period_of(&(om_planning){.c = c, .repeats = true}, 1);

@@ -213,8 +213,8 @@ void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *
 
 om_probe om_trial_nudge(om_trial *trial, int index, bool changes) {
   uint64_t seed = om_random(trial->probe_seed, trial->nudges++);
-  om_probe probe =
-      om_nudge(trial->c, index, seed, trial->narrow, changes, &trial->inputs[index], &trial->near_nudge);
+  om_probe probe = om_nudge(trial->c, index, seed, trial->narrow, changes, &trial->inputs[index],
+                            &trial->near_nudge);
   om_stage_touch(&trial->stage);
   om_oracle_begin(trial->oracle, trial->c, trial->inputs, &probe);
   return probe;

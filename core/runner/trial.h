@@ -71,7 +71,8 @@ bool om_trial_judge(om_trial *trial, om_candidate *candidate, const om_probe *pr
 void om_trial_examine(om_trial *trial, om_candidate *candidate, const om_probe *probe,
                       int64_t calls);
 
-/* Writes one element of this input, as om_nudge does, and gives the probe by which to judge a run. */
+/* Writes one element of this input, as om_nudge does, and gives the probe by which to judge a run.
+ */
 om_probe om_trial_nudge(om_trial *trial, int index, bool changes);
 
 /* Nudges each input in turn, and examines the candidates, which have just run on the present ones.
