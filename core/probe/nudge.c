@@ -33,8 +33,8 @@ static double new_value(const om_case *c, int index, double old, uint64_t seed) 
   return (kind == OM_MINIMISED && om_domain_of(c, index) == OM_ANY_SIGN ? -size : size) * jitter;
 }
 
-om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, const om_view *input,
-                  om_tile *tile) {
+om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, bool changes,
+                  const om_view *input, om_tile *tile) {
   om_view view = om_view_by_axes(c, index, input);
   int64_t offset = 0;
   *tile = om_period_of(&(om_planning){.c = c, .repeats = true}, 1);
@@ -51,7 +51,7 @@ om_probe om_nudge(const om_case *c, int index, uint64_t seed, unsigned narrow, c
     double high = fmin(om_largest(format), 256), low = fmax(om_lowest(format), -256);
     new = high - old > old - low ? high : low;
   }
-  om_store(view.dtype, view.data, offset, om_narrowed(new, narrow));
+  om_store(view.dtype, view.data, offset, changes ? om_narrowed(new, narrow) : old);
   g_autofree char *name = g_strdup_printf("one element of %s changed", c->tensors[index].name);
   om_probe probe = om_usual_probe(c, name);
   probe.narrow = narrow;

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import opmatch
 import pytest
 import torch
 import torch.nn.functional as F
-
-import opmatch
 from opmatch.home import PROGRAM
 
 CONV = "conv.fwd x=2x16x9x9 w=32x16x3x3 pad=1 bias=1"
@@ -51,7 +50,7 @@ def with_packing(folder: Path) -> Path:
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory: pytest.TempPathFactory) -> opmatch.Table:
-    backend = "cpu_ref,algo=!(im2col*|sgemm)"
+    backend = "cpu_ref,algo=!(im2col*|sgemm),env.OMP_NUM_THREADS=1"
     return opmatch.Table(measure(tmp_path_factory.mktemp("c"), "-b", backend, *CASES))
 
 
