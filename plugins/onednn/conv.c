@@ -1,5 +1,5 @@
 /* Convolution's three passes. */
-#include "plugins/onednn/recipe.h"
+#include "plugins/onednn/grids.h"
 
 enum { X, W, Y, B };
 
@@ -47,6 +47,8 @@ const recipe conv_fwd_recipe = {
         [W] = {DNNL_ARG_WEIGHTS, "w", WEIGHTS},
         [Y] = {DNNL_ARG_DST, "y", DATA},
         [B] = {DNNL_ARG_BIAS, "bias", BIAS},
+GRIDS_OF(DNNL_ARG_SRC, "x_scale", "x_zero"),
+GRIDS_OF(DNNL_ARG_WEIGHTS, "w_scale", "w_zero"),
     },
     .sums = true,
     CONVOLUTION,

@@ -1,5 +1,4 @@
-/* Activations, binary ops, reductions and copies: the primitives that need only a name for their
- * function. */
+/* Activations, binary ops and reductions: the primitives that need only a name for their function. */
 #include "plugins/onednn/recipe.h"
 
 /* The first match counts. */
@@ -85,16 +84,6 @@ static dnnl_status_t create_reduction(dnnl_primitive_desc_t *primitive, const in
                                               in->md[X], in->md[Y], 0, 0, in->attributes);
 }
 
-static int own_formats(const om_problem *problem, formats *tries) {
-  plain_formats(problem, tries);
-  return 1;
-}
-
-static dnnl_status_t create_copy(dnnl_primitive_desc_t *primitive, const ingredients *in) {
-  return dnnl_reorder_primitive_desc_create(primitive, in->md[X], in->engine, in->md[Y], in->engine,
-                                            in->attributes);
-}
-
 #define X_AND_Y [X] = {DNNL_ARG_SRC, "x", DATA}, [Y] = {DNNL_ARG_DST, "y", DATA}
 
 static int64_t summed_terms(const om_problem *problem) {
@@ -135,10 +124,3 @@ const recipe reduce_recipe = {"reduce",
                               .refuse = refuse_identity,
                               .formats = plain_formats,
                               .create = create_reduction};
-
-const recipe copy_recipe = {"copy",
-                            {X_AND_Y},
-                            .most_axes = OM_MAX_RANK,
-                            .single = true,
-                            .formats = own_formats,
-                            .create = create_copy};

@@ -60,6 +60,8 @@ static const_dnnl_memory_desc_t wanted_md(const plan *p, int index, const given 
   const operand *o = &p->recipe.operands[index];
   if (o->kind == FLOATS)
     return g->md;
+  if (o->kind == GRID)
+    return g->dense;
   if (follower_taking(p, index))
     return argument_md(follower_taking(p, index), DNNL_ARG_SRC_1);
   return argument_md(index == 0 && p->forward.step.descriptor ? &p->forward.step : &p->main,

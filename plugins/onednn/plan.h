@@ -9,6 +9,7 @@ typedef struct {
   int tensor;            /* its place in the problem, or -1 */
   om_tensor shape;       /* as oneDNN sees it */
   dnnl_memory_desc_t md; /* owned */
+  dnnl_memory_desc_t dense; /* owned; only for a GRID */
 } given;
 
 /* A primitive and what it is made from. The descriptor is NULL if there is none. */

@@ -155,7 +155,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(3),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
+      OM_PLUGIN_HEAD(4),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
       .open = open_backend, .close = close_backend, .list = list,
       .prepare = prepare,   .release = release,     .run = run, .pack = pack,
   };

@@ -16,6 +16,7 @@ typedef enum {
   WEIGHTS, /* likewise, and tried apart from the data */
   BIAS,    /* always in the format that oneDNN chooses */
   FLOATS,  /* a dense f32 vector in the workspace, copied from or to its tensor if it has one */
+  GRID,    /* scales or zero points, which oneDNN reads in row-major order */
 } operand_kind;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
   const char *tensor; /* an operand whose tensor the problem lacks is left out */
   operand_kind kind;
   om_tensor view; /* what stands for the tensor, unless its rank is 0 */
+  const char *unless; /* it is left out if the problem has this tensor */
 } operand;
 
 /* Formats to try for the data and the weights; dnnl_format_tag_undef stands for the case's own. */
@@ -96,7 +98,10 @@ extern const recipe layernorm_fwd_recipe, layernorm_bwd_recipe, rmsnorm_fwd_reci
     rmsnorm_bwd_recipe;
 extern const recipe maxpool_fwd_recipe, maxpool_bwd_recipe, avgpool_fwd_recipe, avgpool_bwd_recipe;
 extern const recipe softmax_fwd_recipe, softmax_bwd_recipe, act_fwd_recipe, act_bwd_recipe;
-extern const recipe binary_recipe, reduce_recipe, copy_recipe;
+extern const recipe binary_recipe, reduce_recipe, copy_recipe, quantize_recipe, dequantize_recipe;
+
+/* dnnl_data_type_undef for a type that oneDNN has no CPU kernels for. */
+dnnl_data_type_t data_type(int32_t dtype);
 
 /* For primitives that can choose their own formats. */
 int formats_of_choice(const om_tensor *data, formats *tries);

@@ -1,9 +1,11 @@
 #include "plugins/onednn/survey.h"
 
+#include <inttypes.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <opmatch/elements.h>
 
 #include "plugins/onednn/defined.h"
+#include "plugins/onednn/grids.h"
 
 static const recipe *const recipes[] = {
     &gemm_recipe,          &conv_fwd_recipe,      &conv_dgrad_recipe,
@@ -13,14 +15,8 @@ static const recipe *const recipes[] = {
     &maxpool_bwd_recipe,   &avgpool_fwd_recipe,   &avgpool_bwd_recipe,
     &softmax_fwd_recipe,   &softmax_bwd_recipe,   &act_fwd_recipe,
     &act_bwd_recipe,       &binary_recipe,        &reduce_recipe,
-    &copy_recipe,
+    &copy_recipe, &quantize_recipe, &dequantize_recipe,
 };
-
-static dnnl_data_type_t data_type(int32_t dtype) {
-  static const dnnl_data_type_t types[] = {
-      [OM_F32] = dnnl_f32, [OM_F16] = dnnl_f16, [OM_BF16] = dnnl_bf16};
-  return dtype < (int32_t)(sizeof types / sizeof *types) ? types[dtype] : dnnl_data_type_undef;
-}
 
 /* With the case's strides for dnnl_format_tag_undef. NULL if oneDNN refuses it. */
 static dnnl_memory_desc_t describe(const om_tensor *tensor, dnnl_format_tag_t format) {
@@ -39,7 +35,7 @@ static dnnl_memory_desc_t describe(const om_tensor *tensor, dnnl_format_tag_t fo
 static om_status describe_operand(given *g, const recipe *r, const operand *o,
                                   const om_problem *problem, om_message *why) {
   g->tensor = o->tensor ? om_tensor_index(problem, o->tensor) : -1;
-  g->present = g->tensor >= 0 || !o->tensor;
+  g->present = g->tensor >= 0 || (!o->tensor && !(o->unless && om_tensor_named(problem, o->unless)));
   if (g->tensor >= 0) {
     g->shape = o->view.rank ? o->view : *om_tensor_at(problem, g->tensor);
     if (data_type(g->shape.dtype) == dnnl_data_type_undef)
@@ -58,6 +54,8 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
     g->shape = (om_tensor){.dtype = OM_F32, .rank = 1, .dims = {count}, .strides = {1}};
   if (o->kind == FLOATS || !r->reshape || r->reshape(problem, o, &g->shape))
     g->md = describe(&g->shape, dnnl_format_tag_undef);
+  if (o->kind == GRID)
+    g->dense = describe(&g->shape, ROW_MAJOR);
   /* It takes a tensor whose strides are all 0 for an empty one. */
   return g->md && dnnl_memory_desc_get_size(g->md)
              ? OM_OK
@@ -92,7 +90,7 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
   dnnl_memory_desc_t descriptors[MOST_OPERANDS] = {NULL};
   for (int i = 0; i < MOST_OPERANDS; i++) {
     const dnnl_format_tag_t by_kind[] = {
-        [DATA] = f.data, [WEIGHTS] = f.weights, [BIAS] = dnnl_format_tag_any, [FLOATS] = dnnl_a};
+        [DATA] = f.data, [WEIGHTS] = f.weights, [BIAS] = dnnl_format_tag_any, [FLOATS] = dnnl_a, [GRID] = ROW_MAJOR};
     om_tensor shape = s->operands[i].shape;
     if (r->unfused_in && r->operands[i].argument == DNNL_ARG_DST)
       shape.dtype = r->unfused_in;
@@ -105,6 +103,7 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
   dnnl_primitive_desc_t cursor = NULL;
   if ((!fuses || attach_post_ops(in.attributes, r->post_ops, r->post_op_count, descriptors) ==
                      dnnl_success) &&
+      attach_grids(in.attributes, r, problem) == dnnl_success &&
       (!r->create_forward || r->create_forward(&in.forward, &in) == dnnl_success) &&
       r->create(&cursor, &in) == dnnl_success) {
     do {
@@ -122,10 +121,29 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
     dnnl_memory_desc_destroy(descriptors[i]);
 }
 
+/* Lists the types of eight or four bits, and the grids. Returns whether there are any. */
+static bool spell_small_types(const om_problem *problem, om_message *keys) {
+  for (uint32_t i = 0; i < problem->tensor_count; i++) {
+    const om_tensor *t = om_tensor_at(problem, i);
+    bool is_grid = strstr(t->name, "scale") || strstr(t->name, "zero");
+    for (int axis = 0; is_grid && *keys->text && axis < t->rank; axis++) {
+      om_message before = *keys;
+      om_say(keys, OM_OK, "%s%s%s%s%" PRId64, before.text, axis ? "" : " ", axis ? "" : t->name, axis ? "x" : "=", t->dims[axis]);
+    }
+    om_message before = *keys;
+    if (om_is_small(t->dtype))
+      om_say(keys, OM_OK, "%s %s.dtype=%s", before.text, t->name, om_format_of(t->dtype)->name);
+  }
+  return *keys->text;
+}
+
 /* oneDNN gives no reason, so name the likeliest key. */
 static om_status refuse(const om_problem *problem, om_message *why) {
   const char *isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
   const char *dtype = om_format_of(problem->dtype)->name;
+  om_message keys = {""};
+  if (spell_small_types(problem, &keys))
+    return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for%s dtype=%s, as laid out, on %s", problem->op, keys.text, dtype, isa);
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(problem, i);
     if (problem->dtype == OM_F32 && (tensor->dtype == OM_F16 || tensor->dtype == OM_BF16))
@@ -142,7 +160,7 @@ static om_status refuse(const om_problem *problem, om_message *why) {
 /* The recipes are for one op, and have the same operands. */
 static om_status survey_recipes(survey *s, const recipe *first, int count,
                                 const om_problem *problem, dnnl_engine_t engine, om_message *why) {
-  if (first->refuse && first->refuse(problem, why) != OM_OK)
+  if ((first->refuse && first->refuse(problem, why) != OM_OK) || refuse_grids(first, problem, why) != OM_OK)
     return OM_UNSUPPORTED;
   for (int i = 0; first->operands[i].argument; i++) {
     om_status status = describe_operand(&s->operands[i], first, &first->operands[i], problem, why);
@@ -164,6 +182,11 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
                          om_message *why) {
   *s = (survey){0};
   if (om_graph_of(problem)) {
+    for (uint32_t i = 0; i < problem->tensor_count; i++) {
+      const om_tensor *t = om_tensor_at(problem, i);
+      if (!om_is_float(t->dtype) || om_is_small(t->dtype))
+        return om_say(why, OM_UNSUPPORTED, "this plugin fuses no op with %s.dtype=%s", t->name, om_format_of(t->dtype)->name);
+    }
     recipe written[MOST_RECIPES];
     int count = recipes_for_graph(written, problem, why);
     return count ? survey_recipes(s, written, count, problem, engine, why) : OM_UNSUPPORTED;
@@ -179,8 +202,10 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
 }
 
 void survey_clear(survey *s) {
-  for (int i = 0; i < MOST_OPERANDS; i++)
+  for (int i = 0; i < MOST_OPERANDS; i++) {
     dnnl_memory_desc_destroy(s->operands[i].md);
+    dnnl_memory_desc_destroy(s->operands[i].dense);
+  }
   for (int i = 0; i < s->count; i++)
     if (s->plans[i])
       plan_free(s->plans[i]);
