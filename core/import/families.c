@@ -110,6 +110,19 @@ void om_import_gemm(om_layer *layer, om_operand a, om_operand b, om_operand c) {
   om_layer_tensor(layer, "c", as_matrices(layer, c, batch));
 }
 
+void om_import_grid(om_layer *layer, const char *name, om_operand grid) {
+  om_numbers codes = om_layer_operand(layer, (char[]){*name, '\0'})->dims;
+  if (layer->line->op == &om_gemm && grid.dims.count > 2) {
+    double blocks = om_numbers_product(batch_of(grid.dims));
+    if (blocks != grid.dims.at[0] && blocks != om_number_at(codes, -3))
+      om_layer_refuse(layer, "its %s varies along only some batch axes", name);
+    grid = om_layer_merge(layer, grid, 0, grid.dims.count - 2);
+    if (codes.count == 2)
+      grid = (om_operand){grid.type, om_numbers_from(grid.dims, 1), om_numbers_from(grid.strides, 1)};
+  }
+  om_layer_tensor(layer, name, grid);
+}
+
 void om_import_activation(om_layer *layer, bool backward, const char *fn, double slope) {
   if (!fn)
     return;

@@ -26,6 +26,10 @@ void om_import_pool(om_layer *layer, om_mergeding kind, bool backward, om_operan
 void om_import_gemm(om_layer *layer, om_operand a, om_operand b, om_operand c);
 om_numbers om_product_dims(om_numbers a, om_numbers b);
 
+/* The scales or zero points of a factor that has been described. `name` is like "b_scale", and
+ * must last. The grid has the factor's axes as the file gives them. */
+void om_import_grid(om_layer *layer, const char *name, om_operand grid);
+
 /* `fn` is NULL for a function that opmatch lacks. A slope makes relu leaky. */
 void om_import_activation(om_layer *layer, bool backward, const char *fn, double slope);
 void om_import_binary(om_layer *layer, const char *fn, om_operand a, om_operand b, om_operand y);

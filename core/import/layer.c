@@ -92,18 +92,29 @@ om_operand om_layer_merge(om_layer *layer, om_operand operand, int first, int en
   return operand;
 }
 
-static const om_operand *operand_for(const om_layer *layer, const char *name) {
+const om_operand *om_layer_operand(const om_layer *layer, const char *name) {
   for (guint i = 0; i < layer->tensors->len; i++)
     if (om_among(name, g_array_index(layer->tensors, described, i).names))
       return &g_array_index(layer->tensors, described, i).operand;
   return NULL;
 }
 
+void om_layer_constant(om_layer *layer, const char *name) {
+  const char *before = om_line_peek(layer->line, "constant");
+  g_autofree char *all = before ? g_strjoin(",", before, name, NULL) : g_strdup(name);
+  om_layer_word(layer, "constant", all);
+}
+
+/* Codes and their sums are types of single tensors, and never a case's. */
+static bool holds_codes(int32_t dtype) {
+  return om_is_small(dtype) || dtype == OM_I32;
+}
+
 /* The tensors that the file leaves open follow the first that it does not. */
 static void set_defaults(om_layer *layer) {
   for (guint i = layer->tensors->len; i-- > 0;) {
     const om_operand *t = &g_array_index(layer->tensors, described, i).operand;
-    if (t->type)
+    if (t->type && !holds_codes(om_type_named(t->type)))
       om_layer_word(layer, "dtype", t->type);
     if (t->strides.count > 2) {
       bool last = om_numbers_equal(t->strides, om_channels_last_strides(t->dims));
@@ -134,7 +145,9 @@ static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_ope
   if (rule->shaped_by && !om_line_peek(layer->line, rule->shaped_by))
     set_numbers(layer, rule->shaped_by, t->dims, "x");
   int32_t dtype = t->type ? om_type_named(t->type) : OM_F64;
-  if (!om_is_float(dtype))
+  if (holds_codes(dtype) && dtype != rule->dtype && !(rule->other_types >> dtype & 1))
+    om_layer_refuse(layer, "%s's %s cannot be %s", layer->line->op->name, rule->name, om_format_of(dtype)->name);
+  else if (!om_is_float(dtype) && !holds_codes(dtype))
     om_layer_refuse(layer, "opmatch has no type %s", t->type);
   if (t->type) {
     g_stpcpy(suffix, ".dtype");
@@ -148,13 +161,13 @@ static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_ope
   }
   if (dtype && t->offset != 0) {
     g_stpcpy(suffix, ".offset");
-    om_layer_integer(layer, key, fmod(t->offset, (double)BOUNDARY / om_format_of(dtype)->size));
+    om_layer_integer(layer, key, fmod(t->offset, 8.0 * BOUNDARY / om_format_of(dtype)->bits));
   }
 }
 
 static void check_shapes(om_layer *layer, const om_case *c) {
   for (int i = 0; i < c->tensor_count; i++) {
-    const om_operand *t = operand_for(layer, c->tensors[i].name);
+    const om_operand *t = om_layer_operand(layer, c->tensors[i].name);
     om_numbers dims = {0};
     for (int axis = 0; axis < c->tensors[i].rank; axis++)
       om_numbers_push(&dims, (double)c->tensors[i].dims[axis]);
@@ -174,7 +187,7 @@ static om_case *resolve(om_layer *layer) {
     return NULL;
   set_defaults(layer);
   for (const om_tensor_rule *rule = layer->line->op->tensors; rule->name; rule++) {
-    const om_operand *t = operand_for(layer, rule->name);
+    const om_operand *t = om_layer_operand(layer, rule->name);
     if (t)
       set_tensor(layer, rule, t);
   }

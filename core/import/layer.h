@@ -49,5 +49,11 @@ void om_layer_real(om_layer *layer, const char *key, double value);
  * the layer is refused. */
 void om_layer_tensor(om_layer *layer, const char *names, om_operand operand);
 
+/* What was described under this name, until the next is described; or NULL. */
+const om_operand *om_layer_operand(const om_layer *layer, const char *name);
+
+/* Adds an input to the case's `constant=`. */
+void om_layer_constant(om_layer *layer, const char *name);
+
 /* As om_merge_axes, and says so if the strides change. */
 om_operand om_layer_merge(om_layer *layer, om_operand operand, int first, int end);

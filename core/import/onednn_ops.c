@@ -3,6 +3,7 @@
 #include "core/import/families.h"
 #include "core/import/onednn_line.h"
 #include "core/import/words.h"
+#include "core/tensor/types.h"
 
 typedef const om_onednn_line *logged;
 
@@ -36,7 +37,7 @@ static om_window window_of(logged r) {
 
 static void mark_weights(om_layer *layer, logged r, const char *tensor) {
   if (om_same(r->pass, "forward_inference"))
-    om_layer_word(layer, "constant", tensor);
+    om_layer_constant(layer, tensor);
 }
 
 /* Both kinds hold their weights as [groups,] dst's channels, src's channels, kernel. */
@@ -300,13 +301,61 @@ static void post_ops(om_layer *layer, const char *list) {
   }
 }
 
+/* The blocks along each axis of a factor, for a mask and the sizes of groups. Unknown if the mask
+ * has axes that the case has merged. */
+static om_numbers grid_of(logged r, om_numbers codes, bool weights, double mask, om_numbers groups) {
+  om_numbers grid = om_numbers_repeat(1, codes.count);
+  if (mask == 0)
+    return grid;
+  if (om_same(r->primitive, "matmul")) {
+    double last_two = ldexp(mask, 2 - om_onednn_shape(r, 0).count);
+    for (int i = 0; i < 2; i++)
+      if (last_two == 3 || last_two == 1 + i)
+        grid.at[codes.count - 2 + i] = codes.at[codes.count - 2 + i] / (groups.count ? om_number_at(groups, i) : 1);
+    return last_two == 1 || last_two == 2 || last_two == 3 ? grid : OM_UNKNOWN;
+  }
+  bool convolves = om_same(r->primitive, "convolution");
+  double channels = !weights ? 2 : isnan(om_onednn_size(r, "g", NAN)) ? 1 : 3;
+  int axis = convolves && weights ? 0 : 1;
+  grid.at[axis] = codes.at[axis];
+  return mask == channels && (convolves || weights) ? grid : OM_UNKNOWN;
+}
+
+/* Each part of the list is like wei:3:f32:64x1, with a mask, a type and the sizes of groups. */
+static void grids(om_layer *layer, logged r, const char *attribute, const char *list) {
+  static const char *const names[2][2][2] = {{{"a_zero", "a_scale"}, {"b_zero", "b_scale"}},
+                                             {{"x_zero", "x_scale"}, {"w_zero", "w_scale"}}};
+  enum { MOST_PARTS = 8 };
+  bool scales = om_same(attribute, "attr-scales");
+  g_auto(GStrv) parts = g_strsplit(list, "+", MOST_PARTS);
+  for (char **part = parts; *part; part++) {
+    g_auto(GStrv) fields = g_strsplit(*part, ":", 5);
+    guint count = g_strv_length(fields);
+    bool weights = om_same(*fields, "wei");
+    const char *name = names[layer->line->op != &om_gemm][weights][scales];
+    const om_operand *codes = om_layer_operand(layer, (char[]){*name, '\0'});
+    om_numbers grid = OM_UNKNOWN;
+    if (count > 1 && om_among(*fields, "src src0 wei") && codes && codes->dims.count > 1 &&
+        codes->type && om_is_small(om_type_named(codes->type)))
+      grid = grid_of(r, codes->dims, weights, om_number_at(om_numbers_parse(fields[1], ""), 0),
+                     count > 3 ? om_numbers_parse(fields[3], "x") : (om_numbers){0});
+    if (om_numbers_known(grid))
+      om_layer_tensor(layer, name, (om_operand){count > 2 ? om_onednn_type(fields[2]) : NULL, grid});
+    else
+      om_layer_drop(layer, attribute);
+  }
+}
+
 static void attributes(om_layer *layer, logged r) {
   for (char **word = r->attributes; *word; word++) {
     const char *list = strstr(*word, "ops:");
     if (list)
       post_ops(layer, list + strlen("ops:"));
     g_autofree char *name = g_strndup(*word, strcspn(*word, ":"));
-    if (*name && !om_among(name, "attr-post-ops post_ops attr-scratchpad scratchpad_mode"))
+    if (om_among(name, "attr-scales attr-zero-points") && (*word)[strlen(name)] &&
+        om_among(r->primitive, "matmul convolution inner_product") && !is_backward(r) && layer->line->op)
+      grids(layer, r, name, *word + strlen(name) + 1);
+    else if (*name && !om_among(name, "attr-post-ops post_ops attr-scratchpad scratchpad_mode"))
       om_layer_drop(layer, name);
   }
 }

@@ -1,6 +1,7 @@
 #include "core/import/onnx.h"
 
 #include "core/case/value.h"
+#include "core/import/onnx_codes.h"
 #include "core/import/onnx_geometry.h"
 #include "core/import/onnx_ops.h"
 #include "core/import/onnx_shapes.h"
@@ -25,6 +26,7 @@ typedef struct {
   om_symbols *given;
   GHashTable
       *sizes; /* for each symbol, an Onnx__Size that has it and whose value has been inferred */
+  GHashTable *needed; /* the names of values that are read other than as factors of products */
 } reader;
 
 static bool is_shape(om_numbers dims) {
@@ -118,6 +120,16 @@ static void translate(reader *r, const om_node *node, const char *lost_at) {
   om_layer_end(&layer);
 }
 
+/* NULL unless the node is a DequantizeLinear that a case of a product can include. */
+static const om_coding *keep_coding(reader *r, const om_node *node) {
+  om_coding coding;
+  if (!om_same(node->op, "DequantizeLinear") || !om_node_coding(node, &coding))
+    return NULL;
+  om_coding *kept = g_memdup2(&coding, sizeof coding);
+  g_ptr_array_add(r->all, kept);
+  return kept;
+}
+
 /* Where no rule gives a shape, the model may declare it. */
 static void define_outputs(reader *r, om_node node, bool constant, const char *lost_at) {
   for (; node.output < node.proto->n_outputs; node.output++) {
@@ -135,6 +147,7 @@ static void define_outputs(reader *r, om_node node, bool constant, const char *l
       datum = as_declared(r, declaration);
     datum.declared_for = !inferred && is_shape(datum.dims) ? node.op : NULL;
     datum.constant = constant;
+    datum.coding = keep_coding(r, &node);
     g_autofree char *hint =
         is_open ? g_strdup_printf(
                       "%1$s, whose length depends on the data; give it with --with %1$s=N", node.op)
@@ -193,8 +206,20 @@ static void read_node(reader *r, const Onnx__Node *proto) {
     om_imported_remark(r->imported, OM_IDLE, "node", "it computes only a constant or a shape");
   else if (moves_no_data(&node))
     om_imported_remark(r->imported, OM_IDLE, op, "it moves no data");
+  else if (om_node_output(&node, 0)->coding && !g_hash_table_contains(r->needed, proto->outputs[0]))
+    om_imported_remark(r->imported, OM_IDLE, op, "it is part of the products that read it");
   else
     translate(r, &node, lost_at);
+}
+
+static void find_needed(reader *r, const Onnx__Graph *graph) {
+  for (size_t i = 0; i < graph->n_outputs; i++)
+    g_hash_table_add(r->needed, graph->outputs[i]->name);
+  for (size_t i = 0; i < graph->n_nodes; i++) {
+    g_autofree char *op = op_of(graph->nodes[i]);
+    for (size_t place = om_among(op, "Conv Gemm MatMul") ? 2 : 0; place < graph->nodes[i]->n_inputs; place++)
+      g_hash_table_add(r->needed, graph->nodes[i]->inputs[place]);
+  }
 }
 
 static bool check_limits(const Onnx__Graph *graph, GError **error) {
@@ -223,6 +248,7 @@ static bool read_graph(reader *r, Onnx__Graph *graph, GError **error) {
         i < graph->n_outputs ? graph->outputs[i] : graph->others[i - graph->n_outputs];
     g_hash_table_replace(r->declared, d->name, d);
   }
+  find_needed(r, graph);
   for (size_t i = 0; i < graph->n_nodes; i++)
     read_node(r, graph->nodes[i]);
   return true;
@@ -246,7 +272,8 @@ static bool read_model(om_imported *imported, Onnx__Model *model, om_symbols *sy
   g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
   g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
-  reader r = {imported, 1, data, declared, functions, all, texts, symbols, sizes};
+  g_autoptr(GHashTable) needed = g_hash_table_new(g_str_hash, g_str_equal);
+  reader r = {imported, 1, data, declared, functions, all, texts, symbols, sizes, needed};
   for (size_t i = 0; i < model->n_functions; i++)
     g_hash_table_add(functions, model->functions[i]->name);
   for (size_t i = 0; i < model->n_opsets; i++)

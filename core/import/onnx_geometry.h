@@ -21,3 +21,6 @@ om_numbers om_node_reduced(const om_node *node, uint64_t *axes);
 
 /* An input of MatMul or Gemm as it is multiplied: transposed if need be, and no vector. */
 om_operand om_node_matrix(const om_node *node, size_t place);
+
+/* The same for something that has that input's axes. */
+om_operand om_as_multiplied(const om_node *node, size_t place, om_operand m);

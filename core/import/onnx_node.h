@@ -11,7 +11,8 @@ enum {
   OM_ONNX_INT32 = 6,
   OM_ONNX_INT64 = 7,
   OM_ONNX_BOOL = 9,
-  OM_ONNX_DOUBLE = 11
+  OM_ONNX_DOUBLE = 11,
+  OM_ONNX_UINT4 = 21
 };
 
 /* A value in the graph. */
@@ -22,6 +23,7 @@ typedef struct om_datum {
   bool constant;       /* it does not depend on the contents of the model's inputs */
   const char *lost_at; /* if its shape is unknown: the op or the input where that began */
   const char *declared_for; /* if its shape is only the model's word: the op that writes it */
+  const struct om_coding *coding; /* if a product may take it as the codes that it comes from */
 } om_datum;
 
 typedef struct om_node {

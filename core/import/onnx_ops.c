@@ -1,5 +1,6 @@
 #include "core/import/onnx_ops.h"
 
+#include "core/import/onnx_codes.h"
 #include "core/import/onnx_geometry.h"
 #include "core/import/words.h"
 
@@ -50,14 +51,38 @@ static om_window window_of(om_layer *layer, const om_node *node) {
 /* A model that is run keeps its weights, so a backend may pack them. */
 static void mark_weights(om_layer *layer, const om_node *node, size_t place, const char *tensor) {
   if (om_node_input(node, place)->constant)
-    om_layer_word(layer, "constant", tensor);
+    om_layer_constant(layer, tensor);
+}
+
+/* A product's factor: the codes, if it comes from some. */
+static om_operand factor(const om_node *node, size_t place) {
+  om_datum datum = *om_node_input(node, place);
+  datum.type = datum.coding ? datum.coding->type : datum.type;
+  return om_datum_operand(&datum);
+}
+
+static void add_grids(om_layer *layer, const om_node *node) {
+  static const char *const names[2][4] = {{"a_scale", "a_zero", "b_scale", "b_zero"},
+                                          {"x_scale", "x_zero", "w_scale", "w_zero"}};
+  bool convolves = om_same(node->op, "Conv");
+  for (size_t i = 0; i < 4; i++) {
+    const om_coding *coding = om_node_input(node, i / 2)->coding;
+    const om_grid *grid = !coding ? NULL : i % 2 ? &coding->zero : &coding->scale;
+    if (!grid || !grid->operand.dims.count)
+      continue;
+    om_import_grid(layer, names[convolves][i],
+                   convolves ? grid->operand : om_as_multiplied(node, i / 2, grid->operand));
+    if (grid->constant)
+      om_layer_constant(layer, names[convolves][i]);
+  }
 }
 
 /* ConvTranspose holds its weights as the convolution that it is the gradient of does. */
 static void conv(om_layer *layer, const om_node *node) {
   om_window window = window_of(layer, node);
   if (om_same(node->op, "Conv")) {
-    om_import_conv(layer, &om_conv_fwd, in(node, 0), in(node, 1), out(node), window);
+    om_import_conv(layer, &om_conv_fwd, factor(node, 0), factor(node, 1), out(node), window);
+    add_grids(layer, node);
     om_layer_integer(layer, "bias", om_node_has_input(node, 2));
   } else {
     om_import_conv(layer, &om_conv_dgrad, out(node), in(node, 1), in(node, 0), window);
@@ -69,9 +94,10 @@ static void conv(om_layer *layer, const om_node *node) {
 }
 
 static void gemm(om_layer *layer, const om_node *node) {
-  om_operand a = om_node_matrix(node, 0), b = om_node_matrix(node, 1);
+  om_operand a = om_as_multiplied(node, 0, factor(node, 0)), b = om_as_multiplied(node, 1, factor(node, 1));
   om_operand c = {out(node).type, om_product_dims(a.dims, b.dims)};
   om_import_gemm(layer, a, b, c);
+  add_grids(layer, node);
   mark_weights(layer, node, 0, "a");
   mark_weights(layer, node, 1, "b");
   om_layer_real(layer, "alpha", om_node_number(node, "alpha", 1));
@@ -87,6 +113,33 @@ static void gemm(om_layer *layer, const om_node *node) {
   om_layer_integer(layer, "bias", 1);
   if (!is_row || beta != 1)
     om_layer_change(layer, "its beta * C becomes a bias of one value a column");
+}
+
+static void quantised_product(om_layer *layer, const om_node *node) {
+  om_twin twin;
+  om_twin_of(&twin, layer, node);
+  (om_same(twin.node.op, "Conv") ? conv : gemm)(layer, &twin.node);
+}
+
+static void quantize(om_layer *layer, const om_node *node) {
+  bool quantizes = !om_same(node->op, "DequantizeLinear");
+  om_coding coding;
+  start(layer, node, quantizes ? &om_quantize : &om_dequantize);
+  if (om_same(node->op, "DynamicQuantizeLinear")) {
+    om_layer_integer(layer, "zero", 1);
+    om_layer_tensor(layer, "zero", (om_operand){out(node).type, om_numbers_repeat(1, out(node).dims.count)});
+    om_layer_change(layer, "the case is given the scale and the zero point that it computes");
+    return;
+  }
+  if (!om_node_coding(node, &coding))
+    om_layer_refuse(layer, "opmatch has only codes of eight or four bits, in equal blocks");
+  om_layer_tensor(layer, "scale", coding.scale.operand);
+  if (coding.zero.operand.dims.count) {
+    om_layer_integer(layer, "zero", 1);
+    om_layer_tensor(layer, "zero", coding.zero.operand);
+  }
+  if (quantizes && g_str_has_prefix(out(node).type, "float8"))
+    om_layer_integer(layer, "saturate", om_node_number(node, "saturate", 1) != 0);
 }
 
 static void batch_norm(om_layer *layer, const om_node *node) {
@@ -236,6 +289,10 @@ static void scatter(om_layer *layer, const om_node *node) {
 
 static void cast(om_layer *layer, const om_node *node) {
   start(layer, node, &om_copy);
+  if (g_str_has_prefix(out(node).type, "float8") && om_node_number(node, "saturate", 1) != 0)
+    om_layer_drop(layer, "saturation");
+  if (om_same(out(node).type, "float8_e8m0fnu") && !om_same(om_node_word(node, "round_mode", "up"), "nearest"))
+    om_layer_drop(layer, "round_mode");
 }
 
 static void view(om_layer *layer, const om_node *node) {
@@ -325,6 +382,8 @@ om_translator *om_translator_for(const char *op) {
   } rows[] = {
       {"Conv ConvTranspose", conv},
       {"Gemm MatMul", gemm},
+      {OM_QUANTISED_PRODUCTS, quantised_product},
+      {"QuantizeLinear DequantizeLinear DynamicQuantizeLinear", quantize},
       {"BatchNormalization", batch_norm},
       {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", layer_norm},
       {"Softmax LogSoftmax", softmax},

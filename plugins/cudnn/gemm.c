@@ -1,12 +1,9 @@
 /* gemm, on cuBLAS. That has no bias, which cuDNN then adds. */
 #include <inttypes.h>
 
-#include "plugins/cudnn/legacy.h"
+#include "plugins/cudnn/blas.h"
 
 enum { STRICT, TF32 };
-
-/* What cuBLAS's manual asks for on Hopper, the most of any architecture. */
-enum { WORKSPACE = 32 << 20 };
 
 /* A batch of matrices as cuBLAS sees it: stored by columns, and perhaps transposed before use. */
 typedef struct {
@@ -22,24 +19,7 @@ typedef struct {
   int rows, columns, depth, batch;
 } product;
 
-static om_tensor batch_of(const plan *p, const char *name) {
-  om_tensor tensor = view_of(p, name);
-  if (tensor.rank == 2)
-    insert_axis(&tensor, 0, 1, 0);
-  return tensor;
-}
-
-/* The distance between the columns, or 0 if the matrix is not stored by columns. */
-static int64_t leading_size(const om_tensor *m) {
-  int64_t rows = m->dims[1], leading = m->dims[2] > 1 ? m->strides[2] : rows;
-  return (rows == 1 || m->strides[1] == 1) && leading >= rows ? leading : 0;
-}
-
 static operand operand_of(plan *p, om_tensor m) {
-  static const cudaDataType types[] = {[CUDNN_DATA_FLOAT] = CUDA_R_32F,
-                                       [CUDNN_DATA_DOUBLE] = CUDA_R_64F,
-                                       [CUDNN_DATA_HALF] = CUDA_R_16F,
-                                       [CUDNN_DATA_BFLOAT16] = CUDA_R_16BF};
   bool by_columns = leading_size(&m);
   if (!by_columns)
     move_axis(&m, 2, 1);
@@ -48,7 +28,7 @@ static operand operand_of(plan *p, om_tensor m) {
   require(p, (leading_size(&m) | m.dims[0] | m.dims[1] | m.dims[2]) <= INT32_MAX,
           "cuBLAS counts in 32 bits, and %s is too long for that", m.name);
   return (operand){om_tensor_named(p->problem, m.name)->name,
-                   by_columns ? CUBLAS_OP_N : CUBLAS_OP_T, types[cudnn_type(p, &m)],
+                   by_columns ? CUBLAS_OP_N : CUBLAS_OP_T, blas_type(m.dtype),
                    (int)leading_size(&m), m.dims[0] > 1 ? m.strides[0] : 0};
 }
 
@@ -63,6 +43,7 @@ static void describe_bias(plan *p, om_tensor c) {
 }
 
 static void build(plan *p) {
+  applies(p, !has_small_factor(p));
   om_tensor m[] = {batch_of(p, "a"), batch_of(p, "b"), batch_of(p, "c")};
   const char *override = getenv("NVIDIA_TF32_OVERRIDE");
   bool half = is_half(m[0].dtype), tf32 = p->method->variant == TF32;
@@ -74,7 +55,7 @@ static void build(plan *p) {
   if (om_tensor_named(p->problem, "bias"))
     describe_bias(p, m[2]);
   p->declares = tf32 ? "tf32" : half ? "truncating" : NULL;
-  p->workspace = WORKSPACE;
+  p->workspace = BLAS_WORKSPACE;
 
   /* The product must be stored by columns. If it is by rows, compute its transpose: b' times a'. */
   bool flipped = !leading_size(&m[2]);
@@ -87,18 +68,7 @@ static void build(plan *p) {
                      (int)m[2].dims[0]};
 }
 
-#define CUBLAS(p, function, ...)                                                                   \
-  check_cublas(p, #function,                                                                       \
-               going(p) ? lib.function((p)->backend->blas, __VA_ARGS__) : CUBLAS_STATUS_SUCCESS)
-
-static void check_cublas(plan *p, const char *doing, cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_SUCCESS)
-    return;
-  bool declined = status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH;
-  p->status = om_say(p->why, declined ? OM_UNSUPPORTED : failure_on(p->backend), "%s says: %s",
-                     doing, lib.cublasGetStatusString(status));
-}
-
+#define CUBLAS(p, function, ...) BLAS(p, function, (p)->backend->blas, __VA_ARGS__)
 #define MATRIX(call, m) om_data(call, (m).name), (m).type, (m).leading, (m).batch_stride
 
 static void run(plan *p, const om_call *call) {
@@ -108,7 +78,7 @@ static void run(plan *p, const om_call *call) {
                                                                 : CUBLAS_COMPUTE_32F;
   /* In this order, since setting the stream resets the workspace. */
   CUBLAS(p, cublasSetStream_v2, call->stream);
-  CUBLAS(p, cublasSetWorkspace_v2, call->workspace, WORKSPACE);
+  CUBLAS(p, cublasSetWorkspace_v2, call->workspace, BLAS_WORKSPACE);
   CUBLAS(p, cublasSetMathMode, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   CUBLAS(p, cublasGemmStridedBatchedEx, job->left.operation, job->right.operation, job->rows,
          job->columns, job->depth, FACTOR(p, om_real(p->problem, "alpha")), MATRIX(call, job->left),

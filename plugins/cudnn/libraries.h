@@ -1,6 +1,7 @@
 /* Finds the user's cuDNN and cuBLAS, and holds their functions: `lib.cudnnCreate(…)`. */
 #pragma once
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cudnn.h>
 #include <opmatch/plugin.h>
@@ -31,10 +32,15 @@
   X(cudnnSetCTCLossDescriptor_v9) X(cudnnDestroyCTCLossDescriptor) \
   X(cudnnGetCTCLossWorkspaceSize_v8) X(cudnnCTCLoss_v8)
 
+/* cuBLAS links cuBLASLt, so that one's functions are found through it. */
 #define CUBLAS_FUNCTIONS(X) \
   X(cublasGetProperty) X(cublasGetStatusString) X(cublasCreate_v2) X(cublasDestroy_v2) \
   X(cublasSetStream_v2) X(cublasSetWorkspace_v2) X(cublasSetMathMode) \
-  X(cublasGemmStridedBatchedEx)
+  X(cublasGemmStridedBatchedEx) X(cublasLtGetVersion) X(cublasLtMatrixLayoutCreate) \
+  X(cublasLtMatrixLayoutSetAttribute) X(cublasLtMatrixLayoutDestroy) X(cublasLtMatmulDescCreate) \
+  X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulDescDestroy) \
+  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatmulPreferenceDestroy) X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmul)
 // clang-format on
 
 extern struct libraries {

@@ -7,7 +7,7 @@
 
 /* The op's first method after `previous`, which may be NULL. */
 static const method *next_method(const om_problem *problem, const method *previous) {
-  static const method *const families[] = {conv_methods,       gemm_methods,   batchnorm_methods,
+  static const method *const families[] = {conv_methods,       gemm_methods, gemm_lt_methods,   batchnorm_methods,
                                            norm_methods,       pool_methods,   softmax_methods,
                                            activation_methods, binary_methods, reduce_methods,
                                            attention_methods,  ctc_methods,    defined_methods};
@@ -109,7 +109,7 @@ static om_status run(const om_call *call, om_message *why) {
 
 const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
-      OM_PLUGIN_HEAD(3),    .name = "cudnn",        .summary = "each engine in cuDNN, and cuBLAS",
+      OM_PLUGIN_HEAD(4),    .name = "cudnn",        .summary = "each engine in cuDNN, and cuBLAS",
       .open = open_backend, .close = close_backend, .list = list,
       .prepare = prepare,   .release = release,     .run = run,
   };

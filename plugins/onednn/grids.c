@@ -74,6 +74,8 @@ dnnl_status_t attach_grids(dnnl_primitive_attr_t attributes, const recipe *r,
     int mask = use.mask | (in_groups ? last_two_axes(use.codes) : 0);
     if (use.argument == DNNL_ARG_WEIGHTS && mask && om_integer(problem, "groups") > 1)
       mask = 3; /* split_groups makes two axes of the output channels */
+    if (r->reshape == match_rank)
+      mask <<= om_tensor_at(problem, problem->tensor_count - 1)->rank - rank;
     status = (use.scales ? dnnl_primitive_attr_set_scales : dnnl_primitive_attr_set_zero_points)(
         attributes, use.argument, mask, in_groups ? 2 : 0, sizes, data_type(use.grid->dtype));
   }

@@ -43,7 +43,7 @@ plugin(
     plugin(
         name = name,
         testonly = True,
-        srcs = [source],
+        srcs = sources,
         linkopts = ["-Wl,--wrap=load_libraries"],
         tags = ["manual"],
         deps = [
@@ -51,9 +51,13 @@ plugin(
             "//plugins/cudnn:sources",
         ],
     )
-    for name, source in [
-        ("cudnn_on_cpu", "calls.c"),
-        ("cudnn_graphs_on_cpu", "graphs.c"),
+    for name, sources in [
+        ("cudnn_on_cpu", [
+            "calls.c",
+            "lt.c",
+            "lt.h",
+        ]),
+        ("cudnn_graphs_on_cpu", ["graphs.c"]),
     ]
 ]
 

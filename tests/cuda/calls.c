@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "plugins/cudnn/libraries.h"
+#include "tests/cuda/lt.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
@@ -471,6 +472,8 @@ om_status __wrap_load_libraries(om_message *why) {
   lib.cudnnBatchNormalizationForwardInference = batchnorm_inference;
   lib.cudnnBatchNormalizationBackwardEx = batchnorm_backward;
   lib.cublasGemmStridedBatchedEx = gemm;
+  if (status == OM_OK)
+    stand_in_for_cublaslt();
   return status;
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -49,7 +49,9 @@ static GString *declaration(const char *name, const char *text) {
 
 static GString *weights(const char *name, const char *text, bool external) {
   GString *tensor = message(8, g_string_new(name));
-  put_integer(tensor, 2, external ? 1 : 7);
+  const char *colon = strchr(text, ':');
+  put_integer(tensor, 2, colon ? g_ascii_strtoll(text, NULL, 10) : external ? 1 : 7);
+  text = colon ? colon + 1 : text;
   if (external) {
     put(tensor, 13, put(message(1, g_string_new("location")), 2, g_string_new("missing.bin")));
     put_integer(tensor, 14, 1);
