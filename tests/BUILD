@@ -56,6 +56,7 @@ cc_test(
         "large",
         "pick",
         "products",
+        "quantized_backends",
         "replay",
         "report",
         "resume",

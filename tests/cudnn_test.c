@@ -397,3 +397,54 @@ TEST(a_call_that_declines_only_when_it_runs_is_unsupported_and_no_error) {
   g_assert_cmpint(count_verdicts(&r, NULL, "unsupported"), ==, 2);
   assert_contains(r.out, "cudnnTransformTensor gave CUDNN_STATUS_NOT_SUPPORTED");
 }
+
+#define FP8 "tb=1 a.dtype=e4m3 b.dtype=e4m3"
+
+TEST(cublaslt_gets_its_operands_and_scales_right) {
+  if (skipped_without(ON_CPU))
+    return;
+  const char *suite = write_text(
+      "lt.suite",
+      "gemm a={1,3}x32 b=32x4 tb=1 a.dtype=i8 b.dtype=i8 c.dtype=i32 beta={0,1}\n"
+      "gemm a=3x32 b=32x4 " FP8 " a_scale=1x1 b_scale=1x1 alpha=0.5 beta=2 bias=1 dtype=bf16\n"
+      "gemm a=3x32 b=32x4 tb=1 a.dtype=e5m2 b.dtype=e4m3 a_scale=3x1 b_scale=1x4\n"
+      "gemm a=3x32 b=32x4 " FP8 " a_scale=3x1 b_scale=1x4 c.strides=1,3\n"
+      "gemm a=1x32 b=32x4 " FP8 " a_scale=1x1 b_scale=1x4\n"
+      "gemm a=2x256 b=256x4 " FP8 " a_scale=2x2 b_scale=2x4\n"
+      "gemm a=2x256 b=256x256 " FP8 " a_scale=2x2 b_scale=2x2\n"
+      "gemm a=2x2x3x32 b={32x4,2x2x32x4} " FP8 " a_scale=1x1x1x1\n"
+      "gemm a=2x3x4x5 b={5x6,2x3x5x6}\n");
+  g_auto(ran) r = judged("check -q --require-support -b " ON_CPU " %s", suite);
+  assert_status(r, 0);
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 22);
+}
+
+TEST(each_fp8_algorithm_declares_the_length_of_its_sums) {
+  if (skipped_without(ON_CPU))
+    return;
+  g_auto(ran) r = judged("check -b " ON_CPU " 'gemm a=2x1024 b=1024x4 " FP8 "'");
+  assert_status(r, 0);
+  g_assert_true(g_regex_match_simple(
+      "cublaslt +pass .*short_sums=128\n.*cublaslt:fast +pass .*short_sums=1024\n", r.out, 0, 0));
+}
+
+TEST(what_cublas_lacks_is_refused_by_its_key) {
+  if (skipped_without(ON_CPU))
+    return;
+  static const char *const cases[][2] = {
+      {"gemm a=4x32 b=32x4 a.dtype=e4m3 b.dtype=e4m3", "tb=1"},
+      {"gemm a=4x32 b=32x4 tb=1 b.dtype=i4", "b.dtype=i4"},
+      {"gemm a=4x32 b=32x4 tb=1 a.dtype=i8 b.dtype=i8 c.dtype=i32 b_zero=1x1", "b_zero"},
+      {"gemm a=4x32 b=32x4 tb=1 a.dtype=i8 b.dtype=i8 a_scale=1x1", "c.dtype=i32"},
+      {"gemm a=4x32 b=32x4 " FP8 " a_scale=4x1 b_scale=1x1", "a_scale and b_scale"},
+      {"gemm a=4x32 b=32x4 " FP8 " a_scale=1x1 a_scale.dtype=e8m0", "a_scale.dtype"},
+      {"gemm a=4x24 b=24x4 " FP8, "no kernel for these sizes"},
+      {"gemm a=2x3x4x5 b=3x5x6", "b to have all of the batch axes"},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ran) r = judged("check -b " ON_CPU " '%s'", cases[i][0]);
+    assert_contains(field(result_with(&r, "verdict", "unsupported"), "reason"), cases[i][1]);
+  }
+  g_auto(ran) r = shell(EXPLAIN " 'conv.fwd x=1x4x5 w=4x4x3 w.dtype=i8 w_scale=4x1x1'");
+  assert_contains(r.out, "no conv.fwd for w.dtype=i8");
+}

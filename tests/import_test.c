@@ -78,6 +78,78 @@ TEST(an_unknown_op_hides_only_the_shapes_that_are_not_declared) {
                  "left out 2 x Tanh: shapes are unknown after Odd");
 }
 
+TEST(products_of_integers_keep_their_zero_points_and_scales) {
+  assert_imports(
+      MODEL(21, "a:2:2x5x8; az:2:1; b@3:8x6; bz@3:6; s@1; bs@6; x:2:1x4x5; w@3:6x4x3; wz@3:1; "
+                "c@6:6; MatMulInteger a,b,az,bz i; QLinearMatMul a,s,az,b,bs,bz,s,az q; "
+                "ConvInteger x,w,,wz j pads=1,1; QLinearConv x,s,az,w,bs,bz,s,az,c k"),
+      "",
+      "gemm a=2x5x8 b=8x6 a_zero=1x1x1 b_zero=1x6 a.dtype=u8 b.dtype=i8 a_zero.dtype=u8 "
+      "b_zero.dtype=i8 c.dtype=i32 constant=b,b_zero name=i\n"
+      "gemm a=2x5x8 b=8x6 a_scale=1x1x1 b_scale=1x6 a_zero=1x1x1 b_zero=1x6 a.dtype=u8 b.dtype=i8 "
+      "a_zero.dtype=u8 b_zero.dtype=i8 constant=b,a_scale,b_scale,b_zero name=q\n"
+      "conv.fwd x=1x4x5 w=6x4x3 pad=1 w_zero=1x1x1 x.dtype=u8 w.dtype=i8 w_zero.dtype=i8 "
+      "y.dtype=i32 constant=w,w_zero name=j\n"
+      "conv.fwd x=1x4x5 w=6x4x3 bias=1 x_scale=1x1x1 w_scale=6x1x1 x_zero=1x1x1 w_zero=6x1x1 "
+      "x.dtype=u8 w.dtype=i8 x_zero.dtype=u8 w_zero.dtype=i8 constant=w,x_scale,w_scale,w_zero "
+      "name=k\n",
+      "changed 1 x QLinearMatMul: the case's output is f32", "its bias becomes f32");
+}
+
+TEST(packed_weights_are_transposed_with_their_grids) {
+  assert_imports(
+      MODEL(21, "a:10:5x96; b@2:6x3x16; s@10:18; z@2:12; c@10:6; g@6:96; "
+                "com.microsoft.MatMulNBits a,b,s,z,,c y K=96 N=6 bits=4 block_size=16; "
+                "com.microsoft.MatMulNBits a,b,s,z odd K=96 N=6 bits=4 block_size=32; "
+                "com.microsoft.MatMulNBits a,b,s middle K=96 N=6 bits=8 block_size=32; "
+                "com.microsoft.MatMulNBits a,b,s ragged K=96 N=6 bits=4 block_size=64; "
+                "com.microsoft.MatMulNBits a,b,s,z,g mixed K=96 N=6 bits=4 block_size=32"),
+      "",
+      "gemm a=5x96 b=96x6 tb=1 bias=1 b_scale=6x6 b_zero=6x6 dtype=f16 b.dtype=u4 "
+      "b_scale.dtype=f16 b_scale.strides=1,6 b_zero.dtype=u4 b_zero.strides=1,6 "
+      "constant=b,b_scale,b_zero name=y\n"
+      "gemm a=5x96 b=96x6 tb=1 b_scale=3x6 b_zero=3x6 dtype=f16 b.dtype=u4 b_scale.dtype=f16 "
+      "b_scale.strides=1,3 b_zero.dtype=u8 b_zero.strides=1,3 constant=b,b_scale,b_zero name=odd\n"
+      "gemm a=5x96 b=96x6 tb=1 b_scale=3x6 b_zero=1x1 dtype=f16 b.dtype=u8 b_scale.dtype=f16 "
+      "b_scale.strides=1,3 b_zero.dtype=u8 constant=b,b_scale,b_zero name=middle\n",
+      "its block_size does not divide its K", "no groups that are given by indices");
+}
+
+TEST(a_product_takes_in_the_dequantizing_before_it) {
+  assert_imports(
+      MODEL(21, "x:5x64; s@1; z@3:1; w@22:6x64; ws@6x2; ws2@5x2; QuantizeLinear x,s,z q; "
+                "DequantizeLinear q,s,z a; DequantizeLinear w,ws b axis=1 block_size=32; "
+                "Gemm a,b y transB=1; i:3:1x4x5; k@17:6x4x3; ks@6; DequantizeLinear i,s d; "
+                "DequantizeLinear k,ks f axis=0; Conv d,f c; Relu d r; "
+                "QuantizeLinear x,ws2 ragged block_size=48"),
+      "",
+      "quantize x=5x64 zero=1 zero.dtype=i8 name=q\n"
+      "gemm a=5x64 b=64x6 tb=1 a_scale=1x1 b_scale=2x6 a_zero=1x1 a.dtype=i8 b.dtype=i4 "
+      "b_scale.strides=1,2 a_zero.dtype=i8 constant=b,a_scale,b_scale,a_zero name=y\n"
+      "dequantize x=1x4x5 name=d\n"
+      "conv.fwd x=1x4x5 w=6x4x3 x_scale=1x1x1 w_scale=6x1x1 x.dtype=i8 w.dtype=e4m3 "
+      "constant=w,x_scale,w_scale name=c\n"
+      "act.fwd x=1x4x5 fn=relu name=r\n",
+      "1 x DequantizeLinear: it is part of the products that read it",
+      "1 x QuantizeLinear: opmatch has only codes of eight or four bits, in equal blocks");
+}
+
+TEST(a_log_of_onednn_gives_scales_and_zero_points) {
+  assert_imports(
+      ONEDNN("onednn_verbose,v1,primitive,exec,cpu,matmul,ref,undef,src:f32::blocked:abc::f0 "
+             "wei:u4::blocked:abc::f0 dst:f32::blocked:abc::f0,attr-scales:wei:6:f16:32x1 "
+             "attr-zero-points:wei:4:u8,,2x5x64:1x64x16,1\n"
+             "onednn_verbose,v1,primitive,exec,cpu,convolution,ref,forward_inference,"
+             "src:u8::blocked:abc::f0 wei:s8::blocked:abc::f0 dst:f32::blocked:abc::f0,"
+             "attr-scales:src0:0:f32+dst:0:f32+wei:1:f32,alg:convolution_direct,"
+             "mb1_ic4oc6_iw5ow3kw3sw1dw0pw0,1\n"),
+      "",
+      "gemm a=2x5x64 b=64x16 b_scale=2x16 b_zero=1x16 b.dtype=u4 b_scale.dtype=f16 "
+      "b_zero.dtype=u8\n"
+      "conv.fwd x=1x4x5 w=6x4x3 x_scale=1x1x1 w_scale=6x1x1 x.dtype=u8 w.dtype=i8 constant=w\n",
+      "changed 1 x convolution: its attr-scales is not carried over");
+}
+
 TEST(shapes_pass_through_random_and_quantised_ops) {
   const char *before[] = {
       "RandomNormalLike x r; Add x,r z", "DynamicQuantizeLinear x q,s,p; DequantizeLinear q,s,p z",
@@ -151,7 +223,8 @@ TEST(a_window_that_differs_from_the_reference_is_listed) {
       MODEL(19, "x:1x1x5x5; MaxPool x y kernel_shape=2,2 strides=2,2 auto_pad=VALID ceil_mode=1"),
       "", "maxpool.fwd x=1x1x5x5 kernel=2 name=y\n", "its ceil_mode gives way to its auto_pad");
   assert_imports(MODEL(19, "x:1x1x5x5; w@1x1x3x3; Conv x,w y auto_pad=VALID pads=1,1,1,1"), "",
-                 "conv.fwd x=1x1x5x5 w=1x1x3x3 constant=w name=y\n", "its pads give way to its auto_pad");
+                 "conv.fwd x=1x1x5x5 w=1x1x3x3 constant=w name=y\n",
+                 "its pads give way to its auto_pad");
 }
 
 TEST(an_invalid_window_is_left_out_with_what_follows_it) {
@@ -267,7 +340,8 @@ TEST(each_form_of_a_onednn_line_gives_the_same_case) {
       "",
       "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
       "count=2\n"
-"conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc constant=w\n",
+      "conv.fwd x=1x4x9x9 w=6x2x3x3 stride=2,1 pad=1 dilation=1,2 groups=2 dtype=bf16 layout=nhwc "
+      "constant=w\n",
       ".onednn:4: changed 1 x convolution: its blocked layout is not carried over");
 }
 
@@ -341,7 +415,7 @@ TEST(commands_of_benchdnn_become_their_cases) {
       "gemm a=5x6 b=6x7 tb=1 dtype=bf16 c.dtype=f32\n"
       "gemm a=1x2 b=2x3 tb=1 bias=1\n"
       "gemm a=2x3 b=3x4 bias=1 c.strides=9,1\n",
-      ":7: left out 1 x matmul: opmatch has no type u8", "--batch: its file is not read",
+      ":7: left out 1 x matmul: gemm's c cannot be u8", "--batch: its file is not read",
       ":8: left out 1 x command of benchdnn's");
 }
 
@@ -414,7 +488,7 @@ TEST(other_primitives_become_their_cases) {
       "rmsnorm.fwd x=2x8\n"
       "copy x=2x3 x.strides=9,1 y.dtype=f16 y.strides=1,2\n",
       ":4: changed 1 x layer_normalization: its eps is not in the log",
-      ":6: left out 1 x reorder: opmatch has no type s8",
+      ":6: left out 1 x reorder: y.dtype=i8 needs x of that type too",
       ":7: left out 1 x reorder: it copies to or from a blocked layout", ":8: left out 1 x lrn");
   /* clang-format on */
 }

@@ -48,9 +48,9 @@ download() {
   curl -sSfL --max-time 120 -o model.onnx "https://huggingface.co/$1/resolve/main/$2" || skip "$1 could not be downloaded"
 }
 
-test_a_quantised_encoder_gives_all_its_float_products() {
+test_a_quantised_encoder_gives_all_its_products() {
   download Xenova/all-MiniLM-L6-v2 onnx/model_quantized.onnx
-  [[ $(products_in --with sequence_length=128) == 12 ]]
+  [[ $(products_in --with sequence_length=128) == 48 ]]
 }
 
 test_a_voice_whose_length_depends_on_data_gives_all_its_products() {

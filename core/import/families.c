@@ -118,7 +118,8 @@ void om_import_grid(om_layer *layer, const char *name, om_operand grid) {
       om_layer_refuse(layer, "its %s varies along only some batch axes", name);
     grid = om_layer_merge(layer, grid, 0, grid.dims.count - 2);
     if (codes.count == 2)
-      grid = (om_operand){grid.type, om_numbers_from(grid.dims, 1), om_numbers_from(grid.strides, 1)};
+      grid =
+          (om_operand){grid.type, om_numbers_from(grid.dims, 1), om_numbers_from(grid.strides, 1)};
   }
   om_layer_tensor(layer, name, grid);
 }

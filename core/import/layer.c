@@ -146,7 +146,8 @@ static void set_tensor(om_layer *layer, const om_tensor_rule *rule, const om_ope
     set_numbers(layer, rule->shaped_by, t->dims, "x");
   int32_t dtype = t->type ? om_type_named(t->type) : OM_F64;
   if (holds_codes(dtype) && dtype != rule->dtype && !(rule->other_types >> dtype & 1))
-    om_layer_refuse(layer, "%s's %s cannot be %s", layer->line->op->name, rule->name, om_format_of(dtype)->name);
+    om_layer_refuse(layer, "%s's %s cannot be %s", layer->line->op->name, rule->name,
+                    om_format_of(dtype)->name);
   else if (!om_is_float(dtype) && !holds_codes(dtype))
     om_layer_refuse(layer, "opmatch has no type %s", t->type);
   if (t->type) {

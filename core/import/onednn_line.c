@@ -78,10 +78,11 @@ static om_numbers strides_of_tag(const char *tag, om_numbers dims) {
 }
 
 const char *om_onednn_type(const char *theirs) {
-  static const om_synonym types[] = {
-      {"f64", "f64"}, {"f32", "f32"},    {"f16", "f16"},           {"bf16", "bf16"},
-      {"s8", "s8"},   {"u8", "u8"},      {"s32", "i32"},           {"s4", "s4"},
-      {"u4", "u4"},   {"f4_e2m1", "f4"}, {"f8_e4m3", "e4m3"}, {"f8_e5m2", "e5m2"}, {"e8m0", "e8m0"}};
+  static const om_synonym types[] = {{"f64", "f64"},    {"f32", "f32"},      {"f16", "f16"},
+                                     {"bf16", "bf16"},  {"s8", "s8"},        {"u8", "u8"},
+                                     {"s32", "i32"},    {"s4", "s4"},        {"u4", "u4"},
+                                     {"f4_e2m1", "f4"}, {"f8_e4m3", "e4m3"}, {"f8_e5m2", "e5m2"},
+                                     {"e8m0", "e8m0"}};
   return OM_OUR_WORD(theirs, types, "like its own");
 }
 

@@ -303,7 +303,8 @@ static void post_ops(om_layer *layer, const char *list) {
 
 /* The blocks along each axis of a factor, for a mask and the sizes of groups. Unknown if the mask
  * has axes that the case has merged. */
-static om_numbers grid_of(logged r, om_numbers codes, bool weights, double mask, om_numbers groups) {
+static om_numbers grid_of(logged r, om_numbers codes, bool weights, double mask,
+                          om_numbers groups) {
   om_numbers grid = om_numbers_repeat(1, codes.count);
   if (mask == 0)
     return grid;
@@ -311,7 +312,8 @@ static om_numbers grid_of(logged r, om_numbers codes, bool weights, double mask,
     double last_two = ldexp(mask, 2 - om_onednn_shape(r, 0).count);
     for (int i = 0; i < 2; i++)
       if (last_two == 3 || last_two == 1 + i)
-        grid.at[codes.count - 2 + i] = codes.at[codes.count - 2 + i] / (groups.count ? om_number_at(groups, i) : 1);
+        grid.at[codes.count - 2 + i] =
+            codes.at[codes.count - 2 + i] / (groups.count ? om_number_at(groups, i) : 1);
     return last_two == 1 || last_two == 2 || last_two == 3 ? grid : OM_UNKNOWN;
   }
   bool convolves = om_same(r->primitive, "convolution");
@@ -340,7 +342,8 @@ static void grids(om_layer *layer, logged r, const char *attribute, const char *
       grid = grid_of(r, codes->dims, weights, om_number_at(om_numbers_parse(fields[1], ""), 0),
                      count > 3 ? om_numbers_parse(fields[3], "x") : (om_numbers){0});
     if (om_numbers_known(grid))
-      om_layer_tensor(layer, name, (om_operand){count > 2 ? om_onednn_type(fields[2]) : NULL, grid});
+      om_layer_tensor(layer, name,
+                      (om_operand){count > 2 ? om_onednn_type(fields[2]) : NULL, grid});
     else
       om_layer_drop(layer, attribute);
   }
@@ -353,7 +356,8 @@ static void attributes(om_layer *layer, logged r) {
       post_ops(layer, list + strlen("ops:"));
     g_autofree char *name = g_strndup(*word, strcspn(*word, ":"));
     if (om_among(name, "attr-scales attr-zero-points") && (*word)[strlen(name)] &&
-        om_among(r->primitive, "matmul convolution inner_product") && !is_backward(r) && layer->line->op)
+        om_among(r->primitive, "matmul convolution inner_product") && !is_backward(r) &&
+        layer->line->op)
       grids(layer, r, name, *word + strlen(name) + 1);
     else if (*name && !om_among(name, "attr-post-ops post_ops attr-scratchpad scratchpad_mode"))
       om_layer_drop(layer, name);

@@ -217,7 +217,8 @@ static void find_needed(reader *r, const Onnx__Graph *graph) {
     g_hash_table_add(r->needed, graph->outputs[i]->name);
   for (size_t i = 0; i < graph->n_nodes; i++) {
     g_autofree char *op = op_of(graph->nodes[i]);
-    for (size_t place = om_among(op, "Conv Gemm MatMul") ? 2 : 0; place < graph->nodes[i]->n_inputs; place++)
+    for (size_t place = om_among(op, "Conv Gemm MatMul") ? 2 : 0; place < graph->nodes[i]->n_inputs;
+         place++)
       g_hash_table_add(r->needed, graph->nodes[i]->inputs[place]);
   }
 }

@@ -56,8 +56,11 @@ static void unpack_weights(om_twin *twin, om_layer *layer, const om_node *node) 
     return;
   }
   zero->dims = coding->scale.operand.dims;
-  if (bits == 4 && om_node_input(node, 3)->type == OM_ONNX_UINT8)
-    *zero = (om_operand){"u4", zero->dims, OM_NUMBERS(2 * ceil(terms / block / 2), 1)};
+  bool packed = bits == 4 && om_node_input(node, 3)->type == OM_ONNX_UINT8;
+  if (packed && fmod(terms / block, 2) == 0)
+    zero->type = "u4";
+  else if (packed)
+    om_layer_change(layer, "its odd number of zero points for each column become a byte each");
 }
 
 void om_twin_of(om_twin *twin, om_layer *layer, const om_node *node) {
@@ -75,13 +78,13 @@ void om_twin_of(om_twin *twin, om_layer *layer, const om_node *node) {
   };
   __auto_type form = OM_ROW_FOR(node->op, forms);
   bool biased = form->bias && om_node_has_input(node, form->bias);
-  *twin = (om_twin){
-      {&twin->proto, form->op, node->opset, twin->ends, twin->ends + 3},
-      *node->proto,
-      {"first", "second", "bias"},
-      {*om_node_input(node, 0), *om_node_input(node, form->second)},
-      *om_node_output(node, 0),
-      .ends = {&twin->factors[0], &twin->factors[1], om_node_input(node, form->bias), &twin->result}};
+  *twin = (om_twin){{&twin->proto, form->op, node->opset, twin->ends, twin->ends + 3},
+                    *node->proto,
+                    {"first", "second", "bias"},
+                    {*om_node_input(node, 0), *om_node_input(node, form->second)},
+                    *om_node_output(node, 0),
+                    .ends = {&twin->factors[0], &twin->factors[1], om_node_input(node, form->bias),
+                             &twin->result}};
   twin->proto.inputs = twin->names, twin->proto.n_inputs = 2 + biased;
   for (int i = 0; i < 2; i++) {
     om_datum *factor = &twin->factors[i];

@@ -28,7 +28,7 @@ typedef struct om_twin {
 } om_twin;
 
 #define OM_QUANTISED_PRODUCTS                                                                      \
-  "MatMulInteger ConvInteger QLinearMatMul QLinearConv com.microsoft.MatMulIntegerToFloat "       \
+  "MatMulInteger ConvInteger QLinearMatMul QLinearConv com.microsoft.MatMulIntegerToFloat "        \
   "com.microsoft.MatMulNBits"
 
 /* For one of those. It tells the layer what the twin lacks. */

@@ -168,7 +168,7 @@ om_operand om_as_multiplied(const om_node *node, size_t place, om_operand m) {
   int rank = m.dims.count;
   if (rank == 1)
     m.dims = place ? OM_NUMBERS(m.dims.at[0], 1) : OM_NUMBERS(1, m.dims.at[0]);
-  m.strides = m.strides.count ? m.strides : om_dense_strides(m.dims);
+  m.strides = om_dense_strides(m.dims);
   bool swaps = rank > 1 && om_node_number(node, place ? "transB" : "transA", 0) != 0;
   return swaps ? om_swap_axes(m, rank - 2, rank - 1) : m;
 }

@@ -2,9 +2,31 @@
 
 #include "core/base/text.h"
 
-static const char *const TYPES[] = {
-    NULL,   "f32", "uint8", "int8",   "uint16", "int16",     "int32",      "int64", "string",
-    "bool", "f16", "f64",   "uint32", "uint64", "complex64", "complex128", "bf16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4", "int4", "float4_e2m1fn", "float8_e8m0fnu"};
+static const char *const TYPES[] = {NULL,
+                                    "f32",
+                                    "uint8",
+                                    "int8",
+                                    "uint16",
+                                    "int16",
+                                    "int32",
+                                    "int64",
+                                    "string",
+                                    "bool",
+                                    "f16",
+                                    "f64",
+                                    "uint32",
+                                    "uint64",
+                                    "complex64",
+                                    "complex128",
+                                    "bf16",
+                                    "float8_e4m3fn",
+                                    "float8_e4m3fnuz",
+                                    "float8_e5m2",
+                                    "float8_e5m2fnuz",
+                                    "uint4",
+                                    "int4",
+                                    "float4_e2m1fn",
+                                    "float8_e8m0fnu"};
 
 static const char *type_name(int type) {
   return type > 0 && type < (int)G_N_ELEMENTS(TYPES) ? TYPES[type] : "like its own";

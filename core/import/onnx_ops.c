@@ -94,7 +94,8 @@ static void conv(om_layer *layer, const om_node *node) {
 }
 
 static void gemm(om_layer *layer, const om_node *node) {
-  om_operand a = om_as_multiplied(node, 0, factor(node, 0)), b = om_as_multiplied(node, 1, factor(node, 1));
+  om_operand a = om_as_multiplied(node, 0, factor(node, 0)),
+             b = om_as_multiplied(node, 1, factor(node, 1));
   om_operand c = {out(node).type, om_product_dims(a.dims, b.dims)};
   om_import_gemm(layer, a, b, c);
   add_grids(layer, node);
@@ -127,7 +128,8 @@ static void quantize(om_layer *layer, const om_node *node) {
   start(layer, node, quantizes ? &om_quantize : &om_dequantize);
   if (om_same(node->op, "DynamicQuantizeLinear")) {
     om_layer_integer(layer, "zero", 1);
-    om_layer_tensor(layer, "zero", (om_operand){out(node).type, om_numbers_repeat(1, out(node).dims.count)});
+    om_layer_tensor(layer, "zero",
+                    (om_operand){out(node).type, om_numbers_repeat(1, out(node).dims.count)});
     om_layer_change(layer, "the case is given the scale and the zero point that it computes");
     return;
   }
@@ -291,7 +293,8 @@ static void cast(om_layer *layer, const om_node *node) {
   start(layer, node, &om_copy);
   if (g_str_has_prefix(out(node).type, "float8") && om_node_number(node, "saturate", 1) != 0)
     om_layer_drop(layer, "saturation");
-  if (om_same(out(node).type, "float8_e8m0fnu") && !om_same(om_node_word(node, "round_mode", "up"), "nearest"))
+  if (om_same(out(node).type, "float8_e8m0fnu") &&
+      !om_same(om_node_word(node, "round_mode", "up"), "nearest"))
     om_layer_drop(layer, "round_mode");
 }
 

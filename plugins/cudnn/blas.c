@@ -25,9 +25,10 @@ int64_t leading_size(const om_tensor *matrices) {
 }
 
 cudaDataType blas_type(int32_t dtype) {
-  static const cudaDataType types[] = {
-      [OM_F64] = CUDA_R_64F, [OM_F32] = CUDA_R_32F, [OM_F16] = CUDA_R_16F, [OM_BF16] = CUDA_R_16BF,
-      [OM_I32] = CUDA_R_32I, [OM_E4M3] = CUDA_R_8F_E4M3, [OM_E5M2] = CUDA_R_8F_E5M2, [OM_I8] = CUDA_R_8I};
+  static const cudaDataType types[] = {[OM_F64] = CUDA_R_64F,      [OM_F32] = CUDA_R_32F,
+                                       [OM_F16] = CUDA_R_16F,      [OM_BF16] = CUDA_R_16BF,
+                                       [OM_I32] = CUDA_R_32I,      [OM_E4M3] = CUDA_R_8F_E4M3,
+                                       [OM_E5M2] = CUDA_R_8F_E5M2, [OM_I8] = CUDA_R_8I};
   return types[dtype];
 }
 

@@ -1,4 +1,5 @@
-/* gemm's tensors as cuBLAS and cuBLASLt see them: batches of matrices that are stored by columns. */
+/* gemm's tensors as cuBLAS and cuBLASLt see them: batches of matrices that are stored by columns.
+ */
 #pragma once
 
 #include "plugins/cudnn/legacy.h"

@@ -54,18 +54,21 @@ static bool is_fp8(int32_t dtype) {
 static void require_types(plan *p, bool integers) {
   int32_t a = view_of(p, "a").dtype, b = view_of(p, "b").dtype, c = view_of(p, "c").dtype;
   require(p, integers ? b == OM_I8 : is_fp8(a) && is_fp8(b) && (a == OM_E4M3 || b == OM_E4M3),
-          "this plugin has no product of a.dtype=%s and b.dtype=%s, only of i8 and i8, or of e4m3 and either fp8",
+          "this plugin has no product of a.dtype=%s and b.dtype=%s, only of i8 and i8, or of e4m3 "
+          "and either fp8",
           om_format_of(a)->name, om_format_of(b)->name);
   require(p, integers ? c == OM_I32 : c == OM_F32 || is_half(c), "cuBLASLt needs c.dtype=%s here",
           integers ? "i32" : "f32, f16 or bf16");
-  for (const char *const *name = (const char *[]){"a_zero", "b_zero", "bias", NULL}; integers && *name; name++)
+  for (const char *const *name = (const char *[]){"a_zero", "b_zero", "bias", NULL};
+       integers && *name; name++)
     require(p, !om_tensor_named(p->problem, *name), "cuBLASLt's product in i32 takes no %s", *name);
 }
 
 static cublasLtMatrixLayout_t layout_of(plan *p, const om_tensor *m, int64_t batch) {
   cublasLtMatrixLayout_t layout = NULL;
   require(p, batch <= INT32_MAX, "cuBLASLt counts the batch of c in 32 bits");
-  BLAS(p, cublasLtMatrixLayoutCreate, &layout, blas_type(m->dtype), m->dims[1], m->dims[2], leading_size(m));
+  BLAS(p, cublasLtMatrixLayoutCreate, &layout, blas_type(m->dtype), m->dims[1], m->dims[2],
+       leading_size(m));
   own(p, layout, destroy_layout);
   SET(p, MatrixLayout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t, (int32_t)batch);
   SET(p, MatrixLayout, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t, m->strides[0]);
@@ -85,7 +88,8 @@ static void place_scales(plan *p, factor *f, om_tensor grid) {
   bool along = f->mode == SCALES_128X128;
   wanted.strides[1] = along ? 1 : grid.dims[2];
   wanted.strides[2] = along ? (grid.dims[1] + 3) / 4 * 4 : 1;
-  size_t bytes = sizeof(float) * (along ? wanted.strides[2] * grid.dims[2] : om_element_count(&grid));
+  size_t bytes =
+      sizeof(float) * (along ? wanted.strides[2] * grid.dims[2] : om_element_count(&grid));
   bool in_place = grid.offset % 4 == 0 && (!along || grid.dims[1] % 4 == 0);
   for (int axis = 1; axis < 3; axis++)
     in_place &= grid.dims[axis] == 1 || grid.strides[axis] == wanted.strides[axis];
@@ -119,16 +123,20 @@ static void describe_scales(plan *p, job *j, const om_tensor *codes, int64_t bat
   if (om_element_count(&grids[0]) * om_element_count(&grids[1]) == 1)
     return;
   require(p, batch == 1, "with a batch, this plugin needs a_scale and b_scale to be one number");
-  require(p, *grids[0].name && *grids[1].name, "cuBLASLt needs both a_scale and b_scale, unless they are one number");
-  require(p, lib.cublasLtGetVersion() >= FIRST_WITH_GRIDS, "more than one number in a_scale or b_scale needs cuBLAS 12.9");
+  require(p, *grids[0].name && *grids[1].name,
+          "cuBLASLt needs both a_scale and b_scale, unless they are one number");
+  require(p, lib.cublasLtGetVersion() >= FIRST_WITH_GRIDS,
+          "more than one number in a_scale or b_scale needs cuBLAS 12.9");
   bool rows = true;
   for (int i = 0; i < 2; i++)
     rows &= grids[i].dims[1] == 1 && grids[i].dims[2] == codes[i].dims[2];
   for (int i = 0; i < 2 && going(p); i++) {
     factor *f = &j->factors[i];
-    int64_t terms = codes[i].dims[1] / grids[i].dims[1], lines = codes[i].dims[2] / grids[i].dims[2];
+    int64_t terms = codes[i].dims[1] / grids[i].dims[1],
+            lines = codes[i].dims[2] / grids[i].dims[2];
     require(p, rows || (terms == BLOCK && (lines == 1 || lines == BLOCK)),
-            "cuBLASLt needs a_scale and b_scale both to be for the tensor, both for each row and column, or both for blocks of 1x128 or 128x128");
+            "cuBLASLt needs a_scale and b_scale both to be for the tensor, both for each row and "
+            "column, or both for blocks of 1x128 or 128x128");
     f->mode = rows ? ROW_SCALES : lines == 1 ? SCALES_1X128 : SCALES_128X128;
     place_scales(p, f, grids[i]);
     SET(p, MatmulDesc, j->product, A_SCALE_MODE + i, int32_t, f->mode);
@@ -140,9 +148,11 @@ static void describe_scales(plan *p, job *j, const om_tensor *codes, int64_t bat
 
 static void describe_bias(plan *p, const job *j, bool flipped) {
   om_tensor bias = view_of(p, "bias");
-  require(p, flipped && (bias.dims[0] == 1 || bias.strides[0] == 1), "cuBLASLt needs a dense bias, and with it dense rows in c");
+  require(p, flipped && (bias.dims[0] == 1 || bias.strides[0] == 1),
+          "cuBLASLt needs a dense bias, and with it dense rows in c");
   SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_BIAS);
-  SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t, blas_type(bias.dtype));
+  SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t,
+      blas_type(bias.dtype));
 }
 
 /* Up to Hopper, the tensor cores add fp8 products in 14 bits. Their sum moves to f32 after every
@@ -167,7 +177,8 @@ static void build(plan *p) {
     move_axis(&c, 2, 1);
   move_axis(&a, 2, 1);
   require(p, leading_size(&c), "cuBLASLt needs the rows or the columns of c to be dense");
-  require(p, leading_size(&a) && leading_size(&b), "in eight bits, cuBLASLt needs each sum's terms side by side, as with ta=0 tb=1");
+  require(p, leading_size(&a) && leading_size(&b),
+          "in eight bits, cuBLASLt needs each sum's terms side by side, as with ta=0 tb=1");
   if (!going(p))
     return;
 
@@ -175,7 +186,9 @@ static void build(plan *p) {
   j->factors[flipped] = (factor){"a", "a_scale", layout_of(p, &a, c.dims[0])};
   j->factors[!flipped] = (factor){"b", "b_scale", layout_of(p, &b, c.dims[0])};
   j->result = layout_of(p, &c, c.dims[0]);
-  BLAS(p, cublasLtMatmulDescCreate, &j->product, j->integers ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, j->integers ? CUDA_R_32I : CUDA_R_32F);
+  BLAS(p, cublasLtMatmulDescCreate, &j->product,
+       j->integers ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F,
+       j->integers ? CUDA_R_32I : CUDA_R_32F);
   own(p, j->product, destroy_product);
   SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_TRANSA, int32_t, CUBLAS_OP_T);
   p->workspace = BLAS_WORKSPACE;
@@ -198,24 +211,33 @@ static uint32_t alignment_of(const plan *p, const char *name) {
   return address & -address;
 }
 
-/* The heuristic looks at the addresses of the scales and the bias, so it waits for the rehearsal. */
+/* The heuristic looks at the addresses of the scales and the bias, so it waits for the rehearsal.
+ */
 static void choose(plan *p, job *j) {
   cublasLtMatmulPreference_t wish = NULL;
   if (!BLAS(p, cublasLtMatmulPreferenceCreate, &wish))
     return;
-  SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t, BLAS_WORKSPACE);
-  SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t,
+      BLAS_WORKSPACE);
+  SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t,
+      CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
   const char *names[] = {j->factors[0].name, j->factors[1].name, "c", "c"};
   for (int i = 0; i < 4; i++)
-    SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + i, uint32_t, alignment_of(p, names[i]));
+    SET(p, MatmulPreference, wish, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + i, uint32_t,
+        alignment_of(p, names[i]));
   int found = 0;
-  cublasStatus_t status = going(p) ? lib.cublasLtMatmulAlgoGetHeuristic(handle_of(p), j->product, j->factors[0].layout,
-       j->factors[1].layout, j->result, j->result, wish, 1, &j->choice, &found) : CUBLAS_STATUS_SUCCESS;
+  cublasStatus_t status =
+      going(p) ? lib.cublasLtMatmulAlgoGetHeuristic(handle_of(p), j->product, j->factors[0].layout,
+                                                    j->factors[1].layout, j->result, j->result,
+                                                    wish, 1, &j->choice, &found)
+               : CUBLAS_STATUS_SUCCESS;
   /* It calls a mix of types and scales that it lacks invalid. */
   if (status != CUBLAS_STATUS_INVALID_VALUE && status != CUBLAS_STATUS_NOT_SUPPORTED)
     check_blas(p, "cublasLtMatmulAlgoGetHeuristic", status);
   j->chosen = require(p, status == CUBLAS_STATUS_SUCCESS && found > 0,
-      "cuBLASLt has no kernel for these sizes, types and scales of a and b on this GPU (it says: %s)", lib.cublasGetStatusString(status));
+                      "cuBLASLt has no kernel for these sizes, types and scales of a and b on this "
+                      "GPU (it says: %s)",
+                      lib.cublasGetStatusString(status));
   lib.cublasLtMatmulPreferenceDestroy(wish);
 }
 
@@ -225,12 +247,16 @@ static void run(plan *p, const om_call *call) {
   for (int i = 0; i < 2 && !j->integers; i++) {
     void *scales = f[i].copy ? (char *)call->workspace + f[i].copy_at : om_data(call, f[i].scale);
     if (f[i].copy)
-      CUDNN(p, cudnnTransformTensor, p->backend->handle, &(float){1}, OPERAND(p, call, f[i].scale), &(float){0}, f[i].copy, scales);
+      CUDNN(p, cudnnTransformTensor, p->backend->handle, &(float){1}, OPERAND(p, call, f[i].scale),
+            &(float){0}, f[i].copy, scales);
     if (scales)
-      SET(p, MatmulDesc, j->product, i ? CUBLASLT_MATMUL_DESC_B_SCALE_POINTER : CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *, scales);
+      SET(p, MatmulDesc, j->product,
+          i ? CUBLASLT_MATMUL_DESC_B_SCALE_POINTER : CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *,
+          scales);
   }
   if (om_data(call, "bias"))
-    SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *, om_data(call, "bias"));
+    SET(p, MatmulDesc, j->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *,
+        om_data(call, "bias"));
   if (!j->chosen)
     choose(p, j);
   union {

@@ -39,9 +39,9 @@ typedef struct {
 } method;
 
 /* Each ends with a method that has no op. An op's come in the order that frameworks prefer. */
-extern const method conv_methods[], gemm_methods[], gemm_lt_methods[], batchnorm_methods[], norm_methods[],
-    pool_methods[], softmax_methods[], activation_methods[], binary_methods[], reduce_methods[],
-    attention_methods[], ctc_methods[], defined_methods[];
+extern const method conv_methods[], gemm_methods[], gemm_lt_methods[], batchnorm_methods[],
+    norm_methods[], pool_methods[], softmax_methods[], activation_methods[], binary_methods[],
+    reduce_methods[], attention_methods[], ctc_methods[], defined_methods[];
 
 enum { MOST_TENSORS = 12, MOST_BINDINGS = 32, MOST_OPERATIONS = 64 };
 

@@ -7,10 +7,10 @@
 
 /* The op's first method after `previous`, which may be NULL. */
 static const method *next_method(const om_problem *problem, const method *previous) {
-  static const method *const families[] = {conv_methods,       gemm_methods, gemm_lt_methods,   batchnorm_methods,
-                                           norm_methods,       pool_methods,   softmax_methods,
-                                           activation_methods, binary_methods, reduce_methods,
-                                           attention_methods,  ctc_methods,    defined_methods};
+  static const method *const families[] = {
+      conv_methods,      gemm_methods,    gemm_lt_methods,    batchnorm_methods, norm_methods,
+      pool_methods,      softmax_methods, activation_methods, binary_methods,    reduce_methods,
+      attention_methods, ctc_methods,     defined_methods};
   const char *op = om_graph_of(problem) ? DEFINED : problem->op;
   for (size_t f = 0; f < sizeof families / sizeof *families; f++)
     for (const method *m = families[f]; m->op; m++)

@@ -93,7 +93,8 @@ cudnnDataType_t cudnn_type(plan *p, const om_tensor *tensor) {
   case OM_I32:
     return CUDNN_DATA_INT32;
   default:
-    require(p, tensor->dtype == OM_F32, "this plugin has no %s for %s.dtype=%s", p->problem->op, tensor->name, om_format_of(tensor->dtype)->name);
+    require(p, tensor->dtype == OM_F32, "this plugin has no %s for %s.dtype=%s", p->problem->op,
+            tensor->name, om_format_of(tensor->dtype)->name);
     return CUDNN_DATA_FLOAT;
   }
 }

@@ -1,4 +1,5 @@
-/* Activations, binary ops and reductions: the primitives that need only a name for their function. */
+/* Activations, binary ops and reductions: the primitives that need only a name for their function.
+ */
 #include "plugins/onednn/recipe.h"
 
 /* The first match counts. */

@@ -12,6 +12,16 @@ static bool alpha_follows(const om_problem *problem) {
 static om_status refuse(const om_problem *problem, om_message *why) {
   if (alpha_follows(problem) && om_tensor_named(problem, "bias"))
     return om_say(why, OM_UNSUPPORTED, "oneDNN cannot apply alpha between b_scale and the bias");
+  /* It scales the integer sum of each group, and does not check that there are groups. */
+  const om_tensor *a = om_tensor_named(problem, "a");
+  int64_t terms = a->dims[a->rank - 1];
+  for (int i = 0; i < 2 && terms > 1 && !om_is_float(a->dtype); i++) {
+    const om_tensor *scale = om_tensor_named(problem, i ? "b_scale" : "a_scale");
+    if (scale && scale->dims[scale->rank - 1 - i] == terms)
+      return om_say(why, OM_UNSUPPORTED,
+                    "in a product of integers, oneDNN's %s cannot have a value for each term",
+                    scale->name);
+  }
   return OM_OK;
 }
 
@@ -55,7 +65,7 @@ static dnnl_status_t create(dnnl_primitive_desc_t *primitive, const ingredients 
 
 static void set_alpha(const om_call *call, const vector *vectors) {
   if (vectors[ALPHA].values)
-  vectors[ALPHA].values[0] = (float)om_real(call->problem, "alpha");
+    vectors[ALPHA].values[0] = (float)om_real(call->problem, "alpha");
 }
 
 const recipe gemm_recipe = {
@@ -66,11 +76,11 @@ const recipe gemm_recipe = {
         [BIAS_ROW] = {DNNL_ARG_BIAS, "bias", BIAS},
         [C] = {DNNL_ARG_DST, "c", DATA},
         [ALPHA] = {DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, NULL, FLOATS, .unless = "b_scale"},
-GRIDS_OF(DNNL_ARG_SRC, "a_scale", "a_zero"),
-GRIDS_OF(DNNL_ARG_WEIGHTS, "b_scale", "b_zero"),
+        GRIDS_OF(DNNL_ARG_SRC, "a_scale", "a_zero"),
+        GRIDS_OF(DNNL_ARG_WEIGHTS, "b_scale", "b_zero"),
     },
     .most_axes = OM_MAX_RANK,
-.refuse = refuse,
+    .refuse = refuse,
     .sums = true,
     .multiplies = true,
     .reshape = match_rank,

@@ -6,9 +6,9 @@
 /* The problem's side of an operand. */
 typedef struct {
   bool present;
-  int tensor;            /* its place in the problem, or -1 */
-  om_tensor shape;       /* as oneDNN sees it */
-  dnnl_memory_desc_t md; /* owned */
+  int tensor;               /* its place in the problem, or -1 */
+  om_tensor shape;          /* as oneDNN sees it */
+  dnnl_memory_desc_t md;    /* owned */
   dnnl_memory_desc_t dense; /* owned; only for a GRID */
 } given;
 

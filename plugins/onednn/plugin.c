@@ -100,8 +100,8 @@ static om_status list(void *state, const om_problem *problem, om_listing *listin
   om_status status = survey_problem(&s, problem, it->engine, why);
   for (int i = 0; i < s.count; i++)
     om_offer_packed(listing, s.plans[i]->name, s.plans[i]->workspace, s.plans[i]->packed,
-             declarations_of(&s.plans[i]->recipe, problem).words,
-             s.plans[i]->is_reference ? OM_LAST_RESORT : 0);
+                    declarations_of(&s.plans[i]->recipe, problem).words,
+                    s.plans[i]->is_reference ? OM_LAST_RESORT : 0);
   survey_clear(&s);
   omp_set_num_threads(before);
   return status;
@@ -136,7 +136,8 @@ static void release(void *state, void *handle) {
   plan_free(handle);
 }
 
-static om_status perform(dnnl_status_t (*work)(const plan *, const om_call *), const om_call *call, om_message *why) {
+static om_status perform(dnnl_status_t (*work)(const plan *, const om_call *), const om_call *call,
+                         om_message *why) {
   int before;
   if (team_enter(((library *)call->state)->threads, &before, why) != OM_OK)
     return OM_FAILED;
@@ -157,7 +158,8 @@ const om_plugin *opmatch_plugin(void) {
   static const om_plugin plugin = {
       OM_PLUGIN_HEAD(4),    .name = "onednn",       .summary = "each CPU implementation in oneDNN",
       .open = open_backend, .close = close_backend, .list = list,
-      .prepare = prepare,   .release = release,     .run = run, .pack = pack,
+      .prepare = prepare,   .release = release,     .run = run,
+      .pack = pack,
   };
   return &plugin;
 }

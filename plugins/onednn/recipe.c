@@ -4,9 +4,10 @@
 
 dnnl_data_type_t data_type(int32_t dtype) {
   static const dnnl_data_type_t types[] = {
-      [OM_F32] = dnnl_f32, [OM_F16] = dnnl_f16, [OM_BF16] = dnnl_bf16, [OM_I32] = dnnl_s32,
-      [OM_E4M3] = dnnl_f8_e4m3, [OM_E5M2] = dnnl_f8_e5m2, [OM_E2M1] = dnnl_f4_e2m1,
-      [OM_E8M0] = dnnl_e8m0, [OM_I8] = dnnl_s8, [OM_U8] = dnnl_u8, [OM_I4] = dnnl_s4, [OM_U4] = dnnl_u4};
+      [OM_F32] = dnnl_f32,      [OM_F16] = dnnl_f16,      [OM_BF16] = dnnl_bf16,
+      [OM_I32] = dnnl_s32,      [OM_E4M3] = dnnl_f8_e4m3, [OM_E5M2] = dnnl_f8_e5m2,
+      [OM_E2M1] = dnnl_f4_e2m1, [OM_E8M0] = dnnl_e8m0,    [OM_I8] = dnnl_s8,
+      [OM_U8] = dnnl_u8,        [OM_I4] = dnnl_s4,        [OM_U4] = dnnl_u4};
   return dtype < (int32_t)(sizeof types / sizeof *types) ? types[dtype] : dnnl_data_type_undef;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
   int argument;       /* DNNL_ARG_…, or NO_ARGUMENT if only the hooks use it; 0 ends the list */
   const char *tensor; /* an operand whose tensor the problem lacks is left out */
   operand_kind kind;
-  om_tensor view; /* what stands for the tensor, unless its rank is 0 */
+  om_tensor view;     /* what stands for the tensor, unless its rank is 0 */
   const char *unless; /* it is left out if the problem has this tensor */
 } operand;
 

@@ -15,7 +15,7 @@ static const recipe *const recipes[] = {
     &maxpool_bwd_recipe,   &avgpool_fwd_recipe,   &avgpool_bwd_recipe,
     &softmax_fwd_recipe,   &softmax_bwd_recipe,   &act_fwd_recipe,
     &act_bwd_recipe,       &binary_recipe,        &reduce_recipe,
-    &copy_recipe, &quantize_recipe, &dequantize_recipe,
+    &copy_recipe,          &quantize_recipe,      &dequantize_recipe,
 };
 
 /* With the case's strides for dnnl_format_tag_undef. NULL if oneDNN refuses it. */
@@ -35,7 +35,8 @@ static dnnl_memory_desc_t describe(const om_tensor *tensor, dnnl_format_tag_t fo
 static om_status describe_operand(given *g, const recipe *r, const operand *o,
                                   const om_problem *problem, om_message *why) {
   g->tensor = o->tensor ? om_tensor_index(problem, o->tensor) : -1;
-  g->present = g->tensor >= 0 || (!o->tensor && !(o->unless && om_tensor_named(problem, o->unless)));
+  g->present =
+      g->tensor >= 0 || (!o->tensor && !(o->unless && om_tensor_named(problem, o->unless)));
   if (g->tensor >= 0) {
     g->shape = o->view.rank ? o->view : *om_tensor_at(problem, g->tensor);
     if (data_type(g->shape.dtype) == dnnl_data_type_undef)
@@ -89,8 +90,11 @@ static void try_formats(survey *s, const recipe *r, const om_problem *problem, f
                         dnnl_engine_t engine) {
   dnnl_memory_desc_t descriptors[MOST_OPERANDS] = {NULL};
   for (int i = 0; i < MOST_OPERANDS; i++) {
-    const dnnl_format_tag_t by_kind[] = {
-        [DATA] = f.data, [WEIGHTS] = f.weights, [BIAS] = dnnl_format_tag_any, [FLOATS] = dnnl_a, [GRID] = ROW_MAJOR};
+    const dnnl_format_tag_t by_kind[] = {[DATA] = f.data,
+                                         [WEIGHTS] = f.weights,
+                                         [BIAS] = dnnl_format_tag_any,
+                                         [FLOATS] = dnnl_a,
+                                         [GRID] = ROW_MAJOR};
     om_tensor shape = s->operands[i].shape;
     if (r->unfused_in && r->operands[i].argument == DNNL_ARG_DST)
       shape.dtype = r->unfused_in;
@@ -128,7 +132,8 @@ static bool spell_small_types(const om_problem *problem, om_message *keys) {
     bool is_grid = strstr(t->name, "scale") || strstr(t->name, "zero");
     for (int axis = 0; is_grid && *keys->text && axis < t->rank; axis++) {
       om_message before = *keys;
-      om_say(keys, OM_OK, "%s%s%s%s%" PRId64, before.text, axis ? "" : " ", axis ? "" : t->name, axis ? "x" : "=", t->dims[axis]);
+      om_say(keys, OM_OK, "%s%s%s%s%" PRId64, before.text, axis ? "" : " ", axis ? "" : t->name,
+             axis ? "x" : "=", t->dims[axis]);
     }
     om_message before = *keys;
     if (om_is_small(t->dtype))
@@ -143,7 +148,8 @@ static om_status refuse(const om_problem *problem, om_message *why) {
   const char *dtype = om_format_of(problem->dtype)->name;
   om_message keys = {""};
   if (spell_small_types(problem, &keys))
-    return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for%s dtype=%s, as laid out, on %s", problem->op, keys.text, dtype, isa);
+    return om_say(why, OM_UNSUPPORTED, "oneDNN has no %s for%s dtype=%s, as laid out, on %s",
+                  problem->op, keys.text, dtype, isa);
   for (uint32_t i = 0; i < problem->tensor_count; i++) {
     const om_tensor *tensor = om_tensor_at(problem, i);
     if (problem->dtype == OM_F32 && (tensor->dtype == OM_F16 || tensor->dtype == OM_BF16))
@@ -160,7 +166,8 @@ static om_status refuse(const om_problem *problem, om_message *why) {
 /* The recipes are for one op, and have the same operands. */
 static om_status survey_recipes(survey *s, const recipe *first, int count,
                                 const om_problem *problem, dnnl_engine_t engine, om_message *why) {
-  if ((first->refuse && first->refuse(problem, why) != OM_OK) || refuse_grids(first, problem, why) != OM_OK)
+  if ((first->refuse && first->refuse(problem, why) != OM_OK) ||
+      refuse_grids(first, problem, why) != OM_OK)
     return OM_UNSUPPORTED;
   for (int i = 0; first->operands[i].argument; i++) {
     om_status status = describe_operand(&s->operands[i], first, &first->operands[i], problem, why);
@@ -185,7 +192,8 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
     for (uint32_t i = 0; i < problem->tensor_count; i++) {
       const om_tensor *t = om_tensor_at(problem, i);
       if (!om_is_float(t->dtype) || om_is_small(t->dtype))
-        return om_say(why, OM_UNSUPPORTED, "this plugin fuses no op with %s.dtype=%s", t->name, om_format_of(t->dtype)->name);
+        return om_say(why, OM_UNSUPPORTED, "this plugin fuses no op with %s.dtype=%s", t->name,
+                      om_format_of(t->dtype)->name);
     }
     recipe written[MOST_RECIPES];
     int count = recipes_for_graph(written, problem, why);

@@ -52,12 +52,18 @@ plugin(
         ],
     )
     for name, sources in [
-        ("cudnn_on_cpu", [
-            "calls.c",
-            "lt.c",
-            "lt.h",
-        ]),
-        ("cudnn_graphs_on_cpu", ["graphs.c"]),
+        (
+            "cudnn_on_cpu",
+            [
+                "calls.c",
+                "lt.c",
+                "lt.h",
+            ],
+        ),
+        (
+            "cudnn_graphs_on_cpu",
+            ["graphs.c"],
+        ),
     ]
 ]
 

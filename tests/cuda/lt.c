@@ -15,7 +15,8 @@ enum { GROUP = 32, BLOCK = 128, FRACTION_BITS = 13 };
 static __typeof__(&cublasLtMatmulDescGetAttribute) get_of_product;
 static __typeof__(&cublasLtMatrixLayoutGetAttribute) get_of_layout;
 
-#define GET(getter, object, attribute, into) getter(object, attribute, &(into), sizeof(into), &(size_t){0})
+#define GET(getter, object, attribute, into)                                                       \
+  getter(object, attribute, &(into), sizeof(into), &(size_t){0})
 
 typedef struct {
   const void *data;
@@ -25,8 +26,10 @@ typedef struct {
 } matrix;
 
 static int32_t our_type(int32_t theirs) {
-  static const int32_t types[] = {[CUDA_R_32F] = OM_F32, [CUDA_R_16F] = OM_F16, [CUDA_R_16BF] = OM_BF16,
-      [CUDA_R_32I] = OM_I32, [CUDA_R_8I] = OM_I8, [CUDA_R_8F_E4M3] = OM_E4M3, [CUDA_R_8F_E5M2] = OM_E5M2};
+  static const int32_t types[] = {[CUDA_R_32F] = OM_F32,     [CUDA_R_16F] = OM_F16,
+                                  [CUDA_R_16BF] = OM_BF16,   [CUDA_R_32I] = OM_I32,
+                                  [CUDA_R_8I] = OM_I8,       [CUDA_R_8F_E4M3] = OM_E4M3,
+                                  [CUDA_R_8F_E5M2] = OM_E5M2};
   return types[theirs];
 }
 
@@ -102,21 +105,27 @@ static double dot(const matrix *a, const matrix *b, int64_t item, int64_t i, int
   return total;
 }
 
-static cublasStatus_t heuristic(cublasLtHandle_t h, cublasLtMatmulDesc_t product, cublasLtMatrixLayout_t a_is,
-    cublasLtMatrixLayout_t b_is, cublasLtMatrixLayout_t c_is, cublasLtMatrixLayout_t d_is,
-    cublasLtMatmulPreference_t wish, int wanted, cublasLtMatmulHeuristicResult_t *results, int *found) {
+static cublasStatus_t heuristic(cublasLtHandle_t h, cublasLtMatmulDesc_t product,
+                                cublasLtMatrixLayout_t a_is, cublasLtMatrixLayout_t b_is,
+                                cublasLtMatrixLayout_t c_is, cublasLtMatrixLayout_t d_is,
+                                cublasLtMatmulPreference_t wish, int wanted,
+                                cublasLtMatmulHeuristicResult_t *results, int *found) {
   int32_t ta, tb;
   GET(get_of_product, product, CUBLASLT_MATMUL_DESC_TRANSA, ta);
   GET(get_of_product, product, CUBLASLT_MATMUL_DESC_TRANSB, tb);
-  *found = ta == CUBLAS_OP_T && tb == CUBLAS_OP_N && (matrix_of(a_is, NULL).leading | matrix_of(b_is, NULL).leading) % 16 == 0;
+  *found = ta == CUBLAS_OP_T && tb == CUBLAS_OP_N &&
+           (matrix_of(a_is, NULL).leading | matrix_of(b_is, NULL).leading) % 16 == 0;
   return *found ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
-static cublasStatus_t matmul(cublasLtHandle_t h, cublasLtMatmulDesc_t product, const void *alpha, const void *a_data,
-    cublasLtMatrixLayout_t a_is, const void *b_data, cublasLtMatrixLayout_t b_is, const void *beta, const void *c_data,
-    cublasLtMatrixLayout_t c_is, void *d_data, cublasLtMatrixLayout_t d_is, const cublasLtMatmulAlgo_t *algorithm,
-    void *workspace, size_t bytes, cudaStream_t stream) {
-  matrix a = matrix_of(a_is, a_data), b = matrix_of(b_is, b_data), c = matrix_of(c_is, c_data), d = matrix_of(d_is, d_data), bias = {NULL};
+static cublasStatus_t matmul(cublasLtHandle_t h, cublasLtMatmulDesc_t product, const void *alpha,
+                             const void *a_data, cublasLtMatrixLayout_t a_is, const void *b_data,
+                             cublasLtMatrixLayout_t b_is, const void *beta, const void *c_data,
+                             cublasLtMatrixLayout_t c_is, void *d_data, cublasLtMatrixLayout_t d_is,
+                             const cublasLtMatmulAlgo_t *algorithm, void *workspace, size_t bytes,
+                             cudaStream_t stream) {
+  matrix a = matrix_of(a_is, a_data), b = matrix_of(b_is, b_data), c = matrix_of(c_is, c_data),
+         d = matrix_of(d_is, d_data), bias = {NULL};
   int32_t factor_type, epilogue;
   int8_t fast;
   GET(get_of_product, product, CUBLASLT_MATMUL_DESC_SCALE_TYPE, factor_type);
@@ -130,15 +139,18 @@ static cublasStatus_t matmul(cublasLtHandle_t h, cublasLtMatmulDesc_t product, c
   GET(get_of_product, product, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, a.mode);
   GET(get_of_product, product, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, b.mode);
 #endif
-  if (a.rows != b.rows || a.columns != d.rows || b.columns != d.columns || a.batch != d.batch || b.batch != d.batch)
+  if (a.rows != b.rows || a.columns != d.rows || b.columns != d.columns || a.batch != d.batch ||
+      b.batch != d.batch)
     return CUBLAS_STATUS_INVALID_VALUE;
-  double times = om_load(our_type(factor_type), alpha, 0), keep = om_load(our_type(factor_type), beta, 0);
+  double times = om_load(our_type(factor_type), alpha, 0),
+         keep = om_load(our_type(factor_type), beta, 0);
   for (int64_t item = 0; item < d.batch; item++)
     for (int64_t j = 0; j < d.columns; j++)
       for (int64_t i = 0; i < d.rows; i++) {
         double value = times * dot(&a, &b, item, i, j, fast);
         value += keep != 0 ? keep * element(&c, item, i, j) : 0;
-        value += epilogue == CUBLASLT_EPILOGUE_BIAS ? om_load(our_type(bias.dtype), bias.data, i) : 0;
+        value +=
+            epilogue == CUBLASLT_EPILOGUE_BIAS ? om_load(our_type(bias.dtype), bias.data, i) : 0;
         om_store(d.dtype, d_data, offset_in(&d, item, i, j), value);
       }
   return CUBLAS_STATUS_SUCCESS;
