@@ -96,6 +96,15 @@ TEST(products_of_integers_keep_their_zero_points_and_scales) {
       "changed 1 x QLinearMatMul: the case's output is f32", "its bias becomes f32");
 }
 
+TEST(zero_points_that_are_all_zero_are_dropped) {
+  assert_imports(MODEL(21, "a:3:5x8; b@3:8x2; none=3:0,0; some=3:0,1; "
+                           "MatMulInteger a,b,,none i; MatMulInteger a,b,,some j"),
+                 "",
+                 "gemm a=5x8 b=8x2 a.dtype=i8 b.dtype=i8 c.dtype=i32 constant=b name=i\n"
+                 "gemm a=5x8 b=8x2 b_zero=1x2 a.dtype=i8 b.dtype=i8 b_zero.dtype=i8 c.dtype=i32 "
+                 "constant=b,b_zero name=j\n");
+}
+
 TEST(packed_weights_are_transposed_with_their_grids) {
   assert_imports(
       MODEL(21, "a:10:5x96; b@2:6x3x16; s@10:18; z@2:12; c@10:6; g@6:96; "

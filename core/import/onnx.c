@@ -147,6 +147,7 @@ static void define_outputs(reader *r, om_node node, bool constant, const char *l
       datum = as_declared(r, declaration);
     datum.declared_for = !inferred && is_shape(datum.dims) ? node.op : NULL;
     datum.constant = constant;
+    datum.all_zero = false;
     datum.coding = keep_coding(r, &node);
     g_autofree char *hint =
         is_open ? g_strdup_printf(

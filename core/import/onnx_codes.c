@@ -17,12 +17,17 @@ static om_grid grid_at(const om_node *node, size_t place, om_numbers codes, int 
   return (om_grid){{om_datum_operand(values).type, dims}, values->constant};
 }
 
+/* Symmetric codes have zero points too, all 0, which runtimes skip. */
+static om_grid zeros_at(const om_node *node, size_t place, om_numbers codes, int axis) {
+  return om_node_input(node, place)->all_zero ? (om_grid){0} : grid_at(node, place, codes, axis);
+}
+
 bool om_node_coding(const om_node *node, om_coding *coding) {
   const om_datum *codes =
       om_same(node->op, "DequantizeLinear") ? om_node_input(node, 0) : om_node_output(node, 0);
   int axis = om_node_axis(node, 1);
   *coding = (om_coding){codes->type, grid_at(node, 1, codes->dims, axis),
-                        grid_at(node, 2, codes->dims, axis)};
+                        zeros_at(node, 2, codes->dims, axis)};
   int32_t dtype = om_type_named(om_datum_operand(codes).type);
   if (om_is_float(dtype)) /* whose zero points must be 0 */
     coding->zero = (om_grid){0};
@@ -90,7 +95,7 @@ void om_twin_of(om_twin *twin, om_layer *layer, const om_node *node) {
     om_datum *factor = &twin->factors[i];
     int axis = om_axis_of(om_same(form->op, "Conv") ? 1 - i : i - 2, factor->dims.count);
     twin->codings[i] = (om_coding){factor->type, grid_at(node, form->scales[i], factor->dims, axis),
-                                   grid_at(node, form->zeros[i], factor->dims, axis)};
+                                   zeros_at(node, form->zeros[i], factor->dims, axis)};
     if (om_onnx_is_real(factor->type))
       twin->codings[i].zero = (om_grid){0};
     factor->coding = &twin->codings[i];

@@ -65,6 +65,16 @@ static double element(const Onnx__Tensor *tensor, size_t place, size_t count) {
   }
 }
 
+/* Types of eight and four bits are stored as bytes, or among the int32s. */
+static bool holds_only_zeros(const Onnx__Tensor *tensor) {
+  bool zeros = tensor->raw.len + tensor->n_int32s > 0;
+  for (size_t i = 0; zeros && i < tensor->raw.len; i++)
+    zeros = tensor->raw.data[i] == 0;
+  for (size_t i = 0; zeros && i < tensor->n_int32s; i++)
+    zeros = tensor->int32s[i] == 0;
+  return zeros;
+}
+
 om_datum om_datum_of_tensor(const Onnx__Tensor *tensor) {
   om_datum datum = om_datum_new(tensor->type, (om_numbers){0});
   for (size_t axis = 0; axis < tensor->n_dims; axis++)
@@ -75,6 +85,7 @@ om_datum om_datum_of_tensor(const Onnx__Tensor *tensor) {
   for (int i = 0; datum.contents.count == count && i < datum.contents.count; i++)
     datum.contents.at[i] = element(tensor, i, datum.contents.count);
   datum.constant = true;
+  datum.all_zero = holds_only_zeros(tensor);
   return datum;
 }
 
@@ -91,7 +102,8 @@ bool om_node_has_output(const om_node *node, size_t place) {
 }
 
 static const om_datum *or_absent(const om_datum *datum) {
-  static const om_datum absent = {0, {1, {NAN}}, {1, {NAN}}, false, "a value that nothing defines"};
+  static const om_datum absent = {
+      0, {1, {NAN}}, {1, {NAN}}, .lost_at = "a value that nothing defines"};
   return datum ? datum : &absent;
 }
 

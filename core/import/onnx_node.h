@@ -21,6 +21,7 @@ typedef struct om_datum {
   om_numbers dims;     /* none for a scalar */
   om_numbers contents; /* of a small tensor, since shapes are computed from them; else unknown */
   bool constant;       /* it does not depend on the contents of the model's inputs */
+  bool all_zero;       /* it is a weight of a small type, and the file holds only zeros for it */
   const char *lost_at; /* if its shape is unknown: the op or the input where that began */
   const char *declared_for;       /* if its shape is only the model's word: the op that writes it */
   const struct om_coding *coding; /* if a product may take it as the codes that it comes from */

@@ -189,14 +189,14 @@ om_status survey_problem(survey *s, const om_problem *problem, dnnl_engine_t eng
                          om_message *why) {
   *s = (survey){0};
   if (om_graph_of(problem)) {
-    for (uint32_t i = 0; i < problem->tensor_count; i++) {
+    recipe written[MOST_RECIPES];
+    int count = recipes_for_graph(written, problem, why);
+    for (uint32_t i = 0; count && i < problem->tensor_count; i++) {
       const om_tensor *t = om_tensor_at(problem, i);
       if (!om_is_float(t->dtype) || om_is_small(t->dtype))
         return om_say(why, OM_UNSUPPORTED, "this plugin fuses no op with %s.dtype=%s", t->name,
                       om_format_of(t->dtype)->name);
     }
-    recipe written[MOST_RECIPES];
-    int count = recipes_for_graph(written, problem, why);
     return count ? survey_recipes(s, written, count, problem, engine, why) : OM_UNSUPPORTED;
   }
   for (size_t i = 0; i < sizeof recipes / sizeof recipes[0]; i++)

@@ -59,7 +59,7 @@ static GString *weights(const char *name, const char *text, bool external) {
     g_auto(GStrv) items = g_strsplit(text, ",", -1);
     put_integer(tensor, 1, g_strv_length(items));
   }
-  return put_each(tensor, external ? 1 : 7, text, true);
+  return put_each(tensor, external ? 1 : colon ? 5 : 7, text, true);
 }
 
 static GString *attribute(const char *text) {
