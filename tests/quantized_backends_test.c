@@ -33,14 +33,15 @@ TEST(the_saturating_int8_kernel_of_avx2_is_wrong) {
 
 /* The reference kernels are exact on every processor. */
 TEST(int8_products_get_their_scales_and_zero_points) {
-  expect_passes("onednn,algo=ref*",
-                "let product=gemm a=5x64 b=64x16 " INT8 "\n"
-                "${product} c.dtype=i32 {beta=1,a_zero=1x1 b_zero=1x16,bias=1 bias.dtype=i32}\n"
-                "${product} a_scale={1x1,5x1,5x2} b_scale=2x16 bias=1\n"
-                "${product} {a_scale=1x1,b_scale=1x16} alpha=0.3 beta=0.5\n"
-                "conv.fwd x=2x4x5x5 {w=6x4x3x3,w=6x2x3x3 groups=2} pad=1 x.dtype=u8 w.dtype=i8 "
-                "{y.dtype=i32,x_scale=1x1x1x1 x_zero=1x4x1x1 w_scale=6x1x1x1 bias=1}\n",
-                12);
+  expect_passes(
+      "onednn,algo=ref*",
+      "let product=gemm a=5x64 b=64x16 " INT8 "\n"
+      "${product} c.dtype=i32 {beta=1,a_zero=1x1 b_zero=1x16,bias=1 bias.dtype=i32}\n"
+      "${product} a_scale={1x1,5x1,5x2} b_scale=2x16 bias=1\n"
+      "${product} {a_scale=1x1,b_scale=1x16} alpha=0.3 beta=0.5\n"
+      "conv.fwd x=2x4x5x5 {w=6x4x3x3,w=6x2x3x3 groups=2} pad=1 x.dtype=u8 w.dtype=i8 "
+      "{y.dtype=i32,x_scale=1x1x1x1 x_zero=1x4x1x1 x_zero.dtype=u8 w_scale=6x1x1x1 bias=1}\n",
+      12);
 }
 
 TEST(weights_get_their_groups_in_any_layout_and_under_any_batch) {
@@ -52,6 +53,8 @@ TEST(weights_get_their_groups_in_any_layout_and_under_any_batch) {
       "{constant=none,constant=b}\n"
       "gemm a=5x64 b=64x16 b.dtype=i4 b_scale=2x16 b_scale.strides=1,2\n"
       "gemm a=5x64 b=64x16 b.dtype=i8 b_scale=2x16 b_scale.strides=1,2 constant=b,b_scale\n"
+      "gemm a=5x64 b=64x16 b.dtype=u4 b_zero=2x16 b_zero.dtype=u4 b_zero.strides=1,2 "
+      "constant={none,b_zero}\n"
       "gemm a=2x3x5x64 b=64x16 b.dtype=i8 b_scale=2x16\n"
       "gemm a=2x3x5x8 b={2x3x8x6,3x8x6,8x6}\n",
       10);
@@ -60,7 +63,7 @@ TEST(weights_get_their_groups_in_any_layout_and_under_any_batch) {
 TEST(reorders_convert) {
   expect_passes("onednn",
                 "copy x=8x64 {x.dtype=e4m3,x.dtype=i4,y.dtype=e4m3,y.dtype=e5m2,y.dtype=e2m1}\n"
-                "quantize x=8x64 {zero=1,scale=1x64} y.dtype={i8,u8}\n"
+                "quantize x=8x64 {zero=1 zero.dtype=u8,scale=1x64} y.dtype={i8,u8}\n"
                 "dequantize x=8x64 scale={1x64,8x2} x.dtype={i8,u4,e4m3}\n",
                 15);
 }

@@ -57,6 +57,13 @@ om_status refuse_grids(const recipe *r, const om_problem *problem, om_message *w
   return OM_OK;
 }
 
+int32_t type_of_grid(const operand *o, const om_problem *problem) {
+  const om_tensor *grid = om_tensor_named(problem, o->tensor);
+  bool stays = om_is_op(problem, "gemm") &&
+               (om_format_of(grid->dtype)->bits > 4 || om_is_dense(grid, OM_NCHW));
+  return o->argument & DNNL_ARG_ATTR_SCALES || stays ? grid->dtype : OM_I32;
+}
+
 dnnl_status_t attach_grids(dnnl_primitive_attr_t attributes, const recipe *r,
                            const om_problem *problem) {
   dnnl_status_t status = dnnl_success;
@@ -77,7 +84,8 @@ dnnl_status_t attach_grids(dnnl_primitive_attr_t attributes, const recipe *r,
     if (r->reshape == match_rank)
       mask <<= om_tensor_at(problem, problem->tensor_count - 1)->rank - rank;
     status = (use.scales ? dnnl_primitive_attr_set_scales : dnnl_primitive_attr_set_zero_points)(
-        attributes, use.argument, mask, in_groups ? 2 : 0, sizes, data_type(use.grid->dtype));
+        attributes, use.argument, mask, in_groups ? 2 : 0, sizes,
+        data_type(type_of_grid(o, problem)));
   }
   return status;
 }

@@ -12,5 +12,9 @@
 /* Returns OM_UNSUPPORTED, naming the key, for a grid that the attributes cannot express. */
 om_status refuse_grids(const recipe *r, const om_problem *problem, om_message *why);
 
+/* The type in which oneDNN gets a grid. Zero points are widened to i32 for the primitives that take
+ * no other, and where they would need a reorder in four bits, which oneDNN lacks. */
+int32_t type_of_grid(const operand *o, const om_problem *problem);
+
 dnnl_status_t attach_grids(dnnl_primitive_attr_t attributes, const recipe *r,
                            const om_problem *problem);

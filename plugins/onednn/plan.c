@@ -87,6 +87,9 @@ static bool bind(plan *p, int index, const om_problem *problem, const given *g,
     return true;
 
   p->reorders |= !b->packed;
+  b->widened = g->widened;
+  if (b->widened)
+    return true;
   double beta = summed_by_reorder ? om_real(problem, "beta") : 0;
   bool reads = g->shape.access & OM_READ && !summed_by_reorder;
   return (!reads || describe_reorder(&b->in, g->md, wanted, 0, engine)) &&
@@ -268,6 +271,11 @@ static void *place_of(const binding *b, const om_call *call) {
 }
 
 static dnnl_status_t bring_in(const plan *p, const binding *b, const om_call *call) {
+  for (int64_t i = 0; b->widened && i < b->count; i++) {
+    const om_tensor *t = om_tensor_at(call->problem, b->tensor);
+    om_store(OM_I32, place_of(b, call), i,
+             om_load(t->dtype, call->data[b->tensor], om_element_offset(t, i)));
+  }
   TRY(dnnl_memory_set_data_handle(b->theirs, b->tensor >= 0 ? call->data[b->tensor] : NULL));
   return reorder(p, &b->in, call, b->theirs, b->memory);
 }

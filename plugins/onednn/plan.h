@@ -10,6 +10,7 @@ typedef struct {
   om_tensor shape;          /* as oneDNN sees it */
   dnnl_memory_desc_t md;    /* owned */
   dnnl_memory_desc_t dense; /* owned; only for a GRID */
+  bool widened;             /* `dense` is of i32, and the tensor is not */
 } given;
 
 /* A primitive and what it is made from. The descriptor is NULL if there is none. */
@@ -25,6 +26,7 @@ typedef struct {
   int64_t count;                /* of elements */
   bool apart;                   /* the primitive works on a copy, in the workspace */
   bool packed;                  /* that copy is of a constant, and in the packed memory instead */
+  bool widened;                 /* that copy is of zero points, which a loop here takes to i32 */
   size_t at;                    /* of that copy */
   step in, out;                 /* reorders */
   dnnl_memory_t theirs, memory; /* the caller's, if it is reordered, and the primitive's */

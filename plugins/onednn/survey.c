@@ -55,8 +55,12 @@ static om_status describe_operand(given *g, const recipe *r, const operand *o,
     g->shape = (om_tensor){.dtype = OM_F32, .rank = 1, .dims = {count}, .strides = {1}};
   if (o->kind == FLOATS || !r->reshape || r->reshape(problem, o, &g->shape))
     g->md = describe(&g->shape, dnnl_format_tag_undef);
-  if (o->kind == GRID)
-    g->dense = describe(&g->shape, ROW_MAJOR);
+  if (o->kind == GRID) {
+    om_tensor wanted = g->shape;
+    wanted.dtype = type_of_grid(o, problem);
+    g->dense = describe(&wanted, ROW_MAJOR);
+    g->widened = wanted.dtype != g->shape.dtype;
+  }
   /* It takes a tensor whose strides are all 0 for an empty one. */
   return g->md && dnnl_memory_desc_get_size(g->md)
              ? OM_OK
