@@ -8,15 +8,16 @@ enum { PLAIN, FAST };
 
 enum { BLOCK = 128, ALIGNMENT = 256, FIRST_WITH_GRIDS = 120900 };
 
-/* cublasLtMatmulMatrixScale_t and the attribute that takes it, which older headers lack. */
-enum { ONE_SCALE = 0, ROW_SCALES = 3, SCALES_1X128 = 4, SCALES_128X128 = 5, A_SCALE_MODE = 31 };
 #if CUBLAS_VERSION >= 120900
-_Static_assert(ROW_SCALES == (int)CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F &&
-                   SCALES_1X128 == (int)CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F &&
-                   SCALES_128X128 == (int)CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F &&
-                   A_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
-                   A_SCALE_MODE + 1 == (int)CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
-               "cuBLASLt's numbers have changed");
+enum {
+  ROW_SCALES = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,
+  SCALES_1X128 = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
+  SCALES_128X128 = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F,
+  A_SCALE_MODE = CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+  B_SCALE_MODE = CUBLASLT_MATMUL_DESC_B_SCALE_MODE
+};
+#else /* the library that is loaded may be newer than its headers */
+enum { ROW_SCALES = 3, SCALES_1X128, SCALES_128X128, A_SCALE_MODE = 31, B_SCALE_MODE };
 #endif
 
 typedef struct {
@@ -93,7 +94,7 @@ static void place_scales(plan *p, factor *f, om_tensor grid) {
   bool in_place = grid.offset % 4 == 0 && (!along || grid.dims[1] % 4 == 0);
   for (int axis = 1; axis < 3; axis++)
     in_place &= grid.dims[axis] == 1 || grid.strides[axis] == wanted.strides[axis];
-  if (in_place || f->mode == ONE_SCALE)
+  if (in_place)
     return;
   f->copy = describe_grid(p, wanted);
   describe_grid(p, grid);
@@ -139,7 +140,8 @@ static void describe_scales(plan *p, job *j, const om_tensor *codes, int64_t bat
             "column, or both for blocks of 1x128 or 128x128");
     f->mode = rows ? ROW_SCALES : lines == 1 ? SCALES_1X128 : SCALES_128X128;
     place_scales(p, f, grids[i]);
-    SET(p, MatmulDesc, j->product, A_SCALE_MODE + i, int32_t, f->mode);
+    SET(p, MatmulDesc, j->product,
+        (cublasLtMatmulDescAttributes_t)(i ? B_SCALE_MODE : A_SCALE_MODE), int32_t, f->mode);
   }
   require(p, j->factors[0].mode != SCALES_128X128 || j->factors[1].mode != SCALES_128X128,
           "cuBLASLt takes blocks of 128x128 in only one of a_scale and b_scale");
@@ -249,7 +251,7 @@ static void run(plan *p, const om_call *call) {
     if (f[i].copy)
       CUDNN(p, cudnnTransformTensor, p->backend->handle, &(float){1}, OPERAND(p, call, f[i].scale),
             &(float){0}, f[i].copy, scales);
-    if (scales)
+    if (om_tensor_named(p->problem, f[i].scale))
       SET(p, MatmulDesc, j->product,
           i ? CUBLASLT_MATMUL_DESC_B_SCALE_POINTER : CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *,
           scales);
