@@ -2,9 +2,31 @@
 
 #include "core/base/text.h"
 
-static const char *const TYPES[] = {
-    NULL,   "f32", "uint8", "int8",   "uint16", "int16",     "int32",      "int64", "string",
-    "bool", "f16", "f64",   "uint32", "uint64", "complex64", "complex128", "bf16"};
+static const char *const TYPES[] = {NULL,
+                                    "f32",
+                                    "uint8",
+                                    "int8",
+                                    "uint16",
+                                    "int16",
+                                    "int32",
+                                    "int64",
+                                    "string",
+                                    "bool",
+                                    "f16",
+                                    "f64",
+                                    "uint32",
+                                    "uint64",
+                                    "complex64",
+                                    "complex128",
+                                    "bf16",
+                                    "float8_e4m3fn",
+                                    "float8_e4m3fnuz",
+                                    "float8_e5m2",
+                                    "float8_e5m2fnuz",
+                                    "uint4",
+                                    "int4",
+                                    "float4_e2m1fn",
+                                    "float8_e8m0fnu"};
 
 static const char *type_name(int type) {
   return type > 0 && type < (int)G_N_ELEMENTS(TYPES) ? TYPES[type] : "like its own";
@@ -43,6 +65,16 @@ static double element(const Onnx__Tensor *tensor, size_t place, size_t count) {
   }
 }
 
+/* Types of eight and four bits are stored as bytes, or among the int32s. */
+static bool holds_only_zeros(const Onnx__Tensor *tensor) {
+  bool zeros = tensor->raw.len + tensor->n_int32s > 0;
+  for (size_t i = 0; zeros && i < tensor->raw.len; i++)
+    zeros = tensor->raw.data[i] == 0;
+  for (size_t i = 0; zeros && i < tensor->n_int32s; i++)
+    zeros = tensor->int32s[i] == 0;
+  return zeros;
+}
+
 om_datum om_datum_of_tensor(const Onnx__Tensor *tensor) {
   om_datum datum = om_datum_new(tensor->type, (om_numbers){0});
   for (size_t axis = 0; axis < tensor->n_dims; axis++)
@@ -53,6 +85,7 @@ om_datum om_datum_of_tensor(const Onnx__Tensor *tensor) {
   for (int i = 0; datum.contents.count == count && i < datum.contents.count; i++)
     datum.contents.at[i] = element(tensor, i, datum.contents.count);
   datum.constant = true;
+  datum.all_zero = holds_only_zeros(tensor);
   return datum;
 }
 
@@ -69,7 +102,8 @@ bool om_node_has_output(const om_node *node, size_t place) {
 }
 
 static const om_datum *or_absent(const om_datum *datum) {
-  static const om_datum absent = {0, {1, {NAN}}, {1, {NAN}}, false, "a value that nothing defines"};
+  static const om_datum absent = {
+      0, {1, {NAN}}, {1, {NAN}}, .lost_at = "a value that nothing defines"};
   return datum ? datum : &absent;
 }
 

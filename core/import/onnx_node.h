@@ -11,7 +11,8 @@ enum {
   OM_ONNX_INT32 = 6,
   OM_ONNX_INT64 = 7,
   OM_ONNX_BOOL = 9,
-  OM_ONNX_DOUBLE = 11
+  OM_ONNX_DOUBLE = 11,
+  OM_ONNX_UINT4 = 21
 };
 
 /* A value in the graph. */
@@ -20,8 +21,10 @@ typedef struct om_datum {
   om_numbers dims;     /* none for a scalar */
   om_numbers contents; /* of a small tensor, since shapes are computed from them; else unknown */
   bool constant;       /* it does not depend on the contents of the model's inputs */
+  bool all_zero;       /* it is a weight of a small type, and the file holds only zeros for it */
   const char *lost_at; /* if its shape is unknown: the op or the input where that began */
-  const char *declared_for; /* if its shape is only the model's word: the op that writes it */
+  const char *declared_for;       /* if its shape is only the model's word: the op that writes it */
+  const struct om_coding *coding; /* if a product may take it as the codes that it comes from */
 } om_datum;
 
 typedef struct om_node {
