@@ -7,7 +7,7 @@
 /* The node that this one is, but for its shape and its type. */
 static const om_node *behind_moves(const om_expansion *x, int index) {
   const om_node *node = node_in(x, index);
-  while (om_node_is_alias(node) ||
+  while (om_node_is_alias(node) || om_node_is(node, "round_to") ||
          (om_node_only_moves(node) && node->operands[0] >= 0 && node->operands[1] < 0))
     node = node_in(x, source_of(node, 0));
   return node;

@@ -104,6 +104,9 @@ item stored_in(builder *b, item a, int32_t dtype) {
   if (dtype == OM_I64 && node.dtype != OM_I64)
     a = CALL_BUILT_IN(b, "trunc", a);
   node.dtype = dtype;
+  /* Not a cast, since a backend may pass over those. */
+  if (om_is_small(dtype))
+    return add_call(b, node, om_built_in("round_to"), (item[]){a, {NOTHING}});
   item cast = add_call(b, node, om_built_in("cast"), (item[]){a, {NOTHING}});
   for (int same = a.kind == TENSOR && !b->error ? a.node : -1; same >= 0;
        same = draft_at(b, same)->node.same_as)

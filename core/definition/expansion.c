@@ -70,7 +70,7 @@ static void add_backward_pass(om_expansion *x, const om_op *op, int inputs, cons
   for (int i = 0; i < f->output_count && !b->error; i++) {
     om_node shape = shape_of(b, outputs[i]);
     results[i] = node_of(b, outputs[i]);
-    if (f->outputs[i].dtype == OM_I64)
+    if (f->outputs[i].dtype == OM_I64 || om_is_small(f->outputs[i].dtype))
       continue;
     item given = add_tensor(x, op, tensor++, shape, (item){NOTHING});
     draft_at(b, given.node)->node.gradient_of = results[i];
@@ -224,6 +224,13 @@ bool om_expansion_settle(om_case *c, GError **error) {
     return false;
   find_reductions(c);
   return true;
+}
+
+uint32_t om_expansion_revision(const om_case *c) {
+  for (int i = 0; i < node_count(c->expansion); i++)
+    if (om_is_small(node_in(c->expansion, i)->dtype))
+      return OM_SMALL_TYPES_REVISION;
+  return 1;
 }
 
 const om_input_facts *om_expansion_input(const om_expansion *x, int tensor) {

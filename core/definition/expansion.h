@@ -15,6 +15,9 @@ om_shape om_expansion_shape(const om_expansion *x, int tensor);
 /* Once the case's tensors have their types, this gives it its axes and its work. */
 bool om_expansion_settle(om_case *c, GError **error);
 
+/* As om_op.since: a value within the graph may have a type that no tensor has. */
+uint32_t om_expansion_revision(const om_case *c);
+
 /* What the graph tells of an input. */
 typedef struct om_input_facts {
   int64_t limit;    /* of indices */

@@ -41,7 +41,8 @@ static om_tensor_rule tensor_for(const char *name, int access, int32_t dtype) {
                           .type = dtype == OM_I64   ? OM_INDEX_TYPE
                                   : dtype == OM_F32 ? OM_WIDE_TYPE
                                                     : OM_CASE_TYPE,
-                          .dtype = dtype == OM_F32 || !om_is_float(dtype) ? 0 : dtype};
+                          .dtype = dtype == OM_F32 || !(om_is_float(dtype) || om_is_small(dtype)) ? 0 : dtype,
+ .other_types = om_is_small(dtype) ? 1U << dtype : 0, .has_no_gradient = om_is_small(dtype)};
 }
 
 /* Gives the cause if it cannot. */
@@ -59,7 +60,7 @@ static const char *add_tensor(om_definition *d, om_defined_op *to, om_tensor_rul
 static void begin_op(om_definition *d, om_defined_op *to, const char *name) {
   const om_function *f = d->function;
   to->op = (om_op){name, .keys = to->keys, .tensors = to->tensors, .reference = om_graph_reference,
-                   .definition = d};
+                   .since = om_expansion_revision, .definition = d};
   int count = 0;
   for (int shapes = 1; shapes >= 0; shapes--)
     for (const parameter *p = f->parameters; p < f->parameters + f->parameter_count; p++)
@@ -69,7 +70,7 @@ static void begin_op(om_definition *d, om_defined_op *to, const char *name) {
     om_tensor_rule rule =
         tensor_for(p->name, OM_READ, p->kind == INDEX_PARAMETER ? OM_I64 : p->dtype);
     rule.shaped_by = p->name, rule.usual = p->usual, rule.domain = p->domain;
-    rule.has_no_gradient = p->has_no_gradient;
+    rule.has_no_gradient |= p->has_no_gradient;
     if (!is_key(p))
       add_tensor(d, to, rule);
   }
@@ -100,8 +101,8 @@ static const char *add_gradients(om_definition *d) {
       some = true;
     }
     if (!some)
-      return access == OM_WRITE ? "its outputs are all indices"
-                                : "its inputs are all indices or nograd";
+      return access == OM_WRITE ? "its outputs are all indices or codes"
+                                : "its inputs are all indices, codes or nograd";
   }
   return NULL;
 }

@@ -1,5 +1,6 @@
 #include "core/graph/graph.h"
 
+#include "core/graph/codes.h"
 #include "core/graph/formulas.h"
 #include "core/graph/step.h"
 
@@ -47,6 +48,11 @@ static void evaluate_cast(const graph_step *s) {
   int32_t dtype = s->out.node->dtype;
   FOR_SHARE (s->e, i, om_node_element_count(s->out.node))
     set_element(&s->out, i, om_maybe_stored(dtype, element_of(s->in, i)));
+}
+
+static void evaluate_round_to(const graph_step *s) {
+  FOR_SHARE (s->e, i, om_node_element_count(s->out.node))
+    set_element(&s->out, i, om_rounded_to(s->out.node->dtype, element_of(s->in, i)));
 }
 
 /* Libraries' gradients differ on where NaN goes, so nothing that it reaches is judged. */
@@ -133,6 +139,7 @@ static const kind kinds[] = {
     {"constant", evaluate_constant},
     {"iota", evaluate_iota, MOVES},
     {"cast", evaluate_cast, PICKS},
+    {"round_to", evaluate_round_to, PICKS},
     {"permute", evaluate_permute, MOVES},
     {"expand", evaluate_expand, MOVES},
     {"slice", evaluate_slice, MOVES},
@@ -188,7 +195,8 @@ static const om_node *node_at(const run *r, int index) {
 
 static unsigned types_that_hold(const run *r, const om_node *node) {
   unsigned types = 1U << OM_F64 | (r->reals.accumulator.unit > 0x1p-53 ? 1U << OM_F32 : 0);
-  bool is_stored = om_node_is(node, "input") || om_node_is(node, "cast");
+  bool is_stored =
+      om_node_is(node, "input") || om_node_is(node, "cast") || om_node_is(node, "round_to");
   if (is_stored && om_is_float(node->dtype))
     return types | 1U << node->dtype | (node->dtype != OM_F64 ? 1U << OM_F32 : 0);
   if (om_node_is(node, "constant")) {
@@ -242,7 +250,7 @@ static void round_values(const run *r, const graph_step *s, kind k) {
   om_dtype working = om_working_type(om_tensor_at(r->problem, 0), (int)r->problem->tensor_count);
   bool stores =
       r->e->request->declared.flags & OM_ROUNDS && om_is_narrow(working) && k.manner < PICKS;
-  if (!om_is_float(node->dtype) || !(r->stepwise || stores))
+  if (node->dtype == OM_I64 || !(r->stepwise || stores))
     return;
   wait_for_team(r->e->me);
   FOR_SHARE (r->e, i, om_node_element_count(node))
@@ -288,7 +296,7 @@ static void deliver(const run *r, const om_node *node) {
       a.node->dtype == OM_F64 && om_is_narrow(node->dtype) ? 0x1p-24 / OM_ERROR_SCALES : 0;
   FOR_SHARE (r->e, i, om_node_element_count(node)) {
     estimate y = element_of(&a, i);
-    y = om_is_float(node->dtype) ? y : om_maybe_stored(node->dtype, y);
+    y = om_is_small(node->dtype) ? om_within_range(node->dtype, y) : om_is_float(node->dtype) ? y : om_maybe_stored(node->dtype, y);
     put(&out, i,
         (bounded){y.value, error_of(y) + (isfinite(y.value) ? detour * fabs(y.value) : 0)});
   }

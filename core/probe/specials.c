@@ -72,6 +72,13 @@ static om_axis_set across_lines(const om_case *c, int tensor) {
   return c->axes_of[tensor].set & c->free;
 }
 
+/* A code that equals its zero point is 0 only to within rounding, and a kernel may multiply the two
+ * apart. So infinity times such a factor may come out as NaN or as either infinity. */
+static bool meets_zero_point(const om_case *c, int tensor) {
+  om_role role = c->rules[tensor]->role;
+  return (role == OM_LEFT || role == OM_RIGHT) && om_case_role(c, OM_ZERO_POINT) >= 0;
+}
+
 void om_add_special_probes(const om_planning *plan) {
   const om_case *c = plan->c;
   bool large = om_is_large(plan);
@@ -85,7 +92,7 @@ void om_add_special_probes(const om_planning *plan) {
     const om_format *format = om_format_of(c->tensors[i].dtype);
     if (!format->precision || format->encoding == OM_ALL_FINITE)
       continue;
-    bool infinities = format->encoding == OM_IEEE && !c->rules[i]->finite && domain == OM_ANY_SIGN;
+    bool infinities = format->encoding == OM_IEEE && !c->rules[i]->finite && domain == OM_ANY_SIGN && !meets_zero_point(c, i);
     om_axis_set apart = c->axes_of[i].set & c->free;
     if (large && infinities && om_axes_size(&part, apart) > 2) {
       add_runs(plan, &BOTH, i, apart, 1);

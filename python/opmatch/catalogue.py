@@ -19,6 +19,14 @@ class Type:
         """As NumPy and PyTorch spell it."""
         return self.also_called.split()[0]
 
+    @property
+    def is_small(self) -> bool:
+        return self.bits <= 8
+
+    @property
+    def is_packed(self) -> bool:
+        return self.bits < 8
+
 
 @dataclass(frozen=True)
 class TensorRule:

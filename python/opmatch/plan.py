@@ -14,6 +14,7 @@ from .registry import Algorithm
 from .tensor import DLPACK_CPU, Tensor, tensor_in
 
 LIBRARY_NAMES = {name: it.library_name for name, it in TYPES.items()}
+FLOAT4_PAIRS = "float4_e2m1fn_x2"  # PyTorch's type for a byte of e2m1
 
 
 class Wrong(Exception):
@@ -32,10 +33,13 @@ def library_of(value: Any) -> str | None:
 
 def require_likeness(tensor: Tensor, dtype: str, shape: Any) -> None:
     """No cast or broadcast may hide a mistake."""
+    dtype = "uint8" if (dtype, tensor.dtype) == (FLOAT4_PAIRS, "e2m1") else dtype
+    packing = f", with two {tensor.dtype} in each byte" * TYPES[tensor.dtype].is_packed
+    tensor = tensor.as_array()
     if dtype != LIBRARY_NAMES[tensor.dtype] or without_ones(shape) != without_ones(tensor.shape):
         raise TypeError(
             f"it returned {dtype} of shape {tuple(shape)} for {tensor.name}, "
-            f"which is {LIBRARY_NAMES[tensor.dtype]} of shape {tensor.shape}"
+            f"which is {LIBRARY_NAMES[tensor.dtype]} of shape {tensor.shape}{packing}"
         )
 
 
@@ -48,11 +52,8 @@ def copy_through_dlpack(tensor: Tensor, value: Any) -> None:
     else:
         view = importlib.import_module("torch" if "torch" in sys.modules else "cupy").from_dlpack
     # Only bits move, so a type that NumPy lacks may pass for another of its size.
-    dtype = "f16" if tensor.dtype == "bf16" else tensor.dtype
-    to, bits = (
-        view(dataclasses.replace(each, dtype=dtype, owner=None)) for each in (tensor, source)
-    )
-    to[...] = bits.reshape(tensor.shape)
+    to, bits = (view(dataclasses.replace(it.as_bits(), owner=None)) for it in (tensor, source))
+    to[...] = bits.reshape(to.shape)
 
 
 def copy_into(tensor: Tensor, value: Any) -> None:
@@ -66,14 +67,16 @@ def copy_into(tensor: Tensor, value: Any) -> None:
             f"it returned a {type(value).__name__} for {tensor.name}, which is no array"
         )
     require_likeness(tensor, str(value.dtype).rpartition(".")[2], value.shape)
+    is_small = TYPES[tensor.dtype].is_small
+    bits = tensor.as_bits() if is_small else tensor
     if library == "torch":
-        importlib.import_module("torch").from_dlpack(tensor).copy_(
-            value.detach().reshape(tensor.shape)
-        )
-    elif library == "cupy":
-        importlib.import_module("cupy").from_dlpack(tensor)[...] = value.reshape(tensor.shape)
+        to = importlib.import_module("torch").from_dlpack(bits)
+        value = value.detach()
+        to.copy_((value.view(to.dtype) if is_small else value).reshape(to.shape))
     else:
-        importlib.import_module("numpy").asarray(tensor)[...] = value.reshape(tensor.shape)
+        module = importlib.import_module(library or "numpy")
+        to = module.from_dlpack(bits) if library == "cupy" else module.asarray(bits)
+        to[...] = (value.view(to.dtype) if is_small else value).reshape(to.shape)
 
 
 def is_finished_work(value: Any, case: Case) -> bool:
@@ -166,6 +169,9 @@ class Plan:
     def spoil(self, value: Any, tensor: Tensor) -> None:
         """Its memory will be handed out again, where a kernel could find the answer."""
         rubbish = -1 if tensor.dtype.startswith("i") else float("nan")
+        if TYPES[tensor.dtype].is_small:  # all ones is NaN in those that have one
+            module = importlib.import_module(str(library_of(value)))
+            value, rubbish = value.view(module.uint8), 255
         if library_of(value) == "torch":
             value.detach().fill_(rubbish)
         elif library_of(value) == "cupy" or (value.flags.writeable and value.ndim):

@@ -76,11 +76,12 @@ class Algorithm:
 
     def refusal(self, case: Case) -> str | None:
         if case.revision > self.revision:
-            return f"the case sets a newer key, which a function gets with revision={case.revision}"
+            what = "has a newer key or type" if case.revision >= 4 else "sets a newer key"
+            return f"the case {what}, which a function gets with revision={case.revision}"
         for name, tensor in case.tensors.items():
             is_wide = case.op in OPS and OPS[case.op][name].is_wide
             is_statistic = is_wide and tensor.dtype == "f32" and case.dtype != "f64"
-            free = is_statistic or TYPES[tensor.dtype].kind != "f"
+            free = is_statistic or tensor.dtype in ("i32", "i64")
             if self.dtypes and not free and tensor.dtype not in self.dtypes:
                 return f"{name} is {tensor.dtype}, and it takes {', '.join(self.dtypes)}"
         for key, value in case.keys.items():
@@ -161,8 +162,8 @@ def algorithm(
     named = [dtypes] if isinstance(dtypes, str) else dtypes or []
     types = [known for each in named if (known := type_named(str(each)))]
     if len(types) < len(named):
-        floats = ", ".join(f'"{name}"' for name, it in TYPES.items() if it.kind == "f")
-        raise TypeError(f"dtypes takes names, from {floats}")
+        names = ", ".join(f'"{name}"' for name in TYPES if name not in ("i32", "i64"))
+        raise TypeError(f"dtypes takes names, from {names}")
 
     ways = [it.lower() for it in ([layouts] if isinstance(layouts, str) else layouts)]
     if not set(ways) <= set(LAYOUTS):

@@ -17,8 +17,8 @@
 /* Nodes refer to each other by their positions in the graph, and -1 stands for none. */
 typedef struct om_node {
   char op[OM_NAME_SIZE];
-  /* An om_dtype. An `input`, an `output` and a `cast` have the type that they are stored in. Other
-   * nodes have OM_I64 if they hold whole numbers, and else the type of the arithmetic. */
+  /* An om_dtype. An `input`, an `output`, a `cast` and a `round_to` have the type that they are
+   * stored in. Other nodes have OM_I64 if they hold whole numbers, and else the arithmetic's. */
   int32_t dtype;
   int32_t rank; /* 0 for one number */
   int64_t dims[OM_MAX_RANK];

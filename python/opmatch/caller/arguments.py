@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nested import mapped
-from ..pytorch.files import DTYPES, is_plain
+from ..pytorch.files import DTYPES, FLOAT8, is_plain
 from . import Misuse, Pinned
 
 
@@ -28,7 +28,7 @@ class Slot:
 
     @property
     def varies(self) -> bool:
-        is_float = self.example.is_floating_point() and self.example.dtype in DTYPES
+        is_float = self.example.is_floating_point() and self.example.dtype in {**DTYPES, **FLOAT8}
         return is_float and not self.pinned and self.example.numel() > 0
 
 

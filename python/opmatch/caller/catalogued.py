@@ -6,12 +6,11 @@ from dataclasses import replace
 from inspect import Parameter
 from typing import Any, Callable
 
-from torch.utils.dlpack import from_dlpack
-
 from ..case import Case
 from ..catalogue import OPS, REVISION
 from ..graph import DEFINED
 from ..plan import Wrong
+from ..pytorch.common import array_of
 from ..registry import Algorithm, algorithms
 from .arguments import parameters_of
 from .kernel import CallersPlan
@@ -49,5 +48,5 @@ def algorithm_for(name: str, kernel: Callable[..., Any]) -> Algorithm:
             return replace(each, name=name, plan=CallersPlan)
     function = kernel if keywords_of(kernel)[:1] == ["case"] else adapted(kernel)
     return Algorithm(
-        (*OPS, DEFINED), name, function, from_dlpack, revision=REVISION, plan=CallersPlan
+        (*OPS, DEFINED), name, function, array_of, revision=REVISION, plan=CallersPlan
     )

@@ -46,6 +46,7 @@ class Device:
         return self.blocks[start][address - start :][:size]
 
     def lend(self, tensor: Tensor) -> torch.Tensor:
+        tensor = tensor.as_array()
         dtype = getattr(torch, TYPES[tensor.dtype].library_name)
         elements = self.bytes_at(tensor.pointer, tensor.span).view(dtype)
         return elements.as_strided(tensor.shape, tensor.strides)

@@ -7,11 +7,12 @@ from typing import Any, Callable
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import from_dlpack
 
 from ..case import Case
+from ..catalogue import REVISION
 from ..graph import DEFINED
 from ..plan import Plan, Wrong
+from ..pytorch.common import array_of
 from ..registry import Algorithm
 from ..trace.draft import held_as
 from .arguments import Slot, counterpart, held_by, twin_of
@@ -92,7 +93,7 @@ class KernelPlan(CallersPlan):
 
     def bind(self) -> None:
         """A cache may go by a tensor's identity, since PyTorch never saw its values change."""
-        self.tensors = {name: from_dlpack(it) for name, it in self.case.tensors.items()}
+        self.tensors = {name: array_of(it) for name, it in self.case.tensors.items()}
         for slot in self.reference.slots:
             name = slot.written_as or slot.read_as
             own = self.private[slot].detach() if slot in self.private else self.tensor(name, slot)
@@ -201,9 +202,9 @@ class KernelPlan(CallersPlan):
             if it.data_ptr() != tensors[name].pointer
         }
 
-    def deliver(self) -> None:
+    def deliver(self, spoils: bool = True) -> None:
         try:
-            super().deliver()
+            super().deliver(spoils)
         finally:
             self.copies_on_the_clock, self.case.note = False, self.remark  # PyTorch is never lazy
             self.restore()
@@ -219,4 +220,4 @@ def algorithm_for(name: str, kernel: Callable[..., Any], reference: Reference) -
         "empty(" in reference.definition
     )  # in what it leaves unwritten
     plan = functools.partial(KernelPlan, reference)
-    return Algorithm((DEFINED,), name, kernel, declares=declares, plan=plan)
+    return Algorithm((DEFINED,), name, kernel, declares=declares, revision=REVISION, plan=plan)

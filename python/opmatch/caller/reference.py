@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ..nested import leaves_of
-from ..pytorch.files import DTYPES, header_of, write_tensors
+from ..pytorch.files import ALL_DTYPES, DTYPES, header_of, write_tensors
 from ..result import Untraceable
-from ..trace.draft import MOST_OUTPUTS, Draft, Input, Value, held_as, shape_of, spell
+from ..trace.draft import MOST_OUTPUTS, Draft, Input, Value, held_as, shape_of, spell, type_for
 from ..trace.memory import whole_of
 from ..trace.tracer import Escapes, Tracer
 from . import Misuse
@@ -60,6 +60,11 @@ def own_backward(results: Iterable[Tensor]) -> str | None:
     return None
 
 
+def comparable(tensor: Tensor) -> Tensor:
+    """PyTorch has few functions for the floats of eight bits."""
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 1 else tensor
+
+
 def spell_shape(tensor: Tensor) -> str:
     return "x".join(map(str, shape_of(tensor)))
 
@@ -89,9 +94,10 @@ class Reference:
         self.theirs = [held_by(kernel) for kernel in kernels]
         self.notes: list[str] = []
         floats = [it for it in self.slots if it.example.is_floating_point()]
-        typed = [it.example.dtype for it in sorted(floats, key=lambda it: not it.varies)]
+        typed = [it.example for it in sorted(floats, key=lambda it: not it.varies)]
         name = name or name_of(function, "reference")
-        self.draft = Draft(name, held_as(typed[0]) if typed else torch.float32, grad)
+        self.draft = Draft(name, type_for(*typed), grad)
+        floats = [it for it in floats if it.example.dtype in DTYPES]
         asking = [it for it in floats if it.example.requires_grad]
         self.differentiated = (asking or [it for it in floats if it.varies]) if grad else []
         self.parameters = self.shared_parameters() if grad else {}
@@ -207,7 +213,7 @@ class Reference:
 
     def differentiate(self) -> dict[str, Tensor]:
         """The tensors that NAME.bwd has beyond the inputs, as autograd gives them."""
-        floats = [it for it in self.outputs if it.example.is_floating_point()]
+        floats = [it for it in self.outputs if it.example.is_floating_point() and it.example.dtype in DTYPES]
         live = [it for it in floats if it.example.requires_grad]
         leaves = {
             it.name: self.leaves.get(it.name, it.example) for it in self.inputs if it.has_gradient
@@ -247,7 +253,7 @@ class Reference:
             self.tracer.restore()
         arrays = [it for it in results if isinstance(it, Tensor)] + written
         return not any(
-            (is_flawed(now) & ~is_flawed(it.example)).any() for now, it in zip(arrays, self.outputs)
+            (is_flawed(comparable(now)) & ~is_flawed(comparable(it.example))).any() for now, it in zip(arrays, self.outputs)
         )
 
     def narrow_domains(self) -> None:
@@ -272,7 +278,7 @@ class Reference:
         floats = [
             slot
             for slot in self.slots
-            if slot.example.dtype in DTYPES and slot.example.is_floating_point()
+            if slot.example.is_floating_point() and held_as(slot.example.dtype) == slot.example.dtype
         ]
         keys += [key for it in floats if it.read_as for key in storage_keys(it.read_as, it.example)]
         written = [
@@ -297,7 +303,7 @@ class Reference:
 
     def type_keys(self, tensors: dict[str, Tensor]) -> list[str]:
         return [
-            f"{name.rpartition('.')[2]}.dtype={DTYPES[held_as(it.dtype)]}"
+            f"{name.rpartition('.')[2]}.dtype={ALL_DTYPES[held_as(it.dtype)]}"
             for name, it in tensors.items()
             if it.is_floating_point() and it.dtype != self.draft.dtype
         ]

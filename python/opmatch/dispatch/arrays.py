@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from ..catalogue import TYPES, type_named
-from ..plan import library_of
-from ..tensor import DLPACK_CPU, DLPACK_CUDA, Tensor
+from ..plan import FLOAT4_PAIRS, library_of
+from ..tensor import DLPACK_CPU, DLPACK_CUDA, Tensor, Unsupported, numpy_type
 
 ALIGNMENT = 256
 Array = TypeVar("Array")
@@ -35,9 +35,11 @@ def describe(name: str, value: Any) -> Tensor:
     else:
         raise TypeError(f"{name} is no NumPy array, and no PyTorch tensor on the host or on CUDA")
     spelt = str(value.dtype).rpartition(".")[2]
-    dtype = type_named(spelt)
+    dtype = "u8" if spelt == FLOAT4_PAIRS else type_named(spelt)
     if not dtype:
         raise TypeError(f"{name} is {spelt}, and opmatch has no such type")
+    if TYPES[dtype].is_packed:
+        raise TypeError(f"{name} has a byte for each {spelt}; pack two into each uint8")
     return Tensor(name, dtype, tuple(value.shape), strides, True, writable, device, pointer)
 
 
@@ -80,10 +82,14 @@ class Allocator:
         if self.library == "torch":
             flat = block.view(getattr(module, kind.library_name))
             return flat.as_strided(tensor.shape, tensor.strides), address
-        if not hasattr(module, kind.library_name):
-            raise TypeError(f"{tensor.name} is {tensor.dtype}, which NumPy lacks")
+        try:
+            dtype = numpy_type(tensor.dtype)
+        except Unsupported:
+            raise TypeError(
+                f"{tensor.name} is {tensor.dtype}, which NumPy lacks unless you import ml_dtypes"
+            ) from None
         strides = [stride * kind.bits // 8 for stride in tensor.strides]
-        return module.ndarray(tensor.shape, kind.library_name, block, 0, strides), address
+        return module.ndarray(tensor.shape, dtype, block, 0, strides), address
 
     def copy_of(self, value: Any, given: Tensor, wanted: Tensor, past_boundary: int) -> tuple[Any, int]:
         copy, address = self.empty(wanted, past_boundary)
@@ -100,6 +106,8 @@ class Allocator:
 
 
 def assign(to: Any, value: Any) -> None:
+    if library_of(value) == "torch" and value.element_size() == 1:  # it cannot copy float4
+        to, value = (it.view(importlib.import_module("torch").uint8) for it in (to, value))
     to[...] = value.detach() if library_of(value) == "torch" else value
 
 

@@ -63,7 +63,7 @@ class Plan:
     def _check(self, name: str, value: Any, allocator: Allocator) -> Tensor:
         if name not in self.case.tensors:
             raise TypeError(f"the case has no tensor {name}, only {', '.join(self.case.tensors)}")
-        given, wanted = describe(name, value), self.case.tensors[name]
+        given, wanted = describe(name, value), self.case.tensors[name].as_array()
         if (given.dtype, given.shape) != (wanted.dtype, wanted.shape):
             raise ValueError(
                 f"{name} is {given.dtype} of shape {given.shape}, "
@@ -78,7 +78,7 @@ class Plan:
 
     def _place(self, name: str, value: Any, allocator: Allocator) -> Placed:
         given = self._check(name, value, allocator)
-        wanted, past_boundary = self.case.tensors[name], self._past_boundary[name]
+        wanted, past_boundary = self.case.tensors[name].as_array(), self._past_boundary[name]
         if lies_like(given, wanted) and given.pointer % ALIGNMENT == past_boundary:
             return Placed(value, value, given.pointer)
         own = Allocator(str(library_of(value)), given.device)
@@ -134,7 +134,7 @@ class Plan:
             elif name not in placed and tensor.is_input:
                 raise TypeError(f"the case reads {name}, which is not given")
             elif name not in placed:
-                memory, address = allocator.empty(tensor, self._past_boundary[name])
+                memory, address = allocator.empty(tensor.as_array(), self._past_boundary[name])
                 placed[name] = Placed(memory, memory, address)
             elif tensor.is_output and sum(it.address == placed[name].address for it in placed.values()) > 1:
                 raise ValueError(f"{name} is another tensor's memory, and the case is not in place")

@@ -15,7 +15,7 @@ from .problem import Problem, Request, function_in, run_module
 def dtype_for(request: Request) -> torch.dtype:
     word = str(request.settings.get("dtype", "f32"))
     name = type_named(word)
-    if not name or TYPES[name].kind != "f":
+    if not name or TYPES[name].kind != "f" or TYPES[name].is_small:
         raise Misuse(f"--with dtype={word}: expected f32, f16, bf16 or f64")
     dtype: torch.dtype = getattr(torch, TYPES[name].library_name)
     return dtype

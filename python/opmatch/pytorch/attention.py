@@ -49,7 +49,8 @@ def reads_padding(case: Case) -> str:
 def in_sight(case: Case, q: Tensor, k: Tensor) -> Tensor:
     """Which keys each query sees, the additive mask aside. A model would make it only once."""
     queries, keys = q.shape[2], k.shape[2]
-    if (queries, keys) not in case.cache:
+    name = f"seen by {queries} of {keys}"
+    if name not in case.cache:
         each = case.key_lengths if has_short_items(case) else [keys]
         lengths = torch.tensor(each, device=q.device).view(-1, 1, 1, 1)
         key = torch.arange(keys, device=q.device)
@@ -57,8 +58,9 @@ def in_sight(case: Case, q: Tensor, k: Tensor) -> Tensor:
         own = own + lengths - queries if case.align == "end" else own
         seen = key < lengths
         seen = seen & (key <= own) if case.causal else seen
-        case.cache[queries, keys] = seen & (key > own - case.window) if case.window else seen
-    return case.cache[queries, keys]
+        case.cache[name] = seen & (key > own - case.window) if case.window else seen
+    mask: Tensor = case.cache[name]
+    return mask
 
 
 def masking(case: Case, q: Tensor, k: Tensor, mask: Tensor | None) -> tuple[Tensor | None, bool]:
@@ -153,7 +155,7 @@ def call_by_names(kernel: str, known: dict[str, Any]) -> dict[str, Any]:
     known = {"attn_bias": None, "dropout_p": 0.0, "compute_log_sumexp": True, **known}
     names = [each.name for each in op._schema.arguments]
     results = op(**{name: known[name.rstrip("_")] for name in names if name.rstrip("_") in known})
-    named = {each.name or place: results[place] for place, each in enumerate(op._schema.returns)}
+    named: dict[Any, Any] = {each.name or place: results[place] for place, each in enumerate(op._schema.returns)}
     return {**named, "results": results}
 
 

@@ -9,5 +9,7 @@ from . import (  # noqa: F401
     optimizers,
     pooling,
     products,
+    quantize,
     settings,
+    small_products,
 )

@@ -52,6 +52,15 @@ CALLS = [
     Call("gemm", "bmm", "self=a mat2=b", "c"),
     Call("gemm", "addmm", "_self mat1=a mat2=b beta alpha", "c"),
     Call("gemm", "baddbmm", "_self batch1=a batch2=b beta alpha", "c"),
+    Call("gemm.small", "_scaled_mm", "self=a mat2=b scale_a=a_scale scale_b=b_scale bias", "c",
+         {"scale_result": None}),
+    Call("gemm.small", "_int_mm", "self=a mat2=b", "c"),
+    Call("gemm.small", "_weight_int8pack_mm", "self=a mat2=b scales=b_scale", "c"),
+    *(Call("gemm.small", f"_weight_int4pack_mm{place}", "self=a mat2=b", "c")
+      for place in ("", "_for_cpu")),
+    *(call for op in ("quantize", "dequantize") for call in (
+        Call(op, f"quantized_decomposed.{op}_per_tensor", "input=x", "y"),
+        Call(op, f"quantized_decomposed.{op}_per_channel", "input=x", "y"))),
     Call("conv.fwd", "convolution", f"input=x weight=w bias {CONV_WINDOW}", "y"),
     Call("conv.bwd", "convolution_backward",
          f"grad_output=dy input=x weight=w _bias_sizes {CONV_WINDOW} _output_mask", "dx dw dbias"),

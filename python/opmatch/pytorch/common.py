@@ -10,8 +10,11 @@ import torch
 from torch.utils.dlpack import from_dlpack
 
 from ..case import Case
+from ..catalogue import TYPES
 from ..registry import Function, algorithm
 from ..tensor import DLPACK_CUDA, Unsupported
+from ..tensor import Tensor as Described
+from .files import ALL_DTYPES
 
 VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
 
@@ -60,15 +63,38 @@ def uses_atomics(case: Case) -> str:
     )
 
 
+@functools.lru_cache(maxsize=None)
+def cast_saturates() -> bool:
+    """To e4m3. Older versions give NaN for what is too large."""
+    return bool(torch.tensor(1e3, device="cpu").to(torch.float8_e4m3fn).float().isfinite())
+
+
 def mixed_types(case: Case) -> str | None:
     for name, tensor in case.tensors.items():
         wide = name in WIDE or (
             case.op.startswith("batchnorm") and name not in ("x", "y", "dx", "dy")
         )
+        if TYPES[tensor.dtype].is_small:
+            return f"it does not take {name}.dtype={tensor.dtype}"
         usual = "f32" if wide and is_half(case) else case.dtype
-        if case.op != "copy" and not tensor.dtype.startswith("i") and tensor.dtype != usual:
+        if not tensor.dtype.startswith("i") and tensor.dtype != usual:
             return f"PyTorch needs {name} in {usual} here"
     return None
+
+
+def missing_type(case: Case) -> str | None:
+    for name, tensor in case.tensors.items():
+        if tensor.as_array().dtype not in ALL_DTYPES.values():
+            return f"this PyTorch has no type for {name}.dtype={tensor.dtype}"
+    return None
+
+
+def array_of(tensor: Described) -> torch.Tensor:
+    """PyTorch had the floats of eight bits before its DLPack did."""
+    kind = TYPES[tensor.dtype]
+    if kind.bits == 8 and kind.kind == "f":
+        return from_dlpack(tensor.as_bits()).view(getattr(torch, kind.library_name))
+    return from_dlpack(tensor)
 
 
 def torch_algorithm(
@@ -77,11 +103,15 @@ def torch_algorithm(
     declares: tuple[Callable[[Case], str], ...] = (),
     refuses: Callable[[Case], str | None] = lambda _: None,
     since: tuple[int, int] = (0, 0),
+    any_types: bool = False,
+    pack: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
+    """With `any_types`, it is left to `refuses` to say which types go together."""
+
     def refusal(case: Case) -> str | None:
         if since > VERSION:
             return f"it needs PyTorch {since[0]}.{since[1]}"
-        return (None if case.graph else mixed_types(case)) or refuses(case)
+        return (missing_type if any_types else mixed_types)(case) or refuses(case)
 
     def register(function: Function) -> Function:
         @functools.wraps(function)
@@ -96,9 +126,10 @@ def torch_algorithm(
         algorithm(
             *ops,
             name=name,
-            arrays=from_dlpack,
+            arrays=array_of,
             refuses=refusal,
-            revision=3,
+            revision=4,
+            pack=pack,
             declares=lambda case: ",".join(each(case) for each in declares),
         )(call)
         return function

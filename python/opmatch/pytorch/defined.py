@@ -10,10 +10,13 @@ import torch
 from torch import Tensor, fx
 
 from ..case import Case
+from ..catalogue import TYPES
 from ..graph import DEFINED, Node
 from ..plan import LIBRARY_NAMES
 from ..tensor import Unsupported
 from .common import is_half, on_gpu, torch_algorithm
+from .files import ALL_DTYPES
+from .nibbles import codes_in, pairs_of
 from .products import f32_precision, stray_nan
 from .steps import MOVES, NUMBERS, STEPS, fits, rounds_once
 
@@ -22,6 +25,24 @@ Program = Callable[..., Sequence[Tensor]]
 
 def type_named(name: str) -> Any:
     return getattr(torch, LIBRARY_NAMES[name])
+
+
+def codes_for(x: Tensor, dtype: str) -> Tensor:
+    """A byte for each, in any type."""
+    if TYPES[dtype].kind == "f":
+        return x.to(type_named(dtype))
+    return x.round().to(torch.int8 if TYPES[dtype].kind == "i" else torch.uint8)
+
+
+def round_to(x: Tensor, dtype: str) -> Tensor:
+    """The gradient passes through it."""
+    return codes_for(x.detach(), dtype).to(x.dtype) + (x - x.detach())
+
+
+def type_without_cast(case: Case) -> str | None:
+    known = {*ALL_DTYPES.values(), "i4", "u4"}
+    lacking = [it.dtype for it in case.graph if it.dtype not in known]
+    return f"PyTorch has no casts for {lacking[0]}" if lacking else None
 
 
 def resolved(node: Node) -> Node:
@@ -100,6 +121,10 @@ class Writer:
 
     def write(self, node: Node, users: list[Node]) -> tuple[str, fx.Node]:
         first = next(iter(operands_of(node)), None)
+        if first and TYPES[node.dtype].is_small:
+            function = codes_for if node.op == "output" else round_to
+            value = self.call(node.op, function, self.value(first, self.wide), dtype=node.dtype)
+            return node.dtype if node.op == "output" else self.wide, value
         made = {"dtype": type_named(node.dtype), "device": self.device}
         if node.op == "constant":
             number = int(node.keys["value"]) if node.dtype == "i64" else node.keys["value"]
@@ -120,6 +145,9 @@ def module_for(case: Case, inputs: list[Node], results: list[Node], device: torc
     for number, node in enumerate(inputs):
         writer.held[node] = node.dtype
         writer.values[node, node.dtype] = writer.graph.placeholder(f"input_{number}")
+        if TYPES[node.dtype].is_small:  # PyTorch computes little in those
+            writer.value(node, writer.wide)
+            writer.held[node] = writer.wide
     for node, users in users_in(case.graph, results).items():
         if node not in writer.held:
             writer.held[node], value = writer.write(node, users)
@@ -139,9 +167,8 @@ def program_for(case: Case, device: torch.device, compiles: bool) -> Program:
     )
 
     def backward(*given: Tensor) -> tuple[Tensor, ...]:
-        leaves = [
-            each.detach().requires_grad_(each.is_floating_point()) for each in given[: len(inputs)]
-        ]
+        asked = {output.gradient_of for output in outputs}
+        leaves = [each.detach().requires_grad_(node in asked) for each, node in zip(given, inputs)]
         wanted = [leaf for leaf in leaves if leaf.requires_grad]
         pairs = zip(forward(*leaves), given[len(inputs) :])
         live = [(y, dy.reshape(y.shape).to(y.dtype)) for y, dy in pairs if y.requires_grad]
@@ -185,14 +212,17 @@ def add_algorithm(name: str, compiles: bool) -> None:
         DEFINED,
         name=name,
         declares=(products, functools.partial(atomics, compiles=compiles)),
+        refuses=type_without_cast,
         since=(2, 1),
+        any_types=True,
     )
     def run(case: Case, /, **tensors: Tensor) -> Sequence[Tensor]:
-        given = [tensors[name] for name, tensor in case.tensors.items() if not tensor.is_output]
+        given = [codes_in(tensors[name], it) for name, it in case.tensors.items() if not it.is_output]
+        outputs = [it for it in case.tensors.values() if it.is_output]
         if case not in programs:
             programs[case] = program_for(case, given[0].device, compiles)
         try:
-            return programs[case](*given)
+            return [pairs_of(y, it) for y, it in zip(programs[case](*given), outputs)]
         except RuntimeError as error:
             if "InvalidCxxCompiler" not in f"{type(error).__name__} {error}":
                 raise

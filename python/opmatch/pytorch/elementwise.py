@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from ..case import Case
+from ..catalogue import TYPES
 from .calls import run
-from .common import half_sums, is_half, on_gpu, rounds, torch_algorithm, uses_atomics
+from .common import cast_saturates, half_sums, is_half, on_gpu, rounds, torch_algorithm, uses_atomics
 
 
 @torch_algorithm("act.fwd")
@@ -51,7 +52,16 @@ def reduction(case: Case, x: Tensor) -> Any:
     return run(case, x=x, _keepdim=True)
 
 
-@torch_algorithm("copy")
+def four_bits(case: Case) -> str | None:
+    packed = [it for it in case.tensors.values() if TYPES[it.dtype].is_packed]
+    return f"PyTorch has no casts for {packed[0].name}.dtype={packed[0].dtype}" if packed else None
+
+
+def saturates(case: Case) -> str:
+    return "saturates" if case.tensors["y"].dtype == "e4m3" and cast_saturates() else ""
+
+
+@torch_algorithm("copy", declares=(saturates,), any_types=True, refuses=four_bits)
 def copy_(case: Case, x: Tensor, y: Tensor) -> None:
     run(case, _self=y, x=x)
 

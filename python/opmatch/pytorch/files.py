@@ -13,9 +13,19 @@ from torch import Tensor
 
 from ..catalogue import TYPES
 
-DTYPES = {getattr(torch, it.library_name): name for name, it in TYPES.items()}
-STORED_TYPES = {name.upper(): dtype for dtype, name in DTYPES.items()}
-STORED_TYPES.update(BOOL=torch.bool, U8=torch.uint8, I8=torch.int8, I16=torch.int16)
+ALL_DTYPES = {
+    getattr(torch, it.library_name): name
+    for name, it in TYPES.items()
+    if hasattr(torch, it.library_name) and not it.is_packed
+}
+DTYPES = {dtype: name for dtype, name in ALL_DTYPES.items() if not TYPES[name].is_small}
+FLOAT8 = {dtype: name for dtype, name in ALL_DTYPES.items() if name in ("e4m3", "e5m2")}
+STORED_NAMES = {
+    dtype: "F8_" * (dtype.is_floating_point and dtype not in DTYPES) + name.upper()
+    for dtype, name in ALL_DTYPES.items()
+}
+STORED_TYPES = {name: dtype for dtype, name in STORED_NAMES.items()}
+STORED_TYPES.update(BOOL=torch.bool, I16=torch.int16)
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -48,7 +58,7 @@ def header_of(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
     at = 0
     for name, it in tensors.items():
         span = [at, at := at + size_of(it)]
-        header[name] = {"dtype": DTYPES[it.dtype].upper(), "shape": it.shape, "data_offsets": span}
+        header[name] = {"dtype": STORED_NAMES[it.dtype], "shape": it.shape, "data_offsets": span}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text

@@ -76,6 +76,8 @@ def matmul(case: Case, a: Tensor, b: Tensor) -> Tensor:
 
 
 def one_addend(case: Case) -> str | None:
+    if len(case.tensors["c"].shape) > 3:
+        return "baddbmm has only one batch axis"
     return "addmm adds either a bias or beta times c" if case.beta and case.bias else None
 
 

@@ -16,7 +16,8 @@ from .reading import read
 from .seen import Seen
 
 MOST_SIGNATURES = 20_000
-WEIGHTS = {"conv.fwd": "w", "conv.dgrad": "w", "gemm": "b"}  # the input that a backend may pack
+# The input that a backend may pack.
+WEIGHTS = {"conv.fwd": "w", "conv.dgrad": "w", "gemm": "b", "gemm.small": "b"}
 
 
 def storages_of(tensors: list[Tensor]) -> set[int]:
@@ -25,7 +26,7 @@ def storages_of(tensors: list[Tensor]) -> set[int]:
 
 def line_of(seen: Seen, constants: frozenset[int]) -> str:
     name = WEIGHTS.get(seen.op)
-    is_constant = name and storages_of([seen.inputs[name]]) & constants
+    is_constant = name and (seen.is_prepacked or storages_of([seen.inputs[name]]) & constants)
     return seen.line() + (f" constant={name}" if is_constant else "")
 
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ..result import Untraceable
 from ..trace.tracer import tensors_in
-from .formula import Formula, reason_of, type_for
+from ..trace.draft import type_for
+from .formula import Formula, reason_of
 from .intent import purpose_of_backward, purpose_of_forward
 from .run import is_tracing
 from .tape import Leaks, Slot, Tape, filled, slot_of

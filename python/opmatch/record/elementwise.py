@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 
+from ..pytorch.files import FLOAT8
 from ..tensor import Unsupported
 from .reading import Made, reads
 from .seen import Seen
@@ -61,10 +62,11 @@ def copy(seen: Seen, made: Made) -> list[Seen]:
     x = seen.inputs.get("x")
     if x is None or x.device != y.device:
         return []
-    if x.dtype == torch.float64 and y.element_size() == 2:  # by way of f32, so it rounds twice
+    if x.dtype == torch.float64 and y.element_size() <= 2:  # by way of f32, so it rounds twice
         raise Unsupported("from f64 to a half type")
     seen.inputs["x"] = x if x.shape == y.shape else x.expand_as(y)
-    return [seen]
+    has_codes = (x.dtype in FLOAT8 or y.dtype in FLOAT8) and x.is_floating_point() and y.is_floating_point()
+    return [seen.state_types() if has_codes else seen]
 
 
 @reads("scatter_add")

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..caller.arguments import twin_of
 from ..caller.reference import spell_shape
 from ..nested import mapped
-from ..pytorch.files import DTYPES, is_plain
+from ..pytorch.files import ALL_DTYPES, DTYPES, is_plain
 from ..result import Untraceable
 from ..trace.draft import MOST_OUTPUTS, Draft, Input, Value, held_as, shape_of, word_from
 from ..trace.tracer import Escapes, Tracer, tensors_in
@@ -119,7 +119,7 @@ class Formula:
         keys.append(f"dtype={DTYPES[self.draft.dtype]}")
         inputs.update(seeds)
         keys += [
-            f"{key}.dtype={DTYPES[held_as(it.dtype)]}"
+            f"{key}.dtype={ALL_DTYPES[held_as(it.dtype)]}"
             for key, it in {**inputs, **outputs}.items()
             if it.is_floating_point() and it.dtype != self.draft.dtype
         ]
@@ -131,8 +131,3 @@ class Formula:
         }
         tensors = ({key: held(it) for key, it in each.items()} for each in (inputs, outputs))
         return Recording(op, " ".join([op, *keys]), metadata, *tensors)
-
-
-def type_for(*tensors: Tensor) -> torch.dtype:
-    """Of a case: that of the first float."""
-    return next((held_as(it.dtype) for it in tensors if it.is_floating_point()), torch.float32)

@@ -12,9 +12,10 @@ from .. import tensor as described
 from ..case import Case
 from ..catalogue import OPS
 from ..pytorch import backend  # noqa: F401
-from ..pytorch.files import DTYPES
+from ..pytorch.files import ALL_DTYPES, DTYPES
 from ..registry import algorithms
 from ..tensor import DLPACK_CPU, DLPACK_CUDA, Unsupported
+from ..trace.draft import type_for
 from .recording import Recording
 
 
@@ -29,9 +30,11 @@ def spell(value: Any) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-def storage_keys(name: str, tensor: Tensor, dtype: str) -> list[str]:
+def storage_keys(name: str, tensor: Tensor, dtype: str, stated: str | None) -> list[str]:
     keys = [f"{name}.strides={spell(tensor.stride())}"] if tensor.numel() else []
-    if tensor.is_floating_point() and (DTYPES[tensor.dtype] != dtype or dtype.endswith("16")):
+    if stated:
+        keys.append(f"{name}.dtype={stated}")
+    elif tensor.is_floating_point() and (DTYPES[tensor.dtype] != dtype or dtype.endswith("16")):
         keys.append(f"{name}.dtype={DTYPES[tensor.dtype]}")
     offset = int(tensor.storage_offset()) % (256 // tensor.element_size())
     return keys + [f"{name}.offset={offset}"] * bool(offset)
@@ -51,6 +54,15 @@ class Seen:
     ran_on: str = ""
     algorithm: str | None = None  # of the torch backend, if not its first
     declares: list[str] = field(default_factory=list)  # beyond what that one does
+    is_prepacked: bool = False  # the program has its weights in the layout of one kernel
+    types: dict[str, str] = field(default_factory=dict)  # of all tensors, if some hold codes
+
+    def state_types(self, **packed: str) -> Seen:
+        """For an op on codes. Those of four bits are held in a byte each."""
+        if not all(it.dtype in ALL_DTYPES for it in self.tensors().values()):
+            raise Unsupported("on other types")
+        self.types = {name: packed.get(name) or ALL_DTYPES[it.dtype] for name, it in self.tensors().items()}
+        return self
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: shaped(it) for name, it in {**self.outputs, **self.inputs}.items()}
@@ -58,19 +70,19 @@ class Seen:
     def case(self) -> Case:
         tensors = self.tensors()
         floating = [it for name, it in tensors.items() if not OPS[self.op][name].holds_indices]
-        if not all(it.dtype in DTYPES for it in tensors.values()) or not all(
-            it.is_floating_point() for it in floating
-        ):
+        is_usual = all(it.dtype in DTYPES for it in tensors.values())
+        if not (self.types or (is_usual and all(it.is_floating_point() for it in floating))):
             raise Unsupported("on other types")
         if not all(it.numel() for it in floating):
             raise Unsupported("on empty tensors")
-        first = next(it for it in self.inputs.values() if it.is_floating_point())
-        case = Case(self.op, DTYPES[first.dtype], self.keys)
+        typed = tensors if self.types else self.inputs
+        case = Case(self.op, DTYPES[type_for(*typed.values())], self.keys)
+        first = next(it for it in self.inputs.values() if self.types or it.is_floating_point())
         device = DLPACK_CUDA if first.is_cuda else DLPACK_CPU, 0
         for name, it in tensors.items():
             access = name in self.inputs, name in self.outputs
             case.tensors[name] = described.Tensor(
-                name, DTYPES[it.dtype], tuple(it.shape), it.stride(), *access, device
+                name, self.types.get(name) or DTYPES[it.dtype], tuple(it.shape), it.stride(), *access, device
             )
         return case
 
@@ -83,7 +95,7 @@ class Seen:
         words += [f"{key}={spell(value)}" for key, value in self.keys.items()]
         words.append(f"dtype={dtype}")
         for name, tensor in tensors.items():
-            words += storage_keys(name, tensor, dtype)
+            words += storage_keys(name, tensor, dtype, self.types.get(name))
         return " ".join(words)
 
     def recording(self, before: dict[int, Tensor]) -> Recording:

@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from . import elementwise, losses, norms, pooling, products  # noqa: F401
+from . import codes, elementwise, losses, norms, pooling, products  # noqa: F401
 from .derivatives import watch_functions
 from .detours import keep_ctc_on_its_path, run_eagerly
 from .journal import Journal

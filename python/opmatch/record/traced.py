@@ -15,7 +15,8 @@ from ..nested import leaves_of, mapped
 from ..pytorch.calls import aten
 from ..result import Untraceable
 from ..trace.tracer import tensors_in
-from .formula import Formula, type_for
+from ..trace.draft import type_for
+from .formula import Formula
 from .functions import Function
 from .recording import Recording
 from .references import References

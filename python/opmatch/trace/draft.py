@@ -12,8 +12,8 @@ from typing import Any, Iterable
 import torch
 from torch import Tensor
 
-from ..catalogue import OPS
-from ..pytorch.files import DTYPES
+from ..catalogue import OPS, TYPES
+from ..pytorch.files import ALL_DTYPES, DTYPES, FLOAT8
 from ..result import Untraceable
 
 # A word that is not a function's name, an argument's name or an attribute.
@@ -21,7 +21,7 @@ VARIABLE = re.compile(r"(?<![\w.])[a-z_]\w*\b(?![(=])")
 RESERVED = {
     *"op end if else none inf pi true false let include cross all functions".split(),
     *"dtype layout name count algo backend inplace beta index".split(),
-    *DTYPES.values(),
+    *TYPES,
 }
 MOST_OUTPUTS, MOST_TENSORS = 8, 32
 LONGEST_NAME = 20  # with room for a number, and for the "d" of a gradient
@@ -65,7 +65,12 @@ def held_as(dtype: torch.dtype) -> torch.dtype:
     """The type of opmatch's that holds each of its values."""
     if not dtype.is_floating_point:
         return torch.int64
-    return dtype if dtype in DTYPES else torch.float32
+    return dtype if dtype in DTYPES or dtype in FLOAT8 else torch.float32
+
+
+def type_for(*tensors: Tensor) -> torch.dtype:
+    """Of a case: that of the first float in which kernels compute."""
+    return next((it.dtype for it in tensors if it.is_floating_point() and it.dtype in DTYPES), torch.float32)
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:
@@ -157,7 +162,7 @@ class Draft:
                 each.limit = min(each.limit, length)
 
     def typed(self, name: str, dtype: torch.dtype, *properties: str) -> str:
-        stated = DTYPES[held_as(dtype)] if dtype.is_floating_point and dtype != self.dtype else ""
+        stated = ALL_DTYPES[held_as(dtype)] if dtype.is_floating_point and dtype != self.dtype else ""
         words = " ".join(filter(None, [stated, *properties]))
         return f"{name}: {words}" if words else name
 

@@ -45,6 +45,27 @@ def vector_product(step: Step) -> str:
     return step.fill("sum({self} * {b})" if step.function == "dot" else "{self} @ {b}", b=second)
 
 
+def scaled(factor: Value, scale: Value, grid: tuple[int, int]) -> str:
+    require(scale.dtype == torch.float32, f"with scales of {scale.dtype}")
+    require(scale.shape == grid or math.prod(scale.shape) == 1, "with a scale for each block")
+    return f"({factor.text} * {reshaped(scale, (1, 1) if scale.shape != grid else grid).text})"
+
+
+@spells("_scaled_mm")
+def scaled_product(step: Step) -> str:
+    """Scaling the factors first rounds the most, so the bound holds for either order."""
+    require(step.scale_result is None, "with scale_result")
+    rows, columns = step.result.shape
+    left = scaled(step.self, step.scale_a, (rows, 1))
+    text = f"{left} @ {scaled(step.mat2, step.scale_b, (1, columns))}"
+    return f"{step.stored(text)} + {step.bias.text}" if step.bias else text
+
+
+@spells("_weight_int8pack_mm")
+def int8_weights_product(step: Step) -> str:
+    return step.fill("{self} @ {w}", w=Value(step.stored(step.fill("{mat2}.T * {scales}")), (), step.result.dtype))
+
+
 @spells_op("conv.fwd")
 def convolution(step: Step) -> str:
     step.arguments["output_pad"] = step.output_padding

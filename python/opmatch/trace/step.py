@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Optional, Sequence, Union
 import torch
 from torch import Tensor
 
-from ..pytorch.files import DTYPES
+from ..pytorch.files import ALL_DTYPES
 from ..result import Untraceable
 from .draft import Draft, Value, reshaped, shape_of, spell
 
@@ -34,7 +34,7 @@ class Step:
     def stored(self, text: str) -> str:
         """Within a formula, a value that may be rounded to the result's type."""
         own = self.result.dtype
-        return f"cast({text})" if own == self.draft.dtype else f"cast({text}, {DTYPES[own]})"
+        return f"cast({text})" if own == self.draft.dtype else f"cast({text}, {ALL_DTYPES[own]})"
 
     def shaped(self, text: str, shape: Iterable[int], dtype: torch.dtype | None = None) -> Value:
         """For a formula that gives the result's elements in another shape."""

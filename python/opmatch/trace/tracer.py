@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..nested import leaves_of, mapped
 from ..pytorch.calls import CALLS_OF, aten, unmet
-from ..pytorch.files import DTYPES, is_plain
+from ..pytorch.files import DTYPES, FLOAT8, is_plain
 from ..result import Untraceable
 from . import indexing, layers, reductions  # noqa: F401
 from .draft import Draft, Value, shape_of
@@ -28,6 +28,8 @@ from .step import OF_FUNCTIONS, OF_OPS, Formula, Step, require
 ESCAPES = {"numpy", "tolist", "data_ptr", "__array__", "__dlpack__"}
 # Batch norm writes into these, and its schema does not say so.
 QUIETLY_WRITTEN = ("running_mean", "running_var")
+# These give floats of eight bits with no more than one rounding, which a definition can state.
+GIVE_FLOAT8 = set("_to_copy copy clone cat index index_select gather embedding where flip".split())
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 LIBRARIES = [Path(torch.__file__).parent, Path(__file__).parent.parent]
 
@@ -240,7 +242,11 @@ class Tracer(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if not formula:
             return []
         dtype = step.result.dtype
-        require(dtype in DTYPES or not (dtype.is_floating_point or dtype.is_complex), f"in {dtype}")
+        is_known = dtype in DTYPES or (dtype in FLOAT8 and step.function in GIVE_FLOAT8)
+        require(is_known or not (dtype.is_floating_point or dtype.is_complex), f"in {dtype}")
+        if dtype in FLOAT8:  # autograd would round the gradient to it too
+            operands = [it for it in leaves_of(step.arguments) if isinstance(it, Value)]
+            require(not any(map(self.draft.has_gradient, operands)), f"in {dtype}, with a gradient")
         spelt = formula(step)
         spellings = [spelt] if isinstance(spelt, (str, Value)) else list(spelt or [])
         return [
