@@ -24,6 +24,10 @@ test_running_a_table_from_python() {
   run_pytest table
 }
 
+test_tensors_of_eight_and_four_bits() {
+  run_pytest small
+}
+
 test_traced_references() {
   run_pytest trace
 }

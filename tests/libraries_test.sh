@@ -73,4 +73,22 @@ END
   "$opmatch" check -b "./copies.py,python=$python" "act.fwd x=4x8 fn=relu x.strides=10,1"
 }
 
+test_every_code_converts_as_in_ml_dtypes() {
+  "$toolchain/bin/x86_64-conda-linux-gnu-gcc" -O2 -shared -fPIC -I"$root/core/include" -x c - -o elements.so -lm <<'END'
+#include <opmatch/elements.h>
+double load(int dtype, const void *data, int64_t at) { return om_load(dtype, data, at); }
+void store(int dtype, void *data, int64_t at, double value) { om_store(dtype, data, at, value); }
+END
+  "$python/bin/python" "$root/tests/python/conversions.py" ./elements.so
+}
+
+test_every_small_type_reaches_numpy_and_comes_back() {
+  local backend=$root/tests/python/small_backend.py,python=$python
+  "$opmatch" check -q --require-support -b "$backend" "copy x=2x6x4 layout={nchw,nhwc} y.dtype={e4m3,e5m2,e2m1,e8m0}" \
+    "copy x=6x4 x.strides=1,10 x.offset=2 x.dtype={e4m3,e5m2,e2m1,e8m0,i8,u8,i4,u4}"
+  "$opmatch" check --shrink=0 -b "$backend" "gemm a=3x8 b=8x6 tb={0,1} b_scale=1x6 b.dtype={i4,i8}" >said && exit 1
+  (($(grep -c 'low_bits_first  *pass' said) == 2 && $(grep -c 'high_bits_first  *wrong' said) == 2))
+  grep 'b is i8, and it takes f32, i4' said
+}
+
 run_tests

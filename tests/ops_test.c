@@ -1,6 +1,7 @@
 /* What must hold for every op in the catalogue. */
 #include "core/case/case.h"
 #include "core/ops/catalogue.h"
+#include "core/tensor/view.h"
 #include "tests/support/support.h"
 
 static void append_view(GString *line, const om_tensor *tensor, GRand *random) {
@@ -36,8 +37,9 @@ TEST(every_layout_type_and_view_gives_the_dense_result) {
   for (char **text = cases; *text; text++) {
     g_autoptr(om_case) c = om_case_parse(*text, NULL);
     g_hash_table_add(ops, (void *)c->op);
-    g_autoptr(GRegex) storage =
-        g_regex_new(" ([a-z_]+\\.)?(dtype|layout|strides|offset|inplace)=[^ ]*", 0, 0, NULL);
+    /* The types of codes stay, since scales need them. */
+    g_autoptr(GRegex) storage = g_regex_new(
+        " ([a-z_]+\\.)?(dtype(?==b?f)|layout|strides|offset|inplace)=[^ ]*", 0, 0, NULL);
     g_autofree char *plain = g_regex_replace_literal(storage, *text, -1, 0, "", 0, NULL);
     g_string_append_printf(suite, "%s layout={nchw,nhwc}\n", plain);
     for (int round = 0; round < 2; round++) {
@@ -45,7 +47,7 @@ TEST(every_layout_type_and_view_gives_the_dense_result) {
           suite, "%s dtype=%s", plain,
           round ? om_format_of(g_rand_int_range(random, OM_F64, OM_BF16 + 1))->name : "f32");
       for (int i = 0; i < c->tensor_count; i++)
-        if (g_rand_boolean(random))
+        if (g_rand_boolean(random) && !om_is_packed(c->tensors[i].dtype))
           append_view(suite, &c->tensors[i], random);
       g_string_append_c(suite, '\n');
     }

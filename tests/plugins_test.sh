@@ -182,6 +182,33 @@ test_torch_has_only_its_known_faults() {
   (($(sed -n 's/.*"case":"\([^ ]*\) .*"verdict":"pass".*/\1/p' torch.jsonl | sort -u | wc -l) >= 36))
 }
 
+test_torch_runs_each_of_its_kernels_for_codes() {
+  local weights="gemm a=3x64 b=64x16 dtype=bf16 b_scale.dtype=bf16 constant=b" name
+  "$opmatch" check -q --shrink=0 -b "torch,python=$python,mkldnn=0" -o codes.jsonl "$root/suites/quantized.suite" \
+    "$weights b.dtype=i8 b_scale=1x16" "$weights b.dtype=u4 b_scale=2x16 b_zero=2x16 b_zero.dtype={u4,f32}"
+  for name in scaled_mm int_mm weight_int{8,4}pack_mm matmul copy_ cast decomposed; do
+    grep -q "\"algorithm\":\"$name\",\"verdict\":\"pass\"" codes.jsonl
+  done
+}
+
+test_definitions_with_codes_pass_on_torch_and_catch_a_wrong_scale() {
+  local suite=$root/tests/python/small_definitions.suite
+  "$opmatch" check -q -b "torch,python=$python,algo=eager" -b 'cpu_ref,algo=*' "$suite" 2>&1 | tee said
+  grep 'depends on' said && exit 1
+  cat >fake.py <<'END'
+import numpy as np, opmatch
+for name, scale, rounds, revision in (("right", 20, np.rint, 4), ("scaled", 20.01, np.rint, 4),
+                                      ("unrounded", 20, np.array, 4), ("old", 20, np.rint, 3)):
+    opmatch.algorithm("fake_int8", name=name, arrays=np.asarray, revision=revision)(
+        lambda case, x, scale=scale, rounds=rounds: rounds((x * scale).clip(-128, 127)) / scale)
+END
+  sed -n '/^op fake_int8/,/^end/p' "$suite" >fake.suite
+  "$opmatch" check --shrink=0 -b "./fake.py,python=$python" fake.suite "fake_int8 x=8x100" >said && exit 1
+  grep ' right  *pass' said
+  (($(grep -cE ' (scaled|unrounded) +wrong' said) == 2))
+  ! grep ' old ' said
+}
+
 test_torch_says_which_path_ran() {
   "$opmatch" check -b "on=torch,python=$python" -b "off=torch,python=$python,mkldnn=0" "conv.fwd x=8x8x16x16 w=8x8x3x3" | tee said
   grep 'on .*ran on oneDNN' said

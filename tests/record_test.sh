@@ -238,6 +238,17 @@ test_a_fused_step_under_a_gradient_scaler_is_judged_unless_it_is_skipped() {
   done
 }
 
+test_calls_on_codes_are_judged() {
+  local program=$root/tests/python/quantized_model.py
+  record 0 -- "$python" "$program"
+  ends_with 'every judged op is right to rounding: judged 100% of the sampled calls.*'
+  grep -E '^  gemm +6 +6 +0' said
+  (($(grep -cE '^  (de)?quantize +2 +2 +0' said) == 2))
+  has_case 'gemm a=3x64 b=64x16 tb=1 b_scale=2x16 b_zero=2x16 b.dtype=u4 b_zero.dtype=f32 constant=b name=Layers'
+  record 1 -- "$python" "$program" wrong
+  grep -E '^  gemm +6 +4 +2' said
+}
+
 test_a_run_that_skips_its_steps_is_a_fault() {
   record 1 -- "$python" "$root/tests/python/mixed_precision.py" huge
   ends_with 'first fault: .*: no step was taken'

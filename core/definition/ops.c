@@ -37,12 +37,15 @@ static om_key_rule key_for(om_definition *d, const parameter *p) {
 }
 
 static om_tensor_rule tensor_for(const char *name, int access, int32_t dtype) {
-  return (om_tensor_rule){name, access,
-                          .type = dtype == OM_I64   ? OM_INDEX_TYPE
-                                  : dtype == OM_F32 ? OM_WIDE_TYPE
-                                                    : OM_CASE_TYPE,
-                          .dtype = dtype == OM_F32 || !(om_is_float(dtype) || om_is_small(dtype)) ? 0 : dtype,
- .other_types = om_is_small(dtype) ? 1U << dtype : 0, .has_no_gradient = om_is_small(dtype)};
+  return (om_tensor_rule){
+      name,
+      access,
+      .type = dtype == OM_I64   ? OM_INDEX_TYPE
+              : dtype == OM_F32 ? OM_WIDE_TYPE
+                                : OM_CASE_TYPE,
+      .dtype = dtype == OM_F32 || !(om_is_float(dtype) || om_is_small(dtype)) ? 0 : dtype,
+      .other_types = om_is_small(dtype) ? 1U << dtype : 0,
+      .has_no_gradient = om_is_small(dtype)};
 }
 
 /* Gives the cause if it cannot. */
@@ -59,8 +62,12 @@ static const char *add_tensor(om_definition *d, om_defined_op *to, om_tensor_rul
 
 static void begin_op(om_definition *d, om_defined_op *to, const char *name) {
   const om_function *f = d->function;
-  to->op = (om_op){name, .keys = to->keys, .tensors = to->tensors, .reference = om_graph_reference,
-                   .since = om_expansion_revision, .definition = d};
+  to->op = (om_op){name,
+                   .keys = to->keys,
+                   .tensors = to->tensors,
+                   .reference = om_graph_reference,
+                   .since = om_expansion_revision,
+                   .definition = d};
   int count = 0;
   for (int shapes = 1; shapes >= 0; shapes--)
     for (const parameter *p = f->parameters; p < f->parameters + f->parameter_count; p++)
@@ -109,7 +116,8 @@ static const char *add_gradients(om_definition *d) {
 
 static const char *fault_in_names(om_definition *d) {
   static const char *const words[] = {"let", "include", "cross", "all", "functions", NULL};
-  static const char *const keys[] = {"dtype", "layout", "constant", "name", "count", "algo", "backend", NULL};
+  static const char *const keys[] = {"dtype", "layout", "constant", "name",
+                                     "count", "algo",   "backend",  NULL};
   const om_function *f = d->function;
   if (om_op_named(f->name, NULL) || g_strv_contains(words, f->name))
     return keep(d, "opmatch has its own '%s'; choose another name", f->name);

@@ -229,7 +229,7 @@ item run_primitive(builder *b, const om_function *f, item *arguments) {
     const char *name;
     item (*build)(builder *b, const om_function *f, item *arguments);
   } primitives[] = {{"cast", build_cast},
-{"round_to", build_cast},
+                    {"round_to", build_cast},
                     {"iota", build_iota},
                     {"reshape", build_reshape},
                     {"expand", build_expand},

@@ -13,10 +13,10 @@ static int new_slot(parser *p, const char *name) {
 /* 0 if the word names none. */
 static int32_t type_called(const char *word) {
   int32_t named = om_type_named(word);
-  return om_same(word, "dtype")                  ? OM_THE_CASES_TYPE
-         : om_same(word, "index")                ? OM_I64
+  return om_same(word, "dtype")                                        ? OM_THE_CASES_TYPE
+         : om_same(word, "index")                                      ? OM_I64
          : om_is_float(named) || om_is_small(named) || named == OM_I64 ? named
-                                                 : 0;
+                                                                       : 0;
 }
 
 static double parse_number(parser *p) {
@@ -121,7 +121,10 @@ static int parse_variables(parser *p, const char *what, variable *variables) {
   do {
     variable v = {take_name(p, what)};
     if (take_if(p, ":") && !(v.dtype = type_called(take_name(p, "a type"))))
-      parser_fail(p, "'%s' is no type; the types are f32, f16, bf16, f64, index, " "e4m3, e5m2, e2m1, e8m0, i8, u8, i4 and u4", p->last.text);
+      parser_fail(p,
+                  "'%s' is no type; the types are f32, f16, bf16, f64, index, "
+                  "e4m3, e5m2, e2m1, e8m0, i8, u8, i4 and u4",
+                  p->last.text);
     for (int i = 0; i < count; i++)
       if (om_same(variables[i].name, v.name))
         parser_fail(p, "%s comes twice; letter case does not count", v.name);

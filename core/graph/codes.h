@@ -4,8 +4,8 @@
 
 #include "core/reference/estimate.h"
 
-/* The value, or an unspecified one if the type may have nothing like it. Kernels then saturate, wrap
- * around or give NaN. */
+/* The value, or an unspecified one if the type may have nothing like it. Kernels then saturate,
+ * wrap around or give NaN. */
 estimate om_within_range(int32_t dtype, estimate a);
 
 /* The value once it has been rounded. That is exact, unless it is within its error of a tie. */

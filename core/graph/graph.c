@@ -296,7 +296,9 @@ static void deliver(const run *r, const om_node *node) {
       a.node->dtype == OM_F64 && om_is_narrow(node->dtype) ? 0x1p-24 / OM_ERROR_SCALES : 0;
   FOR_SHARE (r->e, i, om_node_element_count(node)) {
     estimate y = element_of(&a, i);
-    y = om_is_small(node->dtype) ? om_within_range(node->dtype, y) : om_is_float(node->dtype) ? y : om_maybe_stored(node->dtype, y);
+    y = om_is_small(node->dtype)   ? om_within_range(node->dtype, y)
+        : om_is_float(node->dtype) ? y
+                                   : om_maybe_stored(node->dtype, y);
     put(&out, i,
         (bounded){y.value, error_of(y) + (isfinite(y.value) ? detour * fabs(y.value) : 0)});
   }

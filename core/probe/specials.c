@@ -92,7 +92,8 @@ void om_add_special_probes(const om_planning *plan) {
     const om_format *format = om_format_of(c->tensors[i].dtype);
     if (!format->precision || format->encoding == OM_ALL_FINITE)
       continue;
-    bool infinities = format->encoding == OM_IEEE && !c->rules[i]->finite && domain == OM_ANY_SIGN && !meets_zero_point(c, i);
+    bool infinities = format->encoding == OM_IEEE && !c->rules[i]->finite &&
+                      domain == OM_ANY_SIGN && !meets_zero_point(c, i);
     om_axis_set apart = c->axes_of[i].set & c->free;
     if (large && infinities && om_axes_size(&part, apart) > 2) {
       add_runs(plan, &BOTH, i, apart, 1);

@@ -20,9 +20,16 @@ static double *new_doubles(sample *s, int index) {
 }
 
 static void draw_input(const sample *s, int index, uint64_t seed) {
+  const om_tensor *tensor = &s->part.tensors[index];
+  double *values = (double *)s->request.inputs[index];
+  int64_t count = om_element_count(tensor);
+  /* Codes can be drawn only in their own type. */
+  g_autofree void *codes = om_is_small(tensor->dtype) ? g_malloc0(count) : NULL;
   om_view views[OM_MAX_TENSORS] = {0};
-  views[index] = om_view_dense(&s->part.tensors[index], OM_F64, s->request.inputs[index]);
+  views[index] = om_view_dense(tensor, codes ? tensor->dtype : OM_F64, codes ? codes : values);
   om_probe_draw((om_probe[]){om_usual_probe(&s->part, "")}, 0, &s->part, seed, views);
+  for (int64_t i = 0; codes && i < count; i++)
+    values[i] = om_load(tensor->dtype, codes, i);
 }
 
 /* Gives the request new outputs, and fills them. */

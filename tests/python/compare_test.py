@@ -151,7 +151,7 @@ def test_no_probe_leaves_the_references_domain(randn):
     [
         (lambda x: torch.fft.rfft(x).real, "fft"),
         (lambda x: x.cumprod(0), "aten.cumprod"),
-        (lambda x: x.to(torch.float8_e4m3fn), "float8_e4m3fn"),
+        (lambda x: x.to(torch.float8_e4m3fnuz), "float8_e4m3fnuz"),
         (lambda x: F.dropout(x, 0.5), "which is random"),
         (lambda x: x if x.sum() > 0 else -x, "probes redraw"),
         (lambda x: x.new_tensor(x.tolist()), "tolist"),

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import opmatch
 import pytest
 import torch
 import torch.nn.functional as F
-
-import opmatch
 from opmatch.home import PROGRAM
 
 CONV = "conv.fwd x=2x16x9x9 w=32x16x3x3 pad=1 bias=1"
@@ -183,3 +182,26 @@ def test_the_torch_backend_runs_here_in_each_table(tmp_path: Path) -> None:
     for _ in range(2):
         y = opmatch.Table(path).run("conv.fwd", x.numpy(), w.numpy(), bias.numpy(), pad=1)
         close(y, F.conv2d(x, w, bias, padding=1))
+
+
+def test_tensors_of_eight_and_four_bits(tmp_path: Path) -> None:
+    cases = [
+        "gemm a=3x8 b=8x4 tb=1 b_scale=1x4 {a.dtype=e4m3 b.dtype=e4m3 dtype=bf16,b.dtype=u4}",
+        "gemm a=3x8 b=8x4 a.dtype=i8 b.dtype=i8 c.dtype=i32",
+        "quantize x=2x4 y.dtype=u4",
+        "copy x=2x4 x.dtype=e2m1",
+    ]
+    table = opmatch.Table(measure(tmp_path, "-b", "cpu_ref", *cases))
+    a, b = (torch.randint(8, shape, dtype=torch.uint8) for shape in ((3, 8), (4, 8)))
+    scale, product = torch.tensor([[1, 2, 0.5, 4]]), a.float() @ b.float().T
+    fp8 = [it.to(torch.float8_e4m3fn) for it in (a, b.T)]
+    close(table.run("gemm", *fp8, b_scale=scale, dtype="bf16"), (product * scale).bfloat16())
+    pairs = b[:, ::2] | b[:, 1::2] << 4
+    got = table.run("gemm", a.float(), pairs.T, b_scale=scale, **{"b.dtype": "u4"})
+    close(got, product * scale)
+    integers = [it.numpy().astype(np.int8, order="C") for it in (a, b.T)]
+    close(table.run("gemm", *integers, **{"c.dtype": "i32"}), product.int())
+    got = table.prepare(cases[2])(torch.arange(8.0).view(2, 4), torch.ones(1, 1))
+    assert got.tolist() == [[0x10, 0x32], [0x54, 0x76]]
+    values = table.run("copy", got.view(torch.float4_e2m1fn_x2))
+    assert values.tolist() == [[0, 0.5, 1, 1.5], [2, 3, 4, 6]]

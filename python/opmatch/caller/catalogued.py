@@ -47,6 +47,4 @@ def algorithm_for(name: str, kernel: Callable[..., Any]) -> Algorithm:
         if each.function is kernel:
             return replace(each, name=name, plan=CallersPlan)
     function = kernel if keywords_of(kernel)[:1] == ["case"] else adapted(kernel)
-    return Algorithm(
-        (*OPS, DEFINED), name, function, array_of, revision=REVISION, plan=CallersPlan
-    )
+    return Algorithm((*OPS, DEFINED), name, function, array_of, revision=REVISION, plan=CallersPlan)

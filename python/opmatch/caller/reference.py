@@ -213,7 +213,11 @@ class Reference:
 
     def differentiate(self) -> dict[str, Tensor]:
         """The tensors that NAME.bwd has beyond the inputs, as autograd gives them."""
-        floats = [it for it in self.outputs if it.example.is_floating_point() and it.example.dtype in DTYPES]
+        floats = [
+            it
+            for it in self.outputs
+            if it.example.is_floating_point() and it.example.dtype in DTYPES
+        ]
         live = [it for it in floats if it.example.requires_grad]
         leaves = {
             it.name: self.leaves.get(it.name, it.example) for it in self.inputs if it.has_gradient
@@ -253,7 +257,8 @@ class Reference:
             self.tracer.restore()
         arrays = [it for it in results if isinstance(it, Tensor)] + written
         return not any(
-            (is_flawed(comparable(now)) & ~is_flawed(comparable(it.example))).any() for now, it in zip(arrays, self.outputs)
+            (is_flawed(comparable(now)) & ~is_flawed(comparable(it.example))).any()
+            for now, it in zip(arrays, self.outputs)
         )
 
     def narrow_domains(self) -> None:
@@ -278,7 +283,8 @@ class Reference:
         floats = [
             slot
             for slot in self.slots
-            if slot.example.is_floating_point() and held_as(slot.example.dtype) == slot.example.dtype
+            if slot.example.is_floating_point()
+            and held_as(slot.example.dtype) == slot.example.dtype
         ]
         keys += [key for it in floats if it.read_as for key in storage_keys(it.read_as, it.example)]
         written = [

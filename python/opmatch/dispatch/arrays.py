@@ -91,12 +91,16 @@ class Allocator:
         strides = [stride * kind.bits // 8 for stride in tensor.strides]
         return module.ndarray(tensor.shape, dtype, block, 0, strides), address
 
-    def copy_of(self, value: Any, given: Tensor, wanted: Tensor, past_boundary: int) -> tuple[Any, int]:
+    def copy_of(
+        self, value: Any, given: Tensor, wanted: Tensor, past_boundary: int
+    ) -> tuple[Any, int]:
         copy, address = self.empty(wanted, past_boundary)
         if not overlaps(wanted):
             assign(copy, value)
         elif not lies_like(given, wanted):
-            raise ValueError(f"{wanted.name} has the strides {given.strides}, and the case's, {wanted.strides}, overlap")
+            raise ValueError(
+                f"{wanted.name} has the strides {given.strides}, and the case's, {wanted.strides}, overlap"
+            )
         elif self.library == "numpy":
             copy[...] = value
         else:  # PyTorch will not write to elements that overlap

@@ -20,7 +20,17 @@ from ..tensor import DLPACK_CPU, DLPACK_CUDA, Tensor
 from ..worker import guarded
 from .arrays import ALIGNMENT, Allocator, assign, describe, is_array, lies_like
 from .backends import Guest
-from .library import EVEN_IF_STALE, GUESS, ON_DEVICE, Choice, Handle, Interpret, Settings, call, library
+from .library import (
+    EVEN_IF_STALE,
+    GUESS,
+    ON_DEVICE,
+    Choice,
+    Handle,
+    Interpret,
+    Settings,
+    call,
+    library,
+)
 from .spelling import by_name, spell
 
 
@@ -51,7 +61,9 @@ class Plan:
         self._own = threading.local()
         names = list(self.case.tensors)
         records = dict(zip(names, abi.tensors_of(choice.problem)))
-        self._in_place = {name: names[it.in_place_of - 1] for name, it in records.items() if it.in_place_of}
+        self._in_place = {
+            name: names[it.in_place_of - 1] for name, it in records.items() if it.in_place_of
+        }
         self._past_boundary = {
             name: it.offset * TYPES[self.case.tensors[name].dtype].bits // 8 % ALIGNMENT
             for name, it in records.items()
@@ -86,7 +98,9 @@ class Plan:
             return Placed(value, *own.copy_of(value, given, wanted, past_boundary))
         return Placed(value, *own.empty(wanted, past_boundary))
 
-    def _invoke(self, function: Any, placed: dict[str, Placed], allocator: Allocator, *more: Any) -> None:
+    def _invoke(
+        self, function: Any, placed: dict[str, Placed], allocator: Allocator, *more: Any
+    ) -> None:
         addresses = [placed[name].address if name in placed else None for name in self.case.tensors]
         data = (ctypes.c_void_p * len(addresses))(*addresses)
         if not self._on_device:
@@ -136,7 +150,10 @@ class Plan:
             elif name not in placed:
                 memory, address = allocator.empty(tensor.as_array(), self._past_boundary[name])
                 placed[name] = Placed(memory, memory, address)
-            elif tensor.is_output and sum(it.address == placed[name].address for it in placed.values()) > 1:
+            elif (
+                tensor.is_output
+                and sum(it.address == placed[name].address for it in placed.values()) > 1
+            ):
                 raise ValueError(f"{name} is another tensor's memory, and the case is not in place")
         self._invoke(library().om_dispatch_run, placed, allocator)
         outputs = [placed[name] for name, it in case.tensors.items() if it.is_output]
@@ -157,10 +174,14 @@ def allocator_for(given: dict[str, Any]) -> Allocator:
 def refuse_gradients(given: dict[str, Any]) -> None:
     for name, value in given.items():
         if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-            raise RuntimeError(f"{name} requires a gradient, which a plan does not give; use torch.no_grad()")
+            raise RuntimeError(
+                f"{name} requires a gradient, which a plan does not give; use torch.no_grad()"
+            )
 
 
-def split(op: str, tensors: tuple[Any, ...], named: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split(
+    op: str, tensors: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tensors by name, and the keys."""
     keys = {key: it for key, it in named.items() if it is not None and not is_array(it)}
     arrays = {key: it for key, it in named.items() if is_array(it)}
@@ -204,7 +225,12 @@ class Table:
 
     def _plan(self, text: str, guess: bool) -> Plan:
         handle = Handle(library().om_dispatch_release, self._handle)
-        arguments = self._handle.pointer, text.encode(), GUESS * bool(guess), ctypes.byref(handle.pointer)
+        arguments = (
+            self._handle.pointer,
+            text.encode(),
+            GUESS * bool(guess),
+            ctypes.byref(handle.pointer),
+        )
         call(library().om_dispatch_prepare, *arguments)
         return Plan(handle, self._on_device)
 

@@ -155,7 +155,9 @@ def call_by_names(kernel: str, known: dict[str, Any]) -> dict[str, Any]:
     known = {"attn_bias": None, "dropout_p": 0.0, "compute_log_sumexp": True, **known}
     names = [each.name for each in op._schema.arguments]
     results = op(**{name: known[name.rstrip("_")] for name in names if name.rstrip("_") in known})
-    named: dict[Any, Any] = {each.name or place: results[place] for place, each in enumerate(op._schema.returns)}
+    named: dict[Any, Any] = {
+        each.name or place: results[place] for place, each in enumerate(op._schema.returns)
+    }
     return {**named, "results": results}
 
 

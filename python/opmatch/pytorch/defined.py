@@ -217,7 +217,9 @@ def add_algorithm(name: str, compiles: bool) -> None:
         any_types=True,
     )
     def run(case: Case, /, **tensors: Tensor) -> Sequence[Tensor]:
-        given = [codes_in(tensors[name], it) for name, it in case.tensors.items() if not it.is_output]
+        given = [
+            codes_in(tensors[name], it) for name, it in case.tensors.items() if not it.is_output
+        ]
         outputs = [it for it in case.tensors.values() if it.is_output]
         if case not in programs:
             programs[case] = program_for(case, given[0].device, compiles)

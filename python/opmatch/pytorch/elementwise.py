@@ -11,7 +11,15 @@ from torch import Tensor
 from ..case import Case
 from ..catalogue import TYPES
 from .calls import run
-from .common import cast_saturates, half_sums, is_half, on_gpu, rounds, torch_algorithm, uses_atomics
+from .common import (
+    cast_saturates,
+    half_sums,
+    is_half,
+    on_gpu,
+    rounds,
+    torch_algorithm,
+    uses_atomics,
+)
 
 
 @torch_algorithm("act.fwd")

@@ -70,6 +70,13 @@ def write_tensors(path: Path, header: bytes, tensors: dict[str, Tensor]) -> None
         file.writelines(map(bytes_of, tensors.values()))
 
 
+def typed(data: Tensor, dtype: str, shape: list[int]) -> Tensor:
+    """e2m1 stays in pairs, along the last axis if that has an even size."""
+    if dtype == "F4":
+        return data if shape[-1] % 2 else data.view(*shape[:-1], -1)
+    return data.view(STORED_TYPES[dtype]).view(shape)
+
+
 def read_tensors(path: Path) -> dict[str, Tensor]:
     data = bytearray(path.read_bytes())
     start = 8 + int.from_bytes(data[:8], "little")
@@ -77,9 +84,6 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     header.pop("__metadata__", None)
     everything = torch.frombuffer(data, dtype=torch.uint8)[start:]
     return {
-        name: everything[slice(*it["data_offsets"])]
-        .clone()
-        .view(STORED_TYPES[it["dtype"]])
-        .view(it["shape"])
+        name: typed(everything[slice(*it["data_offsets"])].clone(), it["dtype"], it["shape"])
         for name, it in header.items()
     }

@@ -22,7 +22,9 @@ def codes_of(case: Case) -> str:
 
 def in_blocks(x: Tensor, grid: Tensor) -> Tensor:
     """Each axis becomes two: the blocks, and the places in a block."""
-    return x.reshape([it for size, count in zip(x.shape, grid.shape) for it in (count, size // count)])
+    return x.reshape(
+        [it for size, count in zip(x.shape, grid.shape) for it in (count, size // count)]
+    )
 
 
 def beyond_casts(case: Case) -> str | None:
@@ -38,7 +40,10 @@ def beyond_casts(case: Case) -> str | None:
 @torch_algorithm("quantize", name="cast", refuses=beyond_casts, since=(2, 1), any_types=True)
 def quantize(case: Case, x: Tensor, scale: Tensor, zero: Tensor | None, y: Tensor) -> Any:
     described, results = case.tensors["y"], {}
-    limits: Any = RANGES.get(described.dtype) or (torch.finfo(y.dtype).min, torch.finfo(y.dtype).max)
+    limits: Any = RANGES.get(described.dtype) or (
+        torch.finfo(y.dtype).min,
+        torch.finfo(y.dtype).max,
+    )
     blocks = in_blocks(widened(x), scale)
     if case.scales == "computed":
         peaks = blocks.abs().amax(list(range(1, blocks.dim(), 2)))
@@ -71,7 +76,10 @@ def beyond_decomposed(case: Case) -> str | None:
         return "it needs scales=given and scale.dtype=f32"
     if "zero" in case.tensors and case.tensors["zero"].dtype != "i32":
         return "it needs zero.dtype=i32"
-    if [it for it in zip(scale.shape, x.shape) if it[0] > 1] not in ([], *([(n, n)] for n in x.shape)):
+    if [it for it in zip(scale.shape, x.shape) if it[0] > 1] not in (
+        [],
+        *([(n, n)] for n in x.shape),
+    ):
         return "it needs one scale, or one for each place along one axis"
     return None
 

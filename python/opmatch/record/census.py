@@ -67,7 +67,9 @@ class Census:
                     parts = [
                         it for it in read(function.stem, arguments, result, node) if it.counted
                     ]
-                    sites = [self.journal.site(line_of(it, constants), layer, it.ran_on) for it in parts]
+                    sites = [
+                        self.journal.site(line_of(it, constants), layer, it.ran_on) for it in parts
+                    ]
             self.known[key] = sites
         return sites
 

@@ -85,7 +85,10 @@ def conversion(seen: Seen, made: Made) -> list[Seen]:
     grid = [1] * max(x.dim(), 1)
     if "axis" in given:
         grid[given["axis"]] = -1
-    for ours, theirs, dtype in (("scale", "scale", torch.float32), ("zero", "zero_point", torch.int32)):
+    for ours, theirs, dtype in (
+        ("scale", "scale", torch.float32),
+        ("zero", "zero_point", torch.int32),
+    ):
         value = given[theirs if theirs in given else theirs + "s"]
         if isinstance(value, Tensor) and value.is_floating_point():
             seen.inputs[ours] = value.reshape(grid)

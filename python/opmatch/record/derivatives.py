@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ..result import Untraceable
-from ..trace.tracer import tensors_in
 from ..trace.draft import type_for
+from ..trace.tracer import tensors_in
 from .formula import Formula, reason_of
 from .intent import purpose_of_backward, purpose_of_forward
 from .run import is_tracing

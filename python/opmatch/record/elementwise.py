@@ -65,7 +65,9 @@ def copy(seen: Seen, made: Made) -> list[Seen]:
     if x.dtype == torch.float64 and y.element_size() <= 2:  # by way of f32, so it rounds twice
         raise Unsupported("from f64 to a half type")
     seen.inputs["x"] = x if x.shape == y.shape else x.expand_as(y)
-    has_codes = (x.dtype in FLOAT8 or y.dtype in FLOAT8) and x.is_floating_point() and y.is_floating_point()
+    has_codes = (
+        (x.dtype in FLOAT8 or y.dtype in FLOAT8) and x.is_floating_point() and y.is_floating_point()
+    )
     return [seen.state_types() if has_codes else seen]
 
 

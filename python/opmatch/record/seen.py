@@ -61,7 +61,9 @@ class Seen:
         """For an op on codes. Those of four bits are held in a byte each."""
         if not all(it.dtype in ALL_DTYPES for it in self.tensors().values()):
             raise Unsupported("on other types")
-        self.types = {name: packed.get(name) or ALL_DTYPES[it.dtype] for name, it in self.tensors().items()}
+        self.types = {
+            name: packed.get(name) or ALL_DTYPES[it.dtype] for name, it in self.tensors().items()
+        }
         return self
 
     def tensors(self) -> dict[str, Tensor]:
@@ -82,7 +84,12 @@ class Seen:
         for name, it in tensors.items():
             access = name in self.inputs, name in self.outputs
             case.tensors[name] = described.Tensor(
-                name, self.types.get(name) or DTYPES[it.dtype], tuple(it.shape), it.stride(), *access, device
+                name,
+                self.types.get(name) or DTYPES[it.dtype],
+                tuple(it.shape),
+                it.stride(),
+                *access,
+                device,
             )
         return case
 

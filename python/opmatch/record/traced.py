@@ -14,8 +14,8 @@ from torch import Tensor
 from ..nested import leaves_of, mapped
 from ..pytorch.calls import aten
 from ..result import Untraceable
-from ..trace.tracer import tensors_in
 from ..trace.draft import type_for
+from ..trace.tracer import tensors_in
 from .formula import Formula
 from .functions import Function
 from .recording import Recording

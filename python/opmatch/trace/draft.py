@@ -70,7 +70,9 @@ def held_as(dtype: torch.dtype) -> torch.dtype:
 
 def type_for(*tensors: Tensor) -> torch.dtype:
     """Of a case: that of the first float in which kernels compute."""
-    return next((it.dtype for it in tensors if it.is_floating_point() and it.dtype in DTYPES), torch.float32)
+    return next(
+        (it.dtype for it in tensors if it.is_floating_point() and it.dtype in DTYPES), torch.float32
+    )
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:
@@ -162,7 +164,9 @@ class Draft:
                 each.limit = min(each.limit, length)
 
     def typed(self, name: str, dtype: torch.dtype, *properties: str) -> str:
-        stated = ALL_DTYPES[held_as(dtype)] if dtype.is_floating_point and dtype != self.dtype else ""
+        stated = (
+            ALL_DTYPES[held_as(dtype)] if dtype.is_floating_point and dtype != self.dtype else ""
+        )
         words = " ".join(filter(None, [stated, *properties]))
         return f"{name}: {words}" if words else name
 

@@ -63,7 +63,10 @@ def scaled_product(step: Step) -> str:
 
 @spells("_weight_int8pack_mm")
 def int8_weights_product(step: Step) -> str:
-    return step.fill("{self} @ {w}", w=Value(step.stored(step.fill("{mat2}.T * {scales}")), (), step.result.dtype))
+    return step.fill(
+        "{self} @ {w}",
+        w=Value(step.stored(step.fill("{mat2}.T * {scales}")), (), step.result.dtype),
+    )
 
 
 @spells_op("conv.fwd")
