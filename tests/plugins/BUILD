@@ -8,6 +8,8 @@ plugin(
         "attention_faults.h",
         "cheats.c",
         "cheats.h",
+        "code_faults.c",
+        "code_faults.h",
         "device.c",
         "device.h",
         "faults.c",

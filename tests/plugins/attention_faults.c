@@ -18,10 +18,6 @@ typedef struct {
   int64_t item, queries, length, room, first_token, first_page;
 } kernel;
 
-static operand optional(const turn *t, const char *name) {
-  return om_tensor_named(t->call->problem, name) ? named(t, name) : (operand){0};
-}
-
 static float rounded(const kernel *n, float value) {
   return (float)om_round(n->v.tensor->dtype, value);
 }

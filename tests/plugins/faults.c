@@ -5,6 +5,7 @@
 
 #include "tests/plugins/attention_faults.h"
 #include "tests/plugins/cheats.h"
+#include "tests/plugins/code_faults.h"
 #include "tests/plugins/op_faults.h"
 #include "tests/plugins/shape_faults.h"
 #include "tests/plugins/tamper.h"
@@ -429,6 +430,16 @@ const fault faults[] = {
     FAULT(leaves_sink_out),
     FAULT(forgets_slope_of_cap),
     FAULT(keeps_one_head),
+    FAULT(decodes_and_multiplies),
+    FAULT(sums_in_14_bits),
+    FAULT(promotes_every_128),
+    FAULT(takes_next_scale),
+    FAULT(swaps_nibbles),
+    FAULT(shifts_zero_point),
+    FAULT(reads_fnuz),
+    FAULT(stops_at_240),
+    FAULT(flushes_subnormals),
+    FAULT(wraps_cast),
     FAULT(ignores_padding),
     FAULT(forgets_momentum),
     FAULT(forgets_decay),

@@ -18,6 +18,10 @@ static inline operand named(const turn *t, const char *name) {
   return operand_at(t, om_tensor_index(t->call->problem, name));
 }
 
+static inline operand optional(const turn *t, const char *name) {
+  return om_tensor_named(t->call->problem, name) ? named(t, name) : (operand){0};
+}
+
 /* The first of the floating-point outputs that have the most elements. */
 static inline operand main_output(const turn *t) {
   int best = -1;

@@ -20,6 +20,17 @@
 #define SLIDING " window=4096 align=end"
 #define CAPPED " softcap=50 mask=2x1x1x8192"
 
+/* Each has 4,096 terms. */
+#define LAYER "gemm a=4x4096 b=4096x256 tb=1 dtype=bf16"
+#define FP8 LAYER " a.dtype=e4m3 b.dtype=e4m3"
+#define FP8_ROWS FP8 " a_scale=4x1 b_scale=1x256"
+#define FP8_BLOCKS FP8 " a_scale=4x32 b_scale=32x2"
+#define MXFP4                                                                                      \
+  LAYER " a.dtype=e2m1 b.dtype=e2m1 a_scale=4x128 b_scale=128x256 a_scale.dtype=e8m0 "             \
+        "b_scale.dtype=e8m0"
+#define INT4 LAYER " b.dtype=u4 b_scale=32x256 b_zero=32x256"
+#define INT8 LAYER " a.dtype=u8 b.dtype=i8 a_scale=1x1 a_zero=1x1 b_scale=1x256"
+
 typedef struct {
   const char *algorithm, *cases[4];
   enum { ORDINARY, TIMED, WEAK } kind; /* WEAK: among the limits in docs/verdicts.md */
@@ -83,6 +94,15 @@ static const specimen faulty[] = {
     {"leaves_sink_out", {ATTENTION " sinks=1", PAGED " sinks=1"}},
     {"forgets_slope_of_cap", {ITS_GRADIENT " softcap=50"}},
     {"keeps_one_head", {ITS_GRADIENT}},
+    {"takes_next_scale", {FP8_BLOCKS, INT4, MXFP4}},
+    {"swaps_nibbles", {INT4, LAYER " b.dtype=e2m1 b_scale=128x256"}},
+    {"shifts_zero_point", {INT4, INT8}},
+    {"reads_fnuz", {FP8_ROWS}},
+    {"stops_at_240", {FP8_BLOCKS, LAYER " b.dtype=e4m3"}},
+    {"flushes_subnormals", {FP8_BLOCKS, MXFP4, LAYER " b.dtype=e5m2 b_scale=1x256"}},
+    {"wraps_cast", {"quantize x=64x4096", "quantize x=64x4096 y.dtype=u8 dtype=bf16"}},
+    {"sums_in_14_bits", {FP8_ROWS, FP8_BLOCKS}},
+    {"promotes_every_128", {FP8_ROWS}},
     {"starts_at_zero", {"maxpool.fwd x=1x1x8x8 kernel=8", "reduce x=2x100 fn=max axes=1"}},
     {"ignores_padding", {"avgpool.bwd x=1x2x8x8 kernel=3 pad=1"}},
     {"swaps_gelus", {"act.fwd x=100 fn=gelu_tanh"}},
@@ -139,7 +159,8 @@ static const char *habit_of(const char *algorithm) {
       {"narrows_first", "tf32"},           {"narrows_second", "tf32"},
       {"narrows_further", "inputs=bf16"},  {"loses_nan", "drops_nan"},
       {"clamps_infinity", "drops_nan"},    {"jitters", "nondeterministic"},
-      {"sums_narrowly", "half_partials="}, {"multiplies_unused_slots", "spreads_nan"}};
+      {"sums_narrowly", "half_partials="}, {"multiplies_unused_slots", "spreads_nan"},
+{"sums_in_14_bits", "short_sums="}, {"promotes_every_128", "short_sums="}};
   for (size_t i = 0; i < G_N_ELEMENTS(habits); i++)
     if (g_str_equal(algorithm, habits[i][0]))
       return habits[i][1];
@@ -202,6 +223,25 @@ TEST(the_tiled_attention_is_right_without_its_bugs) {
                          " sinks=1 lse=1' '" ATTENTION CAPPED EMPTY_ROWS "' '" ITS_GRADIENT CAPPED
                          "' '" ITS_GRADIENT SLIDING SHORT_ITEMS "' '" ITS_GRADIENT EMPTY_ROWS "'");
   g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 5);
+}
+
+TEST(the_product_of_codes_is_right_without_its_bugs) {
+  g_auto(ran) r = judged("check -b '" FAULTY ",algo=decodes_and_multiplies' '" FP8_ROWS
+                         "' '" FP8_BLOCKS "' '" MXFP4 "' '" INT4 "' '" INT8 "'");
+  g_assert_cmpint(count_verdicts(&r, NULL, "pass"), ==, 5);
+}
+
+TEST(an_accumulator_of_14_bits_passes_if_it_is_declared_for_as_many_terms_as_it_takes) {
+  const char *rows[][3] = {{"promotes_every_128", "128", "pass"},
+                           {"sums_in_14_bits", "4096", "pass"},
+                           {"sums_in_14_bits", "128", "wrong"},
+                           {"flushes_subnormals", "4096", "wrong"},
+                           {"stops_at_240", "4096", "wrong"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+    g_auto(ran) r = judged("check --shrink=0 -b '" FAULTY ",algo=%s,lists=short_sums=%s' '" FP8_ROWS
+                           "' '" FP8_ROWS " c.dtype=f32'", rows[i][0], rows[i][1]);
+    g_assert_cmpint(count_verdicts(&r, NULL, rows[i][2]), ==, 2);
+  }
 }
 
 TEST(kernels_that_sum_in_one_accumulator_are_not_accused) {
