@@ -209,6 +209,17 @@ TEST(impossible_cases_of_every_family_name_their_key) {
   expect_error("attention.fwd q=1x3x2x4 k=1x2x2x4", "not a multiple");
 }
 
+TEST(impossible_grids_and_packed_tensors_name_their_key) {
+  expect_error("gemm a=4x64 b=64x8 b.dtype=i8 b_scale=3x8", "b_scale has 3 blocks along axis 0");
+  expect_error("gemm a=4x64 b=64x8 b.dtype=i8 b_scale=8", "b_scale needs 2 sizes");
+  expect_error("gemm a=4x64 b=64x8 a_scale=1x1", "a_scale is for a factor of eight or four bits");
+  expect_error("gemm a=4x64 b=64x8 b.dtype=e4m3 b_zero=1x1", "b_zero is for a factor of integers");
+  expect_error("gemm a=4x64 b=64x7 b.dtype=i4", "b.dtype");
+  expect_error("gemm a=4x63 b=63x8 tb=1 b.dtype=e2m1", "b.dtype");
+  expect_error("quantize x=4x64 scale=4x5", "scale has 5 blocks along axis 1");
+  expect_error("quantize x=4x64 saturate=0", "saturate=0 needs a type with NaN");
+}
+
 TEST(types_have_their_usual_names_too) {
   expect_spelling("copy x=4 dtype=Float16 y.dtype=bfloat16", "copy x=4 dtype=f16 y.dtype=bf16");
   expect_spelling("copy x=4 dtype=fp16 y.dtype=float32", "copy x=4 dtype=f16 y.dtype=f32");

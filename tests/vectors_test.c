@@ -49,6 +49,44 @@ TEST(tiles_move_in_every_type_and_direction) {
       }
 }
 
+static void expect_products_of_codes(const vector_loops *set, int32_t dtype, int64_t length) {
+  enum { LINES = 5, PITCH = 320, ROOM = 512 };
+  g_autoptr(GRand) random = g_rand_new_with_seed((guint32)length);
+  uint8_t codes[LINES * PITCH];
+  for (size_t i = 0; i < sizeof codes; i++) /* no NaN or infinity */
+    codes[i] = (uint8_t)g_rand_int(random) & (dtype == OM_E4M3 || dtype == OM_E5M2 ? 0xbf : 0xff);
+  int64_t in_byte = dtype == OM_I4 || dtype == OM_U4 || dtype == OM_E2M1 ? 2 : 1;
+  int64_t in_lane = 4 * in_byte, block = in_lane * set->lanes, woven[ROOM];
+  float x[ROOM] = {0}, sums[ROOM] = {0}, dots[LINES], added[ROOM] = {0}, weights[] = {1, -2, 3, 1, 2};
+  for (int64_t i = 0; i < length; i++) {
+    woven[i] = i - i % block + i % in_lane * set->lanes + i % block / in_lane;
+    sums[i / in_lane] += x[woven[i]] = (float)g_rand_int_range(random, -3, 4);
+  }
+  code_lines lines = {dtype, codes, LINES, PITCH, length};
+  set->dot_codes(dots, &lines, &(code_groups){.group = length}, x, sums);
+  set->add_codes(added, &lines, weights);
+  double columns[ROOM] = {0};
+  for (int64_t line = 0; line < LINES; line++) {
+    double dot = 0;
+    for (int64_t i = 0; i < length; i++) {
+      double code = om_load(dtype, codes + line * PITCH, i);
+      dot += code * x[woven[i]], columns[i] += code * weights[line];
+    }
+    expect_near(dots[line], dot, 1e-4, set->name);
+  }
+  for (int64_t i = 0; i < length; i++)
+    expect_near(added[woven[i]], columns[i], 1e-5, set->name);
+}
+
+TEST(codes_of_every_type_multiply_at_any_length) {
+  const int32_t types[] = {OM_E4M3, OM_E5M2, OM_E2M1, OM_I8, OM_U8, OM_I4, OM_U4};
+  const vector_loops *sets[3];
+  for (int s = 0, count = sets_here(sets); s < count; s++)
+    for (size_t t = 0; t < G_N_ELEMENTS(types); t++)
+      for (int64_t length = 2; length < 300; length += 42)
+        expect_products_of_codes(sets[s], types[t], length);
+}
+
 static void expect_reductions(const vector_loops *set, const float *x, int64_t count) {
   double sum = 0, squares = 0, around = 0, weights = 0, least = INFINITY;
   float y[COUNT];

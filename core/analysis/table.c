@@ -55,7 +55,10 @@ static void put_time(om_page *page, int column, const om_subject *subject, const
     om_page_put(page, OM_GREEN, rank.place == OM_WINS ? "winner" : "winner (tie)");
   else if (rank.place == OM_TIES)
     om_page_put(page, OM_GREEN, "tie");
-  om_page_put(page, OM_PLAIN, "%s", rank.noisy ? " (noisy)" : "");
+  if (rank.noisy) {
+    om_page_tab(page, page->column + 8 <= OM_PAGE_WIDTH ? page->column + 1 : DETAIL_INDENT);
+    om_page_put(page, OM_PLAIN, "(noisy)");
+  }
 }
 
 /* Continues the row if it fits, and otherwise goes below it. */

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/case/draft.h"
 #include "core/case/resize.h"
+#include "core/ops/catalogue.h"
 
 enum { TRIES = 12, LONG_PERCENT = 10 };
 
@@ -215,6 +216,38 @@ static void redraw_storage(inventor *v) {
   }
 }
 
+static const char *any_of_types(inventor *v, uint32_t types) {
+  for (;;) {
+    int32_t dtype = (int32_t)below(v, 32);
+    if (types >> dtype & 1)
+      return om_format_of(dtype)->name;
+  }
+}
+
+/* Cuts a factor into blocks: along each axis one, all, or any number that divides it. */
+static void add_grid(inventor *v, const om_tensor_rule *rule) {
+  om_shape factor = om_case_shape(v->c, rule->of);
+  om_draft draft = v->draft;
+  om_draft_setting *s = om_draft_setting_for(&draft, rule->name);
+  for (s->count = 0; s->count < factor.rank; s->count++) {
+    int64_t size = factor.dims[s->count], blocks = ONE_OF(v, int64_t, 1, size, 1 + below(v, size));
+    while (size % blocks)
+      blocks--;
+    s->numbers[s->count] = blocks;
+  }
+  adopt(v, &draft);
+}
+
+/* Tensors that may hold codes get them, and then their scales and zero points. */
+static void redraw_codes(inventor *v) {
+  for (const om_tensor_rule *rule = v->c->op->tensors; rule->name; rule++) {
+    if (rule->of && chance(v, 60))
+      add_grid(v, rule);
+    if (rule->other_types && chance(v, rule->of ? 30 : 70))
+      try_word(v, rule->name, "dtype", any_of_types(v, rule->other_types));
+  }
+}
+
 /* A model's weights are the second input of most ops. */
 static void redraw_constant(inventor *v) {
   int64_t index = chance(v, 70) ? 1 : below(v, v->c->tensor_count);
@@ -274,5 +307,7 @@ om_case *om_invent_case(const om_op *op, const char *example, uint64_t seed) {
     lengthen_an_axis(&v);
   redraw_storage(&v);
   redraw_constant(&v);
+  if (chance(&v, op == &om_quantize || op == &om_dequantize ? 100 : 20))
+    redraw_codes(&v);
   return v.c;
 }

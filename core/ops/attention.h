@@ -29,6 +29,11 @@ om_shape om_sinks_shape(const om_case *c);
 #define OM_LARGE_SCORES                                                                            \
   "large scores", .draws[0] = {"q", OM_NORMAL(6, 1)}, .draws[1] = {"k", OM_NORMAL(6, 1)}
 
+/* A row that underflows gives 0, which only values with a mean tell from coarse weights. */
+#define OM_LOW_SCORES                                                                              \
+  "low scores", .draws[0] = {"q", OM_NORMAL(6, 1)}, .draws[1] = {"k", OM_NORMAL(-6, 1)},           \
+                .draws[2] = {"v", OM_NORMAL(50, 1)}
+
 #define OM_SINKS                                                                                   \
   "sinks", OM_READ, .shape = om_sinks_shape, .only_with = "sinks",                                 \
       .help = "one for each query head", .type = OM_WIDE_TYPE, .finite = true,                     \

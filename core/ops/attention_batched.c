@@ -140,9 +140,14 @@ static void hide_by_lowest_number(const om_case *c, const om_view *inputs) {
   hide_keys(c, inputs, HEAD, true);
 }
 
+static bool is_forward(const om_case *c) {
+  return om_case_tensor(c, "dy") < 0;
+}
+
 static const om_probe_rule probes[] = {
     {OM_PEAKED_SCORES},
     {OM_LARGE_SCORES},
+    {OM_LOW_SCORES, .suits = is_forward},
     {"keys masked at random", .suits = has_mask, .adjust = hide_at_random},
     {"first keys masked", .suits = has_mask, .adjust = hide_first_keys},
     {"last keys masked", .suits = has_mask, .adjust = hide_last_keys},

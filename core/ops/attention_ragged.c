@@ -189,7 +189,7 @@ static void fill_cache(const om_case *c, uint64_t seed, const om_view *inputs) {
       om_store(table->dtype, table->data, holds[page] * table->strides[0], (double)page);
 }
 
-static const om_probe_rule probes[] = {{OM_PEAKED_SCORES}, {OM_LARGE_SCORES}, {0}};
+static const om_probe_rule probes[] = {{OM_PEAKED_SCORES}, {OM_LARGE_SCORES}, {OM_LOW_SCORES}, {0}};
 
 static const om_axis_rule pages = {"pages"}, pages_in_use = {"pages in use"};
 
