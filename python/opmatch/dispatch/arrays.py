@@ -99,7 +99,8 @@ class Allocator:
             assign(copy, value)
         elif not lies_like(given, wanted):
             raise ValueError(
-                f"{wanted.name} has the strides {given.strides}, and the case's, {wanted.strides}, overlap"
+                f"{wanted.name} has the strides {given.strides}, "
+                f"and the case's, {wanted.strides}, overlap"
             )
         elif self.library == "numpy":
             copy[...] = value

@@ -77,7 +77,7 @@ def spell(op: str, arrays: dict[str, Any], keys: dict[str, Any]) -> str:
         if shape_key:
             words.setdefault(shape_key, joined(tensor.shape, "x"))
         if rule and rule.only_with:
-            words[rule.only_with] = "1"
+            words.setdefault(rule.only_with, "1")
         if tensor in typed or (rule and tensor.dtype == "i32" and not rule.holds_indices):
             words[f"{tensor.name}.dtype"] = tensor.dtype
         words.update(storage_of(tensor, layout))

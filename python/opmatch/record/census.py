@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Iterable
 
 from torch import Tensor
 
@@ -20,7 +20,7 @@ MOST_SIGNATURES = 20_000
 WEIGHTS = {"conv.fwd": "w", "conv.dgrad": "w", "gemm": "b", "gemm.small": "b"}
 
 
-def storages_of(tensors: list[Tensor]) -> set[int]:
+def storages_of(tensors: Iterable[Tensor]) -> set[int]:
     return {view_of(it)[0] for it in tensors if is_plain(it)}
 
 
