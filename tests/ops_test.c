@@ -88,10 +88,12 @@ TEST(a_tenth_of_a_percent_shows_in_every_op) {
   if (skipped_as_slow())
     return;
   g_autoptr(GString) suite = g_string_new(NULL);
+  /* The examples of these two give types that are too coarse to show it. */
+  g_string_append(suite, "quantize x=6x32 scale=3x4 scales=computed\ncopy x=3x5x16\n");
   for (const om_op *const *op = om_ops; *op; op++)
-    g_string_append_printf(suite, "%s\n", is_full_run() ? (*op)->example : (*op)->small_example);
-  expect_all_wrong("scales", suite->str, "--with dtype=f32 --with y.dtype=f32", " is .*, expected ",
-                   true);
+    if (*op != &om_quantize && *op != &om_copy)
+      g_string_append_printf(suite, "%s\n", is_full_run() ? (*op)->example : (*op)->small_example);
+  expect_all_wrong("scales", suite->str, "--with dtype=f32", " is .*, expected ", true);
 }
 
 TEST(edges_passes_on_cpu_ref_with_nothing_unsupported) {

@@ -18,7 +18,7 @@ static inline operand named(const turn *t, const char *name) {
   return operand_at(t, om_tensor_index(t->call->problem, name));
 }
 
-/* The first of the floating-point outputs that have the most elements. */
+/* The first of the floating-point outputs that have the most elements, or else the last output. */
 static inline operand main_output(const turn *t) {
   int best = -1;
   for (int i = 0; i < (int)t->call->problem->tensor_count; i++) {
@@ -27,7 +27,7 @@ static inline operand main_output(const turn *t) {
         (best < 0 || o.count > operand_at(t, best).count))
       best = i;
   }
-  return operand_at(t, best);
+  return operand_at(t, best < 0 ? (int)t->call->problem->tensor_count - 1 : best);
 }
 
 static inline double get(operand o, int64_t index) {

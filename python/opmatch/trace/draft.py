@@ -20,7 +20,7 @@ from ..result import Untraceable
 VARIABLE = re.compile(r"(?<![\w.])[a-z_]\w*\b(?![(=])")
 RESERVED = {
     *"op end if else none inf pi true false let include cross all functions".split(),
-    *"dtype layout name count algo backend inplace beta index".split(),
+    *"dtype layout constant name count algo backend inplace beta index".split(),
     *TYPES,
 }
 MOST_OUTPUTS, MOST_TENSORS = 8, 32
