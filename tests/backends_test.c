@@ -194,9 +194,11 @@ TEST(a_plugin_from_before_the_small_types_is_never_handed_one) {
 TEST(cpu_ref_passes_each_scheme_of_small_types) {
   g_auto(ran) r = judged("check -q --require-support -b cpu_ref %s", sample_of("quantized", 3));
   assert_status(r, 0);
-  expect_all_pass("cpu_ref,algo=codes",
-                  "gemm a={1,5}x1056 b=1056x38 tb={0,1} b.dtype={u4,i8} b_scale=33x38 b_zero=33x38\n"
-                  "gemm a=1x70 b=70x38 tb={0,1} b.dtype={i4,e2m1,e4m3} b_scale=1x38\n", 14);
+  expect_all_pass(
+      "cpu_ref,algo=codes",
+      "gemm a={1,5}x1056 b=1056x38 tb={0,1} b.dtype={u4,i8} b_scale=33x38 b_zero=33x38\n"
+      "gemm a=1x70 b=70x38 tb={0,1} b.dtype={i4,e2m1,e4m3} b_scale=1x38\n",
+      14);
 }
 
 TEST(a_gradient_may_go_to_padding_that_ties_with_the_maximum) {

@@ -57,7 +57,8 @@ static void expect_products_of_codes(const vector_loops *set, int32_t dtype, int
     codes[i] = (uint8_t)g_rand_int(random) & (dtype == OM_E4M3 || dtype == OM_E5M2 ? 0xbf : 0xff);
   int64_t in_byte = dtype == OM_I4 || dtype == OM_U4 || dtype == OM_E2M1 ? 2 : 1;
   int64_t in_lane = 4 * in_byte, block = in_lane * set->lanes, woven[ROOM];
-  float x[ROOM] = {0}, sums[ROOM] = {0}, dots[LINES], added[ROOM] = {0}, weights[] = {1, -2, 3, 1, 2};
+  float x[ROOM] = {0}, sums[ROOM] = {0}, dots[LINES], added[ROOM] = {0},
+        weights[] = {1, -2, 3, 1, 2};
   for (int64_t i = 0; i < length; i++) {
     woven[i] = i - i % block + i % in_lane * set->lanes + i % block / in_lane;
     sums[i / in_lane] += x[woven[i]] = (float)g_rand_int_range(random, -3, 4);

@@ -9,8 +9,8 @@
 #include "plugins/cpu_ref/widen.h"
 
 static const algorithm *const algorithms[] = {
-    &on_loops, &f32_gemm, &f32_tiled_gemm,     &f32_conv, &f32_implicit_conv, &f32_winograd,
-    &attention_forward, &attention_backward, &rounded_reference};
+    &on_loops,     &f32_gemm,          &f32_tiled_gemm,     &f32_conv,         &f32_implicit_conv,
+    &f32_winograd, &attention_forward, &attention_backward, &rounded_reference};
 
 /* How a problem gets to an algorithm that takes only f32. */
 typedef enum { AS_IT_IS, WIDENED, MADE_DENSE } form;

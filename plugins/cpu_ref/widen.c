@@ -16,7 +16,8 @@ om_problem *widened(const om_problem *problem, bool dense) {
   wide->dtype = OM_F32;
   /* A factor's copy is made from its grids too, which `pack` may not have. */
   for (uint32_t i = 0; i < wide->tensor_count; i++)
-    wide->constant = is_grid(om_tensor_at(wide, i)) && !(problem->constant >> i & 1) ? 0 : wide->constant;
+    wide->constant =
+        is_grid(om_tensor_at(wide, i)) && !(problem->constant >> i & 1) ? 0 : wide->constant;
   for (uint32_t i = 0; i < wide->tensor_count; i++) {
     om_tensor *t = (om_tensor *)om_tensor_at(wide, i);
     if (is_grid(t))

@@ -1,5 +1,5 @@
-/* Running an f32 algorithm on a problem in narrower types, or with strides that it cannot take, through
- * copies in the workspace. */
+/* Running an f32 algorithm on a problem in narrower types, or with strides that it cannot take,
+ * through copies in the workspace. */
 #pragma once
 
 #include "plugins/cpu_ref/algorithm.h"

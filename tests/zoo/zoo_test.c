@@ -160,7 +160,7 @@ static const char *habit_of(const char *algorithm) {
       {"narrows_further", "inputs=bf16"},  {"loses_nan", "drops_nan"},
       {"clamps_infinity", "drops_nan"},    {"jitters", "nondeterministic"},
       {"sums_narrowly", "half_partials="}, {"multiplies_unused_slots", "spreads_nan"},
-{"sums_in_14_bits", "short_sums="}, {"promotes_every_128", "short_sums="}};
+      {"sums_in_14_bits", "short_sums="},  {"promotes_every_128", "short_sums="}};
   for (size_t i = 0; i < G_N_ELEMENTS(habits); i++)
     if (g_str_equal(algorithm, habits[i][0]))
       return habits[i][1];
@@ -239,7 +239,8 @@ TEST(an_accumulator_of_14_bits_passes_if_it_is_declared_for_as_many_terms_as_it_
                            {"stops_at_240", "4096", "wrong"}};
   for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
     g_auto(ran) r = judged("check --shrink=0 -b '" FAULTY ",algo=%s,lists=short_sums=%s' '" FP8_ROWS
-                           "' '" FP8_ROWS " c.dtype=f32'", rows[i][0], rows[i][1]);
+                           "' '" FP8_ROWS " c.dtype=f32'",
+                           rows[i][0], rows[i][1]);
     g_assert_cmpint(count_verdicts(&r, NULL, rows[i][2]), ==, 2);
   }
 }

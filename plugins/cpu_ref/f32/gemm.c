@@ -34,7 +34,8 @@ static void multiply_item(const om_call *call, int64_t item, int threads) {
 static om_status run(const om_call *call, const offer *o, om_message *why) {
   (void)why;
   const om_tensor *c = om_tensor_named(call->problem, "c");
-  int64_t items = om_element_count(c) / c->dims[c->rank - 2] / c->dims[c->rank - 1], dealt = items - items % o->threads;
+  int64_t items = om_element_count(c) / c->dims[c->rank - 2] / c->dims[c->rank - 1],
+          dealt = items - items % o->threads;
 #pragma omp parallel for num_threads(o->threads) if (dealt > 0)
   for (int64_t item = 0; item < dealt; item++)
     multiply_item(call, item, 1);

@@ -25,7 +25,8 @@ static float scale_for(const job *j, double peak) {
   wanted = fmax(wanted, ldexp(1, (int)larger(om_format_of(dtype)->min_exponent, -126)));
   int exponent;
   double fraction = frexp(wanted, &exponent);
-  return (float)(up || down ? ldexp(1, exponent - (down || fraction == 0.5)) : om_round(dtype, wanted));
+  return (float)(up || down ? ldexp(1, exponent - (down || fraction == 0.5))
+                            : om_round(dtype, wanted));
 }
 
 static bool compute_scales(job *j) {

@@ -77,7 +77,8 @@ typedef struct {
   floats totals[DOTTED_TOGETHER];
 } dotting;
 
-INLINED void dot_block(int32_t dtype, dotting *d, int count, int64_t block, int64_t group, int64_t bytes) {
+INLINED void dot_block(int32_t dtype, dotting *d, int count, int64_t block, int64_t group,
+                       int64_t bytes) {
   int codes = codes_in_a_lane(dtype);
   bool one_group = d->groups.group >= (int64_t)codes * LANES;
 #pragma GCC unroll 4
@@ -86,16 +87,20 @@ INLINED void dot_block(int32_t dtype, dotting *d, int count, int64_t block, int6
     floats part = {0};
 #pragma GCC unroll 8
     for (int place = 0; place < codes; place++)
-      part += decode(dtype, all, place) * load_vector(OM_F32, d->x, (block * codes + place) * LANES);
+      part +=
+          decode(dtype, all, place) * load_vector(OM_F32, d->x, (block * codes + place) * LANES);
     int64_t at = line * d->groups.pitch + group;
     if (d->groups.zeros)
-      part -= by_group(d->groups.zeros + at, one_group, d->places) * load_vector(OM_F32, d->sums, block * LANES);
-    d->totals[line] += d->groups.scales ? part * by_group(d->groups.scales + at, one_group, d->places) : part;
+      part -= by_group(d->groups.zeros + at, one_group, d->places) *
+              load_vector(OM_F32, d->sums, block * LANES);
+    d->totals[line] +=
+        d->groups.scales ? part * by_group(d->groups.scales + at, one_group, d->places) : part;
   }
 }
 
 INLINED void dot_some(int32_t dtype, dotting d, int count, float *y) {
-  int64_t size = (int64_t)codes_in_a_lane(dtype) * LANES, bytes = d.lines.length * 4 / codes_in_a_lane(dtype);
+  int64_t size = (int64_t)codes_in_a_lane(dtype) * LANES,
+          bytes = d.lines.length * 4 / codes_in_a_lane(dtype);
   int64_t blocks_to_a_group = (d.groups.group + size - 1) / size,
           groups_to_a_block = (size + d.groups.group - 1) / d.groups.group;
   int64_t block = 0, group = 0;

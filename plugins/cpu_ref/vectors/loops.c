@@ -150,5 +150,6 @@ static void join_rows(float *y, const float *x, int64_t pitch, int64_t rows, int
     join_as(y, x, pitch, rows, columns, 0);
 }
 
-const vector_loops LOOPS = {NAME,     load, store, apply,          power,   exponentials,
-                            sigmoids, sum,  dot,   squares_around, largest, join_rows, LANES, dot_codes, add_codes};
+const vector_loops LOOPS = {NAME,         load,      store, apply,     power,
+                            exponentials, sigmoids,  sum,   dot,       squares_around,
+                            largest,      join_rows, LANES, dot_codes, add_codes};

@@ -80,8 +80,8 @@ INLINED void move_as(int32_t dtype, bool loads, const tile *given, float *rows, 
              row < square_rows ? square_columns : 0);
 }
 
-INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_t step, int64_t count,
-                          float *restrict row) {
+INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_t step,
+                          int64_t count, float *restrict row) {
   if (om_format_of(dtype)->bits == 4 && step == 1 && start % 2 == 0 && count % 2 == 0) {
     const uint8_t *bytes = (const uint8_t *)data + start / 2;
     for (int64_t i = 0; i < count / 2; i++) {
@@ -95,7 +95,8 @@ INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_
 }
 
 /* For codes and zero points. Threads that store them must not share a byte. */
-INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *rows, int64_t pitch) {
+INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *rows,
+                          int64_t pitch) {
   const tile t = *given;
   for (int64_t row = 0; row < t.rows; row++, rows += pitch) {
     int64_t start = t.start + row * t.row_step;
@@ -103,7 +104,10 @@ INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *r
       for (int64_t i = 0; i < t.columns; i++)
         om_store(dtype, t.data, start + i * t.step, rows[i]);
     else if (t.step == 0)
-      move_row(OM_F32, true, &(tile){OM_F32, &(float){(float)om_load(dtype, t.data, start)}, .columns = t.columns}, 0, rows, 0);
+      move_row(
+          OM_F32, true,
+          &(tile){OM_F32, &(float){(float)om_load(dtype, t.data, start)}, .columns = t.columns}, 0,
+          rows, 0);
     else if (t.step == 1)
       load_numbers(dtype, t.data, start, 1, t.columns, rows);
     else
