@@ -140,6 +140,7 @@ TEST(cpu_refs_loops_share_large_cases_among_any_number_of_threads) {
                       "stride=2 pad=1 ${both}\n"
                       "maxpool.bwd x=2x8x50x60 kernel=3 stride=2 dtype={f32,bf16}\n"
                       "{gather x=9x50x30 indices=9x99x30,scatter_add x=9x99x30 y=9x50x30} axis=1\n"
+                      "scatter_add x=500x130 y=90x130 axis=0 indices.strides=1,0\n"
                       "topk x=30x900 k={5,300}\n"
                       "rope{,_interleaved} x=2x4x64x64 cos=64x64 sin=64x64\n"
                       "groupnorm x=2x64x16x16 scale=64 shift=64\n";

@@ -81,7 +81,7 @@ TEST(every_canonical_spelling_gives_the_same_problem_back) {
       for (const om_tensor_rule *tensor = om_ops[i]->tensors; tensor->name; tensor++) {
         g_autofree char *setting = g_strconcat(tensor->name, storage[g_rand_int(random) % 5], NULL);
         g_auto(GStrv) pair = g_strsplit(setting, "=", 2);
-        if (!om_holds_indices(tensor) || !g_str_has_suffix(pair[0], "dtype"))
+        if (!(om_holds_indices(tensor) || tensor->dtype) || !g_str_has_suffix(pair[0], "dtype"))
           om_line_set(line, pair[0], pair[1]);
       }
       g_autoptr(om_case) first = om_case_resolve(line, NULL);

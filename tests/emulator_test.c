@@ -97,7 +97,8 @@ TEST(the_vectors_pass) {
       judged("check -q -b cuda_emulated --with dtype=f32 %s", write_text("rest.suite", rest->str));
   assert_status(narrowed, 0);
   json_array_foreach (narrowed.results, i, result)
-    if (g_str_equal(field(result, "verdict"), "unsupported")) { /* a new op need have no kernel */
+    if (g_str_equal(field(result, "verdict"), "unsupported") &&
+        !strstr(field(result, "reason"), "newer than")) { /* a new op need have no kernel */
       g_auto(GStrv) words = g_strsplit(field(result, "case"), " ", 2);
       g_autofree char *lack = g_strconcat("there is no kernel for ", words[0], NULL);
       assert_contains(field(result, "reason"), lack);

@@ -53,7 +53,7 @@ TEST(the_constraints_change_the_field) {
     assert_status(p.r, 0);
     g_assert_cmpstr(winner(&p, 0), ==, flags[i][1]);
   }
-  assert_refused("pick x --allow fp8", "transform, tf32, rounds");
+  assert_refused("pick x --allow fp8", "short_sums, tf32, rounds");
   assert_refused("pick x --max-workspace -1", "expected a size");
 }
 

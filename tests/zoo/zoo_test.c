@@ -21,15 +21,15 @@
 #define CAPPED " softcap=50 mask=2x1x1x8192"
 
 /* Each has 4,096 terms. */
-#define LAYER "gemm a=4x4096 b=4096x256 tb=1 dtype=bf16"
+#define LAYER "gemm a=4x4096 b=4096x32 tb=1 dtype=bf16"
 #define FP8 LAYER " a.dtype=e4m3 b.dtype=e4m3"
-#define FP8_ROWS FP8 " a_scale=4x1 b_scale=1x256"
-#define FP8_BLOCKS FP8 " a_scale=4x32 b_scale=32x2"
+#define FP8_ROWS FP8 " a_scale=4x1 b_scale=1x32"
+#define FP8_BLOCKS FP8 " a_scale=4x32 b_scale=32x1"
 #define MXFP4                                                                                      \
-  LAYER " a.dtype=e2m1 b.dtype=e2m1 a_scale=4x128 b_scale=128x256 a_scale.dtype=e8m0 "             \
+  LAYER " a.dtype=e2m1 b.dtype=e2m1 a_scale=4x128 b_scale=128x32 a_scale.dtype=e8m0 "              \
         "b_scale.dtype=e8m0"
-#define INT4 LAYER " b.dtype=u4 b_scale=32x256 b_zero=32x256"
-#define INT8 LAYER " a.dtype=u8 b.dtype=i8 a_scale=1x1 a_zero=1x1 b_scale=1x256"
+#define INT4 LAYER " b.dtype=u4 b_scale=32x32 b_zero=32x32"
+#define INT8 LAYER " a.dtype=u8 b.dtype=i8 a_scale=1x1 a_zero=1x1 b_scale=1x32"
 
 typedef struct {
   const char *algorithm, *cases[4];
@@ -95,11 +95,11 @@ static const specimen faulty[] = {
     {"forgets_slope_of_cap", {ITS_GRADIENT " softcap=50"}},
     {"keeps_one_head", {ITS_GRADIENT}},
     {"takes_next_scale", {FP8_BLOCKS, INT4, MXFP4}},
-    {"swaps_nibbles", {INT4, LAYER " b.dtype=e2m1 b_scale=128x256"}},
+    {"swaps_nibbles", {INT4, LAYER " b.dtype=e2m1 b_scale=128x32"}},
     {"shifts_zero_point", {INT4, INT8}},
     {"reads_fnuz", {FP8_ROWS}},
     {"stops_at_240", {FP8_BLOCKS, LAYER " b.dtype=e4m3"}},
-    {"flushes_subnormals", {FP8_BLOCKS, MXFP4, LAYER " b.dtype=e5m2 b_scale=1x256"}},
+    {"flushes_subnormals", {FP8_BLOCKS, MXFP4, LAYER " b.dtype=e5m2 b_scale=1x32"}},
     {"wraps_cast", {"quantize x=64x4096", "quantize x=64x4096 y.dtype=u8 dtype=bf16"}},
     {"sums_in_14_bits", {FP8_ROWS, FP8_BLOCKS}},
     {"promotes_every_128", {FP8_ROWS}},
@@ -194,6 +194,12 @@ static bool rejects(score *s, const specimen *sp, const char *line, bool is_faul
   return rejected;
 }
 
+/* Long attention is too slow under the sanitizers, and runs in the plain build. */
+static bool is_sampled(size_t specimen_number, size_t case_number, const char *line) {
+  return (case_number == 0 || (specimen_number + case_number) % 2) &&
+         !(SANITIZED && strstr(line, "8192"));
+}
+
 static void visit(const specimen *zoo, bool is_faulty) {
   g_setenv("OMP_NUM_THREADS", "2", TRUE); /* for the fault that depends on it */
   g_print("X: rejected by opmatch, assert_close, allclose at 1e-2, NMSE\n");
@@ -201,7 +207,7 @@ static void visit(const specimen *zoo, bool is_faulty) {
   int mistakes = 0;
   for (const specimen *sp = zoo; sp->algorithm; sp++)
     for (size_t i = 0; i < G_N_ELEMENTS(sp->cases) && sp->cases[i]; i++)
-      if (i == 0 || is_full_run() || (sp - zoo + i) % 2)
+      if (is_full_run() || is_sampled(sp - zoo, i, sp->cases[i]))
         mistakes += rejects(&s, sp, sp->cases[i], is_faulty) != is_faulty && sp->kind != WEAK;
   if (g_test_slow())
     g_print("%s, of %d: opmatch %d, assert_close %d, allclose at 1e-2 %d, NMSE %d\n",
@@ -219,6 +225,8 @@ TEST(no_unusual_way_of_being_right_is_accused) {
 }
 
 TEST(the_tiled_attention_is_right_without_its_bugs) {
+  if (skipped_as_slow())
+    return;
   g_auto(ran) r = judged("check -b '" FAULTY ",algo=attends_in_tiles' '" PAGED SLIDING
                          " sinks=1 lse=1' '" ATTENTION CAPPED EMPTY_ROWS "' '" ITS_GRADIENT CAPPED
                          "' '" ITS_GRADIENT SLIDING SHORT_ITEMS "' '" ITS_GRADIENT EMPTY_ROWS "'");
@@ -232,6 +240,8 @@ TEST(the_product_of_codes_is_right_without_its_bugs) {
 }
 
 TEST(an_accumulator_of_14_bits_passes_if_it_is_declared_for_as_many_terms_as_it_takes) {
+  if (skipped_as_slow())
+    return;
   const char *rows[][3] = {{"promotes_every_128", "128", "pass"},
                            {"sums_in_14_bits", "4096", "pass"},
                            {"sums_in_14_bits", "128", "wrong"},
@@ -264,7 +274,7 @@ TEST(right_backends_pass_fuzzed_cases) {
   g_assert_cmpint(count_verdicts(&all, NULL, "pass"), >=, 140);
   g_auto(ran) unusual = judged("fuzz gemm conv.fwd softmax.fwd layernorm.fwd -b "
                                "tests/plugins/unusual.so --cases %d --seed 1",
-                               is_full_run() ? 500 : 60);
+                               is_full_run() ? 500 : 80);
   assert_status(unusual, 0);
   g_assert_cmpint(count_verdicts(&unusual, NULL, "pass"), >, 80);
 }

@@ -5,6 +5,9 @@
 /* The tensor of the indices' shape, those, and the one that they point into. */
 enum { VALUES, INDICES, INDEXED };
 
+/* So many indices in a row go to one thread. */
+enum { NEIGHBOURS = 16 };
+
 typedef struct {
   operands o;
   int64_t step; /* in the indexed tensor, from one index to the next */
@@ -29,20 +32,23 @@ static bool point_into(pointers *p, const job *j, const char *values, om_tensor 
 typedef void row_function(const pointers *p, const tile *row, const int64_t *indices,
                           int64_t index_step, tile indexed);
 
-/* Threads share an axis along which this operand's elements all differ. */
+/* Threads share an axis along which this operand's elements all differ. Where whole rows go by one
+ * index, as in an embedding's gradient, they share the indices instead, so as not to cut rows. */
 static void for_each_row(const job *j, const pointers *p, int written, row_function *visit) {
   int threads = threads_for(om_element_count(p->o.tensors), j->threads);
-  int axis = axis_to_share(&p->o, written, threads);
+  int axis = axis_to_share(&p->o, written, threads), last = p->o.tensors->rank - 1;
+  bool by_index = written == INDEXED && axis == last && !p->o.tensors[INDICES].strides[last];
   threads = axis < 0 ? 1 : threads;
 #pragma omp parallel for num_threads(j->threads) if (threads > 1)
   for (int part = 0; part < threads; part++)
-    for (cursor c = cursor_over(&p->o, axis, part, threads); next_tile(&c);) {
+    for (cursor c = cursor_over(&p->o, by_index ? -1 : axis, part, threads); next_tile(&c);) {
       tile values = tile_of(&c, VALUES), indices = tile_of(&c, INDICES),
            indexed = tile_of(&c, INDEXED);
       values.rows = indexed.rows = 1;
       for (int64_t row = 0; row < c.rows; row++) {
-        visit(p, &values, (const int64_t *)indices.data + indices.start + row * indices.row_step,
-              indices.step, indexed);
+        const int64_t *at = (const int64_t *)indices.data + indices.start + row * indices.row_step;
+        if (!by_index || *at / NEIGHBOURS % threads == part)
+          visit(p, &values, at, indices.step, indexed);
         values.start += values.row_step, indexed.start += indexed.row_step;
       }
     }

@@ -202,9 +202,9 @@ class KernelPlan(CallersPlan):
             if it.data_ptr() != tensors[name].pointer
         }
 
-    def deliver(self, spoils: bool = True) -> None:
+    def deliver(self) -> None:
         try:
-            super().deliver(spoils)
+            super().deliver()
         finally:
             self.copies_on_the_clock, self.case.note = False, self.remark  # PyTorch is never lazy
             self.restore()
