@@ -145,7 +145,7 @@ TEST(cpu_refs_loops_share_large_cases_among_any_number_of_threads) {
                       "rope{,_interleaved} x=2x4x64x64 cos=64x64 sin=64x64\n"
                       "groupnorm x=2x64x16x16 scale=64 shift=64\n";
   if (!skipped_as_slow())
-    expect_all_pass("cpu_ref,env.OMP_NUM_THREADS=3", cases, 41);
+    expect_all_pass("cpu_ref,env.OMP_NUM_THREADS=3", cases, 42);
 }
 
 static void expect_failures_only_in(const char *cases, const ran *r) {

@@ -83,7 +83,7 @@ void om_fold_input(const om_fold *fold, const om_case *c, int index, const om_vi
   om_tensor result = om_tile_tensor(c, &small, index);
   int64_t count = om_element_count(&result), length = axis < 0 ? 1 : slice.count[axis];
   int64_t most = CLAMP((int64_t)OM_TILE_ELEMENTS / 4 / count, 1, length);
-  g_autofree double *real = g_new(double, most *count), *part = g_new(double, count);
+  g_autofree double *real = g_new(double, most *count), *part = g_new0(double, count);
   memset(folded, 0, count * sizeof *folded);
   for (int64_t first = 0; first < length; first += most) {
     if (axis >= 0) {

@@ -113,8 +113,7 @@ static void gather(const evaluation *e, const char *name, item it, int64_t head,
 
 static void evaluate_attention_ragged(const evaluation *e) {
   const om_tensor *k = om_tensor_named(e->problem, "k");
-  const int64_t *q = om_tensor_named(e->problem, "q")->dims,
-                *queries = om_integers(e->problem, "query_lengths"),
+  const int64_t *q = dims_named(e, "q"), *queries = om_integers(e->problem, "query_lengths"),
                 *lengths = om_integers(e->problem, "key_lengths");
   int64_t key_heads = k->dims[k->rank - 2], sharing = q[HEADS] / key_heads, longest = 0;
   int64_t slots = k->rank == 4 ? k->dims[SLOTS] : 1, origin = origin_of(e, "q", TOKENS);

@@ -9,7 +9,7 @@
 #define OM_GRID_KEY(name, help)                                                                    \
   {name, OM_SHAPE_KEY, "none", help, .derive = om_no_shape, .since = OM_SMALL_TYPES_REVISION}
 #define OM_GRID(name, factor)                                                                      \
-  name, OM_READ, name, .only_with = name, .of = factor, .ignores_layout = true
+  name, OM_READ, name, .only_with = (name), .of = (factor), .ignores_layout = true
 #define OM_SCALE_OF(factor)                                                                        \
   {OM_GRID(factor "_scale", factor), .role = OM_SCALE, .dtype = OM_F32,                            \
    .other_types = OM_SCALE_TYPES}

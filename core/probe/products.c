@@ -254,7 +254,7 @@ static void add_subnormals(const product *p, int factor) {
   g_autofree char *name = g_strdup_printf("subnormals in %s", p->c->tensors[factor].name);
   om_probe probe = integer_probe(p, name, SIGNS, ZEROS);
   probe.draws[factor] = (om_draw){OM_DRAW_LATTICE, least, least,
-                                  .choices = (1 << (format->precision - 1)) - 1, .density = 1};
+                                  .choices = (1 << format->precision) / 2 - 1, .density = 1};
   probe.period = om_periodic_probe(p->plan, "").period;
   om_add_probe(p->plan, &probe);
 }

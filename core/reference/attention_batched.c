@@ -2,7 +2,7 @@
 
 key_head key_head_at(const attention *a, int64_t index, int64_t *spoilt) {
   const evaluation *e = a->e;
-  const int64_t *dims = om_tensor_named(e->problem, "k")->dims;
+  const int64_t *dims = dims_named(e, "k");
   int64_t item = origin_of(e, "k", BATCH) + index / dims[HEADS];
   key_head keys = {.k = input_named(e, "k") + index * dims[LENGTH] * a->depth,
                    .v = input_named(e, "v") + index * dims[LENGTH] * a->width,
@@ -15,7 +15,7 @@ key_head key_head_at(const attention *a, int64_t index, int64_t *spoilt) {
 
 query query_at(const attention *a, int64_t row) {
   const evaluation *e = a->e;
-  const int64_t *dims = om_tensor_named(e->problem, "q")->dims;
+  const int64_t *dims = dims_named(e, "q");
   const double *sinks = input_named(e, "sinks");
   int64_t place = row % dims[LENGTH], head = row / dims[LENGTH] % dims[HEADS];
   query q = {input_named(e, "q") + row * a->depth, origin_of(e, "q", LENGTH) + place,
@@ -31,8 +31,7 @@ query query_at(const attention *a, int64_t row) {
 }
 
 void evaluate_attention_fwd(const evaluation *e) {
-  const int64_t *q = om_tensor_named(e->problem, "q")->dims,
-                *k = om_tensor_named(e->problem, "k")->dims;
+  const int64_t *q = dims_named(e, "q"), *k = dims_named(e, "k");
   int64_t rows_to_a_key_head = q[HEADS] / k[HEADS] * q[LENGTH], current = -1;
   output y = output_named(e, "y"), lse = output_named(e, "lse");
   g_auto(attention) a = attention_new(e, k[LENGTH]);

@@ -205,8 +205,7 @@ static bool is_moot(const gradients *g, const key_head *keys, int64_t head, int6
 }
 
 void evaluate_attention_bwd(const evaluation *e) {
-  const int64_t *q = om_tensor_named(e->problem, "q")->dims,
-                *k = om_tensor_named(e->problem, "k")->dims;
+  const int64_t *q = dims_named(e, "q"), *k = dims_named(e, "k");
   int64_t most = MAX(q[LENGTH], k[LENGTH]), rows = q[BATCH] * q[HEADS] * q[LENGTH], head = -1;
   gradients g = {.a = attention_new(e, most),
                  .y = input_named(e, "y"),

@@ -17,6 +17,10 @@ const double *input_named(const evaluation *e, const char *name) {
   return index < 0 ? NULL : e->request->inputs[index];
 }
 
+const int64_t *dims_named(const evaluation *e, const char *name) {
+  return om_tensor_at(e->problem, om_tensor_index(e->problem, name))->dims;
+}
+
 output output_named(const evaluation *e, const char *name) {
   int index = om_tensor_index(e->problem, name);
   if (index < 0)

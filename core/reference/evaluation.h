@@ -40,6 +40,7 @@ typedef struct {
 
 /* NULL if the problem has none. */
 const double *input_named(const evaluation *e, const char *name);
+const int64_t *dims_named(const evaluation *e, const char *name);
 output output_named(const evaluation *e, const char *name);
 
 bounded key_named(const evaluation *e, const char *name);

@@ -108,8 +108,8 @@ INLINED void store_packed(int32_t dtype, char *data, int64_t offset, int64_t ste
       data[at / 2] = (char)(codes[i] | codes[i + 1] << 4);
       i++;
     } else {
-      __atomic_fetch_and(&data[at / 2], 0xf0 >> shift, __ATOMIC_RELAXED);
-      __atomic_fetch_or(&data[at / 2], codes[i] << shift, __ATOMIC_RELAXED);
+      __atomic_fetch_and((uint8_t *)&data[at / 2], 0xf0 >> shift, __ATOMIC_RELAXED);
+      __atomic_fetch_or((uint8_t *)&data[at / 2], codes[i] << shift, __ATOMIC_RELAXED);
     }
   }
 }

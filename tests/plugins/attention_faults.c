@@ -90,7 +90,7 @@ static void score(const kernel *n, const tiles *all, int64_t head, int64_t query
 static void forward(const kernel *n, const tiles *all, int64_t head, int64_t query) {
   int64_t row = row_of(n, head, query);
   operand sinks = optional(n->t, "sinks"), lse = optional(n->t, "lse");
-  float q[WIDEST], y[WIDEST] = {0}, sink = sinks.data ? (float)get(sinks, head) : -INFINITY;
+  float q[WIDEST] = {0}, y[WIDEST] = {0}, sink = sinks.data ? (float)get(sinks, head) : -INFINITY;
   load_row(n->q, row, n->depth, q);
   score(n, all, head, query, q);
   float peak = sink;
@@ -114,7 +114,7 @@ static void forward(const kernel *n, const tiles *all, int64_t head, int64_t que
 static void backward(const kernel *n, const tiles *all, int64_t head, int64_t query,
                      const tiles *gradients) {
   int64_t row = row_of(n, head, query);
-  float q[WIDEST], y[WIDEST], dy[WIDEST], dq[WIDEST] = {0};
+  float q[WIDEST] = {0}, y[WIDEST] = {0}, dy[WIDEST] = {0}, dq[WIDEST] = {0};
   load_row(n->q, row, n->depth, q);
   load_row(named(n->t, "y"), row, n->width, y);
   load_row(named(n->t, "dy"), row, n->width, dy);

@@ -280,9 +280,10 @@ static bool add_output(compiler *c, const om_node *node) {
   int64_t count = c->count;
   if (om_node_element_count(node) < count && c->p->along) {
     count = 1;
-    for (int axis = c->shape.rank - 1; axis >= 0; axis--) {
-      at.strides[axis] = c->p->along >> axis & 1 ? 0 : count;
-      count *= c->p->along >> axis & 1 ? 1 : c->shape.dims[axis];
+    for (int axis = OM_MAX_RANK - 1; axis >= 0; axis--) {
+      bool counts = axis < c->shape.rank && !(c->p->along >> axis & 1);
+      at.strides[axis] = counts ? count : 0;
+      count *= counts ? c->shape.dims[axis] : 1;
     }
   }
   int values = count == om_node_element_count(node)

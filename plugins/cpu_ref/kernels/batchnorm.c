@@ -47,7 +47,7 @@ static void add_sums(const channels *c, map *m) {
         int64_t c = first + i - start;                                                             \
         statement;                                                                                 \
       }                                                                                            \
-    else                                                                                           \
+    if (!(channels)->step)                                                                         \
       _Pragma("omp simd") for (int64_t i = start; i < start + columns; i++) {                      \
         int64_t c = first;                                                                         \
         statement;                                                                                 \

@@ -163,7 +163,7 @@ static void take_item(const job *j, int64_t index, int64_t first_label, pieces m
 }
 
 bool ctc(job *j) {
-  const int64_t *dims = tensor_named(j, "x")->dims,
+  const int64_t *dims = om_tensor_at(j->problem, om_tensor_index(j->problem, "x"))->dims,
                 *labels = om_integers(j->problem, "target_lengths");
   int64_t *starts = take_piece(&j->workspace, dims[BATCH] + 1, sizeof *starts);
   uint64_t size = 0;
@@ -178,7 +178,7 @@ bool ctc(job *j) {
   }
   int threads = (int)smaller(j->threads, dims[BATCH]);
   char *memory = take_piece(&j->workspace, threads, size);
-  if (is_rehearsal(j))
+  if (!starts) /* a rehearsal */
     return dims[CLASSES] <= INT32_MAX;
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
   for (int64_t i = 0; i < dims[BATCH]; i++)

@@ -9,7 +9,7 @@
 enum { NARROW = 16, WIDE = 64 }; /* channels that are kept in registers together */
 
 #define INLINED static inline __attribute__((always_inline))
-#define EACH_CHANNEL(c, count) _Pragma("omp simd") for (int c = 0; (c) < (count); (c)++)
+#define EACH_CHANNEL(c, count) _Pragma("omp simd") for (int(c) = 0; (c) < (count); (c)++)
 
 typedef struct {
   float *data;
@@ -46,11 +46,11 @@ static inline taps taps_of(const planes *p, int axis, int64_t at) {
 }
 
 #define EACH_TAP(p, under, along)                                                                  \
-  for (int64_t i_ = along[0].first; i_ < along[0].end; i_ += along[0].step)                        \
-    for (int64_t j_ = along[1].first; j_ < along[1].end; j_ += along[1].step)                      \
+  for (int64_t i_ = (along)[0].first; i_ < (along)[0].end; i_ += (along)[0].step)                  \
+    for (int64_t j_ = (along)[1].first; j_ < (along)[1].end; j_ += (along)[1].step)                \
       for (int64_t row_ = (i_ * (p)->w.x.at[1] + j_) * (p)->w.x.at[2],                             \
-                   under = row_ + along[2].first;                                                  \
-           (under) < row_ + along[2].end; (under) += along[2].step)
+                   (under) = row_ + (along)[2].first;                                              \
+           (under) < row_ + (along)[2].end; (under) += (along)[2].step)
 
 /* Each of these takes one window, and `count` channels from the `first` on. */
 typedef void window_function(const planes *p, const taps *along, int64_t at, int64_t first,
@@ -264,6 +264,8 @@ bool pool(job *j) {
   bool is_backward = tensor_named(j, "dy"), is_maximum = om_is_op(j->problem, "maxpool.fwd");
   pooling p = {side_of(j, is_backward ? "dx" : "x"), side_of(j, is_backward ? "dy" : "y"),
                side_of(j, "indices")};
+  if (!p.x.t || !p.y.t)
+    return false;
   window w = window_of(j->problem, p.x.t, p.y.t, om_integers(j->problem, "kernel"));
   p.model = (planes){w, om_integer(j->problem, "count_pad")};
   divide(&p, j->threads, is_backward);
