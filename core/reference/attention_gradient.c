@@ -221,7 +221,7 @@ void evaluate_attention_bwd(const evaluation *e) {
   key_head keys = {0};
   /* Threads take turns, since a causal mask makes later queries and earlier keys cost more. */
   for (int64_t row = e->me.place; row < rows; row += e->me.of) {
-    if (row / (g.sharing * g.queries) != head)
+    if (!keys.k || row / (g.sharing * g.queries) != head)
       keys = key_head_at(&g.a, head = row / (g.sharing * g.queries), spoilt);
     put_dq(&g, &keys, row);
   }
@@ -229,7 +229,7 @@ void evaluate_attention_bwd(const evaluation *e) {
   bool moot = false;
   head = -1;
   for (int64_t row = e->me.place; row < k[BATCH] * k[HEADS] * k[LENGTH]; row += e->me.of) {
-    if (row / k[LENGTH] != head) {
+    if (!keys.k || row / k[LENGTH] != head) {
       keys = key_head_at(&g.a, head = row / k[LENGTH], spoilt);
       moot = is_moot(&g, &keys, head, k[LENGTH]);
     }

@@ -19,11 +19,12 @@ static void interpret(const turn *t) {
   const step *steps = placed->p->steps;
   const float *values[MOST_STEPS];
   float singles[MOST_STEPS];
+  static const float unused = 0;
   for (int i = 0; i < placed->p->count; i++) {
     const step *s = &steps[i];
     const float *x[3];
     for (int k = 0; k < 3; k++)
-      x[k] = s->inputs[k] >= 0 ? values[s->inputs[k]] : singles; /* which is then not read */
+      x[k] = s->inputs[k] >= 0 ? values[s->inputs[k]] : &unused;
     int64_t count = s->is_single ? 1 : t->count;
     float *y = s->is_single ? &singles[i] : t->scratch + s->home * placed->home_size;
     switch (s->kind) {

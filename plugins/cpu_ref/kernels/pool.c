@@ -134,7 +134,7 @@ VECTORIZED static void find_averages(planes p) {
 
 VECTORIZED static void spread_averages(planes p) {
   int64_t places = volume(p.w.x), together = p.x.pitch == p.channels ? places : 1;
-  for (int64_t at = 0; at < places; at += together)
+  for (int64_t at = 0; p.x.data && at < places; at += together)
     memset(p.x.data + at * p.x.pitch, 0, together * p.channels * sizeof(float));
   slide(&p, spread_average);
 }
