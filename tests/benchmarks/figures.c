@@ -65,6 +65,26 @@ static void speeds(const om_setup *setup) {
   }
 }
 
+/* Of cpu_ref against the best of the other backends. */
+static void rivals(const om_setup *setup) {
+  double logs = 0, worst = INFINITY;
+  int count = 0, slow = 0;
+  for (guint i = 0; i < setup->cases->len; i++) {
+    const om_stored_case *c = setup->cases->pdata[i];
+    double best[2] = {INFINITY, INFINITY};
+    for (guint r = 0; r < c->results->len; r++) {
+      const om_result *result = c->results->pdata[r];
+      double *own = &best[om_same(result->backend, "cpu_ref")];
+      *own = result->time.rounds ? fmin(*own, result->time.median) : *own;
+    }
+    double ratio = best[0] / best[1];
+    if (best[0] < INFINITY)
+      logs += log(ratio), worst = fmin(worst, ratio), slow += ratio < 0.5, count++;
+  }
+  printf("%.2f over %d cases, %.2f at worst, and %d under 0.5\n", exp(logs / count), count, worst,
+         slow);
+}
+
 static void overhead(const char *path) {
   enum { CALLS = 20000000 };
   static _Alignas(256) float x[1], y[1];
@@ -145,12 +165,13 @@ int main(int argc, char **argv) {
   if (!pool)
     g_error("%s", error ? error->message
                         : "usage: figures cost COMMAND | overhead TABLE | pairs RESULTS | speeds "
-                          "RESULTS | guesses "
-                          "RESULTS TABLE");
+                          "RESULTS | rivals RESULTS | guesses RESULTS TABLE");
   if (argc == 4)
     guesses(pool->setups->pdata[0], argv[3]);
   else if (om_same(argv[1], "speeds"))
     speeds(pool->setups->pdata[0]);
+  else if (om_same(argv[1], "rivals"))
+    rivals(pool->setups->pdata[0]);
   else
     pairs(pool->setups->pdata[0]);
   return 0;
