@@ -347,7 +347,7 @@ TEST(a_last_resort_is_marked_from_the_bench_to_the_plan) {
       " bench --budget=0.001 -b cpu_ref 'gemm a=2x2 b=2x2 dtype=f64' -o %1$s.jsonl && " OPMATCH
       " pick %1$s.jsonl -o %1$s && cat %1$s",
       path);
-  assert_contains(r.out, "a last resort  first call");
+  g_assert_true(g_regex_match_simple("a last resort\\s+first call", r.out, 0, 0));
   assert_contains(r.out, "A last resort, which is not meant to be fast, wins 1 of the cases.");
   assert_contains(r.out, "wins 1 case and takes 100% of the time");
   assert_contains(r.out, "\"last_resort\":true");
