@@ -94,6 +94,11 @@ INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_
     row[i] = (float)om_load(dtype, data, start + i * step);
 }
 
+INLINED void repeat(float value, int64_t count, float *row) {
+  for (int64_t i = 0; i < count; i++)
+    row[i] = value;
+}
+
 /* For codes and zero points. Threads that store them must not share a byte. */
 INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *rows,
                           int64_t pitch) {
@@ -104,10 +109,7 @@ INLINED void move_numbers(int32_t dtype, bool loads, const tile *given, float *r
       for (int64_t i = 0; i < t.columns; i++)
         om_store(dtype, t.data, start + i * t.step, rows[i]);
     else if (t.step == 0)
-      move_row(
-          OM_F32, true,
-          &(tile){OM_F32, &(float){(float)om_load(dtype, t.data, start)}, .columns = t.columns}, 0,
-          rows, 0);
+      repeat((float)om_load(dtype, t.data, start), t.columns, rows);
     else if (t.step == 1)
       load_numbers(dtype, t.data, start, 1, t.columns, rows);
     else
