@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 #include "core/case/draft.h"
 #include "core/case/resize.h"
-#include "core/ops/catalogue.h"
+#include "core/tensor/view.h"
 
 enum { TRIES = 12, LONG_PERCENT = 10 };
 
@@ -238,6 +238,13 @@ static void add_grid(inventor *v, const om_tensor_rule *rule) {
   adopt(v, &draft);
 }
 
+static bool always_has_codes(const om_op *op) {
+  for (const om_tensor_rule *rule = op->tensors; rule->name; rule++)
+    if (rule->dtype && om_is_small(rule->dtype))
+      return true;
+  return false;
+}
+
 /* Tensors that may hold codes get them, and then their scales and zero points. */
 static void redraw_codes(inventor *v) {
   for (const om_tensor_rule *rule = v->c->op->tensors; rule->name; rule++) {
@@ -307,7 +314,7 @@ om_case *om_invent_case(const om_op *op, const char *example, uint64_t seed) {
     lengthen_an_axis(&v);
   redraw_storage(&v);
   redraw_constant(&v);
-  if (chance(&v, op == &om_quantize || op == &om_dequantize ? 100 : 20))
+  if (chance(&v, always_has_codes(op) ? 100 : 20))
     redraw_codes(&v);
   return v.c;
 }

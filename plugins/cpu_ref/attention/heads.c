@@ -68,7 +68,7 @@ item next_item(const layer *l, item last) {
   item next = {last.index + 1};
   if (l->ragged) {
     next.first_query = last.first_query + last.queries;
-    next.first_page = last.first_page + (last.keys + slots - 1) / slots;
+    next.first_page = last.first_page + divide_up(last.keys, slots);
   }
   return with_lengths(l, next);
 }

@@ -223,13 +223,13 @@ static void divide(pooling *p, int threads, bool is_backward) {
     channels = smaller(channels, x->dims[1] * x->dims[0] / threads);
   if (!p->x.in_place && (!has_bands || x->strides[1] != 1))
     channels = smaller(channels, 2L * CACHED_FLOATS / p->x.area);
-  p->channels = (larger(smaller(channels, x->dims[1]), 1) + NARROW - 1) / NARROW * NARROW;
-  p->blocks = (x->dims[1] + p->channels - 1) / p->channels;
+  p->channels = round_up(larger(smaller(channels, x->dims[1]), 1), NARROW);
+  p->blocks = divide_up(x->dims[1], p->channels);
   p->rows = w->y.at[1];
   if (has_bands)
     p->rows =
         smaller(p->rows, larger(4, CACHED_FLOATS / p->channels / w->x.at[2] / w->stride.at[1]));
-  p->bands = (w->y.at[1] + p->rows - 1) / p->rows;
+  p->bands = divide_up(w->y.at[1], p->rows);
 }
 
 /* The places of x that are under these rows of y. */
@@ -246,7 +246,7 @@ static void take_task(const pooling *p, int thread, int64_t index, void (*pass)(
   task k = {thread, index / p->bands / p->blocks, index / p->bands % p->blocks * p->channels};
   k.count = smaller(p->channels, p->x.t->dims[1] - k.first);
   planes own = p->model;
-  own.channels = k.padded = (k.count + NARROW - 1) / NARROW * NARROW;
+  own.channels = k.padded = round_up(k.count, NARROW);
   own.rows.first = index % p->bands * p->rows;
   own.rows.end = smaller(own.rows.first + p->rows, own.w.y.at[1]);
   int64_t row_size = p->y.area / own.w.y.at[1];

@@ -55,7 +55,7 @@ static void lay_out(const lines *l, int most_threads, layout *to) {
   to->threads = to->axis < 0 ? 1 : (int)smaller(to->threads, to->across.tensors->dims[to->axis]);
   to->group = larger(1, TILE_SIZE / to->lengths[0]);
   for (int i = 0; i < l->o.count; i++)
-    to->group = step_of(to, i) > 1 ? (to->group + GROUP - 1) / GROUP * GROUP : to->group;
+    to->group = step_of(to, i) > 1 ? round_up(to->group, GROUP) : to->group;
   to->abreast = l->abreast && step_of(to, 0) > 1 && !is_shared(to, 0);
   if (to->abreast)
     to->group = smaller(MOST_ABREAST, 16 * to->group);

@@ -38,6 +38,11 @@ INLINED void move_square(int32_t dtype, bool loads, const tile *t, int64_t at, f
       store_vector(dtype, t->data, at + i * t->step, rows[i]);
 }
 
+INLINED void repeat(float value, int64_t count, float *row) {
+  for (int64_t i = 0; i < count; i++)
+    row[i] = value;
+}
+
 /* Moves a row's elements from the `first` on. */
 INLINED void move_row(int32_t dtype, bool loads, const tile *t, int64_t start, float *row,
                       int64_t first) {
@@ -46,8 +51,8 @@ INLINED void move_row(int32_t dtype, bool loads, const tile *t, int64_t start, f
   void *data = t->data;
   if (step == 0 && loads && i < count) {
     move_one(dtype, true, data, start, &row[i]);
-    for (float value = row[i]; i < count; i++)
-      row[i] = value;
+    repeat(row[i], count - i, row + i);
+    return;
   }
   for (; in_vectors && step == 1 && i + LANES <= count; i += LANES)
     if (loads)
@@ -92,11 +97,6 @@ INLINED void load_numbers(int32_t dtype, const void *data, int64_t start, int64_
   }
   for (int64_t i = 0; i < count; i++)
     row[i] = (float)om_load(dtype, data, start + i * step);
-}
-
-INLINED void repeat(float value, int64_t count, float *row) {
-  for (int64_t i = 0; i < count; i++)
-    row[i] = value;
 }
 
 /* For codes and zero points. Threads that store them must not share a byte. */
